@@ -1,0 +1,5 @@
+#pragma once
+
+#include "model/target.h"
+
+extern const Target riscv32_target, riscv64_target, arm_target, avr_target;

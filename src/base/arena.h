@@ -1,0 +1,30 @@
+// Zeroed memory that is released all at once. An arena belongs to one thread at a time.
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+// A zeroed Arena is ready for use.
+typedef struct Arena {
+  struct ArenaBlock *blocks;
+  char *next;
+  size_t left;
+} Arena;
+
+#define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
+#define NEW_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, sizeof(Type) * (size_t)(count)))
+
+// Never returns NULL: the process exits when memory runs out.
+void *arena_alloc(Arena *arena, size_t size);
+// Moves an allocation of old_size bytes into a larger one. The added bytes are not zeroed.
+void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size);
+void *arena_copy(Arena *arena, const void *memory, size_t size);
+char *arena_text(Arena *arena, const char *text, size_t length);
+char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+char *arena_vformat(Arena *arena, const char *format, va_list arguments);
+void arena_release(Arena *arena);

@@ -1,0 +1,22 @@
+// Errors and warnings. A message may have several lines; indent those after the first.
+#pragma once
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+
+typedef struct Diag {
+  FILE *stream;
+  jmp_buf *escape; // where a link that cannot go on resumes
+  unsigned errors, warnings;
+  bool fatal_warnings, no_warnings;
+} Diag;
+
+// Fails the link, but returns so that further errors are found.
+void diag_error(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void diag_fatal(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
+void diag_warning(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
+void diag_note(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
+void diag_stop_on_errors(Diag *diag);

@@ -1,0 +1,21 @@
+// The file system. A function that returns false has set errno.
+#pragma once
+
+#include "base/arena.h"
+#include "base/bytes.h"
+
+// The contents stay valid until the process ends.
+bool file_read(Arena *arena, const char *path, Bytes *contents);
+// Replaces the file in one step, so that no reader ever sees a part of it.
+// A device or a pipe is written to instead.
+bool file_write(Arena *arena, const char *path, Bytes contents, bool executable);
+// Removes a regular file or a link to one, and nothing else.
+void file_remove(const char *path);
+// Whether something other than a folder has this path.
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+bool files_are_same(const char *a, const char *b);
+
+const char *path_base_name(const char *path);
+// Resolves a relative name against the folder that holds `file`.
+const char *path_beside(Arena *arena, const char *file, const char *name);

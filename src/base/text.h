@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/arena.h"
+
+static inline bool text_equal(const char *a, const char *b) { return !strcmp(a, b); }
+
+static inline bool starts_with(const char *text, const char *prefix) {
+  return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix);
+bool is_c_identifier(const char *text);
+// How many leading characters of a shell pattern stand for themselves.
+size_t glob_literal_length(const char *pattern);
+// Shell matching in which `*` also matches `/` and a leading dot.
+bool glob_matches(const char *pattern, const char *text);
+// The readable form of a C++ name. Any other name is returned as it is.
+const char *demangle(Arena *arena, const char *name);

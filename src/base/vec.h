@@ -1,0 +1,48 @@
+// Growable arrays in an arena. A zeroed vector is empty. Growth moves the items.
+#pragma once
+
+#include <string.h>
+
+#include "base/arena.h"
+
+#define VEC(Type)                                                                                  \
+  struct {                                                                                         \
+    Type *items;                                                                                   \
+    size_t count, capacity;                                                                        \
+  }
+
+typedef VEC(const char *) TextList;
+
+void *vec_grow(Arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size);
+
+#define VEC_RESERVE(arena, vec, needed)                                                            \
+  ((needed) > (vec).capacity ? (void)((vec).items = vec_grow(arena, (vec).items, &(vec).capacity,  \
+                                                             needed, sizeof(*(vec).items)))        \
+                             : (void)0)
+
+// The value must not read the vector's count.
+#define VEC_PUSH(arena, vec, ...)                                                                  \
+  (VEC_RESERVE(arena, vec, (vec).count + 1), (void)((vec).items[(vec).count++] = (__VA_ARGS__)))
+
+#define VEC_INSERT(arena, vec, at, ...)                                                            \
+  (VEC_RESERVE(arena, vec, (vec).count + 1),                                                       \
+   memmove((vec).items + (at) + 1, (vec).items + (at),                                             \
+           ((vec).count++ - (at)) * sizeof(*(vec).items)),                                         \
+   (void)((vec).items[at] = (__VA_ARGS__)))
+
+#define VEC_LAST(vec) ((vec).items[(vec).count - 1])
+
+// FOR_EACH(Section *section, list) gives each item, and FOR_EACH_REF(Edit *edit, list) its address.
+// Both also visit items that the body appends.
+#define FOR_EACH(declaration, vec) FOR_EACH_AS(declaration, vec, (vec).items[each_at])
+#define FOR_EACH_REF(declaration, vec) FOR_EACH_AS(declaration, vec, &(vec).items[each_at])
+#define FOR_EACH_AS(declaration, vec, item)                                                        \
+  for (size_t each_at = 0, each_on = 1; each_on && each_at < (vec).count;                          \
+       each_on = !each_on, each_at++)                                                              \
+    for (declaration = item; each_on; each_on = 0)
+
+// Sorting is stable, so the output never depends on the C library's qsort.
+typedef int Compare(const void *a, const void *b);
+void sort_stable(void *items, size_t count, size_t item_size, Compare *compare);
+#define VEC_SORT(vec, compare) sort_stable((vec).items, (vec).count, sizeof(*(vec).items), compare)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/map.h"
+#include "model/symbol.h"
+
+typedef struct SectionGroup {
+  const char *signature;
+  Section *first; // of the ring of members
+  bool is_comdat;
+} SectionGroup;
+
+// An object that is part of the link.
+struct InputFile {
+  const char *name;    // for messages: "libc.a(printf.o)"
+  const char *path;    // the object's path, or its name within the archive
+  const char *archive; // the archive's path, or NULL
+  ElfFile elf;
+  uint32_t id; // position in Link.files
+  bool just_symbols;
+
+  Section **sections; // by ELF index; NULL for tables that only describe the object
+  uint32_t section_count;
+  VEC(SectionGroup) groups;
+  Section *common; // holds the common symbols that this file won
+
+  ElfSymbolTable symbol_table;
+  Symbol *locals;   // by ELF index
+  Symbol **globals; // by ELF index less first_global, after resolution and --wrap
+  uint32_t first_global, symbol_count;
+
+  // Why an archive member was extracted. Without a file, an option or a script asked.
+  Symbol *extracted_for;
+  InputFile *extracted_by;
+
+  struct SourceLines *source_lines; // decoded when a message first needs them
+};
+
+static inline Symbol *file_symbol(const InputFile *file, uint32_t index) {
+  return index < file->first_global ? &file->locals[index]
+                                    : file->globals[index - file->first_global];
+}
+
+// The first section with this name, or NULL.
+Section *file_find_section(const InputFile *file, const char *name);

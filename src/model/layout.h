@@ -1,0 +1,66 @@
+// The script's statements bound to sections, and the addresses that the latest round gave them.
+#pragma once
+
+#include "model/symbol.h"
+#include "script/script.h"
+
+typedef struct Region {
+  const char *name;
+  const RegionSpec *spec; // NULL for the default region, which is all of memory
+  uint64_t origin, length;
+  uint64_t next;       // the end of what is placed so far
+  OutputSection *last; // whose load offset the next section inherits
+} Region;
+
+typedef struct Item {
+  const Statement *statement; // its kind is the item's
+  OutputSection *output;      // the section that it is, or that it is in
+
+  SectionList sections; // of a pattern, in order
+  Symbol *symbol;       // of an assignment; NULL for `.` and for a PROVIDE that nothing needs
+  uint64_t address;     // of the location counter, before the item
+  uint64_t value;       // assigned, stored as data, or a fill expression's
+} Item;
+
+typedef VEC(Item *) ItemList;
+
+struct OutputSection {
+  const char *name;
+  OutputSpec *spec; // made up for an orphan
+  ItemList items;
+  bool is_orphan, is_discard;
+  bool exists; // an empty section that nothing needs is left out of the output
+
+  uint32_t type, entry_size;
+  uint64_t flags, alignment;
+  uint64_t address, load_address, size;
+  uint64_t fill_value; // of the `=fill` expression
+  Region *region, *load_region;
+  TextList segment_names;
+
+  uint32_t index;
+  uint64_t file_offset;
+};
+
+typedef VEC(OutputSection *) OutputList;
+
+typedef struct Segment {
+  const SegmentSpec *spec; // NULL without PHDRS
+  uint32_t type, flags;
+  bool has_flags, has_load_address;
+  uint64_t address, load_address, file_offset, file_size, memory_size, alignment;
+  OutputList sections;
+} Segment;
+
+static inline bool output_is_allocated(const OutputSection *output) {
+  return output->flags & SHF_ALLOC;
+}
+// Whether its bytes are part of the flash image.
+static inline bool output_is_loaded(const OutputSection *output) {
+  return output_is_allocated(output) && output->type != SHT_NOBITS;
+}
+
+// The first existing output section with this name, or NULL.
+OutputSection *output_find(const Link *link, const char *name);
+// Places a new section right after one that is placed already.
+void output_insert_after(Link *link, Section *anchor, Section *section);

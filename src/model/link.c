@@ -1,0 +1,65 @@
+#include "model/link.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "model/source.h"
+
+Section *link_add_section(Link *link, const char *name, uint32_t type, uint64_t flags,
+                          uint64_t alignment) {
+  Section *section = NEW(link->arena, Section);
+  *section = (Section){.name = name,
+                       .file = link->internal,
+                       .type = type,
+                       .flags = flags,
+                       .alignment = alignment,
+                       .id = (uint32_t)link->sections.count,
+                       .relocs_loaded = true,
+                       .live = true,
+                       .keep = true};
+  VEC_PUSH(link->arena, link->sections, section);
+  return section;
+}
+
+Section *file_find_section(const InputFile *file, const char *name) {
+  for (uint32_t i = 0; i < file->section_count; i++)
+    if (file->sections[i] && text_equal(file->sections[i]->name, name)) return file->sections[i];
+  return NULL;
+}
+
+OutputSection *output_find(const Link *link, const char *name) {
+  OutputSection *output = map_get(&link->outputs_by_name, text_key(name));
+  return output && output->exists ? output : NULL;
+}
+
+void output_insert_after(Link *link, Section *anchor, Section *section) {
+  Item *item = anchor->item;
+  size_t at = item->sections.count;
+  while (item->sections.items[at - 1] != anchor) at--;
+  VEC_INSERT(link->arena, item->sections, at, section);
+  section->item = item;
+  section->output = anchor->output;
+  section->output->alignment = MAX(section->output->alignment, section->alignment);
+  section_place(section, align_up(anchor->address + anchor->new_size, section->alignment));
+}
+
+// Reads the object's own table, since a global there may have lost to another definition.
+static const char *enclosing_symbol(Link *link, const Section *section, uint64_t offset) {
+  const InputFile *file = section->file;
+  for (uint32_t i = 1; i < file->symbol_table.count; i++) {
+    ElfSymbol symbol = elf_symbol(&file->symbol_table, i);
+    uint64_t start = symbol.type == STT_FUNC ? symbol.value & ~1ULL : symbol.value;
+    if (symbol.section < file->section_count && file->sections[symbol.section] == section &&
+        offset - start < symbol.size)
+      return arena_format(link->arena, " in %s %s", symbol.type == STT_FUNC ? "function" : "object",
+                          symbol_display_name(link, file_symbol(file, i)));
+  }
+  return "";
+}
+
+const char *link_describe_place(Link *link, const Section *section, uint64_t offset) {
+  const char *line = source_line_of(link, section, offset);
+  return arena_format(link->arena, "%s:(%s+0x%" PRIx64 ")%s%s%s", section->file->name,
+                      section->name, offset, enclosing_symbol(link, section, offset),
+                      line ? " at " : "", line ? line : "");
+}

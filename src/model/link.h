@@ -1,0 +1,45 @@
+// All the state of one link.
+#pragma once
+
+#include "base/diag.h"
+#include "base/map.h"
+#include "model/file.h"
+#include "model/layout.h"
+#include "model/options.h"
+#include "model/target.h"
+
+struct Link {
+  Arena *arena;
+  Diag *diag;
+  Options options;
+  Script script;
+  const Target *target;
+  void *target_state; // the target's own
+
+  VEC(InputFile *) files; // in load order
+  InputFile *internal;    // owns what the linker makes; the last of the files
+  TextList files_read;    // every object and archive that was opened
+  SectionList sections;   // dead ones too, in load order
+  Map symbols_by_name;
+  SymbolList globals;      // in order of first mention
+  SymbolList added_locals; // see symbol_add_local
+  SymbolList roots;        // what options, scripts and the target need kept
+
+  ItemList items;     // the top level of the script
+  OutputList outputs; // in order, those that do not exist too
+  Map outputs_by_name;
+  VEC(Region *) regions;
+  Region default_region;
+  VEC(Segment) segments;
+  uint64_t tls_address, tls_alignment;
+  uint64_t entry;
+  uint32_t elf_flags;
+};
+
+// Adds an empty, live section that the linker makes. Before layout starts, the script places it
+// like any other; afterwards use output_insert_after.
+Section *link_add_section(Link *link, const char *name, uint32_t type, uint64_t flags,
+                          uint64_t alignment);
+
+// For messages: "main.o:(.text.run+0x1c) in function run at main.c:12", as far as that is known.
+const char *link_describe_place(Link *link, const Section *section, uint64_t offset);

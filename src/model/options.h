@@ -1,0 +1,85 @@
+// What the command line asked for. Its inputs, -L folders and --defsym options are in the Script.
+#pragma once
+
+#include "script/script.h"
+
+typedef enum Switch { SWITCH_DEFAULT, SWITCH_ON, SWITCH_OFF } Switch;
+
+static inline bool switch_is_on(Switch value, bool by_default) {
+  return value == SWITCH_DEFAULT ? by_default : value == SWITCH_ON;
+}
+
+typedef enum Strip { STRIP_NOTHING, STRIP_DEBUG, STRIP_ALL } Strip;
+// By default, only the assembler's temporary labels in merged sections go.
+typedef enum Discard {
+  DISCARD_DEFAULT,
+  DISCARD_NOTHING,
+  DISCARD_TEMPORARY,
+  DISCARD_LOCALS
+} Discard;
+typedef enum Orphans { ORPHANS_PLACE, ORPHANS_WARN, ORPHANS_ERROR, ORPHANS_DISCARD } Orphans;
+typedef enum Unresolved { UNRESOLVED_ERROR, UNRESOLVED_WARN, UNRESOLVED_IGNORE } Unresolved;
+typedef enum SortCommon { COMMON_UNSORTED, COMMON_DESCENDING, COMMON_ASCENDING } SortCommon;
+typedef enum Paging { PAGING_ON, PAGING_NMAGIC, PAGING_OMAGIC } Paging;
+typedef enum Compression { COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZSTD } Compression;
+typedef enum Target2 { TARGET2_REL, TARGET2_ABS, TARGET2_GOT_REL } Target2;
+
+// -Ttext, -Tdata, -Tbss and --section-start.
+typedef struct SectionStart {
+  const char *name;
+  uint64_t address;
+} SectionStart;
+
+typedef struct Plugin {
+  const char *path;
+  TextList options;
+} Plugin;
+
+// A zeroed field means that its option was not given.
+typedef struct Options {
+  const char *output, *emulation, *entry, *output_format, *sysroot;
+  bool has_script; // the default script is not wanted
+  VEC(Plugin) plugins;
+
+  // Symbols
+  TextList undefined, required, wrapped, traced_symbols;
+  Unresolved unresolved;
+  bool allow_multiple_definition, warn_common, no_warn_mismatch, no_demangle;
+
+  // Layout
+  bool gc_sections, gc_keep_exported, print_gc_sections, no_check_sections, no_warn_rwx_segments;
+  Switch relax, executable_stack;
+  Orphans orphans;
+  SortKey sort_section;
+  SortCommon sort_common;
+  Paging paging;
+  uint64_t max_page_size, common_page_size;
+  VEC(SectionStart) section_starts;
+  VEC(SectionStart) segment_starts; // -Ttext-segment and the like, named as in SEGMENT_START
+
+  // Output
+  bool relocatable, emit_relocs, eh_frame_hdr, keep_output_on_error;
+  Strip strip;
+  Discard discard;
+  Compression compress_debug;
+  const char *build_id; // "sha1", "md5" or "0x..."
+
+  // Reports
+  const char *map_file, *dependency_file; // "-" is standard output
+  bool cross_reference, print_memory_usage, verbose;
+  unsigned trace_files;
+
+  // RISC-V
+  Switch relax_gp;
+
+  // Arm
+  Target2 target2;
+  bool target1_rel, no_merge_exidx_entries, cmse_implib, pic_veneer;
+  bool no_enum_size_warning, no_wchar_size_warning;
+  const char *in_implib, *out_implib;
+
+  // AVR
+  uint64_t pmem_wrap_around;
+  bool no_call_ret_replacement, no_stubs, shrink_ivt;
+  uint64_t min_vector_slots;
+} Options;

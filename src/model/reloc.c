@@ -1,0 +1,101 @@
+#include <inttypes.h>
+
+#include "model/link.h"
+
+const char *target_reloc_name(const Target *target, uint32_t type) {
+  return type < target->reloc_type_count ? target->reloc_types[type].name : NULL;
+}
+
+size_t section_raw_reloc_count(const Link *link, const Section *section) {
+  return section->raw_relocs.size /
+         elf_reloc_size(link->target->is_64bit, section->raw_relocs_have_addends);
+}
+
+Reloc section_raw_reloc(Link *link, const Section *section, size_t index) {
+  const Target *target = link->target;
+  const InputFile *file = section->file;
+  bool has_addend = section->raw_relocs_have_addends;
+  ElfReloc raw =
+      elf_reloc(section->raw_relocs.data + index * elf_reloc_size(target->is_64bit, has_addend),
+                target->is_64bit, has_addend);
+  if (!target_reloc_name(target, raw.type))
+    diag_fatal(link->diag, "%s:(%s+0x%" PRIx64 "): relocation type %u is not supported for %s",
+               file->name, section->name, raw.offset, raw.type, target->name);
+  if (raw.symbol >= file->symbol_count || !section->data ||
+      !range_fits(raw.offset, target->reloc_types[raw.type].size, section->size))
+    diag_fatal(link->diag,
+               "%s: the file is corrupt: relocation %zu of %s has a bad symbol or offset",
+               file->name, index, section->name);
+  if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + raw.offset);
+  return (Reloc){(uint32_t)raw.offset, raw.type, file_symbol(file, raw.symbol), raw.addend};
+}
+
+static int compare_relocs(const void *a, const void *b) {
+  return COMPARE(((const Reloc *)a)->offset, ((const Reloc *)b)->offset);
+}
+
+void section_load_relocs(Link *link, Section *section) {
+  if (section->relocs_loaded) return;
+  section->relocs_loaded = true;
+  size_t count = section_raw_reloc_count(link, section);
+  VEC_RESERVE(link->arena, section->relocs, count);
+  for (size_t i = 0; i < count; i++) section->relocs.items[i] = section_raw_reloc(link, section, i);
+  section->relocs.count = count;
+  VEC_SORT(section->relocs, compare_relocs);
+}
+
+size_t section_first_reloc(const Section *section, uint64_t offset) {
+  size_t low = 0, high = section->relocs.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (section->relocs.items[middle].offset < offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+uint64_t reloc_target(const Link *link, const Reloc *reloc) {
+  const Symbol *symbol = reloc->symbol;
+  const Section *section = symbol->section;
+  if (section && reloc->addend) {
+    // A label names one merged piece, whatever is added to it. A section symbol names none.
+    bool follows = symbol->type == STT_SECTION ||
+                   (link->target->addends_follow_edits && !section->pieces.count);
+    uint64_t offset = symbol->value + (uint64_t)reloc->addend;
+    if (follows && (int64_t)offset >= 0) return section_address_of(section, offset);
+  }
+  return symbol_address(symbol) + (uint64_t)reloc->addend;
+}
+
+void fixup_error(const Fixup *fixup, const char *format, ...) {
+  Link *link = fixup->link;
+  va_list arguments;
+  va_start(arguments, format);
+  const char *problem = arena_vformat(link->arena, format, arguments);
+  va_end(arguments);
+  const Reloc *reloc = fixup->reloc;
+  const char *type = target_reloc_name(link->target, reloc->type);
+  diag_error(
+      link->diag,
+      "%s against `%s' %s\n  at %s\n  the place is at 0x%" PRIx64 " and the target at 0x%" PRIx64,
+      type ? type : "a reference", symbol_display_name(link, reloc->symbol), problem,
+      link_describe_place(link, fixup->section, reloc->offset), fixup->address, fixup->target);
+}
+
+bool fixup_check_range(const Fixup *fixup, int64_t value, int64_t min, int64_t max) {
+  if (fixup->dead || (value >= min && value <= max)) return true;
+  fixup_error(fixup, "is out of range: %" PRId64 " is not in [%" PRId64 ", %" PRId64 "]", value,
+              min, max);
+  return false;
+}
+
+bool fixup_check_signed(const Fixup *fixup, int64_t value, unsigned width) {
+  int64_t limit = (int64_t)1 << (width - 1);
+  return fixup_check_range(fixup, value, -limit, limit - 1);
+}
+
+bool fixup_check_multiple(const Fixup *fixup, int64_t value, unsigned multiple) {
+  if (fixup->dead || value % multiple == 0) return true;
+  fixup_error(fixup, "is misaligned: %" PRId64 " is not a multiple of %u", value, multiple);
+  return false;
+}

@@ -1,0 +1,32 @@
+// Reading relocations, and what a target needs to apply them.
+#pragma once
+
+#include "model/symbol.h"
+
+// Fills section->relocs, sorted by offset, unless that is done. A malformed entry is fatal.
+void section_load_relocs(Link *link, Section *section);
+// Debug sections have most of the relocations, so they are read one at a time and not stored.
+size_t section_raw_reloc_count(const Link *link, const Section *section);
+Reloc section_raw_reloc(Link *link, const Section *section, size_t index);
+// The index of the first loaded relocation at or after the offset.
+size_t section_first_reloc(const Section *section, uint64_t offset);
+
+// Symbol plus addend in the current layout, without the Thumb bit.
+uint64_t reloc_target(const Link *link, const Reloc *reloc);
+
+// A relocation or a site with its addresses in the current layout.
+typedef struct Fixup {
+  Link *link;
+  Section *section;
+  const Reloc *reloc;
+  uint64_t address, target;
+  uint8_t *bytes; // the place in the output; NULL while sites are sized
+  bool dead;      // a passive or debug section refers to dropped code: `target` is a marker
+} Fixup;
+
+// Reports an error that names the place, the relocation and its target.
+void fixup_error(const Fixup *fixup, const char *format, ...) PRINTF_LIKE(2);
+// Each of these reports a value that does not pass, and returns whether it passed.
+bool fixup_check_range(const Fixup *fixup, int64_t value, int64_t min, int64_t max);
+bool fixup_check_signed(const Fixup *fixup, int64_t value, unsigned width);
+bool fixup_check_multiple(const Fixup *fixup, int64_t value, unsigned multiple);

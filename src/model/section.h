@@ -1,0 +1,115 @@
+// An input section, and the one map from its offsets to output addresses.
+//
+// Input bytes never change. Whatever shortens, replaces or pads code adds an Edit, and symbols,
+// relocations and debug information all find their place through the edits.
+#pragma once
+
+#include "base/bytes.h"
+#include "base/vec.h"
+#include "format/elf.h"
+
+typedef struct Link Link;
+typedef struct InputFile InputFile;
+typedef struct Symbol Symbol;
+typedef struct Section Section;
+typedef struct OutputSection OutputSection;
+typedef VEC(Section *) SectionList;
+
+// The addend is explicit even where the object keeps it in the instruction.
+typedef struct Reloc {
+  uint32_t offset, type;
+  Symbol *symbol; // never NULL: symbol 0 is an absolute zero
+  int64_t addend;
+} Reloc;
+
+typedef VEC(Reloc) RelocList;
+
+typedef enum EditKind {
+  EDIT_BYTES, // becomes `bytes`; this also deletes and inserts
+  EDIT_ALIGN, // becomes padding up to an address that is a multiple of `operand`
+  EDIT_ORG,   // becomes padding up to offset `operand` of the section
+  EDIT_SITE,  // becomes code that the target sizes and writes to suit the final addresses
+} EditKind;
+
+// Stands in for the input range [offset, offset + old_size) and for the relocations in it.
+typedef struct Edit {
+  uint32_t offset, old_size;
+  uint32_t new_offset, new_size;
+  EditKind kind;
+  uint32_t operand;     // for a site, whatever the target wants to remember
+  uint32_t floor;       // a site that had to grow never shrinks below this again
+  const uint8_t *bytes; // for padding, one fill byte, or NULL for no-ops
+  Reloc reloc;          // what a site refers to
+} Edit;
+
+typedef VEC(Edit) EditList;
+
+// One string or constant of a mergeable section.
+typedef struct Piece {
+  uint32_t offset, home_offset;
+  Section *home; // the section whose output holds the surviving copy
+} Piece;
+
+struct Section {
+  const char *name;
+  InputFile *file;
+  const uint8_t *data; // NULL stands for zeros
+  uint64_t flags, alignment;
+  uint32_t size, type, entry_size;
+  uint32_t id; // position in Link.sections
+
+  Bytes raw_relocs;
+  RelocList relocs; // by offset; loaded for every live allocated section
+  bool relocs_loaded, raw_relocs_have_addends;
+
+  bool discarded;         // by /DISCARD/, by stripping, or as a duplicate group member
+  bool live;              // part of the output
+  bool keep;              // a root for garbage collection
+  bool passive;           // its relocations keep nothing alive, and may refer to dead code
+  Section *link_order;    // the section that an SHF_LINK_ORDER section describes
+  Section *next_in_group; // a ring, or NULL
+  Section *replacement;   // the equal section that serves in place of this one
+  SectionList keeps;      // sections that live with this one without a relocation from it
+
+  EditList edits; // by offset, never overlapping
+  VEC(Piece) pieces;
+
+  OutputSection *output;
+  struct Item *item; // the pattern that placed it
+  uint64_t address;
+  uint32_t new_size;
+
+  // Completes contents that depend on final addresses, after copying and relocation.
+  void (*finish)(Link *link, Section *section, uint8_t *contents);
+};
+
+static inline bool section_is_allocated(const Section *section) {
+  return section->flags & SHF_ALLOC;
+}
+static inline bool section_is_code(const Section *section) {
+  return section->flags & SHF_EXECINSTR;
+}
+static inline Bytes section_bytes(const Section *section) {
+  return (Bytes){section->data, section->data ? section->size : 0};
+}
+bool section_is_debug(const Section *section);
+
+// Append edits in any order, then sort them. At one offset, insertions come first.
+void section_add_edit(Link *link, Section *section, Edit edit);
+void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size);
+void section_sort_edits(Section *section);
+// The edit that stands in for the input byte at this offset, or NULL.
+Edit *section_edit_at(const Section *section, uint64_t offset);
+
+// Gives the section its address, and works out padding, the edits' new offsets and new_size.
+void section_place(Section *section, uint64_t address);
+
+// The output offset of a label, or of the start of a range. It follows bytes inserted there.
+// Within an edit it keeps its distance from the edit's start, as far as the new bytes reach.
+uint64_t section_map(const Section *section, uint64_t offset);
+// The output offset of the end of a range. It precedes bytes inserted there.
+uint64_t section_map_end(const Section *section, uint64_t offset);
+// As section_map, but an address, and through merged pieces and replacements.
+uint64_t section_address_of(const Section *section, uint64_t offset);
+// The section whose output holds this offset. It is not live if the offset was dropped.
+const Section *section_home_of(const Section *section, uint64_t offset);

@@ -1,0 +1,51 @@
+// What the shared passes need from an architecture. Hooks marked optional may be NULL.
+#pragma once
+
+#include "model/reloc.h"
+
+typedef struct RelocType {
+  const char *name; // NULL if the type is not supported
+  uint8_t size;     // how many bytes it reads or writes, at least
+} RelocType;
+
+typedef struct Target {
+  const char *name;          // for messages
+  const char *output_format; // as OUTPUT_FORMAT spells it
+  uint16_t machine;
+  bool is_64bit;
+  uint64_t page_size;
+
+  const RelocType *reloc_types; // by number
+  uint32_t reloc_type_count;
+  // Optional. The addend of an SHT_REL entry, as a distance from the symbol to the real target.
+  int64_t (*read_addend)(uint32_t type, const uint8_t *place);
+  // Whether `function + 8` means the instruction that was there, as `.text + 8` always does.
+  bool addends_follow_edits;
+  // Whether the low bit of a function symbol marks Thumb code.
+  bool has_thumb_bit;
+
+  const char *(*default_script)(Link *link);
+
+  // All inputs are loaded. Check that they suit each other, set Link.elf_flags, merge attributes,
+  // and add the roots and linker-made sections that the script has to place.
+  void (*after_load)(Link *link);
+  // Optional. Live sections are placed in order but have no addresses. Add edits and sites here.
+  void (*before_layout)(Link *link);
+  // Optional. After each round of layout: size veneers, stubs and tables. True asks for another
+  // round. What had to grow must not shrink again, so that rounds end. Report no errors here.
+  bool (*after_round)(Link *link);
+  // Optional. The layout is final: report what is wrong with it.
+  void (*after_layout)(Link *link);
+  // Optional. The image is written: write what goes beside it.
+  void (*after_write)(Link *link);
+
+  // The smallest size, not below `at_least`, in which the site is right at these addresses.
+  // If there is none, its largest; write_site then reports the error. Both optional without sites.
+  uint32_t (*size_site)(const Fixup *fixup, const Edit *site, uint32_t at_least);
+  void (*write_site)(const Fixup *fixup, const Edit *site);
+  void (*write_nops)(uint8_t *bytes, size_t size);
+  // Patches the copied input bytes.
+  void (*relocate)(const Fixup *fixup);
+} Target;
+
+const char *target_reloc_name(const Target *target, uint32_t type);
