@@ -1,0 +1,40 @@
+// The AVR instructions that relaxation recognises and writes. Each test takes the first word.
+#pragma once
+
+#include "base/bytes.h"
+
+enum {
+  OP_NOP = 0x0000,
+  OP_JMP = 0x940c,
+  OP_CALL = 0x940e,
+  OP_RET = 0x9508,
+  OP_RETI = 0x9518,
+  OP_RJMP = 0xc000,
+  OP_RCALL = 0xd000,
+};
+
+static inline bool is_jmp(uint16_t word) { return (word & 0xfe0e) == OP_JMP; }
+static inline bool is_call(uint16_t word) { return (word & 0xfe0e) == OP_CALL; }
+static inline bool is_rjmp(uint16_t word) { return (word & 0xf000) == OP_RJMP; }
+static inline bool is_rcall(uint16_t word) { return (word & 0xf000) == OP_RCALL; }
+static inline bool is_branch(uint16_t word) { return (word & 0xf800) == 0xf000; }
+static inline bool is_lds_or_sts(uint16_t word) { return (word & 0xfc0f) == 0x9000; }
+
+// cpse; sbic and sbis; sbrc and sbrs.
+static inline bool is_skip(uint16_t word) {
+  return (word & 0xfc00) == 0x1000 || (word & 0xfd00) == 0x9900 || (word & 0xfc08) == 0xfc00;
+}
+
+static inline uint32_t instruction_size(uint16_t word) {
+  return is_jmp(word) || is_call(word) || is_lds_or_sts(word) ? 4 : 2;
+}
+
+// In bytes from the end of an rjmp, an rcall or a conditional branch.
+static inline int64_t relative_distance(uint16_t word) {
+  return 2 * (is_branch(word) ? sign_extend(bits(word, 9, 3), 7) : sign_extend(word, 12));
+}
+
+static inline void store_jmp_or_call(uint8_t *place, uint16_t opcode, uint64_t target) {
+  store16(place, opcode | bits(target, 22, 18) << 4 | bits(target, 17, 17));
+  store16(place + 2, target >> 1);
+}

@@ -1,0 +1,58 @@
+#include "arch/avr/avr.h"
+#include "arch/targets.h"
+
+static bool relaxes(const Link *link) { return switch_is_on(link->options.relax, false); }
+
+static bool all_inputs_are_relaxable(const Link *link) {
+  FOR_EACH (const InputFile *file, link->files)
+    if (file != link->internal && !(file->elf.header.flags & AVR_FLAGS_RELAXABLE)) return false;
+  return true;
+}
+
+static void after_load(Link *link) {
+  AvrState *state = link->target_state = NEW(link->arena, AvrState);
+  state->family = avr_choose_family(link);
+  avr_check_inputs(link);
+  bool relaxable = link->options.relocatable ? all_inputs_are_relaxable(link) : relaxes(link);
+  link->elf_flags = state->family->number | (relaxable ? AVR_FLAGS_RELAXABLE : 0);
+  if (link->options.relocatable) return;
+
+  FOR_EACH (InputFile *file, link->files) {
+    Section *properties = file_find_section(file, ".avr.prop");
+    if (!properties) continue;
+    properties->live = false;
+    properties->discarded = true;
+  }
+  if (avr_has(link, AVR_LONG_PC) && !link->options.no_stubs) {
+    state->stub_section =
+        link_add_section(link, ".trampolines", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 2);
+    state->stub_section->finish = avr_write_stubs;
+  }
+}
+
+static void before_layout(Link *link) {
+  if (relaxes(link)) avr_mark_code(link);
+  if (link->options.shrink_ivt) avr_shrink_vectors(link);
+  if (relaxes(link)) avr_relax(link);
+  if (avr_state(link)->stub_section) avr_find_pointers(link);
+}
+
+static void write_nops(uint8_t *bytes, size_t size) { memset(bytes, OP_NOP, size); }
+
+const Target avr_target = {
+    .name = "AVR",
+    .output_format = "elf32-avr",
+    .machine = EM_AVR,
+    .page_size = 1,
+    .reloc_types = avr_reloc_types,
+    .reloc_type_count = AVR_RELOCATION_COUNT,
+    .addends_follow_edits = true,
+    .default_script = avr_default_script,
+    .after_load = after_load,
+    .before_layout = before_layout,
+    .after_round = avr_add_stubs,
+    .size_site = avr_size_site,
+    .write_site = avr_write_site,
+    .write_nops = write_nops,
+    .relocate = avr_relocate,
+};
