@@ -1,13 +1,28 @@
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+JOBS ?= $(shell nproc)
+# Debian's modules belong to this Python, which may not be the first on PATH.
+PYTHON ?= /usr/bin/python3
+
 WARNINGS = -Wall -Wextra
 PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS)
 # Static, because loading shared libraries would cost more time than a small link does.
 LDLIBS = -l:libz.a -l:libzstd.a -l:libmd.a -l:libsupc++.a
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
 SOURCES = $(sort $(wildcard src/*/*.c src/arch/*/*.c))
+HEADERS = $(wildcard src/*/*.h src/arch/*/*.h tests/unit/*.h)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
 LINKER = $(BUILD)/bin/ld.whittle
+UNIT_SOURCES = $(wildcard tests/unit/*.c)
+UNITS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+
+.PHONY: all install deb demo sanitized units check test test-sanitized lint tidy clean
+.DELETE_ON_ERROR:
+
+# Building
 
 all: $(LINKER) $(BUILD)/libexec/whittle/ld $(BUILD)/libexec/whittle/ld.bfd
 
@@ -19,8 +34,76 @@ $(BUILD)/obj/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# The names under which `gcc -B` looks for a linker.
 $(BUILD)/libexec/whittle/%: | $(LINKER)
 	@mkdir -p $(@D)
 	ln -sf ../../bin/ld.whittle $@
+
+sanitized:
+	+$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' all
+
+clean:
+	rm -rf $(BUILD)
+
+# Installing
+
+install: all
+	install -D $(LINKER) '$(DESTDIR)$(PREFIX)/bin/ld.whittle'
+	install -d '$(DESTDIR)$(PREFIX)/libexec/whittle'
+	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld'
+	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld.bfd'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle' README.md
+
+# Trying and testing
+
+demo:
+	@tools/install-packages demo
+	+@$(SUBMAKE) -s all
+	+@$(MAKE) -s -C examples/sensor compare OUT='$(abspath $(BUILD))/demo' \
+	  WHITTLE_DIR='$(abspath $(BUILD))/libexec/whittle'
+
+test:
+	@tools/install-packages test
+	+$(SUBMAKE) check
+
+test-sanitized:
+	@tools/install-packages test
+	+$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' \
+	  PYTEST_FLAGS='-m "not build_independent" $(PYTEST_FLAGS)' check
+
+check: all units
+	@for unit in $(UNITS); do ASAN_OPTIONS=detect_leaks=0 $$unit || exit; done
+	WHITTLE='$(LINKER)' $(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+
+units: $(UNITS)
+
+$(BUILD)/libwhittle.a: $(filter-out %/driver/main.o,$(OBJECTS))
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/unit/%: tests/unit/%.c $(BUILD)/libwhittle.a $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(BUILD)/libwhittle.a $(LDLIBS) -lcmocka
+
+# Linting
+
+C_FILES = $(shell find src tests examples -name '*.[ch]' -o -name '*.cpp')
+TYPED_PYTHON = $(shell find tests tools -name '*.py' ! -name 'test_*' ! -name conftest.py)
+
+lint:
+	@tools/install-packages lint
+	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8
+	MYPYPATH=tests $(PYTHON) -m mypy --cache-dir=$(BUILD)/mypy $(TYPED_PYTHON)
+	+$(SUBMAKE) -s BUILD=$(BUILD)/strict WARNINGS='$(WARNINGS) -Werror' all units
+	+$(SUBMAKE) -s -k tidy
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_SOURCES))
+
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) >$(@:.ok=.log) 2>&1 || \
+	  { grep -A2 'error:' $(@:.ok=.log); echo 'The rest is in $(@:.ok=.log)'; exit 1; }
+	@touch $@
 
 -include $(OBJECTS:.o=.d)

@@ -1,0 +1,99 @@
+#include "base/map.h"
+#include "base/vec.h"
+#include "unit.h"
+
+TEST(arena_memory_is_zeroed_and_aligned) {
+  for (size_t size = 1; size < 1 << 22; size = size * 3 + 1) {
+    uint8_t *memory = arena_alloc(arena, size);
+    assert_int_equal((uintptr_t)memory % _Alignof(uint64_t), 0);
+    assert_int_equal(memory[0] | memory[size / 2] | memory[size - 1], 0);
+    memset(memory, 0xff, size);
+  }
+}
+
+TEST(arena_formats_text_of_any_length) {
+  assert_string_equal(arena_format(arena, "%s-%d", "a", 12), "a-12");
+  assert_int_equal(strlen(arena_format(arena, "%100000d", 1)), 100000);
+  assert_string_equal(arena_text(arena, "abcdef", 3), "abc");
+}
+
+TEST(vectors_keep_their_items_as_they_grow) {
+  VEC(size_t) even = {0}, odd = {0};
+  for (size_t i = 0; i < 50000; i++) {
+    VEC_PUSH(arena, even, 2 * i);
+    VEC_PUSH(arena, odd, 2 * i + 1);
+  }
+  for (size_t i = 0; i < 50000; i++) assert_int_equal(even.items[i] + odd.items[i], 4 * i + 1);
+}
+
+TEST(insertion_moves_later_items) {
+  VEC(char) text = {0};
+  VEC_INSERT(arena, text, 0, '\0');
+  VEC_INSERT(arena, text, 0, 'a');
+  VEC_INSERT(arena, text, 1, 'c');
+  VEC_INSERT(arena, text, 1, 'b');
+  assert_string_equal(text.items, "abc");
+}
+
+TEST(for_each_visits_appended_items_and_obeys_break_and_continue) {
+  VEC(int) numbers = {0};
+  VEC_PUSH(arena, numbers, 1);
+  int sum = 0;
+  FOR_EACH (int number, numbers) {
+    VEC_PUSH(arena, numbers, number + 1);
+    if (number == 2) continue;
+    if (number == 5) break;
+    sum += number;
+  }
+  assert_int_equal(sum, 1 + 3 + 4);
+}
+
+static int by_high_half(const void *a, const void *b) {
+  return COMPARE(*(const uint32_t *)a >> 16, *(const uint32_t *)b >> 16);
+}
+
+TEST(sorting_keeps_equal_items_in_order) {
+  for (uint32_t count = 0; count < 1000; count = count * 2 + 1) {
+    VEC(uint32_t) items = {0};
+    for (uint32_t i = 0; i < count; i++) VEC_PUSH(arena, items, (i * 7919 % 13) << 16 | i);
+    VEC_SORT(items, by_high_half);
+    for (uint32_t i = 1; i < count; i++) assert_true(items.items[i - 1] < items.items[i]);
+  }
+}
+
+TEST(maps_find_every_key_after_growing) {
+  Map map = {0};
+  assert_null(map_get(&map, text_key("absent")));
+  for (int i = 0; i < 10000; i++) {
+    char *name = arena_format(arena, "name%d", i);
+    void **slot = map_slot(arena, &map, text_key(name));
+    assert_null(*slot);
+    *slot = name;
+  }
+  for (int i = 0; i < 10000; i++) {
+    const char *name = arena_format(arena, "name%d", i);
+    assert_string_equal(map_get(&map, text_key(name)), name);
+  }
+  assert_null(map_get(&map, text_key("name")));
+}
+
+TEST(keys_with_one_hash_stay_distinct) {
+  Map map = {0};
+  Key keys[] = {{"a\0b", 3, 7}, {"a\0c", 3, 7}, {"a", 1, 7}};
+  for (size_t i = 0; i < COUNT_OF(keys); i++) *map_slot(arena, &map, keys[i]) = &keys[i];
+  for (size_t i = 0; i < COUNT_OF(keys); i++) assert_ptr_equal(map_get(&map, keys[i]), &keys[i]);
+}
+
+int main(void) {
+  const struct CMUnitTest containers[] = {
+      cmocka_unit_test(arena_memory_is_zeroed_and_aligned),
+      cmocka_unit_test(arena_formats_text_of_any_length),
+      cmocka_unit_test(vectors_keep_their_items_as_they_grow),
+      cmocka_unit_test(insertion_moves_later_items),
+      cmocka_unit_test(for_each_visits_appended_items_and_obeys_break_and_continue),
+      cmocka_unit_test(sorting_keeps_equal_items_in_order),
+      cmocka_unit_test(maps_find_every_key_after_growing),
+      cmocka_unit_test(keys_with_one_hash_stay_distinct),
+  };
+  return cmocka_run_group_tests(containers, NULL, NULL);
+}
