@@ -1,0 +1,96 @@
+// What the files of the Cortex-M target share. The ABI documents are AAELF32, EHABI32 and
+// Addenda32.
+#pragma once
+
+#include "model/link.h"
+
+// The ABI's names, where <elf.h> has older ones or none.
+enum {
+  R_ARM_THM_CALL = 10,
+  R_ARM_GOTOFF32 = 24,
+  R_ARM_BASE_PREL = 25,
+  R_ARM_GOT_BREL = 26,
+  R_ARM_THM_JUMP11 = 102,
+  R_ARM_THM_JUMP8 = 103,
+  R_ARM_THM_ALU_ABS_G0_NC = 132,
+  R_ARM_THM_ALU_ABS_G1_NC = 133,
+  R_ARM_THM_ALU_ABS_G2_NC = 134,
+  R_ARM_THM_ALU_ABS_G3 = 135,
+  ARM_RELOC_TYPE_COUNT
+};
+
+#ifndef SHF_ARM_PURECODE
+#define SHF_ARM_PURECODE 0x20000000
+#endif
+
+// What a core has beyond ARMv6-M.
+enum ArmFeature {
+  ARM_HAS_MOVW = 1,   // movw, movt, b.w and cbz: ARMv8-M Baseline and up
+  ARM_HAS_THUMB2 = 2, // all of Thumb-2
+  ARM_HAS_CMSE = 4,
+  ARM_SHORT_CALLS = 8, // older than any Cortex: bl reaches 4 MiB
+};
+
+typedef struct ArmState {
+  uint8_t features;       // of all inputs together
+  uint8_t *file_features; // by file
+  size_t file_count;
+  struct Veneers *veneers;
+  struct UnwindIndex *index;
+  struct Got *got;
+  struct Gateways *gateways;
+  const Segment *static_base; // the segment that r9 points to
+} ArmState;
+
+static inline ArmState *arm_state(const Link *link) { return link->target_state; }
+
+// Addresses wrap around at 4 GiB.
+static inline int32_t arm_distance(uint64_t from, uint64_t to) { return (int32_t)(to - from); }
+
+// 'a', 't' or 'd' for a mapping symbol, which starts Arm code, Thumb code or data. Otherwise 0.
+static inline int arm_mapping_kind(const Symbol *symbol) {
+  const char *name = symbol->name;
+  return name[0] == '$' && name[1] && strchr("atd", name[1]) && (!name[2] || name[2] == '.')
+             ? name[1]
+             : 0;
+}
+
+// attributes.c
+void arm_merge_attributes(Link *link);
+// What code added to this section may use. One image can hold the code of two different cores.
+unsigned arm_features(const Link *link, const Section *section);
+
+// relocate.c
+extern const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT];
+int64_t arm_read_addend(uint32_t type, const uint8_t *place);
+void arm_relocate(const Fixup *fixup);
+// The type that R_ARM_TARGET1 or R_ARM_TARGET2 stands for. Any other is returned as it is.
+uint32_t arm_actual_type(const Link *link, uint32_t type);
+// Whether the branch at `from`, whose relocation has this type, reaches `to`.
+bool arm_branch_reaches(const Link *link, uint32_t type, uint64_t from, uint64_t to);
+
+// veneers.c
+bool arm_update_veneers(Link *link);
+void arm_name_veneers(Link *link);
+// Where a 32-bit branch has to go: to its target, or else to a veneer if one is in reach.
+uint64_t arm_branch_destination(const Fixup *fixup, uint32_t type);
+
+// unwind_index.c
+void arm_collect_index(Link *link);
+bool arm_update_index(Link *link);
+
+// got.c
+void arm_add_got(Link *link);
+void arm_fill_got(Link *link);
+uint64_t arm_got_address(const Link *link);
+uint64_t arm_got_slot_address(const Fixup *fixup);
+// The distance from the thread pointer to a thread-local variable.
+uint64_t arm_thread_offset(const Link *link, uint64_t address);
+
+// gateways.c
+void arm_add_gateways(Link *link);
+void arm_check_gateways(Link *link);
+void arm_write_import_library(Link *link);
+
+// script.c
+const char *arm_default_script(Link *link);

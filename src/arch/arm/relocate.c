@@ -1,0 +1,255 @@
+#include "arch/arm/arm.h"
+#include "arch/arm/thumb.h"
+
+#define TYPE(name, size) [name] = {#name, size}
+
+const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT] = {
+    TYPE(R_ARM_NONE, 0),
+    TYPE(R_ARM_GNU_VTENTRY, 0),
+    TYPE(R_ARM_GNU_VTINHERIT, 0),
+    TYPE(R_ARM_ABS32, 4),
+    TYPE(R_ARM_ABS32_NOI, 4),
+    TYPE(R_ARM_ABS16, 2),
+    TYPE(R_ARM_ABS8, 1),
+    TYPE(R_ARM_REL32, 4),
+    TYPE(R_ARM_REL32_NOI, 4),
+    TYPE(R_ARM_PREL31, 4),
+    TYPE(R_ARM_SBREL32, 4),
+    TYPE(R_ARM_TARGET1, 4),
+    TYPE(R_ARM_TARGET2, 4),
+    TYPE(R_ARM_GOTOFF32, 4),
+    TYPE(R_ARM_BASE_PREL, 4),
+    TYPE(R_ARM_GOT_BREL, 4),
+    TYPE(R_ARM_GOT_PREL, 4),
+    TYPE(R_ARM_TLS_GD32, 4),
+    TYPE(R_ARM_TLS_LDM32, 4),
+    TYPE(R_ARM_TLS_LDO32, 4),
+    TYPE(R_ARM_TLS_IE32, 4),
+    TYPE(R_ARM_TLS_LE32, 4),
+    TYPE(R_ARM_THM_CALL, 4),
+    TYPE(R_ARM_THM_JUMP24, 4),
+    TYPE(R_ARM_THM_JUMP19, 4),
+    TYPE(R_ARM_THM_JUMP11, 2),
+    TYPE(R_ARM_THM_JUMP8, 2),
+    TYPE(R_ARM_THM_JUMP6, 2),
+    TYPE(R_ARM_THM_PC8, 2),
+    TYPE(R_ARM_THM_PC12, 4),
+    TYPE(R_ARM_THM_ALU_PREL_11_0, 4),
+    TYPE(R_ARM_THM_MOVW_ABS_NC, 4),
+    TYPE(R_ARM_THM_MOVT_ABS, 4),
+    TYPE(R_ARM_THM_MOVW_PREL_NC, 4),
+    TYPE(R_ARM_THM_MOVT_PREL, 4),
+    TYPE(R_ARM_THM_MOVW_BREL_NC, 4),
+    TYPE(R_ARM_THM_MOVT_BREL, 4),
+    TYPE(R_ARM_THM_ALU_ABS_G0_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G1_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G2_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G3, 2),
+    // Arm state. These are known so that such code can be collected, or refused in plain words.
+    TYPE(R_ARM_PC24, 4),
+    TYPE(R_ARM_PLT32, 4),
+    TYPE(R_ARM_CALL, 4),
+    TYPE(R_ARM_JUMP24, 4),
+    TYPE(R_ARM_V4BX, 4),
+    TYPE(R_ARM_MOVW_ABS_NC, 4),
+    TYPE(R_ARM_MOVT_ABS, 4),
+    TYPE(R_ARM_MOVW_PREL_NC, 4),
+    TYPE(R_ARM_MOVT_PREL, 4),
+};
+
+int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
+  switch (type) {
+  case R_ARM_PREL31: return sign_extend(load32(place), 31);
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24: return thumb_offset24(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP19: return thumb_offset19(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP11: return sign_extend(load16(place), 11) * 2 + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP8: return sign_extend(load16(place), 8) * 2 + THUMB_PC_BIAS;
+  // These two fields are unsigned, so the ABI lets the bias wrap around.
+  case R_ARM_THM_JUMP6: return (thumb_offset6(load16(place)) + THUMB_PC_BIAS) & 0x7f;
+  case R_ARM_THM_PC8: return (place[0] * 4 + THUMB_PC_BIAS) & 0x3ff;
+  case R_ARM_THM_PC12: return thumb_load_offset(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_ALU_PREL_11_0: return thumb_adr_offset(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_MOVW_ABS_NC:
+  case R_ARM_THM_MOVT_ABS:
+  case R_ARM_THM_MOVW_PREL_NC:
+  case R_ARM_THM_MOVT_PREL:
+  case R_ARM_THM_MOVW_BREL_NC:
+  case R_ARM_THM_MOVT_BREL: return sign_extend(thumb_immediate16(thumb_load32(place)), 16);
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3: return place[0];
+  default: {
+    unsigned size = arm_reloc_types[type].size;
+    return size ? sign_extend(load_le(place, size), size * 8) : 0;
+  }
+  }
+}
+
+uint32_t arm_actual_type(const Link *link, uint32_t type) {
+  static const uint32_t target2[] = {
+      [TARGET2_REL] = R_ARM_REL32, [TARGET2_ABS] = R_ARM_ABS32, [TARGET2_GOT_REL] = R_ARM_GOT_PREL};
+  if (type == R_ARM_TARGET1) return link->options.target1_rel ? R_ARM_REL32 : R_ARM_ABS32;
+  return type == R_ARM_TARGET2 ? target2[link->options.target2] : type;
+}
+
+static unsigned branch_width(const Link *link, uint32_t type) {
+  switch (type) {
+  case R_ARM_THM_JUMP8: return 9;
+  case R_ARM_THM_JUMP11: return 12;
+  case R_ARM_THM_JUMP19: return 21;
+  default: return arm_state(link)->features & ARM_SHORT_CALLS ? 23 : 25;
+  }
+}
+
+// A script or --defsym may give the address of Thumb code with its low bit set.
+static int32_t branch_offset(uint64_t from, uint64_t to) {
+  return arm_distance(from + THUMB_PC_BIAS, to & ~(uint64_t)1);
+}
+
+bool arm_branch_reaches(const Link *link, uint32_t type, uint64_t from, uint64_t to) {
+  return fits_signed(branch_offset(from, to), branch_width(link, type));
+}
+
+// A branch to an undefined weak symbol goes to the next instruction, and a call leaves lr alone.
+static void skip_branch(const Fixup *fixup, uint32_t type) {
+  if (arm_reloc_types[type].size == 2) store16(fixup->bytes, THUMB_NOP);
+  else if (arm_features(fixup->link, fixup->section) & ARM_HAS_THUMB2)
+    thumb_store32(fixup->bytes, THUMB_NOP_W);
+  else thumb_store32(fixup->bytes, THUMB_B << 16 | THUMB_NOP);
+}
+
+static void relocate_branch(const Fixup *fixup, uint32_t type) {
+  uint8_t *place = fixup->bytes;
+  if (symbol_is_undefined_weak(fixup->reloc->symbol)) {
+    skip_branch(fixup, type);
+    return;
+  }
+  int32_t offset = branch_offset(fixup->address, arm_branch_destination(fixup, type));
+  if (type == R_ARM_THM_JUMP6) fixup_check_range(fixup, offset, 0, 126);
+  else fixup_check_signed(fixup, offset, branch_width(fixup->link, type));
+  switch (type) {
+  // There is no Arm state to go to, so a blx becomes a bl.
+  case R_ARM_THM_CALL: thumb_store32(place, thumb_with_offset24(THUMB_BL, offset)); break;
+  case R_ARM_THM_JUMP24:
+    thumb_store32(place, thumb_with_offset24(thumb_load32(place), offset));
+    break;
+  case R_ARM_THM_JUMP19:
+    thumb_store32(place, thumb_with_offset19(thumb_load32(place), offset));
+    break;
+  case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
+  case R_ARM_THM_JUMP8: place[0] = (uint8_t)bits(offset, 8, 1); break;
+  default: store16(place, thumb_with_offset6(load16(place), offset));
+  }
+}
+
+static void relocate_literal(const Fixup *fixup, uint32_t type, uint64_t value) {
+  uint8_t *place = fixup->bytes;
+  int32_t offset = arm_distance(thumb_literal_base(fixup->address), value);
+  if (type == R_ARM_THM_PC8) {
+    if (fixup_check_range(fixup, offset, 0, 1020)) fixup_check_multiple(fixup, offset, 4);
+    place[0] = (uint8_t)bits(offset, 9, 2);
+    return;
+  }
+  fixup_check_range(fixup, offset, -4095, 4095);
+  uint32_t code = thumb_load32(place);
+  thumb_store32(place, type == R_ARM_THM_PC12 ? thumb_with_load_offset(code, offset)
+                                              : thumb_with_adr_offset(code, offset));
+}
+
+// Under -frwpi, r9 holds the start of the one segment of variables.
+static uint64_t static_base(const Fixup *fixup) {
+  ArmState *state = arm_state(fixup->link);
+  const OutputSection *output = symbol_output(fixup->reloc->symbol);
+  if (fixup->dead) return 0;
+  FOR_EACH_REF (const Segment *segment, fixup->link->segments)
+    FOR_EACH (const OutputSection *member, segment->sections) {
+      if (segment->type != PT_LOAD || member != output) continue;
+      if (!section_is_allocated(fixup->section)) return segment->address;
+      if (state->static_base && state->static_base != segment)
+        fixup_error(fixup, "needs a second static base: variables lie in more than one segment");
+      state->static_base = segment;
+      return segment->address;
+    }
+  fixup_error(fixup, "has no static base: the target is in no loadable segment");
+  return 0;
+}
+
+static void set_half(const Fixup *fixup, uint64_t value) {
+  thumb_store32(fixup->bytes, thumb_with_immediate16(thumb_load32(fixup->bytes), value));
+}
+
+static void set_narrow(const Fixup *fixup, unsigned size) {
+  int64_t limit = (int64_t)1 << size * 8;
+  fixup_check_range(fixup, (int32_t)fixup->target, -limit / 2, limit - 1);
+  store_le(fixup->bytes, size, fixup->target);
+}
+
+static void set_prel31(const Fixup *fixup, uint64_t value) {
+  int32_t offset = arm_distance(fixup->address, value);
+  if (!symbol_is_undefined_weak(fixup->reloc->symbol)) fixup_check_signed(fixup, offset, 31);
+  store32(fixup->bytes, (load32(fixup->bytes) & 0x80000000) | bits(offset, 30, 0));
+}
+
+static uint64_t thread_local_word(const Fixup *fixup, uint32_t type) {
+  const Symbol *symbol = fixup->reloc->symbol;
+  if (fixup->dead) return fixup->target;
+  if (symbol->section && !(symbol->section->flags & SHF_TLS))
+    fixup_error(fixup, "needs a thread-local variable, but the definition is an ordinary one");
+  if (type == R_ARM_TLS_LE32) return arm_thread_offset(fixup->link, fixup->target);
+  if (type == R_ARM_TLS_LDO32) return fixup->target - fixup->link->tls_address;
+  return arm_got_slot_address(fixup) - fixup->address;
+}
+
+void arm_relocate(const Fixup *fixup) {
+  const Link *link = fixup->link;
+  uint8_t *place = fixup->bytes;
+  uint32_t type = arm_actual_type(link, fixup->reloc->type);
+  uint64_t here = fixup->address, target = fixup->target;
+  uint64_t value = target | (fixup->reloc->symbol->thumb && !fixup->dead);
+  switch (type) {
+  case R_ARM_NONE:
+  case R_ARM_GNU_VTENTRY:
+  case R_ARM_GNU_VTINHERIT: break;
+  case R_ARM_ABS32: store32(place, value); break;
+  case R_ARM_ABS32_NOI: store32(place, target); break;
+  case R_ARM_ABS16: set_narrow(fixup, 2); break;
+  case R_ARM_ABS8: set_narrow(fixup, 1); break;
+  case R_ARM_REL32: store32(place, value - here); break;
+  case R_ARM_REL32_NOI: store32(place, target - here); break;
+  case R_ARM_PREL31: set_prel31(fixup, value); break;
+  case R_ARM_SBREL32: store32(place, value - static_base(fixup)); break;
+  case R_ARM_GOTOFF32: store32(place, value - arm_got_address(link)); break;
+  case R_ARM_BASE_PREL: store32(place, arm_got_address(link) + fixup->reloc->addend - here); break;
+  case R_ARM_GOT_BREL: store32(place, arm_got_slot_address(fixup) - arm_got_address(link)); break;
+  case R_ARM_GOT_PREL: store32(place, arm_got_slot_address(fixup) - here); break;
+  case R_ARM_TLS_GD32:
+  case R_ARM_TLS_LDM32:
+  case R_ARM_TLS_LDO32:
+  case R_ARM_TLS_IE32:
+  case R_ARM_TLS_LE32: store32(place, thread_local_word(fixup, type)); break;
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24:
+  case R_ARM_THM_JUMP19:
+  case R_ARM_THM_JUMP11:
+  case R_ARM_THM_JUMP8:
+  case R_ARM_THM_JUMP6: relocate_branch(fixup, type); break;
+  case R_ARM_THM_PC8:
+  case R_ARM_THM_PC12: relocate_literal(fixup, type, target); break;
+  case R_ARM_THM_ALU_PREL_11_0: relocate_literal(fixup, type, value); break;
+  case R_ARM_THM_MOVW_ABS_NC: set_half(fixup, value); break;
+  case R_ARM_THM_MOVT_ABS: set_half(fixup, target >> 16); break;
+  case R_ARM_THM_MOVW_PREL_NC: set_half(fixup, value - here); break;
+  case R_ARM_THM_MOVT_PREL: set_half(fixup, (target - here) >> 16); break;
+  case R_ARM_THM_MOVW_BREL_NC: set_half(fixup, value - static_base(fixup)); break;
+  case R_ARM_THM_MOVT_BREL: set_half(fixup, (target - static_base(fixup)) >> 16); break;
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3:
+    place[0] = (uint8_t)(value >> 8 * (type - R_ARM_THM_ALU_ABS_G0_NC));
+    break;
+  default: fixup_error(fixup, "belongs to code in Arm state, and only Thumb code is supported");
+  }
+}

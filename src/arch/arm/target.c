@@ -1,0 +1,81 @@
+#include "arch/arm/arm.h"
+#include "arch/arm/thumb.h"
+#include "arch/targets.h"
+
+// An object made from a binary file states no version, but holds no code either.
+static void check_abi_versions(Link *link) {
+  FOR_EACH (const InputFile *file, link->files) {
+    uint32_t version = EF_ARM_EABI_VERSION(file->elf.header.flags);
+    if (version == EF_ARM_EABI_VER4 || version == EF_ARM_EABI_VER5) continue;
+    bool has_code = false;
+    for (uint32_t i = 0; i < file->section_count; i++)
+      has_code |=
+          file->sections[i] && section_is_code(file->sections[i]) && file->sections[i]->size;
+    if (has_code && !link->options.no_warn_mismatch)
+      diag_error(link->diag, "%s is for version %u of the Arm EABI, and only 4 and 5 are supported",
+                 file->name, version >> 24);
+  }
+}
+
+static void after_load(Link *link) {
+  link->target_state = NEW(link->arena, ArmState);
+  check_abi_versions(link);
+  arm_merge_attributes(link);
+  if (link->options.relocatable) return;
+  arm_add_got(link);
+  arm_add_gateways(link);
+}
+
+static void refuse_arm_state(Link *link) {
+  FOR_EACH (const InputFile *file, link->files)
+    for (uint32_t i = 1; i < file->first_global; i++) {
+      const Symbol *symbol = &file->locals[i];
+      const Section *section = symbol->section;
+      if (section && section->live && arm_mapping_kind(symbol) == 'a' &&
+          symbol->value < section->size)
+        diag_fatal(link->diag,
+                   "code in Arm state is not supported: only Thumb code for Cortex-M is\n  at %s\n"
+                   "  for Cortex-M, pass -mcpu and -mthumb both when compiling and when linking",
+                   link_describe_place(link, section, symbol->value));
+    }
+}
+
+static void before_layout(Link *link) {
+  refuse_arm_state(link);
+  arm_fill_got(link);
+  arm_collect_index(link);
+}
+
+static bool after_round(Link *link) {
+  bool veneers_changed = arm_update_veneers(link);
+  return arm_update_index(link) || veneers_changed;
+}
+
+static void after_layout(Link *link) {
+  arm_name_veneers(link);
+  arm_check_gateways(link);
+}
+
+static void write_nops(uint8_t *bytes, size_t size) {
+  if (size % 2) bytes[0] = 0;
+  for (size_t at = size % 2; at < size; at += 2) store16(bytes + at, THUMB_NOP);
+}
+
+const Target arm_target = {
+    .name = "Arm",
+    .output_format = "elf32-littlearm",
+    .machine = EM_ARM,
+    .page_size = 0x1000,
+    .reloc_types = arm_reloc_types,
+    .reloc_type_count = ARM_RELOC_TYPE_COUNT,
+    .read_addend = arm_read_addend,
+    .has_thumb_bit = true,
+    .default_script = arm_default_script,
+    .after_load = after_load,
+    .before_layout = before_layout,
+    .after_round = after_round,
+    .after_layout = after_layout,
+    .after_write = arm_write_import_library,
+    .write_nops = write_nops,
+    .relocate = arm_relocate,
+};
