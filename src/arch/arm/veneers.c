@@ -6,7 +6,7 @@
 #include "arch/arm/arm.h"
 #include "arch/arm/thumb.h"
 
-enum { LARGEST_VENEER = 24 };
+enum { LARGEST_VENEER = 28 };
 
 // Callers that agree in all of this can share a veneer.
 typedef struct VeneerKey {
