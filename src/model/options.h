@@ -24,6 +24,27 @@ typedef enum Paging { PAGING_ON, PAGING_NMAGIC, PAGING_OMAGIC } Paging;
 typedef enum Compression { COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZSTD } Compression;
 typedef enum Target2 { TARGET2_REL, TARGET2_ABS, TARGET2_GOT_REL } Target2;
 
+typedef enum Level { LEVEL_NONE, LEVEL_OS, LEVEL_OZ } Level;
+typedef enum Icf { ICF_DEFAULT, ICF_NONE, ICF_SAFE, ICF_ALL } Icf;
+
+// The size passes that have a --NAME and a --no-NAME.
+typedef enum Pass {
+  PASS_FOLD_DATA,
+  PASS_REMOVE_DEAD_CODE,
+  PASS_REMOVE_PADDING,
+  PASS_ORDER_FUNCTIONS,
+  PASS_ORDER_DATA,
+  PASS_MOVE_GP,
+  PASS_COMPRESS,
+  PASS_INLINE_CALLS,
+  PASS_SHARE_LITERALS,
+  // These add instructions to a path, so -Os leaves them off.
+  PASS_OUTLINE,
+  PASS_MERGE_TAILS,
+  PASS_SPRINGBOARDS,
+  PASS_COUNT,
+} Pass;
+
 // -Ttext, -Tdata, -Tbss and --section-start.
 typedef struct SectionStart {
   const char *name;
@@ -57,6 +78,14 @@ typedef struct Options {
   VEC(SectionStart) section_starts;
   VEC(SectionStart) segment_starts; // -Ttext-segment and the like, named as in SEGMENT_START
 
+  // Size
+  Level level;
+  Icf icf;
+  Switch passes[PASS_COUNT];
+  uint64_t outline_min, outline_max; // in bytes
+  TextList no_rewrite;               // globs for files, sections and symbols
+  bool verify, print_size_savings;
+
   // Output
   bool relocatable, emit_relocs, eh_frame_hdr, keep_output_on_error;
   Strip strip;
@@ -66,11 +95,12 @@ typedef struct Options {
 
   // Reports
   const char *map_file, *dependency_file; // "-" is standard output
-  bool cross_reference, print_memory_usage, verbose;
+  bool cross_reference, print_memory_usage, verbose, map_omits_discarded;
   unsigned trace_files;
 
   // RISC-V
   Switch relax_gp;
+  bool outline_tp, zcmt;
 
   // Arm
   Target2 target2;
@@ -83,3 +113,14 @@ typedef struct Options {
   bool no_call_ret_replacement, no_stubs, shrink_ivt;
   uint64_t min_vector_slots;
 } Options;
+
+static inline bool pass_is_on(const Options *options, Pass pass) {
+  return switch_is_on(options->passes[pass],
+                      options->level >= (pass < PASS_OUTLINE ? LEVEL_OS : LEVEL_OZ));
+}
+
+// Never ICF_DEFAULT.
+static inline Icf icf_mode(const Options *options) {
+  if (options->icf != ICF_DEFAULT) return options->icf;
+  return options->level == LEVEL_NONE ? ICF_NONE : ICF_SAFE;
+}

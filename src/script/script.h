@@ -70,12 +70,15 @@ typedef enum ExprKind {
   EXPR_CONDITION,
 } ExprKind;
 
+enum { MAX_EXPR_DEPTH = 1000, MAX_INCLUDE_DEPTH = 16 };
+
 // The parser bounds the depth of the tree, so that walks may recurse.
 typedef struct Expr {
   ExprKind kind;
+  uint32_t depth;
   ScriptPlace place;
   uint64_t number;
-  const char *name;
+  const char *name; // of a plain hexadecimal number, its digits
   struct Expr *operands[3];
 } Expr;
 
@@ -237,10 +240,16 @@ typedef struct Script {
   TextList search_folders; // -L, then SEARCH_DIR
   TextList externs;
   TextList files_read;
-  const char *entry, *startup, *output_name, *output_format, *output_arch;
+  const char *entry, *startup, *output_name, *output_format, *output_arch, *map_file;
   bool has_sections, has_insert;
   bool sane_expressions; // LD_FEATURE("SANE_EXPR")
   bool force_common_allocation, inhibit_common_allocation, force_group_allocation;
+
+  // What earlier options mean for the text that is parsed next.
+  InputFormat input_format; // -b and TARGET
+  bool whole_archive;
+  bool little_endian;     // -EL picks the third name of OUTPUT_FORMAT
+  bool ignore_search_dir; // -nostdlib
 } Script;
 
 // Each of these appends to the script. A syntax error is fatal.
@@ -249,6 +258,10 @@ void script_parse(Arena *arena, Diag *diag, Script *script, const char *name, By
 void script_parse_file(Arena *arena, Diag *diag, Script *script, const char *name);
 // The NAME=EXPRESSION of --defsym.
 void script_parse_definition(Arena *arena, Diag *diag, Script *script, const char *text);
+// Appends a statement to the top level, for the command line.
+Statement *script_add(Arena *arena, Script *script, StatementKind kind);
+// Reads a name of -b or TARGET. False if it is no format that can be linked.
+bool script_set_input_format(Script *script, const char *name);
 
 // "file:line:column: message", then the source line with a caret under the place.
 const char *script_describe(Arena *arena, ScriptPlace place, const char *message);

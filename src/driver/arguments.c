@@ -1,0 +1,283 @@
+// Carries out the options, in the order of the command line.
+#include "driver/arguments.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "driver/help.h"
+#include "driver/option_match.h"
+#include "driver/response.h"
+
+typedef struct Reading {
+  Link *link;
+  const char *default_script;
+  VEC(bool) saved_whole_archive;
+  unsigned open_groups;
+  bool showed_version, warn_unresolved;
+} Reading;
+
+static _Noreturn void reject_value(Link *link, const Argument *argument, const char *expected) {
+  diag_fatal(link->diag, "%s: expected %s, found '%s'", argument->name, expected, argument->value);
+}
+
+static uint64_t read_number(Link *link, const Argument *argument, const char *text, int base) {
+  char *end;
+  errno = 0;
+  uint64_t number = strtoull(text, &end, base);
+  if (!isxdigit((uint8_t)*text) || *end || errno)
+    reject_value(link, argument, base == 16 ? "a hexadecimal address" : "a number");
+  return number;
+}
+
+// The position of the value in "a|b|c". A missing value is the first.
+static int read_choice(Link *link, const Argument *argument, const char *choices) {
+  if (!argument->value) return 0;
+  int position = 0;
+  for (const char *c = choices + (*choices == '['); *c; position++) {
+    size_t length = strcspn(c, "|]");
+    if (strlen(argument->value) == length && !strncasecmp(c, argument->value, length))
+      return position;
+    c += length + (c[length] != 0);
+  }
+  reject_value(link, argument, choices);
+}
+
+static InputSpec *add_input(Link *link, const char *name) {
+  InputSpec *input = &script_add(link->arena, &link->script, STATEMENT_INPUT)->input;
+  *input = (InputSpec){.name = name,
+                       .whole_archive = link->script.whole_archive,
+                       .format = link->script.input_format};
+  return input;
+}
+
+static void read_script(Link *link, const char *name) {
+  link->options.has_script = true;
+  script_parse_file(link->arena, link->diag, &link->script, name);
+}
+
+static void end_group(Reading *reading) {
+  Link *link = reading->link;
+  if (!reading->open_groups) diag_fatal(link->diag, "--end-group without --start-group");
+  reading->open_groups--;
+  script_add(link->arena, &link->script, STATEMENT_GROUP_END);
+}
+
+static void set_section_start(Link *link, const char *name, uint64_t address) {
+  FOR_EACH_REF (SectionStart *start, link->options.section_starts) {
+    if (!text_equal(start->name, name)) continue;
+    start->address = address;
+    return;
+  }
+  VEC_PUSH(link->arena, link->options.section_starts, (SectionStart){name, address});
+}
+
+static void read_section_start(Link *link, const Argument *argument) {
+  const char *value = argument->value, *equals = strrchr(value, '=');
+  if (!equals || equals == value) reject_value(link, argument, "SECTION=ADDRESS");
+  set_section_start(link, arena_text(link->arena, value, (size_t)(equals - value)),
+                    read_number(link, argument, equals + 1, 16));
+}
+
+// -Ttext sets SEGMENT_START("text", ...) as well as the address of .text.
+static void read_segment_start(Link *link, const Argument *argument) {
+  SectionStart given = {argument->name + strlen("-T"),
+                        read_number(link, argument, argument->value, 16)};
+  if (argument->option->value == ACTION_START_OF)
+    set_section_start(link, arena_format(link->arena, ".%s", given.name), given.address);
+  FOR_EACH_REF (SectionStart *start, link->options.segment_starts) {
+    if (!text_equal(start->name, given.name)) continue;
+    *start = given;
+    return;
+  }
+  VEC_PUSH(link->arena, link->options.segment_starts, given);
+}
+
+static const char *read_build_id(Link *link, const Argument *argument) {
+  const char *style = argument->value ? argument->value : "sha1";
+  if (text_equal(style, "none")) return NULL;
+  if (text_equal(style, "sha1") || text_equal(style, "md5")) return style;
+  if (!starts_with(style, "0x")) reject_value(link, argument, "sha1, md5, 0xHEX or none");
+  char *digits = arena_alloc(link->arena, strlen(style) + 1);
+  size_t length = 0;
+  for (const char *c = style; *c; c++)
+    if (*c != '-' && *c != ':') digits[length++] = *c;
+  if (length == 2 || length % 2 || strspn(digits + 2, "0123456789abcdefABCDEF") != length - 2)
+    reject_value(link, argument, "pairs of hexadecimal digits");
+  return digits;
+}
+
+static Level read_level(Link *link, const Argument *argument) {
+  const char *level = argument->value;
+  if (text_equal(level, "s")) return LEVEL_OS;
+  if (text_equal(level, "z")) return LEVEL_OZ;
+  // Builds pass their compiler flags on.
+  bool is_number = *level && !level[strspn(level, "0123456789")];
+  if (!is_number && !text_equal(level, "g") && !text_equal(level, "fast"))
+    reject_value(link, argument, "s, z or a number");
+  return LEVEL_NONE;
+}
+
+static void *field_of(Link *link, const Option *option) { return (char *)link + option->offset; }
+
+static void read_page_size(Link *link, const Argument *argument) {
+  uint64_t size = read_number(link, argument, argument->value, 0);
+  if (!is_power_of_two(size) || size > 1U << 30)
+    reject_value(link, argument, "a power of two, at most 1 GiB");
+  *(uint64_t *)field_of(link, argument->option) = size;
+}
+
+static void act(Reading *reading, const Argument *argument) {
+  static const Compression compressions[] = {COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZLIB,
+                                             COMPRESS_ZSTD};
+  Link *link = reading->link;
+  Options *options = &link->options;
+  const char *value = argument->value;
+  switch ((Action)argument->option->value) {
+  case ACTION_LIBRARY: add_input(link, value)->is_library = true; break;
+  case ACTION_JUST_SYMBOLS:
+    // With a folder, -R means -rpath.
+    if (!file_is_folder(value)) add_input(link, value)->just_symbols = true;
+    break;
+  case ACTION_FORMAT:
+    if (!script_set_input_format(&link->script, value))
+      reject_value(link, argument, "binary, default or the name of an ELF format");
+    break;
+  case ACTION_START_GROUP:
+    reading->open_groups++;
+    script_add(link->arena, &link->script, STATEMENT_GROUP_START);
+    break;
+  case ACTION_END_GROUP: end_group(reading); break;
+  case ACTION_PUSH_STATE:
+    VEC_PUSH(link->arena, reading->saved_whole_archive, link->script.whole_archive);
+    break;
+  case ACTION_POP_STATE:
+    if (!reading->saved_whole_archive.count)
+      diag_fatal(link->diag, "--pop-state without --push-state");
+    link->script.whole_archive = VEC_LAST(reading->saved_whole_archive);
+    reading->saved_whole_archive.count--;
+    break;
+  case ACTION_PLUGIN: VEC_PUSH(link->arena, options->plugins, (Plugin){.path = value}); break;
+  case ACTION_PLUGIN_OPTION:
+    if (!options->plugins.count) diag_fatal(link->diag, "-plugin-opt without -plugin");
+    VEC_PUSH(link->arena, VEC_LAST(options->plugins).options, value);
+    break;
+  case ACTION_SCRIPT: read_script(link, value); break;
+  case ACTION_DEFAULT_SCRIPT: reading->default_script = value; break;
+  case ACTION_DEFSYM: script_parse_definition(link->arena, link->diag, &link->script, value); break;
+  case ACTION_SECTION_START: read_section_start(link, argument); break;
+  case ACTION_START_OF:
+  case ACTION_SEGMENT_START: read_segment_start(link, argument); break;
+  case ACTION_PAGE_SIZE: read_page_size(link, argument); break;
+  case ACTION_UNRESOLVED:
+    options->unresolved =
+        read_choice(link, argument,
+                    "report-all|ignore-in-shared-libs|ignore-all|ignore-in-object-files") < 2
+            ? UNRESOLVED_ERROR
+            : UNRESOLVED_IGNORE;
+    break;
+  case ACTION_WARN_UNRESOLVED: reading->warn_unresolved = true; break;
+  case ACTION_ERROR_UNRESOLVED: reading->warn_unresolved = false; break;
+  case ACTION_LEVEL: options->level = read_level(link, argument); break;
+  case ACTION_BUILD_ID: options->build_id = read_build_id(link, argument); break;
+  case ACTION_COMPRESS_DEBUG:
+    options->compress_debug = compressions[read_choice(link, argument, argument->option->argument)];
+    break;
+  case ACTION_WRAP_AROUND:
+    options->pmem_wrap_around = 8192U << read_choice(link, argument, "8k|16k|32k|64k");
+    break;
+  case ACTION_SHRINK_IVT:
+    options->shrink_ivt = true;
+    options->min_vector_slots = value ? read_number(link, argument, value, 0) : 0;
+    break;
+  case ACTION_PRINT_MAP: options->map_file = "-"; break;
+  case ACTION_TRACE: options->trace_files++; break;
+  case ACTION_FATAL_WARNINGS: link->diag->fatal_warnings = true; break;
+  case ACTION_NO_FATAL_WARNINGS: link->diag->fatal_warnings = false; break;
+  case ACTION_NO_WARNINGS: link->diag->no_warnings = true; break;
+  case ACTION_SHOW_VERSION:
+  case ACTION_SHOW_EMULATIONS:
+    if (!reading->showed_version) print_version();
+    if (argument->option->value == ACTION_SHOW_EMULATIONS) print_emulations();
+    reading->showed_version = true;
+    break;
+  case ACTION_HELP:
+  case ACTION_MANUAL:
+  case ACTION_VERSION: break; // see answer_query
+  }
+}
+
+static void apply(Reading *reading, const Argument *argument) {
+  Link *link = reading->link;
+  const Option *option = argument->option;
+  void *field = field_of(link, option);
+  switch (option->kind) {
+  case OPTION_FLAG: *(bool *)field = option->value; break;
+  case OPTION_ENUM: *(int *)field = option->value; break;
+  case OPTION_CHOICE:
+    *(int *)field = option->value + read_choice(link, argument, option->argument);
+    break;
+  case OPTION_SWITCH: *(Switch *)field = argument->negated ? SWITCH_OFF : SWITCH_ON; break;
+  case OPTION_TEXT: *(const char **)field = argument->value; break;
+  case OPTION_LIST: VEC_PUSH(link->arena, *(TextList *)field, argument->value); break;
+  case OPTION_NUMBER: *(uint64_t *)field = read_number(link, argument, argument->value, 0); break;
+  case OPTION_ACTION: act(reading, argument); break;
+  case OPTION_REFUSED: diag_fatal(link->diag, "%s: %s", argument->name, option->help);
+  case OPTION_HEADING:
+  case OPTION_NO_EFFECT: break;
+  }
+}
+
+// A compiler driver adds its usual arguments to a query, and they need not make a valid link.
+static bool answer_query(Link *link, const Option *option) {
+  if (!option || option->kind != OPTION_ACTION) return false;
+  if (option->value == ACTION_HELP) print_help(link->arena);
+  else if (option->value == ACTION_MANUAL) print_manual(link->arena);
+  else if (option->value == ACTION_VERSION) print_version();
+  else return false;
+  return true;
+}
+
+static void finish(Reading *reading) {
+  Link *link = reading->link;
+  Options *options = &link->options;
+  if (reading->open_groups) diag_warning(link->diag, "--start-group without --end-group");
+  while (reading->open_groups) end_group(reading);
+  if (reading->default_script && !options->has_script) read_script(link, reading->default_script);
+  if (reading->warn_unresolved && options->unresolved == UNRESOLVED_ERROR)
+    options->unresolved = UNRESOLVED_WARN;
+  if (options->outline_max && options->outline_min > options->outline_max)
+    diag_fatal(link->diag, "--outline-min is larger than --outline-max");
+  // Scripts that are loaded as inputs must not inherit what the last option happened to leave.
+  link->script.whole_archive = false;
+  link->script.input_format = INPUT_OBJECT;
+}
+
+static bool has_inputs(const Script *script) {
+  FOR_EACH (const Statement *statement, script->statements)
+    if (statement->kind == STATEMENT_INPUT) return true;
+  return false;
+}
+
+bool parse_arguments(Link *link, int argc, char **argv) {
+  TextList words = expand_response_files(link->arena, link->diag, argc, argv);
+  ArgumentList arguments = match_options(link->arena, link->diag, words);
+  FOR_EACH (Argument argument, arguments)
+    if (answer_query(link, argument.option)) return false;
+  // Whatever fails from here on, the stale output has to be known so that it can be removed.
+  FOR_EACH (Argument argument, arguments)
+    if (argument.option && argument.option->offset == offsetof(Link, options.output))
+      link->options.output = argument.value;
+  diag_stop_on_errors(link->diag);
+
+  Reading reading = {.link = link};
+  FOR_EACH_REF (const Argument *argument, arguments) {
+    if (argument->option) apply(&reading, argument);
+    else add_input(link, argument->value);
+  }
+  finish(&reading);
+  return !reading.showed_version || has_inputs(&link->script);
+}

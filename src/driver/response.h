@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/diag.h"
+#include "base/vec.h"
+
+enum { MAX_RESPONSE_DEPTH = 16 };
+
+// The arguments after the program's name, with each @file replaced by the words in that file.
+TextList expand_response_files(Arena *arena, Diag *diag, int argc, char **argv);

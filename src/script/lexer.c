@@ -1,0 +1,229 @@
+#include "script/lexer.h"
+
+#include <ctype.h>
+
+#include "base/buffer.h"
+
+enum { MAX_SHOWN_AROUND = 100 };
+
+static uint8_t byte_at(const Parser *p, size_t at) {
+  return at < p->source->text.size ? p->source->text.data[at] : 0;
+}
+
+static bool has_at(const Parser *p, size_t at, const char *text) {
+  for (; *text; text++, at++)
+    if (byte_at(p, at) != (uint8_t)*text) return false;
+  return true;
+}
+
+static const char *text_at(Parser *p, size_t at, size_t length) {
+  return arena_text(p->arena, (const char *)p->source->text.data + at, length);
+}
+
+static bool is_line_end(uint8_t c) { return c == '\n' || c == '\r'; }
+
+// Editors also leave byte-order marks, no-break spaces and the end-of-file mark of DOS.
+static unsigned blank_length(const Parser *p, size_t at) {
+  uint8_t c = byte_at(p, at);
+  if (c < 0x80) return isspace(c) || c == 0x1a;
+  return has_at(p, at, "\xef\xbb\xbf") ? 3 : has_at(p, at, "\xc2\xa0") ? 2 : 0;
+}
+
+static void skip_block_comment(Parser *p) {
+  ScriptPlace start = {p->source, p->at};
+  for (p->at += 2; !has_at(p, p->at, "*/"); p->at++)
+    if (!byte_at(p, p->at)) lex_fail(p, start, "this comment has no end");
+  p->at += 2;
+}
+
+char lex_peek(Parser *p) {
+  for (;;) {
+    unsigned blank = blank_length(p, p->at);
+    if (blank) {
+      p->at += blank;
+    } else if (has_at(p, p->at, "/*")) {
+      skip_block_comment(p);
+    } else if (byte_at(p, p->at) == '#') {
+      while (byte_at(p, p->at) && !is_line_end(byte_at(p, p->at))) p->at++;
+    } else {
+      return (char)byte_at(p, p->at);
+    }
+  }
+}
+
+ScriptPlace lex_place(Parser *p) {
+  lex_peek(p);
+  return (ScriptPlace){p->source, p->at};
+}
+
+bool lex_sees(Parser *p, const char *punctuation) {
+  return lex_peek(p) == *punctuation && has_at(p, p->at, punctuation);
+}
+
+bool lex_accept(Parser *p, const char *punctuation) {
+  if (!lex_sees(p, punctuation)) return false;
+  p->at += strlen(punctuation);
+  return true;
+}
+
+void lex_expect(Parser *p, const char *punctuation) {
+  if (!lex_accept(p, punctuation)) lex_expected(p, arena_format(p->arena, "'%s'", punctuation));
+}
+
+static bool is_in_word(const Parser *p, size_t at, WordKind kind) {
+  static const char *const punctuation[] = {
+      [WORD_KEYWORD] = "_",
+      [WORD_SYMBOL] = "_.$/\\~",
+      [WORD_REGION] = "_.$/\\~-+[]",
+      [WORD_FILE] = "_.$/\\~-+[]:=",
+      [WORD_PATTERN] = "_.$/\\~-+[]:=*?^!,",
+  };
+  uint8_t c = byte_at(p, at);
+  if (isalnum(c)) return true;
+  if (c >= 0x80) return !blank_length(p, at);
+  // In `lib/*.o` no comment starts.
+  if (kind != WORD_PATTERN && has_at(p, at, "/*")) return false;
+  return c && strchr(punctuation[kind], c);
+}
+
+static uint32_t word_length(const Parser *p, size_t at, WordKind kind) {
+  uint32_t length = 0;
+  while (is_in_word(p, at + length, kind)) length++;
+  return length;
+}
+
+bool lex_keyword(Parser *p, WordKind kind, const char *keyword) {
+  return lex_sees(p, keyword) && !is_in_word(p, p->at + strlen(keyword), kind) &&
+         lex_accept(p, keyword);
+}
+
+static const char *lex_quoted(Parser *p) {
+  ScriptPlace start = lex_place(p);
+  Buffer name = {.arena = p->arena};
+  for (p->at++; byte_at(p, p->at) != '"'; p->at++) {
+    if (!byte_at(p, p->at)) lex_fail(p, start, "this string has no end");
+    if (!has_at(p, p->at, "\r\n")) put_le(&name, 1, byte_at(p, p->at));
+  }
+  p->at++;
+  return buffer_text(&name);
+}
+
+const char *lex_try_name(Parser *p, WordKind kind) {
+  if (lex_peek(p) == '"') return lex_quoted(p);
+  uint32_t length = word_length(p, p->at, kind);
+  if (!length) return NULL;
+  p->at += length;
+  return text_at(p, p->at - length, length);
+}
+
+const char *lex_name(Parser *p, WordKind kind, const char *what) {
+  const char *name = lex_try_name(p, kind);
+  if (!name) lex_expected(p, what);
+  return name;
+}
+
+const char *lex_parenthesized(Parser *p, WordKind kind, const char *what) {
+  lex_expect(p, "(");
+  const char *name = lex_name(p, kind, what);
+  lex_expect(p, ")");
+  return name;
+}
+
+typedef struct Numeral {
+  const char *digits;
+  size_t count;
+  unsigned base, shift;
+} Numeral;
+
+static unsigned digit_value(uint8_t c) {
+  return isdigit(c) ? c - '0' : isxdigit(c) ? tolower(c) - 'a' + 10 : 16;
+}
+
+// Takes the prefix and the suffix off a word. False if what is left is not digits of that base.
+static bool split_numeral(const char *word, Numeral *n) {
+  *n = (Numeral){.digits = word, .count = strlen(word)};
+  size_t prefix = word[0] == '$' ? 1 : word[0] == '0' && tolower((uint8_t)word[1]) == 'x' ? 2 : 0;
+  int suffix = tolower((uint8_t)word[n->count - 1]);
+  n->shift = suffix == 'k' ? 10 : suffix == 'm' ? 20 : 0;
+  n->base = prefix ? 16 : word[0] == '0' ? 8 : 10;
+  if (n->shift) {
+    n->count--;
+  } else if (!prefix && strchr("hxobd", suffix)) {
+    n->base = suffix == 'o' ? 8 : suffix == 'b' ? 2 : suffix == 'd' ? 10 : 16;
+    n->count--;
+  }
+  n->digits += prefix;
+  n->count -= prefix;
+  for (size_t i = 0; i < n->count; i++)
+    if (digit_value(n->digits[i]) >= n->base) return false;
+  return n->count > 0;
+}
+
+bool lex_number(Parser *p, Expr *number) {
+  uint8_t first = lex_peek(p);
+  if (!isxdigit(first) && first != '$') return false;
+  // `1/2` is a division, but `ah/2` is a symbol.
+  uint32_t length = word_length(p, p->at, isdigit(first) ? WORD_KEYWORD : WORD_SYMBOL);
+  const char *word = text_at(p, p->at, length);
+  ScriptPlace place = lex_place(p);
+  Numeral n;
+  if (!split_numeral(word, &n)) {
+    if (isdigit(first)) lex_fail(p, place, "'%.40s' is not a number", word);
+    return false;
+  }
+  uint64_t value = 0;
+  bool overflow = false;
+  for (size_t i = 0; i < n.count; i++) {
+    overflow |= __builtin_mul_overflow(value, n.base, &value);
+    overflow |= __builtin_add_overflow(value, digit_value(n.digits[i]), &value);
+  }
+  overflow |= __builtin_mul_overflow(value, 1U << n.shift, &value);
+  bool is_plain_hex = n.digits == word + 2 && !n.shift;
+  if (overflow && !(is_plain_hex && p->in_fill))
+    lex_fail(p, place, "this number does not fit in 64 bits");
+  *number = (Expr){.place = place, .number = value, .name = is_plain_hex ? n.digits : NULL};
+  p->at += length;
+  return true;
+}
+
+const char *script_describe(Arena *arena, ScriptPlace place, const char *message) {
+  if (!place.source) return message;
+  const uint8_t *text = place.source->text.data;
+  size_t size = place.source->text.size, at = MIN(place.offset, size);
+  size_t line = 1, start = size >= 3 && at >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+  for (size_t i = 0; i < at; i++) {
+    if (!is_line_end(text[i])) continue;
+    line += text[i] == '\r' || !i || text[i - 1] != '\r';
+    start = i + 1;
+  }
+  size_t column = 1, end = at;
+  for (size_t i = start; i < at; i++) column += (text[i] & 0xc0) != 0x80;
+  while (end < size && end - at < MAX_SHOWN_AROUND && !is_line_end(text[end])) end++;
+  if (at - start > MAX_SHOWN_AROUND) start = at - MAX_SHOWN_AROUND;
+
+  Buffer out = {.arena = arena};
+  put_format(&out, "%s:%zu:%zu: %s\n  ", place.source->name, line, column, message);
+  for (size_t i = start; i < end; i++) put_le(&out, 1, iscntrl(text[i]) ? ' ' : text[i]);
+  put_text(&out, "\n  ");
+  for (size_t i = start; i < at; i++)
+    if ((text[i] & 0xc0) != 0x80) put_text(&out, " ");
+  put_text(&out, "^");
+  return buffer_text(&out);
+}
+
+void lex_fail(Parser *p, ScriptPlace place, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *message = arena_vformat(p->arena, format, arguments);
+  va_end(arguments);
+  diag_fatal(p->diag, "%s", script_describe(p->arena, place, message));
+}
+
+void lex_expected(Parser *p, const char *what) {
+  ScriptPlace place = lex_place(p);
+  uint8_t c = lex_peek(p);
+  if (!c) lex_fail(p, place, "expected %s, but the text ends", what);
+  if (iscntrl(c)) lex_fail(p, place, "expected %s, found the byte 0x%02x", what, c);
+  uint32_t length = word_length(p, p->at, WORD_SYMBOL);
+  lex_fail(p, place, "expected %s, found '%.40s'", what, text_at(p, p->at, MAX(length, 1)));
+}
