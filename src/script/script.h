@@ -154,7 +154,8 @@ typedef enum InputFormat { INPUT_OBJECT, INPUT_BINARY } InputFormat;
 // A file to load, from the command line or from INPUT, GROUP or STARTUP.
 typedef struct InputSpec {
   const char *name;
-  bool is_library; // -lNAME or -l:FILE
+  const char *path; // where the loader found it
+  bool is_library;  // -lNAME or -l:FILE
   bool whole_archive, just_symbols;
   InputFormat format;
 } InputSpec;
