@@ -1,6 +1,7 @@
 #include "debug/debug.h"
 
 #include "base/text.h"
+#include "debug/follow.h"
 
 // No function is this long, so a dropped one that claims address zero ends below it.
 enum { LOW_MEMORY_END = 1 << 20 };
@@ -22,4 +23,59 @@ uint64_t debug_dead_marker(const Link *link, const Section *debug_section) {
   return uses_low_memory(link) ? UINT64_MAX - is_old_list : is_old_list;
 }
 
-void debug_follow_edits(Link *link) { (void)link; }
+typedef struct FileState {
+  bool has_debug_sections, has_changed_code, has_dropped_code;
+} FileState;
+
+static bool is_written_debug(const Section *section) {
+  return section && section->live && section->output && section_is_debug(section);
+}
+
+static FileState survey(const Link *link, const InputFile *file) {
+  FileState state = {0};
+  for (uint32_t i = 0; i < file->section_count; i++) {
+    const Section *section = file->sections[i];
+    if (!section) continue;
+    if (section_is_code(section)) {
+      state.has_changed_code |= code_outruns_relocations(link, section);
+      state.has_dropped_code |= section->size && !code_home(section)->live;
+    } else if (!state.has_debug_sections) state.has_debug_sections = is_written_debug(section);
+  }
+  return state;
+}
+
+static bool follow_changed(Link *link, Section *section, CompileUnit *unit) {
+  if (text_equal(section->name, ".debug_info")) return follow_info(link, section, unit);
+  if (text_equal(section->name, ".debug_aranges")) return follow_address_ranges(link, section);
+  if (text_equal(section->name, ".debug_frame")) return follow_frames(link, section);
+  return true;
+}
+
+static void follow_file(Link *link, const InputFile *file, bool is_low) {
+  FileState state = survey(link, file);
+  if (!state.has_debug_sections) return;
+  bool is_changed = state.has_changed_code;
+  DeadCode dead = is_changed ? dead_code_of(link, file) : (DeadCode){0};
+  CompileUnit unit = is_changed ? compile_units_open(link, file) : (CompileUnit){0};
+  // GDB would set breakpoints on lines at the marker, and those addresses wrap around to live code.
+  bool lines_change = is_changed || (is_low && state.has_dropped_code);
+  for (uint32_t i = 0; i < file->section_count; i++) {
+    Section *section = file->sections[i];
+    if (!is_written_debug(section)) continue;
+    bool is_readable = true;
+    if (text_equal(section->name, ".stab")) is_readable = follow_stabs(link, section, &dead);
+    else if (text_equal(section->name, ".debug_line"))
+      is_readable = !lines_change || follow_lines(link, section, &dead);
+    else if (is_changed) is_readable = follow_changed(link, section, &unit);
+    if (!is_readable && is_changed)
+      diag_warning(link->diag, "%s: %s cannot be read, so it does not follow the changed code",
+                   file->name, section->name);
+  }
+  follow_list_headers(&unit.ranges);
+  follow_list_headers(&unit.locations);
+}
+
+void debug_follow_edits(Link *link) {
+  bool is_low = uses_low_memory(link);
+  FOR_EACH (const InputFile *file, link->files) follow_file(link, file, is_low);
+}

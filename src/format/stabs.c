@@ -6,7 +6,7 @@ bool stabs_next(StabReader *in, Stab *stab) {
   if (!range_fits(in->at, STAB_SIZE, in->entries.size)) return false;
   const uint8_t *entry = in->entries.data + in->at;
   *stab = (Stab){.at = in->at,
-                 .type = entry[4],
+                 .type = entry[STAB_TYPE_AT],
                  .description = load16(entry + STAB_DESCRIPTION_AT),
                  .value = load32(entry + STAB_VALUE_AT)};
   in->at += STAB_SIZE;

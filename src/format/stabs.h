@@ -6,16 +6,17 @@
 
 #include "base/bytes.h"
 
-enum { STAB_SIZE = 12, STAB_DESCRIPTION_AT = 6, STAB_VALUE_AT = 8 };
+enum { STAB_SIZE = 12, STAB_TYPE_AT = 4, STAB_DESCRIPTION_AT = 6, STAB_VALUE_AT = 8 };
 
 enum {
   STAB_HEADER = 0x00,
   STAB_FUNCTION = 0x24, // without a name it ends the function, and its value is the size
-  STAB_STATIC_DATA = 0x26,
-  STAB_STATIC_BSS = 0x28,
   STAB_LINE = 0x44,
   STAB_SOURCE = 0x64, // without a name it ends the file
+  STAB_LOCAL = 0x80,
+  STAB_BEGIN_INCLUDE = 0x82,
   STAB_INCLUDED_SOURCE = 0x84,
+  STAB_END_INCLUDE = 0xa2,
   STAB_OPEN_BRACKET = 0xc0,
   STAB_CLOSE_BRACKET = 0xe0,
 };

@@ -1,6 +1,6 @@
 #include "model/fields.h"
 
-static InputPlace own_symbol_place(const Link *link, const InputFile *file, uint32_t index) {
+InputPlace own_symbol_place(const Link *link, const InputFile *file, uint32_t index) {
   ElfSymbol symbol = elf_symbol(&file->symbol_table, index);
   if (link->target->has_thumb_bit && symbol.type == STT_FUNC) symbol.value &= ~1ULL;
   bool in_section = symbol.section && symbol.section < file->section_count;

@@ -16,13 +16,16 @@ typedef struct InputPlace {
 
 typedef struct FieldReloc {
   uint64_t at;
-  InputPlace target; // by the object's own symbols, whichever definition won
+  InputPlace target;
 } FieldReloc;
 
 typedef struct Fields {
   Section *section;
   VEC(FieldReloc) relocs; // by position
 } Fields;
+
+// Where the object itself puts a symbol, whichever definition won.
+InputPlace own_symbol_place(const Link *link, const InputFile *file, uint32_t index);
 
 // A missing section reads as an empty one.
 Fields fields_open(Link *link, Section *section);

@@ -75,10 +75,10 @@ bool frame_cursor_next(FrameCursor *cursor) {
 
 bool frame_put_instructions(Buffer *out, const Frames *frames, const FrameRecord *fde) {
   FrameCursor cursor = frame_cursor(frames, fde);
-  uint64_t address = moved_start(fde->start);
+  uint64_t address = moved_start(fde->start, INSIDE_TO_START);
   while (frame_cursor_next(&cursor)) {
-    uint64_t next = MAX(address, moved_state((InputPlace){fde->start.section, cursor.offset}));
-    uint64_t units = (next - address) / cursor.code_alignment;
+    uint64_t next = moved_start((InputPlace){fde->start.section, cursor.offset}, INSIDE_TO_END);
+    uint64_t units = (MAX(next, address) - address) / cursor.code_alignment;
     cfi_put_advance(out, units);
     address += units * cursor.code_alignment;
     put_bytes(out, cursor.instruction.bytes.data, cursor.instruction.bytes.size);

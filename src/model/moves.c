@@ -19,45 +19,28 @@ bool range_is_deleted(InputPlace place, uint64_t length) {
   return true;
 }
 
-bool code_has_moved(const Section *section) {
-  const Section *home = code_home(section);
-  if (!home->live || !section_is_code(home)) return false;
-  FOR_EACH_REF (const Edit *edit, home->edits)
-    if (edit->new_size != edit->old_size) return true;
-  return false;
-}
-
 bool code_outruns_relocations(const Link *link, const Section *section) {
   (void)link;
-  return code_has_moved(section);
+  const Section *home = section ? code_home(section) : NULL;
+  return home && home->live && section_is_code(home) && home->edits.count;
 }
 
-uint64_t moved_start(InputPlace place) {
-  return place.section ? section_address_of(place.section, place.offset) : place.offset;
-}
-
-// The edit that has this place strictly inside it, or NULL.
-static const Edit *edit_around(InputPlace place) {
-  const Edit *edit = place.section ? section_edit_at(code_home(place.section), place.offset) : NULL;
-  return edit && edit->offset != place.offset ? edit : NULL;
-}
-
-uint64_t moved_state(InputPlace place) {
-  return edit_around(place) ? moved_end(place) : moved_start(place);
-}
-
-uint64_t moved_breakpoint(InputPlace place) {
-  const Edit *edit = edit_around(place);
-  return edit ? code_home(place.section)->address + edit->new_offset : moved_start(place);
-}
-
-uint64_t moved_end(InputPlace place) {
+static uint64_t moved(InputPlace place, Inside inside, bool is_end) {
   if (!place.section) return place.offset;
   const Section *home = code_home(place.section);
-  return home->address + section_map_end(home, place.offset);
+  const Edit *edit = section_edit_at(home, place.offset);
+  if (!edit || edit->offset == place.offset)
+    return home->address + (is_end ? section_map_end : section_map)(home, place.offset);
+  uint64_t start = home->address + edit->new_offset;
+  if (inside == INSIDE_TO_START || !edit->new_size) return start;
+  return start + edit->new_size - (inside == INSIDE_TO_LAST_BYTE);
 }
 
+uint64_t moved_start(InputPlace place, Inside inside) { return moved(place, inside, false); }
+uint64_t moved_end(InputPlace place, Inside inside) { return moved(place, inside, true); }
+
 uint64_t moved_length(InputPlace place, uint64_t length) {
-  uint64_t start = moved_start(place), end = moved_end(place_plus(place, length));
+  uint64_t start = moved_start(place, INSIDE_TO_START);
+  uint64_t end = moved_end(place_plus(place, length), INSIDE_TO_START);
   return MAX(start, end) - start;
 }

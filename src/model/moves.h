@@ -1,7 +1,11 @@
 // Where debug and unwind tables find a place of the input code in the final layout.
 //
-// Only a place inside replaced code needs a choice. The replacement runs as one step, so what
-// describes the machine's state changes after it, while a breakpoint has to come before it.
+// Only a place inside replaced code needs a choice, since the replacement runs as one step:
+//
+// - Lines and scopes go to its start, so that a breakpoint stops before their code runs.
+// - Variables' locations change at its last byte. A debugger sees the old ones when it stops at the
+//   start, and the new ones when it looks just before a return address.
+// - Frame rules change at its end. A shared body's own rules lead back to the state at its start.
 #pragma once
 
 #include "model/fields.h"
@@ -12,15 +16,12 @@ const Section *code_home(const Section *section);
 bool place_is_dropped(InputPlace place);
 // Whether nothing is left of the code in [place, place + length).
 bool range_is_deleted(InputPlace place, uint64_t length);
-// Whether edits have changed any distance within the section.
-bool code_has_moved(const Section *section);
-// Whether the tables' own relocations miss some of those changes.
+// Whether this code has edits that the relocations of debug tables may not cover.
 bool code_outruns_relocations(const Link *link, const Section *section);
 
-// These give addresses. A place without a section stays as it is.
-uint64_t moved_start(InputPlace place);      // as a relocation would give
-uint64_t moved_state(InputPlace place);      // inside a replacement, its end
-uint64_t moved_breakpoint(InputPlace place); // inside a replacement, its start
-uint64_t moved_end(InputPlace place);        // of a range
-// The new length of a range that starts at moved_start.
+typedef enum Inside { INSIDE_TO_START, INSIDE_TO_LAST_BYTE, INSIDE_TO_END } Inside;
+
+// The addresses of a range's bounds. A place without a section stays as it is.
+uint64_t moved_start(InputPlace place, Inside inside);
+uint64_t moved_end(InputPlace place, Inside inside);
 uint64_t moved_length(InputPlace place, uint64_t length);

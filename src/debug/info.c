@@ -1,0 +1,232 @@
+// The entries of .debug_info, and .debug_aranges. Entries refer to each other by offsets that have
+// no relocations, so no field changes its size. A deleted function keeps an empty range.
+#include <stdlib.h>
+
+#include "debug/follow.h"
+
+enum { DW_TAG_GNU_call_site = 0x4109 };
+enum { DW_UT_compile = 1, DW_UT_partial = 3, DW_UT_skeleton };
+enum {
+  DW_AT_location = 0x02,
+  DW_AT_low_pc = 0x11,
+  DW_AT_high_pc = 0x12,
+  DW_AT_frame_base = 0x40,
+  DW_AT_static_link = 0x48,
+  DW_AT_entry_pc = 0x52,
+  DW_AT_ranges = 0x55,
+  DW_AT_addr_base = 0x73,
+  DW_AT_rnglists_base = 0x74,
+  DW_AT_dwo_name = 0x76,
+  DW_AT_call_return_pc = 0x7d,
+  DW_AT_loclists_base = 0x8c,
+  DW_AT_GNU_dwo_name = 0x2130,
+};
+
+typedef struct Abbreviation {
+  uint64_t code, tag;
+  Reader attributes;
+} Abbreviation;
+
+typedef VEC(Abbreviation) Abbreviations;
+
+typedef struct Attribute {
+  uint64_t name;
+  DwarfValue value;
+} Attribute;
+
+typedef struct Entry {
+  uint64_t tag;
+  VEC(Attribute) attributes;
+} Entry;
+
+static bool next_attribute(Reader *in, uint64_t *name, uint64_t *form) {
+  *name = read_uleb(in);
+  *form = read_uleb(in);
+  if (*form == DW_FORM_implicit_const) read_sleb(in);
+  return *name || *form;
+}
+
+static int compare_codes(const void *a, const void *b) {
+  return COMPARE(((const Abbreviation *)a)->code, ((const Abbreviation *)b)->code);
+}
+
+static Abbreviations read_abbreviations(Arena *arena, InputPlace place) {
+  Abbreviations all = {0};
+  if (!place.section) return all;
+  Reader in = reader_of(section_bytes(place.section));
+  reader_seek(&in, place.offset);
+  for (uint64_t code, name, form; (code = read_uleb(&in));) {
+    uint64_t tag = read_uleb(&in);
+    read_le(&in, 1); // whether it has children
+    VEC_PUSH(arena, all, (Abbreviation){code, tag, in});
+    while (next_attribute(&in, &name, &form)) continue;
+  }
+  VEC_SORT(all, compare_codes);
+  return all;
+}
+
+static const Abbreviation *find_abbreviation(const Abbreviations *all, uint64_t code) {
+  if (code <= all->count && all->items[code - 1].code == code) return &all->items[code - 1];
+  Abbreviation key = {.code = code};
+  return all->count ? bsearch(&key, all->items, all->count, sizeof key, compare_codes) : NULL;
+}
+
+static bool next_entry(CompileUnit *unit, const Abbreviations *abbreviations, Entry *entry) {
+  Reader *in = &unit->header.body;
+  uint64_t code = 0;
+  while (!code && reader_left(in)) code = read_uleb(in);
+  if (!code) return false;
+  const Abbreviation *abbreviation = find_abbreviation(abbreviations, code);
+  if (!abbreviation) {
+    reader_fail(in);
+    return false;
+  }
+  entry->tag = abbreviation->tag;
+  entry->attributes.count = 0;
+  Reader forms = abbreviation->attributes;
+  for (uint64_t name, form; next_attribute(&forms, &name, &form);)
+    VEC_PUSH(unit->info.link->arena, entry->attributes,
+             (Attribute){name, dwarf_read_value(in, &unit->header, form)});
+  return !in->failed;
+}
+
+static bool is_address(uint64_t form) {
+  return form == DW_FORM_addr || form == DW_FORM_addrx ||
+         (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
+}
+
+static bool is_list(const CompileUnit *unit, uint64_t form) {
+  return form == DW_FORM_sec_offset || form == DW_FORM_loclistx || form == DW_FORM_rnglistx ||
+         (unit->header.version < 4 && (form == DW_FORM_data4 || form == DW_FORM_data8));
+}
+
+static AddressField address_of(CompileUnit *unit, DwarfValue value) {
+  if (value.form != DW_FORM_addr) return unit_indexed_address(unit, value.number);
+  return (AddressField){&unit->info, value.at,
+                        field_address(&unit->info.fields, value.at, value.number)};
+}
+
+static InputPlace low_pc_of(CompileUnit *unit, const Entry *entry) {
+  FOR_EACH_REF (const Attribute *attribute, entry->attributes)
+    if (attribute->name == DW_AT_low_pc && is_address(attribute->value.form))
+      return address_of(unit, attribute->value).place;
+  return (InputPlace){0};
+}
+
+static void read_bases(CompileUnit *unit, const Entry *root) {
+  FOR_EACH_REF (const Attribute *attribute, root->attributes) {
+    uint64_t name = attribute->name;
+    uint64_t offset =
+        field_address(&unit->info.fields, attribute->value.at, attribute->value.number).offset;
+    if (name == DW_AT_addr_base) unit->addresses_base = offset;
+    if (name == DW_AT_rnglists_base) unit->ranges_base = offset;
+    if (name == DW_AT_loclists_base) unit->locations_base = offset;
+    if (name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name)
+      diag_warning(unit->info.link->diag,
+                   "%s: its .dwo file cannot follow the changed code; compile without "
+                   "-gsplit-dwarf to debug it",
+                   unit->info.fields.section->file->name);
+  }
+  unit->base = low_pc_of(unit, root);
+}
+
+static void follow_length(CompileUnit *unit, InputPlace low, DwarfValue value) {
+  if (!value.size || !code_outruns_relocations(unit->info.link, low.section)) return;
+  uint64_t length = moved_length(low, field_distance(&unit->info.fields, value.at, value.number));
+  bool is_leb = value.form == DW_FORM_udata;
+  size_t width = value.size * (is_leb ? 7 : 8);
+  if (width < 64) length = MIN(length, (1ULL << width) - 1); // the range loses what does not fit
+  (is_leb ? table_set_uleb : table_set)(&unit->info, value.at, value.size, length);
+}
+
+static void follow_address(CompileUnit *unit, const Entry *entry, const Attribute *attribute) {
+  AddressField field = address_of(unit, attribute->value);
+  uint64_t address = moved_start(field.place, INSIDE_TO_START);
+  if (attribute->name == DW_AT_high_pc)
+    address = MAX(moved_end(field.place, INSIDE_TO_START),
+                  moved_start(low_pc_of(unit, entry), INSIDE_TO_START));
+  // A call that has moved to a shared body gets an address to which nothing returns.
+  else if (attribute->name == DW_AT_call_return_pc || entry->tag == DW_TAG_GNU_call_site)
+    address = moved_end(field.place, INSIDE_TO_LAST_BYTE);
+  unit_set_address(unit, field, address);
+}
+
+static bool follow_attribute(CompileUnit *unit, const Entry *entry, const Attribute *attribute) {
+  DwarfValue value = attribute->value;
+  switch (attribute->name) {
+  case DW_AT_ranges: return !is_list(unit, value.form) || follow_list(unit, value, false);
+  case DW_AT_location:
+  case DW_AT_frame_base:
+  case DW_AT_static_link: return !is_list(unit, value.form) || follow_list(unit, value, true);
+  case DW_AT_low_pc:
+  case DW_AT_high_pc:
+  case DW_AT_entry_pc:
+  case DW_AT_call_return_pc:
+    if (is_address(value.form)) follow_address(unit, entry, attribute);
+    else follow_length(unit, low_pc_of(unit, entry), value);
+    return true;
+  default: return true;
+  }
+}
+
+static bool follow_unit(CompileUnit *unit, Entry *entry) {
+  DwarfUnit *header = &unit->header;
+  Reader *in = &header->body;
+  header->version = (uint16_t)read_le(in, 2);
+  uint64_t type = header->version >= 5 ? read_le(in, 1) : DW_UT_compile;
+  if (header->version >= 5) header->address_size = (uint8_t)read_le(in, 1);
+  InputPlace abbreviations_place = read_address(&unit->info.fields, in, header->offset_size);
+  if (header->version < 5) header->address_size = (uint8_t)read_le(in, 1);
+  if (header->version < 2 || header->version > 5 || header->address_size - 1U >= 8) return false;
+  if (type == DW_UT_skeleton) read_le(in, 8);                           // its id
+  else if (type != DW_UT_compile && type != DW_UT_partial) return true; // types have no code
+
+  Abbreviations abbreviations = read_abbreviations(unit->info.link->arena, abbreviations_place);
+  for (bool is_root = true; next_entry(unit, &abbreviations, entry); is_root = false) {
+    if (is_root) read_bases(unit, entry);
+    FOR_EACH_REF (const Attribute *attribute, entry->attributes)
+      if (!follow_attribute(unit, entry, attribute)) return false;
+  }
+  return !in->failed;
+}
+
+static DebugTable open_named(Link *link, const InputFile *file, const char *name) {
+  return table_open(link, file_find_section(file, name));
+}
+
+CompileUnit compile_units_open(Link *link, const InputFile *file) {
+  return (CompileUnit){.addresses = open_named(link, file, ".debug_addr"),
+                       .ranges = open_named(link, file, ".debug_rnglists"),
+                       .locations = open_named(link, file, ".debug_loclists"),
+                       .old_ranges = open_named(link, file, ".debug_ranges"),
+                       .old_locations = open_named(link, file, ".debug_loc")};
+}
+
+bool follow_info(Link *link, Section *section, CompileUnit *unit) {
+  unit->info = table_open(link, section);
+  Reader in = fields_reader(&unit->info.fields, 0);
+  Entry entry = {0};
+  while (dwarf_next_unit(&in, &unit->header))
+    if (!follow_unit(unit, &entry)) return false;
+  return !in.failed;
+}
+
+bool follow_address_ranges(Link *link, Section *section) {
+  DebugTable table = table_open(link, section);
+  Reader in = fields_reader(&table.fields, 0);
+  DwarfUnit unit;
+  for (size_t start = 0; dwarf_next_unit(&in, &unit); start = in.at) {
+    Reader *body = &unit.body;
+    read_bytes(body, 2 + unit.offset_size); // the version and the unit
+    size_t size = read_le(body, 2);         // and no segments
+    if (!is_power_of_two(size) || size > 8) return false;
+    reader_seek(body, start + align_up(body->at - start, 2 * size));
+    while (reader_left(body) >= 2 * size) {
+      InputPlace place = read_address(&table.fields, body, size);
+      uint64_t length = read_distance(&table.fields, body, size);
+      if (code_outruns_relocations(link, place.section))
+        table_set(&table, body->at - size, size, moved_length(place, length));
+    }
+  }
+  return !in.failed;
+}
