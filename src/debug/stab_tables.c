@@ -12,6 +12,8 @@ typedef struct Stabs {
   uint16_t deleted_count;
   InputPlace function; // the one that is open
   bool in_dead_function;
+  VEC(Stab) sources;  // the entries that open the current source file
+  uint64_t low, high; // the bounds of its code so far
 } Stabs;
 
 static void delete_entry(Stabs *stabs, const Stab *stab) {
@@ -24,7 +26,6 @@ static void delete_entry(Stabs *stabs, const Stab *stab) {
 static void drop_entry(Stabs *stabs, const Stab *stab) {
   const char *colon = strchr(stab->text, ':');
   const char *type = colon ? colon + 1 + !!isalpha((unsigned char)colon[1]) : "";
-  if (colon && (colon[1] == 't' || colon[1] == 'T')) return;
   if (*type != '(' || type - stab->text < 2 || !strchr(type, '=')) {
     delete_entry(stabs, stab);
     return;
@@ -42,6 +43,21 @@ static void set_value(Stabs *stabs, const Stab *stab, uint64_t value) {
   table_set(&stabs->entries, stab->at + STAB_VALUE_AT, 4, value);
 }
 
+static void cover(Stabs *stabs, const Section *code) {
+  const Section *home = code_home(code);
+  stabs->low = stabs->high ? MIN(stabs->low, home->address) : home->address;
+  stabs->high = MAX(stabs->high, home->address + home->new_size);
+}
+
+// GDB ignores code outside a source file's bounds, and the compiler gives only those of `.text`.
+static void follow_source(Stabs *stabs, const Stab *stab) {
+  VEC_PUSH(stabs->entries.link->arena, stabs->sources, *stab);
+  if (*stab->text) return;
+  FOR_EACH_REF (const Stab *source, stabs->sources)
+    set_value(stabs, source, *source->text ? stabs->low : stabs->high);
+  stabs->sources.count = stabs->low = stabs->high = 0;
+}
+
 // A line, a bracket or a function's end. Outside a function, the assembler gives an address.
 static void follow_code_place(Stabs *stabs, const Stab *stab, InputPlace place, bool is_end) {
   InputPlace function = stabs->function;
@@ -52,6 +68,7 @@ static void follow_code_place(Stabs *stabs, const Stab *stab, InputPlace place, 
     delete_entry(stabs, stab);
     return;
   }
+  if (place.section) cover(stabs, place.section);
   if (!code_outruns_relocations(stabs->entries.link, place.section)) return;
   uint64_t base = moved_start(function, INSIDE_TO_START);
   uint64_t address = (is_end ? moved_end : moved_start)(place, INSIDE_TO_START);
@@ -62,39 +79,47 @@ static void finish_unit(Stabs *stabs) {
   if (stabs->deleted_count)
     table_set(&stabs->entries, stabs->header.at + STAB_DESCRIPTION_AT, 2,
               (uint16_t)(stabs->header.description - stabs->deleted_count));
-  stabs->deleted_count = 0;
+  stabs->sources.count = stabs->low = stabs->high = stabs->deleted_count = 0;
 }
 
-static bool names_a_file(uint8_t type) {
-  return type == STAB_INCLUDED_SOURCE || type == STAB_BEGIN_INCLUDE || type == STAB_END_INCLUDE;
+// Files, named types and variables of the whole file do not belong to the function around them.
+static bool outlives_function(const Stab *stab) {
+  const char *colon = strchr(stab->text, ':');
+  return stab->type == STAB_INCLUDED_SOURCE || stab->type == STAB_BEGIN_INCLUDE ||
+         stab->type == STAB_END_INCLUDE || (colon && colon[1] && strchr("tTGS", colon[1]));
+}
+
+static void set_function(Stabs *stabs, InputPlace place) {
+  stabs->function = place;
+  stabs->in_dead_function = is_dead_code(stabs->dead, place);
 }
 
 static void follow_entry(Stabs *stabs, const Stab *stab) {
   InputPlace place = field_address(&stabs->entries.fields, stab->at + STAB_VALUE_AT, stab->value);
   bool starts_function = stab->type == STAB_FUNCTION && *stab->text;
   bool ends_function = stab->type == STAB_FUNCTION && !*stab->text;
-  bool is_outside = stab->type == STAB_HEADER || stab->type == STAB_SOURCE;
-  if (starts_function || is_outside) {
-    stabs->function = starts_function ? place : (InputPlace){0};
-    stabs->in_dead_function = is_dead_code(stabs->dead, stabs->function);
-  }
+  if (starts_function) set_function(stabs, place);
+
   if (stab->type == STAB_HEADER) {
     finish_unit(stabs);
     stabs->header = *stab;
-  } else if (is_outside || names_a_file(stab->type)) return;
-  else if (stabs->in_dead_function || (*stab->text && place_is_dropped(place)))
+  } else if (stab->type == STAB_SOURCE) {
+    follow_source(stabs, stab);
+  } else if ((stabs->in_dead_function && !outlives_function(stab)) ||
+             (place_is_dropped(place) && !section_is_code(place.section))) {
     drop_entry(stabs, stab);
-  // The relocation would name the definition that won, which may be another object's.
-  else if (starts_function && place.section)
+  } else if (starts_function && place.section) {
+    // The relocation would name the definition that won, which may be another object's.
     set_value(stabs, stab, moved_start(place, INSIDE_TO_START));
-  else if (stab->type == STAB_LINE || stab->type == STAB_OPEN_BRACKET)
+    cover(stabs, place.section);
+  } else if (stab->type == STAB_LINE || stab->type == STAB_OPEN_BRACKET) {
     follow_code_place(stabs, stab, place, false);
-  else if (stab->type == STAB_CLOSE_BRACKET || ends_function)
+  } else if (stab->type == STAB_CLOSE_BRACKET || ends_function) {
     follow_code_place(stabs, stab, place, true);
-  if (ends_function) {
-    stabs->function = (InputPlace){0};
-    stabs->in_dead_function = false;
   }
+
+  if (ends_function || stab->type == STAB_HEADER || stab->type == STAB_SOURCE)
+    set_function(stabs, (InputPlace){0});
 }
 
 bool follow_stabs(Link *link, Section *section, const DeadCode *dead) {
