@@ -1,0 +1,73 @@
+import pytest
+from arm.helpers import function
+
+M4F = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16"
+
+
+def pair(project, first, second):
+    return [project.c("float _start(float x) { return x; }", first, name="first"),
+            project.c("float other(float x) { return x; }", second, name="second")]
+
+
+def attributes(image):
+    """Without what only describes how one of the files was built."""
+    return [line for line in image.tool("readelf", "-A").splitlines()
+            if "_name" not in line and "goals" not in line]
+
+
+@pytest.mark.parametrize("first, second", [
+    ("-mcpu=cortex-m0", "-mcpu=cortex-m3"),
+    ("-mcpu=cortex-m4", "-mcpu=cortex-m0"),
+    ("-mcpu=cortex-m0", "-mcpu=cortex-m23"),
+    ("-mcpu=cortex-m33+nodsp", "-mcpu=cortex-m4"),
+    ("-mcpu=cortex-m23", "-mcpu=cortex-m55"),
+    ("-mcpu=cortex-m3 -ffast-math", f"{M4F} -mfloat-abi=softfp"),
+    (f"{M4F} -mfloat-abi=hard", "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard"),
+])
+def test_are_merged_as_gnu_ld_does(m3, first, second):
+    objects = pair(m3, first, second)
+    ours, theirs = m3.ld(objects), m3.ld(objects, gnu=True)
+    assert attributes(ours) == attributes(theirs)
+    assert ours.elf["e_flags"] == theirs.elf["e_flags"]
+
+
+@pytest.mark.parametrize("first, second, words", [
+    (f"{M4F} -mfloat-abi=hard", f"{M4F} -mfloat-abi=softfp",
+     ["float ABIs", "first.o uses VFP register", "second.o passes floats in integer"]),
+    ("-mcpu=cortex-m3", "-mcpu=cortex-m23",
+     ["architectures", "first.o is for ARMv7", "second.o is for ARMv8-M Baseline"]),
+    ("-mcpu=cortex-m3", "-mcpu=cortex-a8",
+     ["architectures", "first.o is for the M profile", "second.o is for the A profile"]),
+])
+def test_a_conflict_names_both_files(m3, first, second, words):
+    objects = pair(m3, first, second)
+    message = m3.ld_error(objects)
+    assert all(word in message for word in words), message
+    assert not m3.ld(objects, "--no-warn-mismatch").stderr
+
+
+def test_code_without_floats_suits_either_float_abi(m4):
+    plain = m4.asm(function("plain", "bx lr"), "-mfloat-abi=soft")
+    image = m4.ld(plain, m4.c("float _start(float x) { return x; }"))
+    assert "Tag_ABI_VFP_args: VFP registers" in image.tool("readelf", "-A")
+
+
+@pytest.mark.parametrize("option, words, silencer", [
+    ("-fno-short-enums", "second.o uses 32-bit enums", "--no-enum-size-warning"),
+    ("-fshort-wchar", "second.o uses 2-byte wchar_t", "--no-wchar-size-warning"),
+])
+def test_different_type_sizes_are_a_warning(m3, option, words, silencer):
+    objects = pair(m3, "", option)
+    assert words in m3.ld(objects).stderr
+    assert not m3.ld(objects, silencer).stderr
+
+
+def test_an_unknown_mandatory_attribute_is_refused(m3):
+    start = m3.asm(".eabi_attribute 62, 1\n" + function("_start", "bx lr"))
+    assert "attribute 62 is mandatory" in m3.ld_error(start)
+
+
+def test_code_in_arm_state_is_refused(m3):
+    start = m3.c("void f(void); void _start(void) { f(); }", "-mcpu=cortex-a8 -marm", name="arm")
+    message = m3.ld_error(start, "--defsym=f=0x100")
+    assert "Arm state is not supported" in message and "arm.o" in message
