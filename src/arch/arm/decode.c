@@ -66,7 +66,8 @@ static void decode_high_registers(Thumb *insn) {
   case 1: set(insn, OP_PLAIN, rd | rm, THUMB_FLAGS); break;
   case 2:
     if (rd == PC) set(insn, jump, rm, 0);
-    else set(insn, code == 0x46c0 ? OP_NOP : OP_PLAIN, rm, rd);
+    else if (code == 0x46c0) insn->op = OP_NOP; // mov r8, r8
+    else set(insn, OP_PLAIN, rm, rd);
     break;
   default:
     if (bits(code, 2, 0)) break; // bxns and blxns

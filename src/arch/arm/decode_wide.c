@@ -44,7 +44,7 @@ static void set_literal(Thumb *insn, uint32_t writes, uint32_t distance, unsigne
 
 // A load into the PC returns if it pops, and otherwise jumps.
 static void note_load_of_pc(Thumb *insn) {
-  if (!(insn->writes & PC)) return;
+  if (!(insn->writes & PC) || insn->op == OP_UNKNOWN) return;
   insn->writes &= ~PC;
   insn->op = insn->stack_change > 0 ? OP_RETURN : OP_JUMP_REGISTER;
 }
@@ -63,15 +63,17 @@ static void decode_exclusive(Thumb *insn) {
   bool is_load = BIT(20);
   ThumbOp op = is_load ? OP_LOAD_EXCLUSIVE : OP_STORE_EXCLUSIVE;
   if (!BIT(23)) {
-    if (!is_load && RT == PC) set(insn, OP_SYSTEM, RN, RD); // tt
-    else set_access(insn, op, RN, RT);
+    if (!is_load && RT == PC && !bits(code, 5, 0)) set(insn, OP_SYSTEM, RN, RD); // tt
+    else if (is_load == (RD == PC)) set_access(insn, op, RN, RT);
     if (!is_load) insn->writes |= RD;
   } else if ((code & 0xffffffe0) == 0xe8dff000) {
     set(insn, OP_TABLE_BRANCH, RM, 0);
     insn->width = (uint8_t)(kind + 1);
-  } else if (kind >= 8 && kind <= 10) {
+  } else if (RD != PC) {
+    return;
+  } else if (kind >= 8 && kind <= 10 && RM == PC) {
     set_access(insn, OP_PLAIN, RN, RT);
-  } else if (kind == 4 || kind == 5 || (kind >= 12 && kind <= 14)) {
+  } else if ((kind == 4 || kind == 5 || (kind >= 12 && kind <= 14)) && is_load == (RM == PC)) {
     set_access(insn, op, RN, RT);
     if (!is_load) insn->writes |= RM;
   }
@@ -83,7 +85,7 @@ static void decode_dual(Thumb *insn) {
     decode_exclusive(insn);
   } else if (RN == PC && BIT(20) && !BIT(21)) {
     set_literal(insn, RT | RD, distance, 8);
-  } else {
+  } else if (distance || !BIT(21)) {
     set_access(insn, OP_PLAIN, RN, RT | RD);
     if (BIT(21)) write_back(insn, BIT(23), distance);
   }
@@ -115,7 +117,7 @@ static void decode_shifted_register(Thumb *insn) {
   uint32_t shift = bits(code, 5, 4);
   bool is_plain_move = (code & 0xfffff0f0) == 0xea4f0000;
   if (BIT(15) || (RM == SP && !is_plain_move)) return;
-  if (bits(code, 24, 20) == 12) set(insn, OP_PLAIN, RN | RM, RD); // pkhbt and pkhtb
+  if (bits(code, 24, 20) == 12 && !BIT(4)) set(insn, OP_PLAIN, RN | RM, RD); // pkhbt and pkhtb
   else decode_operation(insn, RM | (shift == 3 && !amount ? THUMB_C : 0), shift || amount);
 }
 
@@ -136,6 +138,8 @@ static void decode_plain_immediate(Thumb *insn) {
     if (RN == SP && RD == SP) insn->stack_change = thumb_adr_offset(code);
   } else if (operation == MOVW || operation == MOVT) {
     set(insn, OP_PLAIN, operation == MOVT ? RD : 0, RD);
+  } else if (BIT(26) || BIT(5)) {
+    return;
   } else if (operation == BFI) {
     set(insn, OP_PLAIN, optional(RN) | RD, RD);
   } else if (operation >= FIRST_BIT_FIELD && operation <= UBFX && operation % 2 == 0) {
@@ -173,7 +177,8 @@ static void decode_single(Thumb *insn) {
   uint32_t code = insn->code, width = 1U << bits(code, 22, 21);
   bool is_load = BIT(20), is_word = width == 4;
   if (width == 8 || (BIT(24) && (!is_load || is_word))) return;
-  uint32_t data = is_load && !is_word ? optional(RT) : RT; // pld and pli
+  if (RT == PC && width == 2) return;
+  uint32_t data = is_load && width == 1 ? optional(RT) : RT; // pld and pli
   if (RN == PC) {
     if (is_load && RT != PC) set_literal(insn, RT, bits(code, 11, 0), width);
     return;
@@ -184,6 +189,7 @@ static void decode_single(Thumb *insn) {
     set_access(insn, OP_PLAIN, RN | RM, data);
   } else if (BIT(11) && (BIT(10) || BIT(8))) {
     set_access(insn, OP_PLAIN, RN, data);
+    if (BIT(8) && !data) insn->op = OP_UNKNOWN;
     if (BIT(8)) write_back(insn, BIT(9), bits(code, 7, 0));
   }
   note_load_of_pc(insn);
@@ -224,7 +230,7 @@ static void decode_float_access(Thumb *insn) {
   } else if (indexes && !writes_back) {
     if (RN == PC && BIT(20)) set_literal(insn, 0, distance, BIT(8) ? 8 : 4);
     else set(insn, OP_PLAIN, RN, 0);
-  } else if (indexes != adds) {
+  } else if (indexes != adds && distance <= 128 && !(BIT(8) && BIT(0))) {
     set(insn, OP_PLAIN, RN, 0);
     if (writes_back) write_back(insn, adds, distance);
   }
@@ -234,7 +240,8 @@ static void decode_float(Thumb *insn) {
   uint32_t code = insn->code;
   if (bits(code, 11, 9) != 5 || bits(code, 25, 24) == 3) return;
   if (BIT(28)) { // vsel reads the flags; vmaxnm, vrint and vcvt do not
-    if (BIT(25) && !BIT(4)) set(insn, OP_PLAIN, BIT(23) ? 0 : THUMB_NZ | THUMB_V, 0);
+    if (BIT(25) && !BIT(4) && (BIT(23) || !BIT(6)))
+      set(insn, OP_PLAIN, BIT(23) ? 0 : THUMB_NZ | THUMB_V, 0);
   } else if (!BIT(25)) {
     decode_float_access(insn);
   } else if (!BIT(4)) {
