@@ -29,8 +29,8 @@ def printer(tmp_path_factory):
 
 def listing(*arguments):
     text = sh("arm-none-eabi-objdump -dz -Mreg-names-raw", arguments).stdout
-    lines = subprocess.run(["awk", DISTINCT], input=text, capture_output=True, text=True, check=True)
-    return [(line.split("\t") + [""])[:5] for line in lines.stdout.splitlines()]
+    awk = subprocess.run(["awk", DISTINCT], input=text, capture_output=True, text=True, check=True)
+    return [(line.split("\t") + [""])[:5] for line in awk.stdout.splitlines()]
 
 
 def compare(printer, instructions):
@@ -68,8 +68,8 @@ def compare(printer, instructions):
     "-mcpu=cortex-m0", "-mcpu=cortex-m3", "-mcpu=cortex-m7 -mfloat-abi=hard", "-mcpu=cortex-m23",
     "-mcpu=cortex-m33 -mfloat-abi=hard"])
 def test_agrees_with_objdump_on_the_libraries(printer, cpu):
-    libraries = [sh("arm-none-eabi-gcc -mthumb", cpu, f"-print-file-name=lib{name}.a").stdout.strip()
-                 for name in ("c", "m", "gcc", "stdc++")]
+    libraries = [sh("arm-none-eabi-gcc -mthumb", cpu, f"-print-file-name={name}").stdout.strip()
+                 for name in ("libc.a", "libm.a", "libgcc.a", "libstdc++.a")]
     instructions = listing([libraries])
     wrong, unknown = compare(printer, instructions)
     assert len(instructions) > 10000

@@ -36,6 +36,8 @@ typedef struct ArmState {
   uint8_t *file_features; // by file
   size_t file_count;
   struct Veneers *veneers;
+  struct InputEntries *entries;
+  struct Extabs *extabs;
   struct UnwindIndex *index;
   struct Got *got;
   struct Gateways *gateways;

@@ -1,5 +1,5 @@
-#include "arch/arm/arm.h"
 #include "arch/arm/thumb.h"
+#include "arch/arm/unwind.h"
 #include "arch/targets.h"
 
 // An object made from a binary file states no version, but holds no code either.
@@ -43,12 +43,14 @@ static void refuse_arm_state(Link *link) {
 static void before_layout(Link *link) {
   refuse_arm_state(link);
   arm_fill_got(link);
+  arm_edit_extabs(link);
   arm_collect_index(link);
 }
 
 static bool after_round(Link *link) {
-  bool veneers_changed = arm_update_veneers(link);
-  return arm_update_index(link) || veneers_changed;
+  bool changed = arm_update_veneers(link);
+  changed |= arm_update_call_sites(link);
+  return arm_update_index(link) || changed;
 }
 
 static void after_layout(Link *link) {

@@ -9,36 +9,24 @@
 // follows, because that may be too far from the table for the 31-bit address field.
 #include <inttypes.h>
 
-#include "arch/arm/arm.h"
+#include "arch/arm/unwind.h"
 
-enum { ENTRY_SIZE = 8, CANNOT_UNWIND = 1, ROUNDS_THAT_MAY_SHRINK = 4 };
-
-typedef struct Table Table;
-
-typedef struct Entry {
-  Section *code;
-  uint32_t offset;
-  uint32_t how;       // CANNOT_UNWIND or inline instructions, unless there is...
-  const Reloc *extab; // ...a pointer into .ARM.extab
-  Table *table;
-} Entry;
+enum { ROUNDS_THAT_MAY_SHRINK = 4 };
 
 typedef struct Row {
   uint64_t address;
-  const Entry *entry; // NULL for a "cannot unwind" that the linker adds
+  const UnwindEntry *entry; // NULL for a "cannot unwind" that the linker adds
 } Row;
 
 // A script may ask for several tables, by sending index sections to different output sections.
-struct Table {
+typedef struct Table {
   Section *carrier;
+  bool is_first; // and so takes the sections that the script does not mention
   VEC(Row) rows;
   uint64_t described_end; // where the code of the last row ends
-};
+} Table;
 
 typedef struct UnwindIndex {
-  VEC(Entry) entries;    // by section, then by offset
-  uint32_t *first_entry; // by section id, plus one
-  size_t section_count;
   VEC(Table *) tables;
   SectionList code; // by address
   unsigned rounds;
@@ -48,89 +36,57 @@ static bool is_placed(const Section *section) {
   return section->live && section->output && !section->replacement;
 }
 
-static void read_entries(Link *link, UnwindIndex *index, Section *section, Table *table) {
-  section_load_relocs(link, section);
-  const Reloc *reloc = section->relocs.items, *end = reloc + section->relocs.count;
-  for (uint32_t at = 0; at < section->size; at += ENTRY_SIZE) {
-    const Reloc *words[2] = {NULL, NULL};
-    for (; reloc != end && reloc->offset < at + ENTRY_SIZE; reloc++)
-      if (reloc->type == R_ARM_PREL31 && reloc->offset % 4 == 0)
-        words[(reloc->offset - at) / 4] = reloc;
-    if (!words[0] || section->size - at < ENTRY_SIZE)
-      diag_fatal(link->diag, "%s: the file is corrupt: the entry at %s+0x%x names no function",
-                 section->file->name, section->name, at);
-    const Symbol *function = words[0]->symbol;
-    Entry entry = {.code = function->section,
-                   .offset = (uint32_t)(function->value + words[0]->addend) & ~1U,
-                   .how = load32(section->data + at + 4),
-                   .extab = words[1],
-                   .table = table};
-    if (entry.code && entry.code->file == section->file && entry.offset < entry.code->size)
-      VEC_PUSH(link->arena, index->entries, entry);
-  }
-}
-
-static int compare_entries(const void *left, const void *right) {
-  const Entry *a = left, *b = right;
-  return a->code != b->code ? COMPARE(a->code->id, b->code->id) : COMPARE(a->offset, b->offset);
+static bool table_takes(const Table *table, const Section *source) {
+  return source->output->is_orphan ? table->is_first : source->output == table->carrier->output;
 }
 
 static void write_table(Link *link, Section *carrier, uint8_t *contents);
 
-// Sections that the script does not mention join the first table.
-static Table *table_for(Link *link, UnwindIndex *index, Section *section) {
-  FOR_EACH (Table *table, index->tables)
-    if (table->carrier->output == section->output || section->output->is_orphan) return table;
+static void add_source(Link *link, UnwindIndex *index, Section *section) {
+  section_delete(link, section, 0, section->size);
+  FOR_EACH (const Table *table, index->tables)
+    if (table_takes(table, section)) return;
   Table *table = NEW(link->arena, Table);
-  table->carrier = section;
+  *table = (Table){.carrier = section, .is_first = !index->tables.count};
   section->finish = write_table;
   VEC_PUSH(link->arena, index->tables, table);
-  return table;
 }
 
 void arm_collect_index(Link *link) {
   UnwindIndex *index = NEW(link->arena, UnwindIndex);
   for (int orphans = 0; orphans < 2; orphans++)
-    FOR_EACH (Section *section, link->sections) {
-      if (section->type != SHT_ARM_EXIDX || !is_placed(section) || !section->size ||
-          section->output->is_orphan != orphans)
-        continue;
-      read_entries(link, index, section, table_for(link, index, section));
-      section_delete(link, section, 0, section->size);
-    }
+    FOR_EACH (Section *section, link->sections)
+      if (section->type == SHT_ARM_EXIDX && is_placed(section) && section->size &&
+          section->output->is_orphan == orphans)
+        add_source(link, index, section);
   if (!index->tables.count) return;
-  VEC_SORT(index->entries, compare_entries);
-  index->section_count = link->sections.count;
-  index->first_entry = NEW_ARRAY(link->arena, uint32_t, index->section_count);
-  for (size_t i = index->entries.count; i--;)
-    index->first_entry[index->entries.items[i].code->id] = (uint32_t)i + 1;
-  // Code that the linker makes is never on the call stack, so it need not interrupt a run.
+  // Linker-made code without an entry is never on the call stack, so it need not interrupt a run.
   FOR_EACH (Section *section, link->sections)
-    if (is_placed(section) && (index->first_entry[section->id] ||
+    if (is_placed(section) && (arm_entries_of(link, section).count ||
                                (section_is_code(section) && section->file != link->internal)))
       VEC_PUSH(link->arena, index->code, section);
   arm_state(link)->index = index;
 }
 
-static bool cannot_unwind(const Entry *entry) {
-  return !entry || (!entry->extab && entry->how == CANNOT_UNWIND);
-}
-
-// What lies in .ARM.extab can count from the function's start, so such entries never merge.
-static bool mean_the_same(const Entry *a, const Entry *b) {
-  if (cannot_unwind(a) || cannot_unwind(b)) return cannot_unwind(a) && cannot_unwind(b);
-  return !a->extab && !b->extab && a->how == b->how;
+// What lies in .ARM.extab can count from the function's start, unless it is known not to.
+static bool mean_the_same(const UnwindEntry *a, const UnwindEntry *b) {
+  if (entry_cannot_unwind(a) || entry_cannot_unwind(b))
+    return entry_cannot_unwind(a) && entry_cannot_unwind(b);
+  if (a->pointer || b->pointer)
+    return a->extab && a->extab == b->extab && a->extab->kind == EXTAB_PORTABLE;
+  return a->how == b->how;
 }
 
 static void close_run(Link *link, Table *table) {
-  if (table->rows.count && !cannot_unwind(VEC_LAST(table->rows).entry))
+  if (table->rows.count && !entry_cannot_unwind(VEC_LAST(table->rows).entry))
     VEC_PUSH(link->arena, table->rows, (Row){.address = table->described_end});
 }
 
-static void add_row(Link *link, Table *table, const Entry *entry, uint64_t start, uint64_t end) {
-  uint64_t place = table->carrier->address + table->rows.count * ENTRY_SIZE;
-  if (entry->table != table ||
-      (cannot_unwind(entry) && !fits_signed(arm_distance(place, start), 31))) {
+static void add_row(Link *link, Table *table, const UnwindEntry *entry, uint64_t start,
+                    uint64_t end) {
+  uint64_t place = table->carrier->address + table->rows.count * INDEX_ENTRY_SIZE;
+  if (!table_takes(table, entry->source) ||
+      (entry_cannot_unwind(entry) && !fits_signed(arm_distance(place, start), 31))) {
     close_run(link, table);
     return;
   }
@@ -140,15 +96,12 @@ static void add_row(Link *link, Table *table, const Entry *entry, uint64_t start
   table->described_end = end;
 }
 
-static void add_section(Link *link, const UnwindIndex *index, Table *table, const Section *code) {
-  size_t first = index->first_entry[code->id], count = index->entries.count;
-  const Entry *entries = index->entries.items;
-  if (!first || section_map(code, entries[first - 1].offset)) close_run(link, table);
-  for (size_t i = first - 1; first && i < count && entries[i].code == code; i++) {
-    bool is_last = i + 1 == count || entries[i + 1].code != code;
-    uint64_t start = section_map(code, entries[i].offset);
-    uint64_t end = is_last ? code->new_size : section_map(code, entries[i + 1].offset);
-    if (start < end) add_row(link, table, &entries[i], code->address + start, code->address + end);
+static void add_section(Link *link, Table *table, const Section *code) {
+  UnwindEntries entries = arm_entries_of(link, code);
+  if (!entries.count || section_map_end(code, entries.items[0].offset)) close_run(link, table);
+  FOR_EACH_REF (const UnwindEntry *entry, entries) {
+    uint64_t start = section_map(code, entry->offset), end = section_map_end(code, entry->end);
+    if (start < end) add_row(link, table, entry, code->address + start, code->address + end);
   }
 }
 
@@ -159,11 +112,11 @@ static int compare_addresses(const void *a, const void *b) {
 static bool update_table(Link *link, const UnwindIndex *index, Table *table) {
   table->rows.count = 0;
   FOR_EACH (const Section *code, index->code)
-    if (code->new_size) add_section(link, index, table, code);
+    if (code->new_size) add_section(link, table, code);
   close_run(link, table);
 
   Edit *contents = &table->carrier->edits.items[0];
-  uint32_t size = (uint32_t)table->rows.count * ENTRY_SIZE;
+  uint32_t size = (uint32_t)table->rows.count * INDEX_ENTRY_SIZE;
   if (size == contents->new_size ||
       (size < contents->new_size && index->rounds > ROUNDS_THAT_MAY_SHRINK))
     return false;
@@ -196,13 +149,13 @@ static uint32_t prel31(Link *link, const Row *row, uint64_t place, uint64_t targ
 }
 
 static void write_row(Link *link, const Row *row, uint64_t place, uint8_t *bytes) {
-  const Entry *entry = row->entry;
+  const UnwindEntry *entry = row->entry;
   uint32_t how = entry ? entry->how : CANNOT_UNWIND;
   // A script that discards .ARM.extab has given up unwinding.
-  if (entry && entry->extab)
-    how = symbol_is_dead(entry->extab->symbol)
+  if (entry && entry->pointer)
+    how = symbol_is_dead(entry->pointer->symbol)
               ? CANNOT_UNWIND
-              : prel31(link, row, place + 4, reloc_target(link, entry->extab));
+              : prel31(link, row, place + 4, reloc_target(link, entry->pointer));
   store32(bytes, prel31(link, row, place, row->address));
   store32(bytes + 4, how);
 }
@@ -212,9 +165,10 @@ static void write_table(Link *link, Section *carrier, uint8_t *contents) {
     if (table->carrier != carrier) continue;
     // A table that may no longer shrink repeats its last row.
     Row row = {.address = carrier->address};
-    for (size_t i = 0; i < carrier->new_size / ENTRY_SIZE; i++) {
+    for (size_t i = 0; i < carrier->new_size / INDEX_ENTRY_SIZE; i++) {
       if (i < table->rows.count) row = table->rows.items[i];
-      write_row(link, &row, carrier->address + i * ENTRY_SIZE, contents + i * ENTRY_SIZE);
+      write_row(link, &row, carrier->address + i * INDEX_ENTRY_SIZE,
+                contents + i * INDEX_ENTRY_SIZE);
     }
   }
 }
