@@ -65,6 +65,8 @@ unsigned arm_features(const Link *link, const Section *section);
 // relocate.c
 extern const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT];
 int64_t arm_read_addend(uint32_t type, const uint8_t *place);
+// Stores as much as fits, and returns whether that is all.
+bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend);
 void arm_relocate(const Fixup *fixup);
 // The type that R_ARM_TARGET1 or R_ARM_TARGET2 stands for. Any other is returned as it is.
 uint32_t arm_actual_type(const Link *link, uint32_t type);

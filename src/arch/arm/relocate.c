@@ -1,5 +1,6 @@
 #include "arch/arm/arm.h"
 #include "arch/arm/thumb.h"
+#include "base/text.h"
 
 #define TYPE(name, size) [name] = {#name, size}
 
@@ -87,6 +88,45 @@ int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
   }
 }
 
+static bool is_for_arm_state(uint32_t type) {
+  return type == R_ARM_PC24 || type == R_ARM_V4BX ||
+         (type >= R_ARM_PLT32 && type <= R_ARM_JUMP24) ||
+         (type >= R_ARM_MOVW_ABS_NC && type <= R_ARM_MOVT_PREL);
+}
+
+static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
+  int64_t offset = addend - THUMB_PC_BIAS;
+  switch (type) {
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24: return thumb_with_offset24(code, offset);
+  case R_ARM_THM_JUMP19: return thumb_with_offset19(code, offset);
+  case R_ARM_THM_PC12: return thumb_with_load_offset(code, offset);
+  case R_ARM_THM_ALU_PREL_11_0: return thumb_with_adr_offset(code, offset);
+  default: return thumb_with_immediate16(code, addend);
+  }
+}
+
+bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend) {
+  int64_t offset = addend - THUMB_PC_BIAS;
+  switch (type) {
+  case R_ARM_PREL31: store32(place, (load32(place) & 0x80000000) | bits(addend, 30, 0)); break;
+  case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
+  case R_ARM_THM_JUMP8: place[0] = (uint8_t)bits(offset, 8, 1); break;
+  case R_ARM_THM_JUMP6: store16(place, thumb_with_offset6(load16(place), offset)); break;
+  case R_ARM_THM_PC8: place[0] = (uint8_t)bits(offset, 9, 2); break;
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3: place[0] = (uint8_t)addend; break;
+  default:
+    if (starts_with(arm_reloc_types[type].name, "R_ARM_THM_"))
+      thumb_store32(place, wide_with_addend(type, thumb_load32(place), addend));
+    else if (is_for_arm_state(type)) return arm_read_addend(type, place) == addend;
+    else store_le(place, arm_reloc_types[type].size, addend);
+  }
+  return !arm_reloc_types[type].size || arm_read_addend(type, place) == addend;
+}
+
 uint32_t arm_actual_type(const Link *link, uint32_t type) {
   static const uint32_t target2[] = {
       [TARGET2_REL] = R_ARM_REL32, [TARGET2_ABS] = R_ARM_ABS32, [TARGET2_GOT_REL] = R_ARM_GOT_PREL};
@@ -129,33 +169,16 @@ static void relocate_branch(const Fixup *fixup, uint32_t type) {
   int32_t offset = branch_offset(fixup->address, arm_branch_destination(fixup, type));
   if (type == R_ARM_THM_JUMP6) fixup_check_range(fixup, offset, 0, 126);
   else fixup_check_signed(fixup, offset, branch_width(fixup->link, type));
-  switch (type) {
   // There is no Arm state to go to, so a blx becomes a bl.
-  case R_ARM_THM_CALL: thumb_store32(place, thumb_with_offset24(THUMB_BL, offset)); break;
-  case R_ARM_THM_JUMP24:
-    thumb_store32(place, thumb_with_offset24(thumb_load32(place), offset));
-    break;
-  case R_ARM_THM_JUMP19:
-    thumb_store32(place, thumb_with_offset19(thumb_load32(place), offset));
-    break;
-  case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
-  case R_ARM_THM_JUMP8: place[0] = (uint8_t)bits(offset, 8, 1); break;
-  default: store16(place, thumb_with_offset6(load16(place), offset));
-  }
+  if (type == R_ARM_THM_CALL) thumb_store32(place, THUMB_BL);
+  arm_write_addend(type, place, (int64_t)offset + THUMB_PC_BIAS);
 }
 
 static void relocate_literal(const Fixup *fixup, uint32_t type, uint64_t value) {
-  uint8_t *place = fixup->bytes;
   int32_t offset = arm_distance(thumb_literal_base(fixup->address), value);
-  if (type == R_ARM_THM_PC8) {
-    if (fixup_check_range(fixup, offset, 0, 1020)) fixup_check_multiple(fixup, offset, 4);
-    place[0] = (uint8_t)bits(offset, 9, 2);
-    return;
-  }
-  fixup_check_range(fixup, offset, -4095, 4095);
-  uint32_t code = thumb_load32(place);
-  thumb_store32(place, type == R_ARM_THM_PC12 ? thumb_with_load_offset(code, offset)
-                                              : thumb_with_adr_offset(code, offset));
+  if (type != R_ARM_THM_PC8) fixup_check_range(fixup, offset, -4095, 4095);
+  else if (fixup_check_range(fixup, offset, 0, 1020)) fixup_check_multiple(fixup, offset, 4);
+  arm_write_addend(type, fixup->bytes, (int64_t)offset + THUMB_PC_BIAS);
 }
 
 // Under -frwpi, r9 holds the start of the one segment of variables.
@@ -189,7 +212,7 @@ static void set_narrow(const Fixup *fixup, unsigned size) {
 static void set_prel31(const Fixup *fixup, uint64_t value) {
   int32_t offset = arm_distance(fixup->address, value);
   if (!symbol_is_undefined_weak(fixup->reloc->symbol)) fixup_check_signed(fixup, offset, 31);
-  store32(fixup->bytes, (load32(fixup->bytes) & 0x80000000) | bits(offset, 30, 0));
+  arm_write_addend(R_ARM_PREL31, fixup->bytes, offset);
 }
 
 static uint64_t thread_local_word(const Fixup *fixup, uint32_t type) {
