@@ -29,7 +29,9 @@ struct OutputSection {
   OutputSpec *spec; // made up for an orphan
   ItemList items;
   bool is_orphan, is_discard;
-  bool exists; // an empty section that nothing needs is left out of the output
+  bool disabled;     // its ONLY_IF condition does not hold
+  bool is_mentioned; // the script uses it, even if no input does
+  bool exists;       // an empty section that nothing needs is left out of the output
 
   uint32_t type, entry_size;
   uint64_t flags, alignment;
@@ -37,6 +39,7 @@ struct OutputSection {
   uint64_t fill_value; // of the `=fill` expression
   Region *region, *load_region;
   TextList segment_names;
+  Symbol *start_symbol, *stop_symbol; // __start_NAME and __stop_NAME, if they are wanted
 
   uint32_t index;
   uint64_t file_offset;
@@ -47,7 +50,7 @@ typedef VEC(OutputSection *) OutputList;
 typedef struct Segment {
   const SegmentSpec *spec; // NULL without PHDRS
   uint32_t type, flags;
-  bool has_flags, has_load_address;
+  bool has_file_header, has_program_headers;
   uint64_t address, load_address, file_offset, file_size, memory_size, alignment;
   OutputList sections;
 } Segment;
@@ -60,6 +63,8 @@ static inline bool output_is_loaded(const OutputSection *output) {
   return output_is_allocated(output) && output->type != SHT_NOBITS;
 }
 
+// Whether the script or --sort-section fixes the order within this pattern.
+bool item_is_sorted(const Link *link, const Item *item);
 // The first existing output section with this name, or NULL.
 OutputSection *output_find(const Link *link, const char *name);
 // Places a new section right after one that is placed already.

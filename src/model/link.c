@@ -27,6 +27,13 @@ Section *file_find_section(const InputFile *file, const char *name) {
   return NULL;
 }
 
+bool item_is_sorted(const Link *link, const Item *item) {
+  const InputPattern *input = &item->statement->pattern;
+  FOR_EACH_REF (const SectionPattern *pattern, input->sections)
+    if (pattern->sort[0] > SORT_NEVER) return true;
+  return input->sort_files || link->options.sort_section;
+}
+
 OutputSection *output_find(const Link *link, const char *name) {
   OutputSection *output = map_get(&link->outputs_by_name, text_key(name));
   return output && output->exists ? output : NULL;

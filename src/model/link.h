@@ -25,8 +25,11 @@ struct Link {
   SymbolList added_locals; // see symbol_add_local
   SymbolList roots;        // what options, scripts and the target need kept
 
-  ItemList items;     // the top level of the script
-  OutputList outputs; // in order, those that do not exist too
+  Map script_symbols; // name to ScriptSymbol
+  uint32_t script_round;
+  uint64_t headers_size; // zero unless the script asks for SIZEOF_HEADERS
+  ItemList items;        // the top level of the script
+  OutputList outputs;    // in order, those that do not exist too
   Map outputs_by_name;
   VEC(Region *) regions;
   Region default_region;
@@ -34,6 +37,8 @@ struct Link {
   uint64_t tls_address, tls_alignment;
   uint64_t entry;
   uint32_t elf_flags;
+  struct EhFrames *eh_frames;
+  bool code_rewritten; // -Os or -Oz changed code
 };
 
 // Adds an empty, live section that the linker makes. Before layout starts, the script places it

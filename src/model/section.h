@@ -38,6 +38,7 @@ typedef struct Edit {
   EditKind kind;
   uint32_t operand;     // for a site, whatever the target wants to remember
   uint32_t floor;       // a site that had to grow never shrinks below this again
+  uint32_t wanted_size; // the layout loop's choice for the next round
   const uint8_t *bytes; // for padding, one fill byte, or NULL for no-ops
   Reloc reloc;          // what a site refers to
 } Edit;
@@ -73,6 +74,7 @@ struct Section {
 
   EditList edits; // by offset, never overlapping
   VEC(Piece) pieces;
+  const uint8_t *merged_data; // the new_size bytes of the pieces whose home this is
 
   OutputSection *output;
   struct Item *item; // the pattern that placed it

@@ -22,9 +22,13 @@ struct Symbol {
   bool referenced : 1; // by an object, a script or an option
   bool strongly_referenced : 1;
   bool wrapped : 1, traced : 1;
-  bool object_defined : 1; // an object defines it, even if a script overrides that
-  bool provided : 1;       // by PROVIDE or by the linker
-  bool reported : 1;       // an error already names it
+  bool object_defined : 1;  // an object defines it, even if a script overrides that
+  bool script_defined : 1;  // a script assigns it; a plain alias becomes SYMBOL_DEFINED
+  bool script_absolute : 1; // `output` only says where it is listed
+  bool script_used : 1;     // an expression that takes effect reads it
+  bool provided : 1;        // by PROVIDE or by the linker
+  bool marked : 1;          // a live section or a root refers to it
+  bool reported : 1;        // an error already names it
 };
 
 typedef VEC(Symbol *) SymbolList;

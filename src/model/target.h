@@ -14,15 +14,24 @@ typedef struct Target {
   uint16_t machine;
   bool is_64bit;
   uint64_t page_size;
+  // Optional. The type of the segment that locates an output section of this type, or PT_NULL.
+  uint32_t (*segment_type_for)(uint32_t section_type);
 
   const RelocType *reloc_types; // by number
   uint32_t reloc_type_count;
   // Optional. The addend of an SHT_REL entry, as a distance from the symbol to the real target.
   int64_t (*read_addend)(uint32_t type, const uint8_t *place);
+  // With read_addend: its inverse, for -r. False if the place cannot hold the addend.
+  bool (*write_addend)(uint32_t type, uint8_t *place, int64_t addend);
+  // Optional. The relocations that mark shrinkable code, and padding that restores alignment.
+  uint32_t relax_reloc, align_reloc;
   // Whether `function + 8` means the instruction that was there, as `.text + 8` always does.
   bool addends_follow_edits;
   // Whether the low bit of a function symbol marks Thumb code.
   bool has_thumb_bit;
+  // Whether the assembler relocates every distance in debug information that relaxation changes.
+  bool debug_follows_relaxation;
+  uint8_t dwarf_stack_pointer, dwarf_return_column;
 
   const char *(*default_script)(Link *link);
 

@@ -1,0 +1,81 @@
+// RISC-V instruction fields, from the unprivileged specification.
+#pragma once
+
+#include "base/bytes.h"
+
+enum Register { ZERO = 0, RA = 1, SP = 2, GP = 3, TP = 4, T0 = 5, T1 = 6 };
+
+enum Opcode {
+  OP_LOAD = 0x03,
+  OP_LOAD_FP = 0x07,
+  OP_FENCE = 0x0f,
+  OP_IMM = 0x13,
+  OP_AUIPC = 0x17,
+  OP_IMM_32 = 0x1b,
+  OP_STORE = 0x23,
+  OP_STORE_FP = 0x27,
+  OP_AMO = 0x2f,
+  OP_REG = 0x33,
+  OP_LUI = 0x37,
+  OP_REG_32 = 0x3b,
+  OP_MADD = 0x43,
+  OP_MSUB = 0x47,
+  OP_NMSUB = 0x4b,
+  OP_NMADD = 0x4f,
+  OP_FP = 0x53,
+  OP_BRANCH = 0x63,
+  OP_JALR = 0x67,
+  OP_JAL = 0x6f,
+  OP_SYSTEM = 0x73,
+};
+
+enum { NOP = OP_IMM, C_NOP = 0x0001, C_JAL = 0x2001, C_J = 0xa001, C_LUI = 0x6001, C_LI = 0x4001 };
+
+static inline unsigned opcode_of(uint32_t insn) { return insn & 0x7f; }
+static inline unsigned rd_of(uint32_t insn) { return bits(insn, 11, 7); }
+static inline unsigned funct3_of(uint32_t insn) { return bits(insn, 14, 12); }
+static inline unsigned rs1_of(uint32_t insn) { return bits(insn, 19, 15); }
+static inline unsigned rs2_of(uint32_t insn) { return bits(insn, 24, 20); }
+static inline uint32_t with_rs1(uint32_t insn, unsigned reg) {
+  return (insn & ~(31U << 15)) | reg << 15;
+}
+
+// The upper part rounds up when the lower part, which is signed, will subtract.
+static inline int64_t high_part(int64_t value) { return (int64_t)((uint64_t)value + 0x800) >> 12; }
+static inline int64_t low_part(int64_t value) { return sign_extend((uint64_t)value, 12); }
+
+static inline uint32_t with_u_immediate(uint32_t insn, int64_t high) {
+  return (insn & 0xfff) | (uint32_t)high << 12;
+}
+static inline uint32_t with_i_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0xfffff) | (uint32_t)value << 20;
+}
+
+static inline uint32_t with_s_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0x1fff07f) | bits(value, 11, 5) << 25 | bits(value, 4, 0) << 7;
+}
+
+static inline uint32_t with_b_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0x1fff07f) | bits(value, 12, 12) << 31 | bits(value, 10, 5) << 25 |
+         bits(value, 4, 1) << 8 | bits(value, 11, 11) << 7;
+}
+
+static inline uint32_t with_j_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0xfff) | bits(value, 20, 20) << 31 | bits(value, 10, 1) << 21 |
+         bits(value, 11, 11) << 20 | bits(value, 19, 12) << 12;
+}
+
+static inline uint32_t with_cb_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0xe383) | bits(value, 8, 8) << 12 | bits(value, 4, 3) << 10 |
+         bits(value, 7, 6) << 5 | bits(value, 2, 1) << 3 | bits(value, 5, 5) << 2;
+}
+
+static inline uint32_t with_cj_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0xe003) | bits(value, 11, 11) << 12 | bits(value, 4, 4) << 11 |
+         bits(value, 9, 8) << 9 | bits(value, 10, 10) << 8 | bits(value, 6, 6) << 7 |
+         bits(value, 7, 7) << 6 | bits(value, 3, 1) << 3 | bits(value, 5, 5) << 2;
+}
+
+static inline uint32_t with_ci_immediate(uint32_t insn, int64_t value) {
+  return (insn & 0xef83) | bits(value, 5, 5) << 12 | bits(value, 4, 0) << 2;
+}

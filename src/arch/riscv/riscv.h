@@ -1,0 +1,70 @@
+// What the parts of the RISC-V target share.
+#pragma once
+
+#include "arch/riscv/encoding.h"
+#include "model/link.h"
+
+// Newer than the C library's <elf.h>.
+enum {
+  R_RISCV_GOT32_PCREL_ = 41,
+  R_RISCV_PLT32_ = 59,
+  R_RISCV_SET_ULEB128_ = 60,
+  R_RISCV_SUB_ULEB128_ = 61,
+  SHT_RISCV_ATTRIBUTES_ = 0x70000003,
+  PT_RISCV_ATTRIBUTES_ = 0x70000003,
+};
+
+typedef struct Riscv {
+  bool x3_is_gp;          // no object gives that register another use
+  Symbol *global_pointer; // NULL if accesses may not be based on gp
+  Map low_parts;          // symbol to the LowParts that refer to it
+  Section *got;
+  Map got_offsets;
+  VEC(struct GotEntry *) got_entries;
+} Riscv;
+
+static inline Riscv *riscv_of(const Link *link) { return link->target_state; }
+
+// Addresses wrap around on RV32.
+static inline int64_t as_register(const Link *link, uint64_t value) {
+  return link->target->is_64bit ? (int64_t)value : (int32_t)value;
+}
+
+static inline bool may_compress(const Section *section) {
+  return section->file->elf.header.flags & EF_RISCV_RVC;
+}
+
+// attributes.c
+void riscv_merge_abi(Link *link);
+
+// default_script.c
+const char *riscv_default_script(Link *link);
+
+// got.c
+void riscv_add_got(Link *link);
+// Adds an entry if the relocation needs one.
+void riscv_note_got_use(Link *link, const Reloc *reloc);
+uint64_t riscv_got_address(const Link *link, const Reloc *reloc);
+
+// relocate.c
+extern const RelocType RISCV_RELOC_TYPES[R_RISCV_SUB_ULEB128_ + 1];
+void riscv_relocate(const Fixup *fixup);
+// The relocation of the auipc that a %pcrel_lo names, or NULL.
+const Reloc *riscv_paired_high(const Reloc *low);
+
+// relax.c: finds the sites.
+void riscv_find_sites(Link *link);
+
+// sites.c. A site's kind is its relocation's type.
+uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
+void riscv_write_site(const Fixup *fixup, const Edit *site);
+// The register from which a 12-bit offset reaches the address, or -1. Sets the offset.
+int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset);
+// Whether every instruction that the lui or tp addition at this site feeds can do without it.
+bool riscv_users_reach(const Fixup *fixup);
+
+static inline bool is_relaxable(const Section *section, const Reloc *reloc) {
+  const Reloc *next = reloc + 1;
+  return next < section->relocs.items + section->relocs.count && next->type == R_RISCV_RELAX &&
+         next->offset == reloc->offset;
+}

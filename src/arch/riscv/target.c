@@ -1,0 +1,31 @@
+#include "arch/riscv/riscv.h"
+#include "arch/targets.h"
+
+static void after_load(Link *link) {
+  link->target_state = NEW(link->arena, Riscv);
+  riscv_merge_abi(link);
+  riscv_add_got(link);
+}
+
+static uint32_t segment_type_for(uint32_t section_type) {
+  return section_type == SHT_RISCV_ATTRIBUTES_ ? PT_RISCV_ATTRIBUTES_ : PT_NULL;
+}
+
+static void write_nops(uint8_t *bytes, size_t size) {
+  size_t at = size % 2;
+  for (; at + 4 <= size; at += 4) store32(bytes + at, NOP);
+  if (at < size) store16(bytes + at, C_NOP);
+}
+
+#define RISCV_TARGET                                                                               \
+  .machine = EM_RISCV, .relax_reloc = R_RISCV_RELAX, .align_reloc = R_RISCV_ALIGN,                 \
+  .page_size = 0x1000, .segment_type_for = segment_type_for, .reloc_types = RISCV_RELOC_TYPES,     \
+  .reloc_type_count = COUNT_OF(RISCV_RELOC_TYPES), .debug_follows_relaxation = true,               \
+  .dwarf_stack_pointer = SP, .dwarf_return_column = RA, .default_script = riscv_default_script,    \
+  .after_load = after_load, .before_layout = riscv_find_sites, .size_site = riscv_size_site,       \
+  .write_site = riscv_write_site, .write_nops = write_nops, .relocate = riscv_relocate
+
+const Target riscv32_target = {
+    .name = "32-bit RISC-V", .output_format = "elf32-littleriscv", RISCV_TARGET};
+const Target riscv64_target = {
+    .name = "64-bit RISC-V", .output_format = "elf64-littleriscv", .is_64bit = true, RISCV_TARGET};

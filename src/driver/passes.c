@@ -1,0 +1,99 @@
+#include "driver/passes.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "debug/debug.h"
+#include "driver/arguments.h"
+#include "driver/targets.h"
+#include "input/load.h"
+#include "layout/eh_frame.h"
+#include "layout/layout.h"
+#include "layout/references.h"
+#include "output/build_id.h"
+#include "output/flat.h"
+#include "output/image.h"
+#include "output/reports.h"
+
+static const char *output_path(const Link *link) {
+  if (link->options.output) return link->options.output;
+  return link->script.output_name ? link->script.output_name : "a.out";
+}
+
+static bool output_is_an_input(const Link *link) {
+  const char *output = output_path(link);
+  if (!file_exists(output)) return false;
+  FOR_EACH (const Statement *statement, link->script.statements)
+    if (statement->kind == STATEMENT_INPUT && !statement->input.is_library &&
+        files_are_same(output, statement->input.name))
+      return true;
+  FOR_EACH (const char *path, link->files_read)
+    if (files_are_same(output, path)) return true;
+  FOR_EACH (const char *path, link->script.files_read)
+    if (files_are_same(output, path)) return true;
+  return false;
+}
+
+static void run_hook(Link *link, void (*hook)(Link *)) {
+  if (hook) hook(link);
+}
+
+static void write_image(Link *link, const Section *build_id) {
+  build_segments(link);
+  Buffer image = build_image(link);
+  diag_stop_on_errors(link->diag);
+  build_id_fill(link, build_id, image.data, image.size);
+  Bytes converted = convert_image(link, buffer_bytes(&image), output_path(link));
+  if (!file_write(link->arena, output_path(link), converted, true))
+    diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
+}
+
+static void run_passes(Link *link) {
+  link->target = target_for_emulation(link);
+  load_inputs(link, target_for_object);
+  if (output_is_an_input(link))
+    diag_fatal(link->diag, "the output %s is also an input", output_path(link));
+  const Target *target = link->target;
+  target->after_load(link);
+  const Section *build_id = build_id_add(link);
+  eh_frame_before_gc(link);
+
+  build_items(link);
+  match_sections(link);
+  bind_script_symbols(link);
+  collect_garbage(link);
+  check_undefined(link);
+  place_sections(link);
+  check_references(link);
+  diag_stop_on_errors(link->diag);
+  merge_constants(link);
+
+  eh_frame_before_layout(link);
+  run_hook(link, target->before_layout);
+  lay_out(link);
+  check_layout(link);
+  run_hook(link, target->after_layout);
+  debug_follow_edits(link);
+  FOR_EACH (Section *section, link->sections) section_sort_edits(section);
+  assign_addresses(link);
+  write_layout_reports(link, output_path(link));
+  diag_stop_on_errors(link->diag);
+
+  write_image(link, build_id);
+  run_hook(link, target->after_write);
+  write_dependency_file(link, output_path(link));
+}
+
+int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
+  jmp_buf escape;
+  Link *link = NEW(arena, Link);
+  link->arena = arena;
+  link->diag = NEW(arena, Diag);
+  *link->diag = (Diag){.stream = messages, .escape = &escape};
+  if (!setjmp(escape) && parse_arguments(link, argc, argv)) run_passes(link);
+  if (!link->diag->errors) return 0;
+  // An image from an earlier link must not pass for this one's.
+  if ((link->options.output || link->files_read.count) && !output_is_an_input(link))
+    file_remove(output_path(link));
+  return 1;
+}

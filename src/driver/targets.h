@@ -1,0 +1,7 @@
+#pragma once
+
+#include "model/link.h"
+
+// The target of -m, or NULL without that option. An unknown name is fatal.
+const Target *target_for_emulation(Link *link);
+const Target *target_for_object(const ElfHeader *header);

@@ -1,0 +1,211 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "input/loader.h"
+#include "script/references.h"
+
+enum { MAX_SCRIPT_INPUTS = 1000 };
+
+InputFile *add_file(Link *link, const char *path) {
+  InputFile *file = NEW(link->arena, InputFile);
+  *file = (InputFile){.name = path, .path = path, .id = (uint32_t)link->files.count};
+  VEC_PUSH(link->arena, link->files, file);
+  return file;
+}
+
+static void require_script_roots(Link *link) {
+  const char *entry = link->options.entry ? link->options.entry : link->script.entry;
+  if (entry && !link->options.relocatable) symbol_require(link, entry);
+  FOR_EACH (const char *name, link->script.externs) symbol_require(link, name);
+}
+
+static void add_default_script(Loader *loader) {
+  Link *link = loader->link;
+  if (!link->target || loader->has_default_script ||
+      (link->options.has_script && !link->script.has_insert))
+    return;
+  loader->has_default_script = true;
+  const char *text = link->options.relocatable ? "" : link->target->default_script(link);
+  if (link->options.verbose) printf("using internal linker script:\n%s\n", text);
+  script_parse(link->arena, link->diag, &link->script, "<default script>",
+               (Bytes){(const uint8_t *)text, strlen(text)});
+  require_script_roots(link);
+}
+
+static void check_architecture(Loader *loader, const InputFile *file) {
+  Link *link = loader->link;
+  const ElfHeader *header = &file->elf.header;
+  const Target *own = loader->choose_target(header);
+  if (!own)
+    diag_fatal(link->diag,
+               "%s: the file is for an architecture that is not supported (ELF machine %u); "
+               "Whittle links RISC-V, Cortex-M and AVR",
+               file->name, header->machine);
+  if (!link->target) link->target = own;
+  if (own != link->target)
+    diag_fatal(link->diag, "%s: the file is for %s, but this link is for %s", file->name, own->name,
+               link->target->name);
+  if (header->type == ET_DYN)
+    diag_fatal(link->diag, "%s: the file is a shared library; Whittle links static images only",
+               file->name);
+  if (header->type != ET_REL && !file->just_symbols)
+    diag_fatal(
+        link->diag,
+        "%s: the file is not a relocatable object; --just-symbols takes the symbols of an image",
+        file->name);
+}
+
+InputFile *load_object(Loader *loader, const ObjectSource *source) {
+  Link *link = loader->link;
+  InputFile *file = add_file(link, source->path);
+  file->just_symbols = source->just_symbols;
+  if (source->archive) {
+    file->archive = source->archive;
+    file->name = arena_format(link->arena, "%s(%s)", source->archive, source->path);
+    file->extracted_for = source->wanted_for;
+    file->extracted_by = source->wanted_for ? source->wanted_for->file : NULL;
+    if (link->options.trace_files > 1) printf("(%s)%s\n", source->archive, source->path);
+  }
+  const char *problem = elf_open(source->bytes, &file->elf);
+  if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", file->name, problem);
+  check_architecture(loader, file);
+  read_object(loader, file);
+  resolve_globals(link, file);
+  add_default_script(loader);
+  return file;
+}
+
+// The script's statements take the place of the file, so they move up to follow statement `at`.
+static void load_script(Link *link, const char *path, Bytes text, size_t at) {
+  if (text.size && memchr(text.data, 0, text.size))
+    diag_fatal(link->diag, "%s: the file is not an ELF object, an archive or a script", path);
+  if (link->script.files_read.count > MAX_SCRIPT_INPUTS)
+    diag_fatal(link->diag, "%s: more than %d scripts were read; does one name itself?", path,
+               MAX_SCRIPT_INPUTS);
+  VEC_PUSH(link->arena, link->script.files_read, path);
+  StatementList *statements = &link->script.statements;
+  size_t old_count = statements->count;
+  script_parse(link->arena, link->diag, &link->script, path, text);
+  for (size_t i = old_count; i < statements->count; i++) {
+    Statement *moved = statements->items[i];
+    at++;
+    memmove(statements->items + at + 1, statements->items + at, (i - at) * sizeof(Statement *));
+    statements->items[at] = moved;
+  }
+  require_script_roots(link);
+}
+
+static void load_input(Loader *loader, const Statement *statement, size_t at) {
+  Link *link = loader->link;
+  const InputSpec *input = &statement->input;
+  const char *path = find_input(loader, statement);
+  OpenArchive *archive = map_get(&loader->archives, text_key(path));
+  Bytes bytes = archive ? archive->archive.bytes : read_input(link, path);
+  if (link->options.trace_files) puts(path);
+  if (input->format == INPUT_BINARY) {
+    load_binary(link, path, bytes);
+  } else if (archive_has_magic(bytes)) {
+    archive = open_archive(loader, path, bytes);
+    VEC_PUSH(link->arena, loader->searched, archive);
+    if (input->whole_archive) extract_all(loader, archive);
+    else extract_needed(loader, archive);
+  } else if (elf_has_magic(bytes)) {
+    load_object(loader,
+                &(ObjectSource){.bytes = bytes, .path = path, .just_symbols = input->just_symbols});
+  } else {
+    link->script.whole_archive = input->whole_archive;
+    load_script(link, path, bytes, at);
+  }
+}
+
+// `start.o(.text)` without a wildcard also asks for the file, unless the link has it anyway.
+static void load_file_of_pattern(Loader *loader, const Statement *pattern, size_t at) {
+  Link *link = loader->link;
+  const char *name = pattern->pattern.file;
+  if (name[glob_literal_length(name)] || strchr(name, ':')) return;
+  FOR_EACH (const Statement *statement, link->script.statements)
+    if (statement->kind == STATEMENT_INPUT && text_equal(statement->input.name, name)) return;
+  FOR_EACH (const InputFile *file, link->files)
+    if (text_equal(file->path, name) ||
+        (!file->archive && text_equal(path_base_name(file->path), name)))
+      return;
+  load_input(
+      loader,
+      &(Statement){.kind = STATEMENT_INPUT, .place = pattern->place, .input = {.name = name}}, at);
+}
+
+static void note_reference(void *link, const Expr *node) {
+  if (node->kind != EXPR_SYMBOL) return;
+  Symbol *symbol = resolve_reference(link, node->name);
+  symbol->referenced = symbol->strongly_referenced = true;
+}
+
+static bool is_defined_so_far(void *link, const char *name) {
+  const Symbol *symbol = symbol_find(link, name);
+  return symbol && (symbol_is_defined(symbol) || symbol->script_defined);
+}
+
+// What a script reads is searched for in later archives, and what it defines is not.
+static void note_script_symbols(Loader *loader, const Statement *statement, size_t at) {
+  Link *link = loader->link;
+  if (statement->kind == STATEMENT_PATTERN) load_file_of_pattern(loader, statement, at);
+  if (statement->kind == STATEMENT_OUTPUT)
+    FOR_EACH (const Statement *inner, statement->output->body)
+      note_script_symbols(loader, inner, at);
+  if (statement->kind != STATEMENT_ASSIGN || assigns_dot(statement)) return;
+  const Assignment *assignment = &statement->assignment;
+  Symbol *symbol = symbol_intern(link, assignment->name);
+  if (assignment->provide && (!symbol->referenced || is_defined_so_far(link, symbol->name))) return;
+  statement_visit(statement, &(ExprVisitor){link, note_reference, is_defined_so_far});
+  symbol->script_defined = true;
+}
+
+static void rescan_group(Loader *loader, size_t first_archive) {
+  for (size_t loaded = 0; loaded != loader->link->files.count;) {
+    loaded = loader->link->files.count;
+    for (size_t i = first_archive; i < loader->searched.count; i++)
+      extract_needed(loader, loader->searched.items[i]);
+  }
+}
+
+static void load_statements(Loader *loader) {
+  Link *link = loader->link;
+  VEC(size_t) open_groups = {0};
+  for (size_t at = 0; at < link->script.statements.count; at++) {
+    const Statement *statement = link->script.statements.items[at];
+    switch (statement->kind) {
+    case STATEMENT_INPUT: load_input(loader, statement, at); break;
+    case STATEMENT_GROUP_START: VEC_PUSH(link->arena, open_groups, loader->searched.count); break;
+    case STATEMENT_GROUP_END:
+      if (open_groups.count) rescan_group(loader, open_groups.items[--open_groups.count]);
+      break;
+    default: note_script_symbols(loader, statement, at);
+    }
+  }
+}
+
+static void apply_symbol_options(Link *link) {
+  const Options *options = &link->options;
+  FOR_EACH (const char *name, options->wrapped) symbol_intern(link, name)->wrapped = true;
+  FOR_EACH (const char *name, options->traced_symbols) symbol_intern(link, name)->traced = true;
+  FOR_EACH (const char *name, options->undefined) symbol_require(link, name);
+  FOR_EACH (const char *name, options->required) symbol_require(link, name);
+  require_script_roots(link);
+}
+
+void load_inputs(Link *link, TargetChooser *choose_target) {
+  Loader loader = {.link = link, .choose_target = choose_target};
+  apply_symbol_options(link);
+  add_default_script(&loader);
+  if (link->script.startup) {
+    Statement *startup = NEW(link->arena, Statement);
+    *startup = (Statement){.kind = STATEMENT_INPUT, .input = {.name = link->script.startup}};
+    VEC_INSERT(link->arena, link->script.statements, 0, startup);
+  }
+  load_statements(&loader);
+  if (!link->files_read.count) diag_fatal(link->diag, "no input files");
+  if (!link->target)
+    diag_fatal(link->diag, "no object says what the architecture is; name it with -m");
+  if (!link->options.relocatable || link->script.force_common_allocation)
+    place_common_symbols(link);
+  link->internal = add_file(link, "linker stubs");
+}

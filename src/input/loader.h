@@ -1,0 +1,59 @@
+// What the parts of the loader share.
+#pragma once
+
+#include "format/archive.h"
+#include "input/load.h"
+
+typedef struct OpenArchive {
+  const char *path;
+  Archive archive;
+  VEC(struct Candidate) candidates; // the index entries that may yet extract a member
+  Map extracted;                    // by member offset
+} OpenArchive;
+
+typedef struct Loader {
+  Link *link;
+  TargetChooser *choose_target;
+  bool has_default_script;
+  Map archives;                // by path
+  Map comdat_groups;           // a section of the first group with each signature
+  Map link_once_names;         // the first .gnu.linkonce section with each name
+  VEC(OpenArchive *) searched; // in order, once for each mention
+} Loader;
+
+typedef struct ObjectSource {
+  Bytes bytes;
+  const char *path, *archive;
+  Symbol *wanted_for;
+  bool just_symbols;
+} ObjectSource;
+
+// load.c
+InputFile *load_object(Loader *loader, const ObjectSource *source);
+InputFile *add_file(Link *link, const char *path);
+
+// object.c: reads the sections and local symbols of an opened file.
+void read_object(Loader *loader, InputFile *file);
+// Fills in where a symbol of this file is defined.
+void define_from_elf(Link *link, InputFile *file, const ElfSymbol *from, Symbol *symbol);
+
+// resolve.c
+void resolve_globals(Link *link, InputFile *file);
+// The symbol that an undefined reference to this name means under --wrap.
+Symbol *resolve_reference(Link *link, const char *name);
+
+// common.c
+void place_common_symbols(Link *link);
+
+// archives.c
+OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes);
+void extract_all(Loader *loader, OpenArchive *open);
+void extract_needed(Loader *loader, OpenArchive *open);
+bool archive_suits_target(Loader *loader, OpenArchive *open);
+
+// search.c: these fail the link if there is no such file.
+const char *find_input(Loader *loader, const Statement *statement);
+Bytes read_input(Link *link, const char *path);
+
+// binary.c
+void load_binary(Link *link, const char *path, Bytes bytes);

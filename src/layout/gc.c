@@ -1,0 +1,176 @@
+// Marks what the roots reach. Without --gc-sections every section is a root.
+#include "base/text.h"
+#include "layout/items.h"
+#include "script/references.h"
+
+typedef struct Marker {
+  Link *link;
+  SectionList pending;
+  SymbolList pending_symbols; // script symbols whose operands are yet to be marked
+  Map by_name;                // the SectionList of each name that is a C identifier
+} Marker;
+
+static void mark_section(Marker *marker, Section *section) {
+  if (section->live || section->discarded) return;
+  if (section->link_order && section->link_order->discarded) return;
+  section->live = true;
+  VEC_PUSH(marker->link->arena, marker->pending, section);
+}
+
+static void mark_symbol(Marker *marker, Symbol *symbol) {
+  if (!symbol || symbol->marked) return;
+  symbol->marked = true;
+  if (symbol->section) mark_section(marker, symbol->section);
+  if (symbol->state == SYMBOL_SCRIPT)
+    VEC_PUSH(marker->link->arena, marker->pending_symbols, symbol);
+}
+
+static void mark_operand(void *context, const Expr *node) {
+  Marker *marker = context;
+  if (node->kind == EXPR_SYMBOL) mark_symbol(marker, script_find_symbol(marker->link, node->name));
+}
+
+static bool is_defined(void *context, const char *name) {
+  const Symbol *symbol = script_find_symbol(((Marker *)context)->link, name);
+  return symbol && symbol_is_defined(symbol);
+}
+
+static bool is_defined_by_object(void *context, const char *name) {
+  const Symbol *symbol = script_find_symbol(((Marker *)context)->link, name);
+  return symbol && symbol->object_defined;
+}
+
+// Whether a script's own symbol counts as DEFINED depends on the position, so take both answers.
+static void mark_operands(Marker *marker, const Statement *statement) {
+  statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined});
+  statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined_by_object});
+}
+
+static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
+  const ScriptSymbol *own = script_symbol(marker->link, symbol->name);
+  if (own) {
+    FOR_EACH (const Item *item, own->assignments) mark_operands(marker, item->statement);
+    if (symbol->script_used) mark_symbol(marker, own->overridden);
+    return;
+  }
+  const char *bounded = strchr(symbol->name + strlen("__"), '_') + 1; // after __start_ or __stop_
+  const SectionList *sections = map_get(&marker->by_name, text_key(bounded));
+  if (!sections) return;
+  FOR_EACH (Section *section, *sections) mark_section(marker, section);
+}
+
+static void follow_section(Marker *marker, Section *section) {
+  if (section->next_in_group) mark_section(marker, section->next_in_group);
+  FOR_EACH (Section *kept, section->keeps) mark_section(marker, kept);
+  if (section_is_debug(section)) return;
+  section_load_relocs(marker->link, section);
+  if (section->passive) return;
+  FOR_EACH_REF (const Reloc *reloc, section->relocs) mark_symbol(marker, reloc->symbol);
+}
+
+static void propagate(Marker *marker) {
+  while (marker->pending.count || marker->pending_symbols.count) {
+    if (marker->pending.count)
+      follow_section(marker, marker->pending.items[--marker->pending.count]);
+    else
+      follow_script_symbol(marker, marker->pending_symbols.items[--marker->pending_symbols.count]);
+  }
+}
+
+// A symbol's operands live only with the symbol. Those that shape the image always do.
+static void mark_script_roots(Marker *marker, const ItemList *items) {
+  FOR_EACH (const Item *item, *items) {
+    const Statement *statement = item->statement;
+    if (statement->kind != STATEMENT_ASSIGN || assigns_dot(statement))
+      mark_operands(marker, statement);
+    if (statement->kind == STATEMENT_OUTPUT) mark_script_roots(marker, &item->output->items);
+  }
+}
+
+static void add_roots(Link *link, const TextList *names) {
+  FOR_EACH (const char *name, *names) VEC_PUSH(link->arena, link->roots, symbol_intern(link, name));
+}
+
+static void mark_root_symbols(Marker *marker) {
+  Link *link = marker->link;
+  const char *entry = link->options.entry ? link->options.entry : link->script.entry;
+  const char *conventional[] = {entry ? entry : "_start", entry ? entry : "start", "_init",
+                                "_fini"};
+  for (size_t i = 0; i < COUNT_OF(conventional); i++) {
+    Symbol *symbol = symbol_find(link, conventional[i]);
+    if (symbol && symbol_is_defined(symbol)) VEC_PUSH(link->arena, link->roots, symbol);
+  }
+  add_roots(link, &link->options.undefined);
+  add_roots(link, &link->options.required);
+  add_roots(link, &link->script.externs);
+  FOR_EACH (Symbol *symbol, link->globals)
+    if (link->options.gc_keep_exported && symbol->section &&
+        ELF32_ST_VISIBILITY(symbol->other) == STV_DEFAULT)
+      VEC_PUSH(link->arena, link->roots, symbol);
+  FOR_EACH (Symbol *root, link->roots) mark_symbol(marker, root);
+}
+
+static bool is_root(const Link *link, const Section *section) {
+  if (section->link_order) return false; // it lives with the section that it describes
+  return !link->options.gc_sections || section->keep || section->flags & SHF_GNU_RETAIN ||
+         (section->type == SHT_NOTE && !section->next_in_group);
+}
+
+static bool is_in_group_with_allocated(const Section *section) {
+  for (const Section *other = section->next_in_group; other && other != section;
+       other = other->next_in_group)
+    if (section_is_allocated(other)) return true;
+  return false;
+}
+
+// Debug information and comments stay with a file that has anything else left in the image.
+static void keep_descriptions(Marker *marker) {
+  Link *link = marker->link;
+  bool *in_image = NEW_ARRAY(link->arena, bool, link->files.count),
+       *has_image = NEW_ARRAY(link->arena, bool, link->files.count);
+  FOR_EACH (const Section *section, link->sections) {
+    if (!section_is_allocated(section) || section->type == SHT_NOTE || section->passive) continue;
+    in_image[section->file->id] |= section->live;
+    has_image[section->file->id] |= section->size > 0;
+  }
+  FOR_EACH (Section *section, link->sections) {
+    if (section_is_allocated(section) || section->link_order || is_in_group_with_allocated(section))
+      continue;
+    if (section->raw_relocs.size && !section_is_debug(section)) continue;
+    // With LTO, the code's debug information refers to objects that hold nothing else.
+    bool only_describes = !has_image[section->file->id] && section_is_debug(section);
+    if (in_image[section->file->id] || only_describes)
+      mark_section(marker, section->replacement ? section->replacement : section);
+  }
+  propagate(marker);
+}
+
+static void index_section(Marker *marker, Section *section) {
+  Arena *arena = marker->link->arena;
+  if (section->link_order) VEC_PUSH(arena, section->link_order->keeps, section);
+  if (!is_c_identifier(section->name)) return;
+  void **slot = map_slot(arena, &marker->by_name, text_key(section->name));
+  if (!*slot) *slot = NEW(arena, SectionList);
+  SectionList *named = *slot;
+  VEC_PUSH(arena, *named, section);
+}
+
+void collect_garbage(Link *link) {
+  Marker marker = {.link = link};
+  FOR_EACH (Section *section, link->sections) {
+    section->discarded |= !section->live;
+    section->live = false;
+    index_section(&marker, section);
+  }
+  FOR_EACH (Section *section, link->sections)
+    if (is_root(link, section)) mark_section(&marker, section);
+  mark_root_symbols(&marker);
+  mark_script_roots(&marker, &link->items);
+  propagate(&marker);
+  keep_descriptions(&marker);
+  if (!link->options.print_gc_sections) return;
+  FOR_EACH (const Section *section, link->sections)
+    if (!section->live && !section->discarded && section->size)
+      diag_note(link->diag, "removing unused section '%s' in file '%s'", section->name,
+                section->file->name);
+}

@@ -1,0 +1,194 @@
+#include "layout/items.h"
+
+#include "base/text.h"
+#include "script/references.h"
+
+void script_error(Link *link, ScriptPlace place, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *message = arena_vformat(link->arena, format, arguments);
+  va_end(arguments);
+  diag_error(link->diag, "%s", script_describe(link->arena, place, message));
+}
+
+uint64_t max_page_size(const Link *link) {
+  return link->options.max_page_size ? link->options.max_page_size : link->target->page_size;
+}
+
+Region *find_region(const Link *link, const char *name) {
+  for (size_t hops = 0; hops <= link->script.region_aliases.count; hops++) {
+    FOR_EACH (Region *region, link->regions)
+      if (text_equal(region->name, name)) return region;
+    FOR_EACH (RegionAlias alias, link->script.region_aliases)
+      if (text_equal(alias.alias, name)) {
+        name = alias.region;
+        break;
+      }
+  }
+  return NULL;
+}
+
+OutputSection *find_declared_output(const Link *link, const char *name) {
+  return map_get(&link->outputs_by_name, text_key(name));
+}
+
+Item *add_item(Link *link, OutputSection *output, const Statement *statement) {
+  Item *item = NEW(link->arena, Item);
+  *item = (Item){.statement = statement, .output = output};
+  ItemList *list = output ? &output->items : &link->items;
+  VEC_PUSH(link->arena, *list, item);
+  return item;
+}
+
+Item *new_output(Link *link, OutputSpec *spec) {
+  OutputSection *output = NEW(link->arena, OutputSection);
+  *output = (OutputSection){.name = spec->name,
+                            .spec = spec,
+                            .is_discard = text_equal(spec->name, "/DISCARD/"),
+                            .alignment = 1,
+                            .segment_names = spec->segments};
+  void **named = map_slot(link->arena, &link->outputs_by_name, text_key(spec->name));
+  if (!*named) *named = output;
+  Statement *statement = NEW(link->arena, Statement);
+  *statement = (Statement){.kind = STATEMENT_OUTPUT, .output = spec};
+  Item *item = NEW(link->arena, Item);
+  *item = (Item){.statement = statement, .output = output};
+  return item;
+}
+
+static void warn_of_region(Link *link, ScriptPlace place, const char *name, const char *problem) {
+  diag_warning(link->diag, "%s",
+               script_describe(link->arena, place,
+                               arena_format(link->arena, "memory region `%s' %s", name, problem)));
+}
+
+static void build_regions(Link *link) {
+  link->default_region = (Region){.name = "*default*", .length = UINT64_MAX};
+  FOR_EACH_REF (const RegionSpec *spec, link->script.regions) {
+    Region *region = NULL;
+    FOR_EACH (Region *earlier, link->regions)
+      if (text_equal(earlier->name, spec->name)) region = earlier;
+    if (region) {
+      warn_of_region(link, spec->place, spec->name, "is declared again");
+    } else {
+      region = NEW(link->arena, Region);
+      VEC_PUSH(link->arena, link->regions, region);
+    }
+    *region = (Region){.name = spec->name, .spec = spec};
+  }
+  FOR_EACH (RegionAlias alias, link->script.region_aliases)
+    if (!find_region(link, alias.region))
+      script_error(link, alias.place, "memory region `%s' for alias `%s' does not exist",
+                   alias.region, alias.alias);
+}
+
+static void note_segment_start(void *name, const Expr *node) {
+  const char **wanted = name;
+  if (*wanted && node->kind == EXPR_SEGMENT_START && text_equal(node->name, *wanted))
+    *wanted = NULL;
+}
+
+// -Ttext names a segment instead of a section if the script asks for SEGMENT_START("text", ...).
+static bool script_takes_segment(const Link *link, const char *section) {
+  const char *wanted = section + (section[0] == '.');
+  FOR_EACH (const Statement *statement, link->script.statements)
+    statement_visit(statement, &(ExprVisitor){(void *)&wanted, note_segment_start, NULL});
+  return !wanted;
+}
+
+static void apply_section_starts(Link *link) {
+  FOR_EACH (SectionStart start, link->options.section_starts) {
+    if (script_takes_segment(link, start.name)) continue;
+    if (!find_declared_output(link, start.name)) {
+      OutputSpec *spec = NEW(link->arena, OutputSpec);
+      spec->name = start.name;
+      Item *item = new_output(link, spec);
+      VEC_PUSH(link->arena, link->items, item);
+    }
+    OutputSection *output = find_declared_output(link, start.name);
+    output->is_mentioned = true;
+    output->spec->address = NEW(link->arena, Expr);
+    *output->spec->address = (Expr){.kind = EXPR_NUMBER, .number = start.address};
+  }
+}
+
+void build_items(Link *link) {
+  build_regions(link);
+  FOR_EACH (const Statement *statement, link->script.statements) {
+    if (statement->kind != STATEMENT_OUTPUT) {
+      add_item(link, NULL, statement);
+      continue;
+    }
+    Item *item = new_output(link, statement->output);
+    item->statement = statement;
+    VEC_PUSH(link->arena, link->items, item);
+    const char *regions[] = {statement->output->region, statement->output->load_region};
+    for (size_t i = 0; i < COUNT_OF(regions); i++)
+      if (regions[i] && !find_region(link, regions[i]))
+        warn_of_region(link, statement->place, regions[i], "not declared");
+    FOR_EACH (const Statement *inner, statement->output->body) {
+      add_item(link, item->output, inner);
+      item->output->is_mentioned |= inner->kind != STATEMENT_PATTERN;
+    }
+  }
+  apply_section_starts(link);
+}
+
+static bool has_unallocated_inputs(const OutputSection *output) {
+  return output->type != SHT_NULL && !output_is_allocated(output);
+}
+
+// Symbols after a section belong to it, and an assignment to `.` to the section that follows.
+size_t position_after(const Link *link, ptrdiff_t after) {
+  size_t moves_dot = SIZE_MAX;
+  bool skip_first = after < 0; // it sets the start of the whole image
+  for (size_t at = (size_t)(after + 1); at < link->items.count; at++) {
+    const Item *item = link->items.items[at];
+    if (item->output)
+      return moves_dot == SIZE_MAX || has_unallocated_inputs(item->output) ? at : moves_dot;
+    if (moves_dot != SIZE_MAX || !assigns_dot(item->statement)) continue;
+    if (!skip_first) moves_dot = at;
+    skip_first = false;
+  }
+  return link->items.count;
+}
+
+static void insert_items(Link *link, const Statement *insert, const ItemList *moved) {
+  ptrdiff_t anchor = -1, previous = -1;
+  for (size_t at = 0; at < link->items.count && anchor < 0; at++) {
+    const OutputSection *output = link->items.items[at]->output;
+    if (!output || output->disabled) continue;
+    if (text_equal(output->name, insert->insert.section)) anchor = (ptrdiff_t)at;
+    else previous = (ptrdiff_t)at;
+  }
+  if (anchor < 0) {
+    script_error(link, insert->place, "%s not found for insert", insert->insert.section);
+    diag_stop_on_errors(link->diag);
+  }
+  size_t at = position_after(link, insert->insert.before ? previous : anchor);
+  FOR_EACH (Item *item, *moved) {
+    VEC_INSERT(link->arena, link->items, at, item);
+    at++;
+  }
+}
+
+// INSERT moves everything before it, back to the start.
+void apply_inserts(Link *link) {
+  for (size_t at = 0; at < link->items.count; at++) {
+    const Statement *statement = link->items.items[at]->statement;
+    if (statement->kind != STATEMENT_INSERT) continue;
+    ItemList moved = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < link->items.count; i++) {
+      Item *item = link->items.items[i];
+      StatementKind kind = item->statement->kind;
+      if (i < at &&
+          (kind == STATEMENT_OUTPUT || kind == STATEMENT_ASSIGN || kind == STATEMENT_ASSERT))
+        VEC_PUSH(link->arena, moved, item);
+      else if (i != at) link->items.items[kept++] = item;
+    }
+    link->items.count = kept;
+    insert_items(link, statement, &moved);
+    at = SIZE_MAX; // start over
+  }
+}

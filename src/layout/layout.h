@@ -1,0 +1,28 @@
+// The passes that decide what is in the output and where, in the order in which they run.
+#pragma once
+
+#include "model/link.h"
+
+// Makes an Item of each statement, and the regions and output sections that the script declares.
+void build_items(Link *link);
+// Finds the pattern that claims each section, and applies KEEP and /DISCARD/.
+void match_sections(Link *link);
+// Decides which PROVIDEs take effect, and defines the script's and the linker's symbols.
+void bind_script_symbols(Link *link);
+// Leaves `live` set only on what the roots reach, and loads those sections' relocations.
+void collect_garbage(Link *link);
+// Reports references to undefined symbols and to discarded sections.
+void check_undefined(Link *link);
+// Lists the live sections in their patterns, in order, and finds places for the orphans.
+void place_sections(Link *link);
+// Keeps one copy of equal strings and constants.
+void merge_constants(Link *link);
+// Repeats the script, relaxation and the target's veneers until no address changes.
+void lay_out(Link *link);
+// Reports whatever is wrong with the final layout.
+void check_layout(Link *link);
+// Assigns addresses for the sizes that sections have now.
+void assign_addresses(Link *link);
+void build_segments(Link *link);
+
+uint64_t max_page_size(const Link *link);

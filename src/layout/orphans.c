@@ -1,0 +1,194 @@
+// Finds places for sections that no pattern matches, as GNU ld does. An orphan joins an output
+// section of its own name. Otherwise it starts one, after the last orphan of its kind, or after
+// the usual section for that kind, or else after the last section that resembles it.
+#include "base/text.h"
+#include "layout/items.h"
+
+enum Trait { CONTENTS = 1, ALLOCATED = 2, READ_ONLY = 4, CODE = 8, THREAD_LOCAL = 16, DEBUG = 32 };
+
+typedef enum Kind { TEXT, RODATA, TDATA, DATA, BSS, NOTE, UNALLOCATED, DEBUGGING, KIND_COUNT } Kind;
+
+static const struct {
+  const char *name;
+  unsigned traits;
+} USUAL[KIND_COUNT] = {
+    [TEXT] = {".text", CONTENTS | ALLOCATED | READ_ONLY | CODE},
+    [RODATA] = {".rodata", CONTENTS | ALLOCATED | READ_ONLY},
+    [TDATA] = {".tdata", CONTENTS | ALLOCATED | THREAD_LOCAL},
+    [DATA] = {".data", CONTENTS | ALLOCATED},
+    [BSS] = {".bss", ALLOCATED},
+    [NOTE] = {".interp", CONTENTS | ALLOCATED | READ_ONLY},
+    [UNALLOCATED] = {".comment", CONTENTS},
+};
+
+typedef struct Placer {
+  Link *link;
+  const OutputSection *anchor[KIND_COUNT]; // whose regions the kind's orphans take
+  size_t next[KIND_COUNT];                 // 1 + the position after its last orphan
+  Map namesakes;                           // name to the OutputList of all with that name
+} Placer;
+
+static unsigned traits_of(uint32_t type, uint64_t flags) {
+  return (type != SHT_NOBITS ? CONTENTS : 0) | (flags & SHF_ALLOC ? ALLOCATED : 0) |
+         (flags & SHF_WRITE ? 0 : READ_ONLY) | (flags & SHF_EXECINSTR ? CODE : 0) |
+         (flags & SHF_TLS ? THREAD_LOCAL : 0);
+}
+
+static unsigned output_traits(const OutputSection *output) {
+  if (output->type != SHT_NULL)
+    return traits_of(output->type, output->flags) | (output_is_debug(output) ? DEBUG : 0);
+  for (Kind kind = 0; kind < DEBUGGING && !output->is_mentioned; kind++)
+    if (text_equal(output->name, USUAL[kind].name)) return USUAL[kind].traits;
+  return 0;
+}
+
+static Kind kind_of(const Section *section) {
+  unsigned traits = traits_of(section->type, section->flags);
+  if (!(traits & ALLOCATED)) return section_is_debug(section) ? DEBUGGING : UNALLOCATED;
+  if (section->type == SHT_NOTE) return NOTE;
+  if (traits & THREAD_LOCAL) return TDATA;
+  if (!(traits & CONTENTS)) return BSS;
+  if (!(traits & READ_ONLY)) return DATA;
+  return traits & CODE ? TEXT : RODATA;
+}
+
+static const OutputSection *last_alike(const Link *link, unsigned traits, unsigned compared,
+                                       uint32_t type) {
+  const OutputSection *found = NULL;
+  FOR_EACH (const Item *item, link->items) {
+    const OutputSection *output = item->output;
+    if (!output || output->disabled || (type && output->type && output->type != type)) continue;
+    if (!((output_traits(output) ^ traits) & compared)) found = output;
+  }
+  return found;
+}
+
+// The traits that must agree when no section has all of the orphan's.
+static unsigned essential_traits(unsigned traits) {
+  if (!(traits & ALLOCATED)) return DEBUG;
+  if (traits & CODE) return CONTENTS | ALLOCATED | CODE | THREAD_LOCAL;
+  if (traits & READ_ONLY) return CONTENTS | ALLOCATED | READ_ONLY;
+  return traits & CONTENTS ? CONTENTS | ALLOCATED | THREAD_LOCAL : ALLOCATED;
+}
+
+// .tbss follows .tdata directly, and .tdata the other initialised sections.
+static const OutputSection *thread_local_anchor(const Link *link, unsigned traits) {
+  const OutputSection *found = NULL;
+  bool in_thread_local = false;
+  FOR_EACH (const Item *item, link->items) {
+    if (!item->output) continue;
+    unsigned own = output_traits(item->output);
+    if (own & THREAD_LOCAL ? traits & ~own & CONTENTS : in_thread_local) break;
+    in_thread_local = own & THREAD_LOCAL;
+    if (in_thread_local || (own & CONTENTS && own & ALLOCATED)) found = item->output;
+  }
+  return found;
+}
+
+static const OutputSection *find_anchor(Placer *placer, const Section *section, Kind kind) {
+  const Link *link = placer->link;
+  if (placer->anchor[kind]) return placer->anchor[kind];
+  const OutputSection *found = placer->anchor[kind] = find_declared_output(link, USUAL[kind].name);
+  unsigned traits = traits_of(section->type, section->flags);
+  for (uint32_t type = section->type; !found; type = SHT_NULL) {
+    found = last_alike(link, traits, ~(unsigned)DEBUG, type);
+    if (type) placer->anchor[kind] = found;
+    if (!found)
+      found = kind == TDATA ? thread_local_anchor(link, traits)
+                            : last_alike(link, traits, essential_traits(traits), type);
+    if (!type) break;
+  }
+  return found;
+}
+
+static size_t find_position(Placer *placer, Kind kind, const OutputSection *anchor) {
+  const Link *link = placer->link;
+  if (kind == DEBUGGING) return link->items.count;
+  if (placer->next[kind]) return placer->next[kind] - 1;
+  ptrdiff_t after = (ptrdiff_t)link->items.count - 1;
+  while (after >= 0 && (!anchor || link->items.items[after]->output != anchor)) after--;
+  return position_after(link, after);
+}
+
+static OutputList *namesakes_of(Placer *placer, const char *name) {
+  void **slot = map_slot(placer->link->arena, &placer->namesakes, text_key(name));
+  if (!*slot) *slot = NEW(placer->link->arena, OutputList);
+  return *slot;
+}
+
+static OutputSection *start_output(Placer *placer, const Section *section, const char *name) {
+  Link *link = placer->link;
+  Kind kind = kind_of(section);
+  const OutputSection *anchor = kind == DEBUGGING ? NULL : find_anchor(placer, section, kind);
+  OutputSpec *spec = NEW(link->arena, OutputSpec);
+  spec->name = name;
+  if (!section_is_allocated(section)) {
+    spec->address = NEW(link->arena, Expr);
+  } else if (anchor) {
+    spec->region = anchor->spec->region;
+    spec->load_region = anchor->spec->load_region;
+    spec->segments = anchor->spec->segments;
+  }
+  size_t at = find_position(placer, kind, anchor);
+  Item *item = new_output(link, spec);
+  item->output->is_orphan = true;
+  VEC_INSERT(link->arena, link->items, at, item);
+  for (Kind other = 0; other < KIND_COUNT; other++)
+    placer->next[other] += placer->next[other] > at + 1;
+  placer->next[kind] = at + 2;
+  OutputList *namesakes = namesakes_of(placer, name);
+  VEC_PUSH(link->arena, *namesakes, item->output);
+  return item->output;
+}
+
+static OutputSection *find_namesake(Placer *placer, const Section *section, const char *name) {
+  OutputSection *unused = NULL;
+  const OutputList *namesakes = namesakes_of(placer, name);
+  FOR_EACH (OutputSection *output, *namesakes) {
+    bool same_loading = output_is_allocated(output) == section_is_allocated(section) &&
+                        (output->type == SHT_NOBITS) == (section->type == SHT_NOBITS);
+    if (output->type ? same_loading || section == section->file->common : output->is_mentioned)
+      return output;
+    if (!output->type) unused = output;
+  }
+  return unused;
+}
+
+// The orphans of an output section form one more pattern at its end, which names no file.
+static Item *orphan_item(Link *link, OutputSection *output) {
+  Item *last = output->items.count ? VEC_LAST(output->items) : NULL;
+  if (last && last->statement->kind == STATEMENT_PATTERN && !last->statement->pattern.file)
+    return last;
+  Statement *statement = NEW(link->arena, Statement);
+  statement->kind = STATEMENT_PATTERN;
+  return add_item(link, output, statement);
+}
+
+static void report(Link *link, const Section *section) {
+  if (section->file == link->internal) return;
+  if (link->options.orphans == ORPHANS_ERROR)
+    diag_error(link->diag, "unplaced orphan section `%s' from `%s'", section->name,
+               section->file->name);
+  if (link->options.orphans == ORPHANS_WARN)
+    diag_warning(link->diag, "orphan section `%s' from `%s' being placed in section `%s'",
+                 section->name, section->file->name, section->output->name);
+}
+
+void place_orphans(Link *link, const SectionList *orphans) {
+  Placer placer = {.link = link};
+  FOR_EACH (Item *item, link->items) {
+    if (!item->output || item->output->disabled) continue;
+    OutputList *namesakes = namesakes_of(&placer, item->output->name);
+    VEC_PUSH(link->arena, *namesakes, item->output);
+  }
+  FOR_EACH (Section *section, *orphans) {
+    const char *name = section == section->file->common ? ".bss" : section->name;
+    OutputSection *output = find_namesake(&placer, section, name);
+    if (!output) output = start_output(&placer, section, name);
+    section->output = output;
+    section->item = orphan_item(link, output);
+    VEC_PUSH(link->arena, section->item->sections, section);
+    absorb_section(output, section);
+    report(link, section);
+  }
+}

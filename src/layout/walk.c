@@ -1,0 +1,295 @@
+// One walk over the script: gives every section and script symbol an address from the sizes that
+// the input sections have now. The rules for regions and load addresses are GNU ld's.
+#include <inttypes.h>
+
+#include "layout/evaluate.h"
+#include "script/references.h"
+
+typedef struct Walk {
+  Link *link;
+  Evaluator at;
+  bool moved;
+  OutputSection *previous; // the last allocated section that exists
+  bool dot_was_assigned;   // since that section
+  SymbolList unlisted;     // symbols to be listed in the next such section
+} Walk;
+
+static void update(Walk *walk, uint64_t *field, uint64_t value) {
+  walk->moved |= *field != value;
+  *field = value;
+}
+
+static void set_symbol(Walk *walk, Symbol *symbol, uint64_t address, OutputSection *output) {
+  if (!symbol) return;
+  symbol->value = address;
+  symbol->output = output;
+  symbol->script_round = walk->link->script_round;
+}
+
+static void assign_symbol(Walk *walk, Item *item) {
+  Symbol *symbol = item->symbol;
+  if (symbol->state != SYMBOL_SCRIPT) { // a plain alias
+    symbol->script_round = walk->link->script_round;
+    item->value = symbol_address(symbol);
+    return;
+  }
+  Evaluator at = {.link = walk->link,
+                  .report = walk->at.report,
+                  .dot = walk->at.dot,
+                  .section = walk->at.section,
+                  .assigned = symbol};
+  Value value = evaluate(&at, item->statement->assignment.value);
+  if (value.kind == VALUE_NUMBER) value.section = at.section;
+  update(walk, &item->value, value_address(value));
+  set_symbol(walk, symbol, item->value, value.section);
+  symbol->script_absolute = !value.section;
+  if (at.symbol_count == 1) {
+    symbol->type = at.last_symbol->type;
+    symbol->thumb = at.last_symbol->thumb && !(item->value & 1);
+  }
+  // An address taken from `.` between sections is listed in the one that it belongs to.
+  if (value.section || !at.used_dot) return;
+  symbol->output = walk->previous;
+  if (!walk->previous || walk->dot_was_assigned)
+    VEC_PUSH(walk->link->arena, walk->unlisted, symbol);
+}
+
+static void assign_dot(Walk *walk, Item *item) {
+  Evaluator *at = &walk->at;
+  Value value = evaluate(at, item->statement->assignment.value);
+  if (value.kind == VALUE_NUMBER) value.section = at->section;
+  item->value = value_address(value);
+  if (at->section && item->value < at->dot) {
+    if (at->report)
+      script_error(walk->link, item->statement->place,
+                   "cannot move location counter backwards (from 0x%" PRIx64 " to 0x%" PRIx64 ")",
+                   at->dot, item->value);
+    return;
+  }
+  at->dot = item->value;
+  if (at->section) return;
+  walk->link->default_region.next = at->dot;
+  walk->dot_was_assigned = true;
+}
+
+static void place_inputs(Walk *walk, const Item *item) {
+  const Expr *forced = item->output->spec->input_alignment;
+  uint64_t alignment = forced ? evaluate_absolute(&walk->at, forced) : 0;
+  FOR_EACH (Section *section, item->sections) {
+    uint64_t old_address = section->address, old_size = section->new_size, address = walk->at.dot;
+    if (!is_unused_stub(walk->link, section))
+      address = align_up(address, is_power_of_two(alignment) ? alignment : section->alignment);
+    section_place(section, address);
+    walk->moved |= address != old_address || section->new_size != old_size;
+    walk->at.dot = address + section->new_size;
+  }
+}
+
+static void walk_output(Walk *walk, OutputSection *output);
+
+static void walk_item(Walk *walk, Item *item) {
+  const Statement *statement = item->statement;
+  item->address = walk->at.dot;
+  switch (statement->kind) {
+  case STATEMENT_ASSIGN:
+    if (assigns_dot(statement)) assign_dot(walk, item);
+    else if (item->symbol) assign_symbol(walk, item);
+    break;
+  case STATEMENT_ASSERT: evaluate(&walk->at, statement->assertion); break;
+  case STATEMENT_OUTPUT: walk_output(walk, item->output); break;
+  case STATEMENT_PATTERN: place_inputs(walk, item); break;
+  case STATEMENT_DATA:
+    item->value = evaluate_absolute(&walk->at, statement->data.value);
+    walk->at.dot += statement->data.size;
+    break;
+  case STATEMENT_FILL:
+    if (statement->fill->value) item->value = evaluate_absolute(&walk->at, statement->fill->value);
+    break;
+  default: break;
+  }
+}
+
+static Region *region_by_attributes(Link *link, const OutputSection *output) {
+  unsigned attributes = REGION_ALLOCATED | (output_is_loaded(output) ? REGION_LOADED : 0) |
+                        (output->flags & SHF_WRITE ? REGION_WRITABLE : REGION_READ_ONLY) |
+                        (output->flags & SHF_EXECINSTR ? REGION_CODE : 0);
+  // To a region, `w` also means any loaded data that is not code.
+  if (output_is_loaded(output) && !(output->flags & SHF_EXECINSTR)) attributes |= REGION_WRITABLE;
+  FOR_EACH (Region *region, link->regions)
+    if (output_is_allocated(output) && region->spec->accepts & attributes &&
+        !(region->spec->refuses & attributes))
+      return region;
+  return &link->default_region;
+}
+
+static void choose_regions(Link *link, OutputSection *output) {
+  const OutputSpec *spec = output->spec;
+  output->region = spec->region ? find_region(link, spec->region) : NULL;
+  if (!output->region)
+    output->region = spec->address ? &link->default_region : region_by_attributes(link, output);
+  output->load_region = spec->load_region ? find_region(link, spec->load_region) : NULL;
+}
+
+static uint64_t requested_alignment(Walk *walk, const OutputSection *output) {
+  uint64_t wanted =
+               output->spec->alignment ? evaluate_absolute(&walk->at, output->spec->alignment) : 1,
+           alignment = 1;
+  while (alignment < wanted && alignment < 1ULL << 63) alignment *= 2;
+  return alignment;
+}
+
+typedef struct Alignments {
+  uint64_t requested; // by ALIGN after the colon
+  uint64_t applied;   // to the run address
+  uint64_t padding;   // that this added
+} Alignments;
+
+static uint64_t load_address_of(Walk *walk, const OutputSection *output, Alignments alignments) {
+  const OutputSpec *spec = output->spec;
+  if (spec->load_address) return evaluate_absolute(&walk->at, spec->load_address);
+  if (output->load_region) {
+    if (spec->align_with_input) return output->load_region->next + alignments.padding;
+    return align_up(output->load_region->next, output->load_region == output->region
+                                                   ? alignments.applied
+                                                   : alignments.requested);
+  }
+  const OutputSection *last = output->region->last;
+  if (!last || !output_is_allocated(output)) return output->address;
+  if (output->size && output->address + output->size <= last->address) return output->address;
+  if (spec->kind == OUTPUT_LATER_OVERLAY)
+    return align_up(last->load_address + last->size, alignments.applied);
+  return align_up(output->address + last->load_address - last->address, alignments.applied);
+}
+
+static bool sets_load_offset(const OutputSection *output) {
+  const OutputSection *last = output->region->last;
+  if (output->load_region) return false;
+  if (output->spec->kind == OUTPUT_FIRST_OVERLAY) return true;
+  if (!output_is_allocated(output) || output_is_tbss(output)) return false;
+  return output->size ||
+         (last ? output->address >= last->address : output->address != output->load_address);
+}
+
+static bool is_constant(const Expr *expr, uint64_t value) {
+  return expr->kind == EXPR_NUMBER && expr->number == value;
+}
+
+// Moving `.` keeps even an empty section, except in the forms that scripts use to avoid that.
+static bool reserves_space(const Item *item) {
+  if (!assigns_dot(item->statement)) return false;
+  const Expr *value = item->statement->assignment.value, *first = value->operands[0];
+  if (item->value != item->output->address) return true;
+  bool conditional_alignment = value->kind == EXPR_ALIGN_DOT && first->kind == EXPR_CONDITION &&
+                               is_constant(first->operands[2], 1);
+  bool adds_nothing =
+      value->kind == EXPR_ADD && first->kind == EXPR_DOT &&
+      (is_constant(value->operands[1], 0) || value->operands[1]->kind == EXPR_SYMBOL);
+  return !(is_constant(value, 0) || value->kind == EXPR_SYMBOL || adds_nothing ||
+           conditional_alignment);
+}
+
+static void advance(Walk *walk, OutputSection *output) {
+  uint64_t size = output_is_tbss(output) ? 0 : output->size;
+  walk->at.dot = output->address + size;
+  if (output->spec->dot_after) walk->at.dot = evaluate_absolute(&walk->at, output->spec->dot_after);
+  if (!output_is_allocated(output)) return;
+  output->region->next = walk->at.dot;
+  if (output->load_region && output->load_region != output->region &&
+      (output_is_loaded(output) || output->spec->align_with_input))
+    output->load_region->next = output->load_address + size;
+  if (!output->exists || output->flags & SHF_TLS) return;
+  FOR_EACH (Symbol *symbol, walk->unlisted) symbol->output = output;
+  walk->unlisted.count = 0;
+  walk->previous = output;
+  walk->dot_was_assigned = false;
+}
+
+// A section without inputs becomes space in memory once the script moves `.` in it.
+static void describe_by_script(OutputSection *output) {
+  bool allocated = output->size && output->spec->kind != OUTPUT_NOT_ALLOCATED;
+  output->type = allocated || output->spec->kind == OUTPUT_NOLOAD ? SHT_NOBITS : SHT_PROGBITS;
+  output->flags = (allocated ? SHF_ALLOC : 0) | (output->spec->read_only ? 0 : SHF_WRITE);
+}
+
+static uint64_t thread_local_alignment(Link *link, const OutputSection *first) {
+  uint64_t alignment = first->alignment;
+  FOR_EACH (const OutputSection *output, link->outputs)
+    if (output->flags & SHF_TLS) alignment = MAX(alignment, output->alignment);
+  return alignment;
+}
+
+static Alignments set_address(Walk *walk, OutputSection *output) {
+  Link *link = walk->link;
+  Alignments alignments = {.requested = requested_alignment(walk, output)};
+  output->alignment = MAX(output->alignment, alignments.requested);
+  bool starts_tls = output->flags & SHF_TLS && !link->tls_alignment;
+  if (starts_tls) output->alignment = link->tls_alignment = thread_local_alignment(link, output);
+  alignments.applied = output->spec->address ? alignments.requested : output->alignment;
+  uint64_t start = output->spec->address ? walk->at.dot : output->region->next;
+  // DWARF counts from the start of each section, even if the script forgets the address 0.
+  if (output_is_debug(output) && !output->spec->address) start = 0;
+  update(walk, &output->address, align_up(start, alignments.applied));
+  alignments.padding = output->address - start;
+  if (starts_tls) link->tls_address = output->address;
+  return alignments;
+}
+
+static void walk_output(Walk *walk, OutputSection *output) {
+  Link *link = walk->link;
+  const OutputSpec *spec = output->spec;
+  if (output->disabled) return;
+  if (spec->address) walk->at.dot = evaluate_absolute(&walk->at, spec->address);
+  bool needed = summarize_output(link, output), has_inputs = output->type != SHT_NULL;
+  if (!has_inputs) describe_by_script(output);
+  choose_regions(link, output);
+  uint64_t dot_before = walk->at.dot;
+  Alignments alignments = set_address(walk, output);
+
+  walk->at.dot = output->address;
+  walk->at.section = output->is_discard ? NULL : output;
+  bool defines_symbols = false, moved_dot = false;
+  FOR_EACH (Item *item, output->items) {
+    walk_item(walk, item);
+    needed |= reserves_space(item);
+    moved_dot |= assigns_dot(item->statement) && item->value != item->address;
+    defines_symbols |= item->symbol != NULL;
+  }
+  walk->at.section = NULL;
+  if (moved_dot && spec->kind != OUTPUT_NOT_ALLOCATED && !output_is_debug(output))
+    output->flags |= SHF_ALLOC;
+  if (spec->elf_type) output->type = (uint32_t)evaluate_absolute(&walk->at, spec->elf_type);
+  if (spec->fill && spec->fill->value)
+    output->fill_value = evaluate_absolute(&walk->at, spec->fill->value);
+  update(walk, &output->size, walk->at.dot - output->address);
+  output->exists = (needed || output->size) && !output->is_discard;
+  set_symbol(walk, output->start_symbol, output->address, output);
+  set_symbol(walk, output->stop_symbol, output->address + output->size, output);
+
+  walk->at.dot = dot_before;
+  update(walk, &output->load_address, load_address_of(walk, output, alignments));
+  if (output->is_discard || (!has_inputs && !output->is_mentioned)) return;
+  if (sets_load_offset(output)) output->region->last = output;
+  if (output->exists || defines_symbols) advance(walk, output);
+}
+
+// Regions see every script symbol, wherever it is assigned, so they use the previous round's.
+static void reset_regions(Walk *walk) {
+  Link *link = walk->link;
+  FOR_EACH (Region *region, link->regions) {
+    update(walk, &region->origin, evaluate_absolute(&walk->at, region->spec->origin));
+    update(walk, &region->length, evaluate_absolute(&walk->at, region->spec->length));
+    region->next = region->origin;
+    region->last = NULL;
+  }
+  link->default_region.next = 0;
+  link->default_region.last = NULL;
+}
+
+bool walk_script(Link *link, bool report) {
+  Walk walk = {.link = link, .at = {.link = link, .report = report}};
+  reset_regions(&walk);
+  link->script_round++;
+  link->tls_alignment = 0;
+  FOR_EACH (Item *item, link->items) walk_item(&walk, item);
+  return walk.moved;
+}

@@ -1,0 +1,99 @@
+#include "output/symtab.h"
+
+#include "base/file.h"
+
+static void put_entry(Link *link, SymbolTable *table, const char *name, ElfSymbol entry) {
+  if (*name) {
+    entry.name = (uint32_t)table->names.size;
+    put_bytes(&table->names, name, strlen(name) + 1);
+  }
+  elf_put_symbol(&table->entries, link->target->is_64bit, &entry);
+  if (link->outputs.count >= SHN_LORESERVE)
+    put_le(&table->large_indexes, 4, entry.section < ELF_INDEX_ABSOLUTE ? entry.section : 0);
+  table->count++;
+}
+
+// A symbol in a section that was left out is listed in the nearest one below it.
+static uint32_t section_index(const Link *link, const Symbol *symbol) {
+  const OutputSection *output = symbol_output(symbol), *nearest = NULL;
+  if (!output) return symbol_is_defined(symbol) ? ELF_INDEX_ABSOLUTE : SHN_UNDEF;
+  if (output->exists) return output->index;
+  FOR_EACH (const OutputSection *other, link->outputs)
+    if (other->exists && output_is_allocated(other) && other->address <= output->address &&
+        (!nearest || other->address >= nearest->address))
+      nearest = other;
+  return nearest ? nearest->index : ELF_INDEX_ABSOLUTE;
+}
+
+static void put_symbol(Link *link, SymbolTable *table, const Symbol *symbol, uint8_t binding) {
+  ElfSymbol entry = {.section = section_index(link, symbol),
+                     .value = symbol_address(symbol) | symbol->thumb,
+                     .size = symbol_new_size(symbol),
+                     .binding = binding,
+                     .type = symbol->type,
+                     .other = symbol->other};
+  if (symbol->type == STT_TLS && symbol_is_defined(symbol)) entry.value -= link->tls_address;
+  put_entry(link, table, symbol->name, entry);
+}
+
+// Its code or data was deleted from a section that stays.
+static bool was_removed(const Symbol *symbol) {
+  return symbol->section && symbol->size && !symbol_new_size(symbol);
+}
+
+static bool is_listed_local(const Link *link, const Symbol *symbol) {
+  Discard discard = link->options.discard;
+  if (discard == DISCARD_LOCALS || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
+      !*symbol->name)
+    return false;
+  if (discard != DISCARD_NOTHING && symbol->name[0] == '.' && symbol->name[1] == 'L') return false;
+  return !symbol_is_dead(symbol) && !was_removed(symbol);
+}
+
+static void put_locals(Link *link, SymbolTable *table, const InputFile *file) {
+  const char *source = path_base_name(file->path); // not yet listed
+  for (uint32_t i = 1; i < file->first_global && !file->just_symbols; i++) {
+    const Symbol *symbol = &file->locals[i];
+    if (symbol->type == STT_FILE) source = symbol->name;
+    if (!is_listed_local(link, symbol)) continue;
+    if (source)
+      put_entry(link, table, source, (ElfSymbol){.type = STT_FILE, .section = ELF_INDEX_ABSOLUTE});
+    source = NULL;
+    put_symbol(link, table, symbol, STB_LOCAL);
+  }
+}
+
+static bool is_listed_global(const Symbol *symbol) {
+  return symbol_is_defined(symbol) ? !symbol_is_dead(symbol) && !was_removed(symbol)
+                                   : symbol->marked;
+}
+
+static bool is_hidden_by_script(const Symbol *symbol) {
+  return symbol->script_defined && ELF32_ST_VISIBILITY(symbol->other) == STV_HIDDEN;
+}
+
+SymbolTable build_symbol_table(Link *link) {
+  Buffer empty = {.arena = link->arena};
+  SymbolTable table = {empty, empty, empty, .count = 0};
+  put_zeros(&table.names, 1);
+  put_entry(link, &table, "", (ElfSymbol){0});
+  FOR_EACH (const OutputSection *output, link->outputs)
+    if (output->exists)
+      put_entry(
+          link, &table, "",
+          (ElfSymbol){.type = STT_SECTION, .section = output->index, .value = output->address});
+  FOR_EACH (const InputFile *file, link->files) put_locals(link, &table, file);
+  // An unnamed file keeps what follows from seeming to belong to the last one.
+  put_entry(link, &table, "", (ElfSymbol){.type = STT_FILE, .section = ELF_INDEX_ABSOLUTE});
+  FOR_EACH (const Symbol *symbol, link->added_locals)
+    if (is_listed_local(link, symbol)) put_symbol(link, &table, symbol, STB_LOCAL);
+  FOR_EACH (const Symbol *symbol, link->globals)
+    if (is_listed_global(symbol) && is_hidden_by_script(symbol))
+      put_symbol(link, &table, symbol, STB_LOCAL);
+  table.first_global = table.count;
+  FOR_EACH (const Symbol *symbol, link->globals)
+    if (is_listed_global(symbol) && !is_hidden_by_script(symbol))
+      put_symbol(link, &table, symbol,
+                 symbol_is_undefined_weak(symbol) ? STB_WEAK : symbol->binding);
+  return table;
+}

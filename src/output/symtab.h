@@ -1,0 +1,11 @@
+#pragma once
+
+#include "model/link.h"
+
+typedef struct SymbolTable {
+  Buffer entries, names, large_indexes;
+  uint32_t count, first_global;
+} SymbolTable;
+
+// The output sections must have their indexes.
+SymbolTable build_symbol_table(Link *link);
