@@ -63,14 +63,20 @@ static void write_nops(uint8_t *bytes, size_t size) {
   for (size_t at = size % 2; at < size; at += 2) store16(bytes + at, THUMB_NOP);
 }
 
+static uint32_t segment_type_for(uint32_t section_type) {
+  return section_type == SHT_ARM_EXIDX ? PT_ARM_EXIDX : PT_NULL;
+}
+
 const Target arm_target = {
     .name = "Arm",
     .output_format = "elf32-littlearm",
     .machine = EM_ARM,
     .page_size = 0x1000,
+    .segment_type_for = segment_type_for,
     .reloc_types = arm_reloc_types,
     .reloc_type_count = ARM_RELOC_TYPE_COUNT,
     .read_addend = arm_read_addend,
+    .write_addend = arm_write_addend,
     .has_thumb_bit = true,
     .default_script = arm_default_script,
     .after_load = after_load,
