@@ -20,7 +20,7 @@ bool range_is_deleted(InputPlace place, uint64_t length) {
 }
 
 bool code_outruns_relocations(const Link *link, const Section *section) {
-  (void)link;
+  if (link->target->debug_follows_relaxation && !link->code_rewritten) return false;
   const Section *home = section ? code_home(section) : NULL;
   return home && home->live && section_is_code(home) && home->edits.count;
 }

@@ -36,7 +36,7 @@ def test_no_address_belongs_to_a_dropped_function(project, options, clang):
     image = build(project, options, clang)
     start = image.sections[".text"].address
     addresses = [hex(a) for a in [*range(start, start + 400, 2), image["used"]]]
-    answers = project.tool("addr2line", "-f -e", image.path, addresses)
+    answers = project.sh("addr2line -f -e", image.path, addresses).stdout
     assert "unused" not in answers and not re.search(r"app\.c:[4-7]\b", answers)
     assert answers.split()[-2] == "used"
 
@@ -63,7 +63,7 @@ def test_stabs_of_each_object_keep_their_own_strings(uno):
 def test_stabs_of_an_overridden_function_stay_with_its_own_code(uno):
     weak = uno.c("volatile int x; __attribute__((weak)) void hook(void) { x = 1; }", "-g",
                  name="weak")
-    strong = uno.c("void hook(void) {} int main(void) { hook(); }", "-g", name="strong")
+    strong = uno.c("void hook(void) {} int main(void) { hook(); }", "-g -O0", name="strong")
     for options in "", "-Wl,--gc-sections":
         image = uno.link(weak, strong, options)
         assert "strong.c" in offline_gdb(image, f"info line *{image['hook']}")
