@@ -19,7 +19,7 @@ def attributes(image):
     ("-mcpu=cortex-m0", "-mcpu=cortex-m3"),
     ("-mcpu=cortex-m4", "-mcpu=cortex-m0"),
     ("-mcpu=cortex-m0", "-mcpu=cortex-m23"),
-    ("-mcpu=cortex-m33+nodsp", "-mcpu=cortex-m4"),
+    ("-mcpu=cortex-m33", "-mcpu=cortex-m4"),
     ("-mcpu=cortex-m23", "-mcpu=cortex-m55"),
     ("-mcpu=cortex-m3 -ffast-math", f"{M4F} -mfloat-abi=softfp"),
     (f"{M4F} -mfloat-abi=hard", "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard"),

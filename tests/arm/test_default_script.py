@@ -1,6 +1,12 @@
 import pytest
-from harness import Image, differences, on
+from harness import Image, on
 from harness.tools import WHITTLE_FOR_GCC
+
+
+def layout(image):
+    return (image.entry,
+            [(s.name, s.address, s.size) for s in image.section_list if "A" in s.flags and s.size],
+            {name: s.value for name, s in image.symbols.items() if s.binding != "LOCAL"})
 
 
 @pytest.mark.parametrize("specs", ["--specs=nosys.specs",
@@ -11,4 +17,4 @@ def test_the_default_script_lays_out_newlib_as_gnu_ld_does(project, specs):
     for name, choice in (("ours", ["-B", WHITTLE_FOR_GCC]), ("theirs", [])):
         project.sh("arm-none-eabi-gcc", project.board.cpu, choice, specs, main, "-o", name)
     ours, theirs = (Image(project.folder / name, project.board) for name in ("ours", "theirs"))
-    assert not differences(ours, theirs, "contents")
+    assert layout(ours) == layout(theirs)

@@ -3,6 +3,7 @@ from arm.helpers import M23, function, thumb
 from harness import on
 
 SCRIPT = """
+    ENTRY(_start)
     SECTIONS { .text 0x1000 : { *(.text .text.*) } .data 0x20000000 : { *(.data .data.*) } }
 """
 TARGETS = function("code", "nop; nop; nop; bx lr") + """

@@ -107,7 +107,7 @@ def test_a_program_without_exceptions_has_at_most_one_entry(m3):
 THROWER = """
     #include <cstdio>
     struct Guard { const char *name; ~Guard() { std::puts(name); } };
-    template <int N> __attribute__((noinline)) int down(int x) { return down<N - 1>(x) + N; }
+    template <int N> __attribute__((noinline)) int down(int x) { return down<N - 1>(x) + x; }
     template <> __attribute__((noinline)) int down<0>(int x) { if (x) throw x; return 0; }
     __attribute__((noinline)) int guarded(int x) { Guard guard{"unwound"}; return down<8>(x); }
     volatile int input = 42;
