@@ -35,7 +35,8 @@ def test_other_firmware_links_against_the_import_library(m33, gnu):
 
 def test_a_call_through_a_gateway_runs(m33):
     main = m33.c("int add(int); int main(void) { return add(40); }")
-    m33.link(main, entries(m33, "add"), "-Wl,--section-start=.gnu.sgstubs=0x10100000").run(status=42)
+    image = m33.link(main, entries(m33, "add"), "-Wl,--section-start=.gnu.sgstubs=0x10100000")
+    image.run(status=42)
 
 
 def test_published_addresses_stay(m33):
