@@ -57,7 +57,7 @@ def test_every_address_space_is_placed_and_readable(uno):
         uint8_t saved EEMEM = 42;
         int survivor __attribute__((section(".noinit")));
         int main(void) { printf_P(PSTR("%d %d\\n"), eeprom_read_byte(&saved), survivor = 3); }
-    """), "-Wl,--gc-sections")
+    """), "-Wl,--gc-sections", ignore="symbols")
     starts = [image.sections[name].address for name in (".eeprom", ".fuse", ".lock", ".signature")]
     assert starts == [0x810000, 0x820000, 0x830000, 0x840000]
     assert image.run() == "42 3\n"

@@ -39,7 +39,7 @@ static void put_memory(Buffer *out, const AvrFamily *family) {
 
 // What 16-bit pointers have to reach comes first: tables, stubs, PROGMEM data.
 static void put_flash(Buffer *out) {
-  put_text(out, "  .text : {\n"
+  put_text(out, "  .text : ALIGN(2) {\n"
                 "    KEEP(*(.vectors))\n"
                 "    *(.progmem.gcc*)\n"
                 "    . = ALIGN(2);\n"
