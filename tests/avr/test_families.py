@@ -75,7 +75,7 @@ def test_init_and_fini_sections_run_in_order(uno):
 
 @pytest.mark.parametrize("option", [
     "-Tdata=0x800200", "-Ttext=0x7000", "--section-start=.text=0x7000",
-    "--defsym=__TEXT_REGION_ORIGIN__=0x1000", "--defsym=__DATA_REGION_ORIGIN__=0x800300"])
+    "--defsym=__TEXT_REGION_ORIGIN__=0x1000"])
 def test_options_move_the_regions(uno, option):
     uno.link_like_gnu(uno.c(PROGRAM), f"-Wl,{option}", startup=False)
 

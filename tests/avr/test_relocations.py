@@ -24,7 +24,8 @@ def test_every_relocation_matches_gnu_ld(uno):
         breq start
         rcall end
         call code
-        end: .word wide, pm(code), gs(code), end - start
+        end: .data
+        .word wide, pm(code), gs(code), end - start
         .long wide, end - start
         .byte small, lo8(wide), hi8(wide), hlo8(wide), end - start, 0
     """)
@@ -33,7 +34,7 @@ def test_every_relocation_matches_gnu_ld(uno):
 
 
 def test_a_data_word_can_be_relative_to_itself(uno):
-    unit = uno.asm("nop\nhere: .long 0\n.reloc here, R_AVR_32_PCREL, code", clang=True)
+    unit = uno.asm("nop\nhere: .long code - .")
     assert uno.ld(unit, VALUES).word("here") == 0x1abce - 2
 
 

@@ -5,9 +5,9 @@
 // itself a weak alias of the reset slot.
 #include "arch/avr/avr.h"
 
-static bool is_alias(const Symbol *a, const Symbol *b) {
+static bool is_alias(const Symbol *a, int64_t addend, const Symbol *b) {
   return b && a->state == SYMBOL_DEFINED && b->state == SYMBOL_DEFINED &&
-         a->section == b->section && a->value == b->value;
+         a->section == b->section && a->value + (uint64_t)addend == b->value;
 }
 
 // Zero unless the section is evenly spaced jumps and nothing else. A core with jmp may still have
@@ -27,8 +27,8 @@ static uint32_t slot_size(const Section *table) {
 static bool slot_is_needed(const Link *link, const Section *table, uint32_t slot, uint32_t size) {
   const Reloc *jump = &table->relocs.items[slot];
   const uint8_t *marks = avr_state(link)->marks[table->id] + jump->offset / 2;
-  return slot < MAX(link->options.min_vector_slots, 1) || jump->addend ||
-         !is_alias(jump->symbol, symbol_find(link, "__bad_interrupt")) ||
+  return slot < MAX(link->options.min_vector_slots, 1) ||
+         !is_alias(jump->symbol, jump->addend, symbol_find(link, "__bad_interrupt")) ||
          (marks[0] | marks[size / 2 - 1]) & MARK_LABEL;
 }
 
@@ -43,7 +43,7 @@ static const char *shrink(Link *link) {
   if (!(table->file->elf.header.flags & AVR_FLAGS_RELAXABLE))
     return arena_format(link->arena, "%s was not assembled for relaxation", table->file->name);
   const Symbol *fallback = symbol_find(link, "__vector_default");
-  if (fallback && symbol_is_defined(fallback) && !is_alias(fallback, start))
+  if (fallback && symbol_is_defined(fallback) && !is_alias(fallback, 0, start))
     return "the program defines __vector_default (BADISR_vect), which every unused slot leads to";
 
   uint32_t kept = table->size / size;
