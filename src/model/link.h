@@ -39,6 +39,7 @@ struct Link {
   uint32_t elf_flags;
   struct EhFrames *eh_frames;
   bool code_rewritten; // -Os or -Oz changed code
+  VEC(struct SharedCode *) shared_code;
 };
 
 // Adds an empty, live section that the linker makes. Before layout starts, the script places it

@@ -67,6 +67,19 @@ uint64_t reloc_target(const Link *link, const Reloc *reloc) {
   return symbol_address(symbol) + (uint64_t)reloc->addend;
 }
 
+Referent reloc_referent(const Reloc *reloc) {
+  const Symbol *symbol = reloc->symbol;
+  const Section *section = symbol->section;
+  if (!section) return (Referent){symbol, 0, reloc->addend};
+  while (section->replacement) section = section->replacement;
+  if (!section->pieces.count) return (Referent){section, symbol->value, reloc->addend};
+  int64_t inside = symbol->type == STT_SECTION && reloc->addend > 0 ? reloc->addend : 0;
+  uint64_t offset = symbol->value + (uint64_t)inside;
+  const Section *home = section_home_of(section, offset);
+  return (Referent){home, section_address_of(section, offset) - home->address,
+                    reloc->addend - inside};
+}
+
 void fixup_error(const Fixup *fixup, const char *format, ...) {
   Link *link = fixup->link;
   va_list arguments;

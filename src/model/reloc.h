@@ -14,6 +14,16 @@ size_t section_first_reloc(const Section *section, uint64_t offset);
 // Symbol plus addend in the current layout, without the Thumb bit.
 uint64_t reloc_target(const Link *link, const Reloc *reloc);
 
+// What a reference means, whichever symbol it is made through: equal for folded sections and for
+// merged constants. It has no padding, so it can be hashed.
+typedef struct Referent {
+  const void *base; // a section, or a symbol that has none
+  uint64_t offset;
+  int64_t addend;
+} Referent;
+
+Referent reloc_referent(const Reloc *reloc);
+
 // A relocation or a site with its addresses in the current layout.
 typedef struct Fixup {
   Link *link;

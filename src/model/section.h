@@ -70,6 +70,7 @@ struct Section {
   Section *link_order;    // the section that an SHF_LINK_ORDER section describes
   Section *next_in_group; // a ring, or NULL
   Section *replacement;   // the equal section that serves in place of this one
+  Section *copied_from;   // of a shared body: the input section that its code came from
   SectionList keeps;      // sections that live with this one without a relocation from it
 
   EditList edits; // by offset, never overlapping

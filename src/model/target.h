@@ -25,6 +25,9 @@ typedef struct Target {
   bool (*write_addend)(uint32_t type, uint8_t *place, int64_t addend);
   // Optional. The relocations that mark shrinkable code, and padding that restores alignment.
   uint32_t relax_reloc, align_reloc;
+  uint32_t (*shortest_instruction)(const Link *link); // with those
+  // Optional, for --emit-relocs. The type that suits a place's final, perhaps relaxed, code, or 0.
+  uint32_t (*final_reloc_type)(uint32_t type, Bytes code);
   // Whether `function + 8` means the instruction that was there, as `.text + 8` always does.
   bool addends_follow_edits;
   // Whether the low bit of a function symbol marks Thumb code.
@@ -55,6 +58,8 @@ typedef struct Target {
   void (*write_nops)(uint8_t *bytes, size_t size);
   // Patches the copied input bytes.
   void (*relocate)(const Fixup *fixup);
+
+  const struct Rewriter *rewriter;
 } Target;
 
 const char *target_reloc_name(const Target *target, uint32_t type);

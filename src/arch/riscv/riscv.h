@@ -49,6 +49,8 @@ uint64_t riscv_got_address(const Link *link, const Reloc *reloc);
 // relocate.c
 extern const RelocType RISCV_RELOC_TYPES[R_RISCV_SUB_ULEB128_ + 1];
 void riscv_relocate(const Fixup *fixup);
+uint32_t riscv_shortest_instruction(const Link *link);
+uint32_t riscv_final_reloc_type(uint32_t type, Bytes code);
 // The relocation of the auipc that a %pcrel_lo names, or NULL.
 const Reloc *riscv_paired_high(const Reloc *low);
 

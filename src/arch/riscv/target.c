@@ -19,6 +19,7 @@ static void write_nops(uint8_t *bytes, size_t size) {
 
 #define RISCV_TARGET                                                                               \
   .machine = EM_RISCV, .relax_reloc = R_RISCV_RELAX, .align_reloc = R_RISCV_ALIGN,                 \
+  .shortest_instruction = riscv_shortest_instruction, .final_reloc_type = riscv_final_reloc_type,  \
   .page_size = 0x1000, .segment_type_for = segment_type_for, .reloc_types = RISCV_RELOC_TYPES,     \
   .reloc_type_count = COUNT_OF(RISCV_RELOC_TYPES), .debug_follows_relaxation = true,               \
   .dwarf_stack_pointer = SP, .dwarf_return_column = RA, .default_script = riscv_default_script,    \

@@ -1,0 +1,125 @@
+#include "model/link.h"
+#include "model/rewriter.h"
+
+Code *code_of(const Program *program, const Section *section) {
+  if (!section) return NULL;
+  while (section->replacement) section = section->replacement;
+  return section->live && section->id < program->by_id.count ? program->by_id.items[section->id]
+                                                             : NULL;
+}
+
+Insn *code_insn_at(const Code *code, uint64_t offset) {
+  size_t low = 0, high = code->insns.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (code->insns.items[middle].offset <= offset) low = middle + 1;
+    else high = middle;
+  }
+  Insn *insn = low ? &code->insns.items[low - 1] : NULL;
+  return insn && offset - insn->offset < insn->size ? insn : NULL;
+}
+
+Symbol *section_symbol(Link *link, Section *section) {
+  Symbol *symbol = NEW(link->arena, Symbol);
+  *symbol = (Symbol){.name = "",
+                     .file = section->file,
+                     .section = section,
+                     .state = SYMBOL_DEFINED,
+                     .type = STT_SECTION};
+  return symbol;
+}
+
+void function_freeze(Function *function, const char *reason) {
+  if (function->frozen) return;
+  function->frozen = reason;
+  for (Insn *insn = function->first; insn < function->last; insn++) insn->flags |= INSN_FROZEN;
+}
+
+void code_compact(Code *code) {
+  Insn *from = code->insns.items, *to = from, *end = from + code->insns.count;
+  FOR_EACH_REF (Function *function, code->functions) {
+    function->first = to;
+    for (; from < end && from->offset < function->end; from++) {
+      if (from->flags & INSN_DELETED) continue;
+      if (to != from) *to = *from;
+      to++->function = function;
+    }
+    function->last = to;
+  }
+  code->insns.count = (size_t)(to - code->insns.items);
+}
+
+Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size) {
+  Link *link = program->link;
+  Section *beside = near->section;
+  Section *section = link_add_section(link, ".text.shared", SHT_PROGBITS,
+                                      beside->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN),
+                                      program->rewriter->code_alignment);
+  section->keep = false;
+  section->size = size;
+  section->data = arena_alloc(link->arena, size);
+  section->copied_from = beside->copied_from ? beside->copied_from : beside;
+  section->output = beside->output;
+  section->item = beside->item; // ordering lists it there
+
+  Code *body = NEW(link->arena, Code);
+  *body = (Code){.section = section,
+                 .self = section_symbol(link, section),
+                 .variant = near->variant,
+                 .changed = true,
+                 .shared = NEW(link->arena, SharedCode),
+                 .address = near->address + near->size};
+  body->shared->body = section;
+  // The serial number and the final size complete the name later.
+  Symbol *name = symbol_add_local(link, prefix, section, 0, size, STT_FUNC);
+  name->thumb = link->target->has_thumb_bit;
+  VEC_PUSH(link->arena, body->symbols, name);
+  VEC_PUSH(link->arena, body->functions, (Function){.code = body, .symbol = name, .end = size});
+
+  while (program->by_id.count <= section->id) {
+    VEC_PUSH(link->arena, program->by_id, NULL);
+    VEC_PUSH(link->arena, program->groups, 0);
+  }
+  program->by_id.items[section->id] = body;
+  program->groups.items[section->id] = program->groups.items[beside->id];
+  VEC_PUSH(link->arena, program->codes, body);
+  VEC_PUSH(link->arena, link->shared_code, body->shared);
+  return body;
+}
+
+bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body) {
+  SharedCode *shared = body->shared;
+  const Insn *last = first + count - 1;
+  Insn transfer = {.offset = first->offset,
+                   .size = last->offset + last->size - first->offset,
+                   .ref = {first->offset, 0, body->symbols.items[0], 0},
+                   .live = first->live,
+                   .flags =
+                       INSN_MADE | (first->flags & (INSN_ENTERED | INSN_BOUNDARY | INSN_IN_LOOP)),
+                   .context = last->context,
+                   .flow = shared->is_called ? FLOW_CALL : FLOW_JUMP,
+                   .link = shared->link,
+                   .bytes = first->bytes,
+                   .function = first->function};
+  if (!program->rewriter->make_transfer(program, code, &transfer)) return false;
+  for (size_t i = 0; i < count; i++) {
+    if (shared->is_called) transfer.stack_change += first[i].stack_change;
+    transfer.flags |= first[i].flags & (INSN_SAVES_LINK | INSN_USES_STACK);
+    first[i].flags |= INSN_DELETED;
+  }
+  *first = transfer;
+  code->changed = true;
+  VEC_PUSH(program->link->arena, shared->uses,
+           (CodeRange){code->section, transfer.offset, transfer.size});
+  return true;
+}
+
+ImageView image_view_at(const Program *program, uint64_t address) {
+  FOR_EACH (const OutputSection *output, program->link->outputs) {
+    uint64_t into = address - output->address;
+    if (output->exists && output_is_loaded(output) && into < output->size)
+      return (ImageView){{program->image.data + output->file_offset + into, output->size - into},
+                         address};
+  }
+  return (ImageView){.address = address};
+}

@@ -1,0 +1,168 @@
+// Decoded code, as the rewriting passes and the targets both see it.
+//
+// A target decodes each code section into instructions. The passes replace ranges of them with
+// calls and jumps to shared bodies, which are code like any other and may be rewritten in turn.
+// Only at the end does the target turn the result into edits.
+#pragma once
+
+#include "model/reloc.h"
+
+// One bit for each register or flag, as the target numbers them.
+typedef uint64_t Registers;
+#define ALL_REGISTERS UINT64_MAX
+
+// In place of a link register: the call pushes its return address.
+enum { LINK_STACK = 64 };
+
+static inline Registers register_bit(unsigned number) {
+  return number < LINK_STACK ? 1ULL << number : 0;
+}
+
+typedef enum Flow {
+  FLOW_NEXT,
+  FLOW_JUMP, // to `ref`
+  FLOW_CALL, // to `ref`, with the return address in `link`
+  FLOW_RETURN,
+  FLOW_SWITCH,        // to one of the function's INSN_ENTERED instructions
+  FLOW_JUMP_INDIRECT, // either that, or a tail call
+  FLOW_CALL_INDIRECT,
+  FLOW_STOP,    // nothing follows it
+  FLOW_DATA,    // literals and tables
+  FLOW_PADDING, // up to a multiple of `operand`; control may pass through
+} Flow;
+
+enum InsnFlag {
+  INSN_CONDITIONAL = 1 << 0, // it may do nothing and go on to the next
+  INSN_GLUED = 1 << 1,       // no sequence may end between this and the next
+  INSN_UNSHARED = 1 << 2,    // it must run where it is
+  INSN_LOADS = 1 << 3,       // from memory or a device
+  INSN_STORES = 1 << 4,      // or has another effect that registers do not show
+  INSN_USES_STACK = 1 << 5,  // a pushed return address would disturb it
+  INSN_SAVES_LINK = 1 << 6,  // it puts the function's return address on the stack
+  INSN_KEY_ONLY = 1 << 7,    // `key` says all; `ref` only names a literal that it needs
+  INSN_WANTS_BASE = 1 << 8,  // it goes away if `ref` is close to the data base register
+  INSN_ENTERED = 1 << 9,     // reached by a computed address: a table's case, a landing pad
+  INSN_BOUNDARY = 1 << 10,   // something refers to this place, so no sequence may span it
+  INSN_FROZEN = 1 << 11,     // its function is left alone
+  INSN_MADE = 1 << 12,       // it replaces its input range: see Rewriter.make_transfer
+  INSN_INLINED = 1 << 13,    // it replaces a call with the callee's one instruction, in `bytes`
+  INSN_DELETED = 1 << 14,    // gone at the next code_compact
+  INSN_IN_LOOP = 1 << 15,    // in a short loop without calls
+};
+
+typedef struct Insn {
+  uint32_t offset, size; // its input range; a section's instructions do not overlap
+  // Instructions with equal keys and equal references have equal effects. Leave out whatever
+  // `ref` decides, such as a branch's distance and its width.
+  uint64_t key;
+  Reloc ref;        // no symbol if it has none; for a place in its own section, use Code.self
+  Registers reads;  // of a call, only what the instruction itself reads
+  Registers writes; // what may keep its value is in `reads` too
+  Registers live;   // before it runs
+  uint32_t operand; // the target's own
+  uint32_t flags;
+  int32_t stack_change; // where that is a constant
+  uint32_t context;     // calls may move into one shared tail only if theirs are equal: unwind data
+  uint32_t reach;       // how far `ref` may be for `near_cost`, or zero
+  uint8_t cost, near_cost; // the bytes that it will probably take in the image
+  uint8_t carried;         // more that a body needs for it, such as a literal
+  uint8_t flow, link;
+  const uint8_t *bytes; // the input's
+
+  // Kept by the passes.
+  struct Insn *target; // of a direct jump or call into decoded code
+  struct Function *function;
+} Insn;
+
+typedef VEC(Insn) InsnList;
+
+// A stretch of a section: a function symbol's, or what lies between those.
+typedef struct Function {
+  struct Code *code;
+  const Symbol *symbol; // NULL if no function symbol bounds it
+  uint32_t start, end;
+  Insn *first, *last; // last is past its end
+  const char *frozen; // why it is left alone, or NULL
+  bool address_taken, has_unseen_callers, is_dead;
+  Registers live_at_return, live_at_cases;
+} Function;
+
+typedef struct Code {
+  Section *section;
+  Symbol *self;       // the section's start, for references within it
+  SymbolList symbols; // those in the section, by value, without the assembler's labels
+  InsnList insns;
+  VEC(Function) functions;
+  const char *opaque; // why it could not be decoded; then there are no instructions
+  uint32_t variant;   // the target's: only code of one variant is shared
+  bool falls_through; // into whatever is placed next
+  bool changed;
+  struct SharedCode *shared; // of a body
+  uint64_t address;          // estimated
+  uint32_t size;             // estimated
+} Code;
+
+typedef VEC(Code *) CodeList;
+
+typedef struct Program {
+  Link *link;
+  const struct Rewriter *rewriter;
+  void *target_state;
+  CodeList codes;            // the input's, then the bodies
+  VEC(Code *) by_id;         // by section id; NULL for data
+  VEC(uint32_t) groups;      // by section id: code is shared only within a placement group
+  struct Original *original; // for --verify
+  Bytes image;               // likewise
+} Program;
+
+typedef struct CodeRange {
+  Section *section;
+  uint32_t offset, size;
+} CodeRange;
+
+typedef struct StackStep {
+  uint32_t end; // the input offset after the instruction
+  int32_t change;
+} StackStep;
+
+// A body's input bytes are a copy of its first use's, then room for a return if it needs one.
+// A use may lie in another body, or within a larger range that was replaced later.
+typedef struct SharedCode {
+  Section *body;
+  VEC(CodeRange) uses;
+  bool is_called;    // otherwise it is a tail, and jumped to
+  bool ends_in_call; // it jumps to that callee, which returns to the use
+  bool is_private;   // the target made it from bytes of its own, and verifies it
+  uint8_t link;      // a register, which has the same number in DWARF, or LINK_STACK
+  uint32_t context;  // of the calls in a tail
+  VEC(StackStep) stack_steps;
+} SharedCode;
+
+static inline bool insn_is_call(const Insn *insn) {
+  return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
+}
+
+// Whether the next instruction may run after it.
+static inline bool insn_continues(const Insn *insn) {
+  return insn->flow == FLOW_NEXT || insn->flow == FLOW_PADDING || insn_is_call(insn) ||
+         insn->flags & INSN_CONDITIONAL;
+}
+
+// NULL for data, and for code that is not in the output.
+Code *code_of(const Program *program, const Section *section);
+// The instruction that covers this input offset, or NULL.
+Insn *code_insn_at(const Code *code, uint64_t offset);
+// A reference to an offset in the code's own section.
+static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t offset) {
+  return (Reloc){from->offset, 0, code->self, offset};
+}
+Symbol *section_symbol(Link *link, Section *section);
+// Leaves it alone from now on. The reason completes "left alone: ...".
+void function_freeze(Function *function, const char *reason);
+// Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
+void code_compact(Code *code);
+// Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol
+// named PREFIX.<serial>.<bytes>. The caller fills in its data and instructions, then compacts it.
+Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size);
+// Puts a call or jump to the body in place of [first, first + count). False if there is none.
+bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body);

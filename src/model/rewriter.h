@@ -1,0 +1,63 @@
+// What -Os and -Oz need from an architecture. Hooks marked optional may be NULL.
+#pragma once
+
+#include "model/code.h"
+
+// A stretch of the finished image, for --verify.
+typedef struct ImageView {
+  Bytes bytes; // to the end of the output section
+  uint64_t address;
+} ImageView;
+
+typedef struct Readback {
+  uint32_t size;     // of the bytes that were read, which may be none
+  uint32_t consumed; // how many original instructions they stand for; zero means one
+  uint64_t target;   // of a direct jump or call
+  uint8_t flow, link;
+} Readback;
+
+typedef struct Rewriter {
+  // The calling convention is trusted only for calls whose target is unknown.
+  Registers arguments;  // what such a callee may read
+  Registers kept;       // always live at a return: callee-saved and reserved registers, results
+  const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
+  uint8_t link_count;
+  uint8_t code_alignment; // the least that code needs
+  Registers flags;        // the condition flags, if there are any
+
+  // Fills code->insns so that they cover the section, and sets code->variant. Relocations are
+  // loaded. Returns NULL, or why the section stays untouched.
+  const char *(*decode)(Program *program, Code *code);
+  // Whether a relocation of this type cannot let the program see its target's address.
+  bool (*only_transfers)(uint32_t type);
+  // Optional. Functions are bounded, and targets resolved. May set flags and freeze functions.
+  void (*inspect)(Program *program);
+  // Optional. A value that is equal for two code sections only if their unwind data is.
+  uint64_t (*unwind_identity)(Program *program, const Section *section);
+  // Optional. The target's own passes. Called before sharing starts and after it ends, with
+  // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
+  void (*improve)(Program *program, bool after_sharing);
+
+  // Completes an INSN_MADE instruction whose flow, link, live set and reference are filled in:
+  // FLOW_CALL or FLOW_JUMP to a body; FLOW_RETURN from one; or a body's final call, which keeps
+  // its other fields, as FLOW_JUMP or FLOW_JUMP_INDIRECT. Sets key, reads, writes, the costs and
+  // the reach. False if that cannot be encoded here; if true, it must work at any distance.
+  bool (*make_transfer)(Program *program, const Code *code, Insn *insn);
+  // Adds the edits for one decoded section or body. Input ranges that no instruction covers are
+  // deleted already, as is needless padding. A body has its first use's relocations, except
+  // those of its own branches. Target.before_layout follows, and must skip what edits cover.
+  void (*emit)(Program *program, Code *code);
+  // Optional. All edits are added.
+  void (*finish)(Program *program);
+
+  // These decode the image afresh, and must not consult edits.
+  // Whether the bytes are an unconditional direct call or jump, or a return through `link`.
+  bool (*read_transfer)(const Program *program, ImageView view, Readback *found);
+  // Whether the bytes do what the original instruction did, which may also be FLOW_DATA. The
+  // caller checks the target of a direct jump or call.
+  bool (*read_back)(const Program *program, const Section *section, const Insn *original,
+                    ImageView view, Readback *found);
+} Rewriter;
+
+// For read_back, to follow a literal. Empty if no loaded section holds the address.
+ImageView image_view_at(const Program *program, uint64_t address);
