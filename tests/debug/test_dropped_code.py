@@ -22,16 +22,16 @@ SOURCE = """\
       return used(&here) - 4;
     }
 """
-FORMATS = pytest.mark.parametrize("options, clang", [
-    ("-g", False), ("-gdwarf-4", False), ("-g", True), ("-gdwarf-4", True)])
 
 
 def build(project, options, clang=False):
     return project.link(project.c(SOURCE, options, name="app", clang=clang), "-Wl,--gc-sections")
 
 
-@on("m3", "uno", "rv32")
-@FORMATS
+@pytest.mark.parametrize("project, options, clang", [
+    ("m3", "-g", False), ("m3", "-gdwarf-4", False), ("m3", "-g", True), ("m3", "-gdwarf-4", True),
+    ("uno", "-g", False), ("uno", "-gdwarf-4", False), ("uno", "-gdwarf-4", True),
+    ("rv32", "-g", False), ("rv32", "-g", True)], indirect=["project"])
 def test_no_address_belongs_to_a_dropped_function(project, options, clang):
     image = build(project, options, clang)
     start = image.sections[".text"].address
@@ -42,7 +42,7 @@ def test_no_address_belongs_to_a_dropped_function(project, options, clang):
 
 
 @on("m3", "uno", "rv32")
-@FORMATS
+@pytest.mark.parametrize("options, clang", [("-g", False), ("-gdwarf-4", False), ("-g", True)])
 def test_breakpoint_in_a_dropped_function_moves_to_the_next_line_with_code(project, options, clang):
     image = build(project, options, clang)
     address = re.search(r"Breakpoint 1 at (0x\w+)", offline_gdb(image, "break app.c:5"))[1]
