@@ -13,6 +13,7 @@
 #include "output/build_id.h"
 #include "output/flat.h"
 #include "output/image.h"
+#include "output/relocatable.h"
 #include "output/reports.h"
 
 static const char *output_path(const Link *link) {
@@ -38,23 +39,28 @@ static void run_hook(Link *link, void (*hook)(Link *)) {
   if (hook) hook(link);
 }
 
+static void write_output_file(Link *link, Bytes elf) {
+  Bytes converted = convert_image(link, elf, output_path(link));
+  if (!file_write(link->arena, output_path(link), converted, !link->options.relocatable))
+    diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
+}
+
 static void write_image(Link *link, const Section *build_id) {
   build_segments(link);
   Buffer image = build_image(link);
   diag_stop_on_errors(link->diag);
   build_id_fill(link, build_id, image.data, image.size);
-  Bytes converted = convert_image(link, buffer_bytes(&image), output_path(link));
-  if (!file_write(link->arena, output_path(link), converted, true))
-    diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
+  write_output_file(link, buffer_bytes(&image));
 }
 
-static void run_passes(Link *link) {
-  link->target = target_for_emulation(link);
-  load_inputs(link, target_for_object);
-  if (output_is_an_input(link))
-    diag_fatal(link->diag, "the output %s is also an input", output_path(link));
+static void link_object(Link *link) {
+  Bytes object = link_relocatable(link);
+  write_layout_reports(link, output_path(link));
+  write_output_file(link, object);
+}
+
+static void link_image(Link *link) {
   const Target *target = link->target;
-  target->after_load(link);
   const Section *build_id = build_id_add(link);
   eh_frame_before_gc(link);
 
@@ -81,6 +87,16 @@ static void run_passes(Link *link) {
 
   write_image(link, build_id);
   run_hook(link, target->after_write);
+}
+
+static void run_passes(Link *link) {
+  link->target = target_for_emulation(link);
+  load_inputs(link, target_for_object);
+  if (output_is_an_input(link))
+    diag_fatal(link->diag, "the output %s is also an input", output_path(link));
+  link->target->after_load(link);
+  if (link->options.relocatable) link_object(link);
+  else link_image(link);
   write_dependency_file(link, output_path(link));
 }
 

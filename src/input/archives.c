@@ -13,6 +13,13 @@ static void check(Link *link, const char *path, const char *problem) {
   if (problem) diag_fatal(link->diag, "%s: cannot read the archive: %s", path, problem);
 }
 
+void list_candidates(Link *link, OpenArchive *open) {
+  open->candidates.count = 0;
+  VEC_RESERVE(link->arena, open->candidates, open->archive.index.count);
+  FOR_EACH_REF (const ArchiveSymbol *symbol, open->archive.index)
+    VEC_PUSH(link->arena, open->candidates, (Candidate){text_key(symbol->name), &symbol->member});
+}
+
 OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   Link *link = loader->link;
   void **slot = map_slot(link->arena, &loader->archives, text_key(path));
@@ -20,9 +27,7 @@ OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   OpenArchive *open = *slot = NEW(link->arena, OpenArchive);
   open->path = path;
   check(link, path, archive_open(link->arena, bytes, &open->archive));
-  VEC_RESERVE(link->arena, open->candidates, open->archive.index.count);
-  FOR_EACH_REF (const ArchiveSymbol *symbol, open->archive.index)
-    VEC_PUSH(link->arena, open->candidates, (Candidate){text_key(symbol->name), &symbol->member});
+  list_candidates(link, open);
   return open;
 }
 
@@ -107,5 +112,13 @@ void extract_needed(Loader *loader, OpenArchive *open) {
     FOR_EACH (Candidate candidate, open->candidates)
       if (!consider(loader, open, &candidate)) open->candidates.items[left++] = candidate;
     open->candidates.count = left;
+  }
+}
+
+void rescan_group(Loader *loader, size_t first_archive) {
+  for (size_t loaded = 0; loaded != loader->link->files.count;) {
+    loaded = loader->link->files.count;
+    for (size_t i = first_archive; i < loader->searched.count; i++)
+      extract_needed(loader, loader->searched.items[i]);
   }
 }

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "input/loader.h"
+#include "input/lto.h"
 #include "script/references.h"
 
 enum { MAX_SCRIPT_INPUTS = 1000 };
@@ -65,10 +65,12 @@ InputFile *load_object(Loader *loader, const ObjectSource *source) {
     file->extracted_by = source->wanted_for ? source->wanted_for->file : NULL;
     if (link->options.trace_files > 1) printf("(%s)%s\n", source->archive, source->path);
   }
-  const char *problem = elf_open(source->bytes, &file->elf);
-  if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", file->name, problem);
-  check_architecture(loader, file);
-  read_object(loader, file);
+  if (!is_bitcode(source->bytes)) {
+    const char *problem = elf_open(source->bytes, &file->elf);
+    if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", file->name, problem);
+    check_architecture(loader, file);
+  }
+  if (!lto_claim(loader, file, source)) read_object(loader, file);
   resolve_globals(link, file);
   add_default_script(loader);
   return file;
@@ -94,10 +96,10 @@ static void load_script(Link *link, const char *path, Bytes text, size_t at) {
   require_script_roots(link);
 }
 
-static void load_input(Loader *loader, const Statement *statement, size_t at) {
+static void load_input(Loader *loader, Statement *statement, size_t at) {
   Link *link = loader->link;
   const InputSpec *input = &statement->input;
-  const char *path = find_input(loader, statement);
+  const char *path = statement->input.path = find_input(loader, statement);
   OpenArchive *archive = map_get(&loader->archives, text_key(path));
   Bytes bytes = archive ? archive->archive.bytes : read_input(link, path);
   if (link->options.trace_files) puts(path);
@@ -108,7 +110,7 @@ static void load_input(Loader *loader, const Statement *statement, size_t at) {
     VEC_PUSH(link->arena, loader->searched, archive);
     if (input->whole_archive) extract_all(loader, archive);
     else extract_needed(loader, archive);
-  } else if (elf_has_magic(bytes)) {
+  } else if (elf_has_magic(bytes) || is_bitcode(bytes)) {
     load_object(loader,
                 &(ObjectSource){.bytes = bytes, .path = path, .just_symbols = input->just_symbols});
   } else {
@@ -159,19 +161,11 @@ static void note_script_symbols(Loader *loader, const Statement *statement, size
   symbol->script_defined = true;
 }
 
-static void rescan_group(Loader *loader, size_t first_archive) {
-  for (size_t loaded = 0; loaded != loader->link->files.count;) {
-    loaded = loader->link->files.count;
-    for (size_t i = first_archive; i < loader->searched.count; i++)
-      extract_needed(loader, loader->searched.items[i]);
-  }
-}
-
 static void load_statements(Loader *loader) {
   Link *link = loader->link;
   VEC(size_t) open_groups = {0};
   for (size_t at = 0; at < link->script.statements.count; at++) {
-    const Statement *statement = link->script.statements.items[at];
+    Statement *statement = link->script.statements.items[at];
     switch (statement->kind) {
     case STATEMENT_INPUT: load_input(loader, statement, at); break;
     case STATEMENT_GROUP_START: VEC_PUSH(link->arena, open_groups, loader->searched.count); break;
@@ -202,6 +196,7 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
     VEC_INSERT(link->arena, link->script.statements, 0, startup);
   }
   load_statements(&loader);
+  lto_compile(&loader);
   if (!link->files_read.count) diag_fatal(link->diag, "no input files");
   if (!link->target)
     diag_fatal(link->diag, "no object says what the architecture is; name it with -m");

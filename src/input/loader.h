@@ -19,6 +19,7 @@ typedef struct Loader {
   Map comdat_groups;           // a section of the first group with each signature
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
+  struct Lto *lto;             // NULL until an input holds IR
 } Loader;
 
 typedef struct ObjectSource {
@@ -47,6 +48,10 @@ void place_common_symbols(Link *link);
 
 // archives.c
 OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes);
+// Lets every index entry extract its member again.
+void list_candidates(Link *link, OpenArchive *open);
+// Searches the archives from this position in Loader.searched on, until they yield nothing.
+void rescan_group(Loader *loader, size_t first_archive);
 void extract_all(Loader *loader, OpenArchive *open);
 void extract_needed(Loader *loader, OpenArchive *open);
 bool archive_suits_target(Loader *loader, OpenArchive *open);

@@ -26,7 +26,7 @@ static bool is_left_out(const Link *link, const Section *section) {
   if (link->options.strip != STRIP_NOTHING && section_is_debug(section)) return true;
   if (link->options.relocatable) return false;
   return section->flags & SHF_EXCLUDE || text_equal(section->name, ".note.GNU-stack") ||
-         starts_with(section->name, ".gnu.warning");
+         starts_with(section->name, ".gnu.warning") || starts_with(section->name, ".gnu.lto_");
 }
 
 static Bytes decompressed(Link *link, Section *section, Bytes contents) {
@@ -177,7 +177,7 @@ void define_from_elf(Link *link, InputFile *file, const ElfSymbol *from, Symbol 
   symbol->state = from->section == ELF_INDEX_COMMON ? SYMBOL_COMMON : SYMBOL_DEFINED;
   symbol->file = file;
   symbol->section = is_absolute ? NULL : section_at(link, file, from->section);
-  symbol->thumb = link->target->has_thumb_bit && from->type == STT_FUNC && from->value & 1;
+  symbol->thumb = from->type == STT_FUNC && link->target->has_thumb_bit && from->value & 1;
   symbol->value = from->value - symbol->thumb;
   symbol->size = (uint32_t)from->size;
   symbol->binding = from->binding;

@@ -17,6 +17,7 @@ struct Symbol {
   uint64_t value;
   uint32_t size;
   uint32_t script_round; // the walk of the script that last assigned it
+  uint32_t table_index;  // in the output, or 0
   uint8_t state, binding, type, other;
   bool thumb : 1;      // a Thumb function; `value` is without the low bit
   bool referenced : 1; // by an object, a script or an option
@@ -28,6 +29,7 @@ struct Symbol {
   bool script_used : 1;     // an expression that takes effect reads it
   bool provided : 1;        // by PROVIDE or by the linker
   bool marked : 1;          // a live section or a root refers to it
+  bool relocated : 1;       // a relocation in the output names it
   bool reported : 1;        // an error already names it
 };
 

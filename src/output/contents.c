@@ -62,6 +62,7 @@ void write_section(Link *link, Section *section, uint8_t *out) {
     return;
   }
   copy_through_edits(link, section, out);
+  if (link->options.relocatable) return;
   FOR_EACH_REF (const Reloc *reloc, section->relocs) relocate(link, section, reloc, out);
   for (size_t i = 0, count = section->relocs_loaded ? 0 : section_raw_reloc_count(link, section);
        i < count; i++) {

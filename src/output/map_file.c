@@ -219,7 +219,7 @@ static void put_item(MapWriter *m, const Item *item) {
   case STATEMENT_INSERT: break;
   case STATEMENT_PATTERN:
     // Orphans have a pattern that the linker made up.
-    if (statement->place.source) {
+    if (statement->pattern.file) {
       put_text(m->out, " ");
       put_input_pattern(m->out, &statement->pattern);
       put_text(m->out, "\n");

@@ -8,7 +8,7 @@ static void put_entry(Link *link, SymbolTable *table, const char *name, ElfSymbo
     put_bytes(&table->names, name, strlen(name) + 1);
   }
   elf_put_symbol(&table->entries, link->target->is_64bit, &entry);
-  if (link->outputs.count >= SHN_LORESERVE)
+  if (table->has_large_indexes)
     put_le(&table->large_indexes, 4, entry.section < ELF_INDEX_ABSOLUTE ? entry.section : 0);
   table->count++;
 }
@@ -16,6 +16,8 @@ static void put_entry(Link *link, SymbolTable *table, const char *name, ElfSymbo
 // A symbol in a section that was left out is listed in the nearest one below it.
 static uint32_t section_index(const Link *link, const Symbol *symbol) {
   const OutputSection *output = symbol_output(symbol), *nearest = NULL;
+  if (symbol->state == SYMBOL_COMMON) return ELF_INDEX_COMMON;
+  if (symbol->script_absolute && link->options.relocatable) return ELF_INDEX_ABSOLUTE;
   if (!output) return symbol_is_defined(symbol) ? ELF_INDEX_ABSOLUTE : SHN_UNDEF;
   if (output->exists) return output->index;
   FOR_EACH (const OutputSection *other, link->outputs)
@@ -25,7 +27,7 @@ static uint32_t section_index(const Link *link, const Symbol *symbol) {
   return nearest ? nearest->index : ELF_INDEX_ABSOLUTE;
 }
 
-static void put_symbol(Link *link, SymbolTable *table, const Symbol *symbol, uint8_t binding) {
+static void put_symbol(Link *link, SymbolTable *table, Symbol *symbol, uint8_t binding) {
   ElfSymbol entry = {.section = section_index(link, symbol),
                      .value = symbol_address(symbol) | symbol->thumb,
                      .size = symbol_new_size(symbol),
@@ -33,6 +35,8 @@ static void put_symbol(Link *link, SymbolTable *table, const Symbol *symbol, uin
                      .type = symbol->type,
                      .other = symbol->other};
   if (symbol->type == STT_TLS && symbol_is_defined(symbol)) entry.value -= link->tls_address;
+  if (symbol->state == SYMBOL_COMMON) entry.value = symbol->value;
+  symbol->table_index = table->count;
   put_entry(link, table, symbol->name, entry);
 }
 
@@ -42,7 +46,8 @@ static bool was_removed(const Symbol *symbol) {
 }
 
 static bool is_listed_local(const Link *link, const Symbol *symbol) {
-  Discard discard = link->options.discard;
+  if (symbol->relocated && symbol->type != STT_SECTION) return !symbol_is_dead(symbol);
+  Discard discard = link->options.strip == STRIP_ALL ? DISCARD_LOCALS : link->options.discard;
   if (discard == DISCARD_LOCALS || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
       !*symbol->name)
     return false;
@@ -53,7 +58,7 @@ static bool is_listed_local(const Link *link, const Symbol *symbol) {
 static void put_locals(Link *link, SymbolTable *table, const InputFile *file) {
   const char *source = path_base_name(file->path); // not yet listed
   for (uint32_t i = 1; i < file->first_global && !file->just_symbols; i++) {
-    const Symbol *symbol = &file->locals[i];
+    Symbol *symbol = &file->locals[i];
     if (symbol->type == STT_FILE) source = symbol->name;
     if (!is_listed_local(link, symbol)) continue;
     if (source)
@@ -63,21 +68,26 @@ static void put_locals(Link *link, SymbolTable *table, const InputFile *file) {
   }
 }
 
-static bool is_listed_global(const Symbol *symbol) {
+static bool is_listed_global(const Link *link, const Symbol *symbol) {
+  // The final link extracts archive members even for what no relocation names.
+  bool passed_on = link->options.relocatable && !link->options.gc_sections && symbol->referenced;
   return symbol_is_defined(symbol) ? !symbol_is_dead(symbol) && !was_removed(symbol)
-                                   : symbol->marked;
+                                   : symbol->marked || symbol->relocated || passed_on;
 }
 
-static bool is_hidden_by_script(const Symbol *symbol) {
-  return symbol->script_defined && ELF32_ST_VISIBILITY(symbol->other) == STV_HIDDEN;
+static bool is_hidden_by_script(const Link *link, const Symbol *symbol) {
+  return !link->options.relocatable && symbol->script_defined &&
+         ELF32_ST_VISIBILITY(symbol->other) == STV_HIDDEN;
 }
 
 SymbolTable build_symbol_table(Link *link) {
   Buffer empty = {.arena = link->arena};
   SymbolTable table = {empty, empty, empty, .count = 0};
+  FOR_EACH (const OutputSection *output, link->outputs)
+    table.has_large_indexes |= output->index >= SHN_LORESERVE;
   put_zeros(&table.names, 1);
   put_entry(link, &table, "", (ElfSymbol){0});
-  FOR_EACH (const OutputSection *output, link->outputs)
+  FOR_EACH (OutputSection *output, link->outputs)
     if (output->exists)
       put_entry(
           link, &table, "",
@@ -85,14 +95,14 @@ SymbolTable build_symbol_table(Link *link) {
   FOR_EACH (const InputFile *file, link->files) put_locals(link, &table, file);
   // An unnamed file keeps what follows from seeming to belong to the last one.
   put_entry(link, &table, "", (ElfSymbol){.type = STT_FILE, .section = ELF_INDEX_ABSOLUTE});
-  FOR_EACH (const Symbol *symbol, link->added_locals)
+  FOR_EACH (Symbol *symbol, link->added_locals)
     if (is_listed_local(link, symbol)) put_symbol(link, &table, symbol, STB_LOCAL);
-  FOR_EACH (const Symbol *symbol, link->globals)
-    if (is_listed_global(symbol) && is_hidden_by_script(symbol))
+  FOR_EACH (Symbol *symbol, link->globals)
+    if (is_listed_global(link, symbol) && is_hidden_by_script(link, symbol))
       put_symbol(link, &table, symbol, STB_LOCAL);
   table.first_global = table.count;
-  FOR_EACH (const Symbol *symbol, link->globals)
-    if (is_listed_global(symbol) && !is_hidden_by_script(symbol))
+  FOR_EACH (Symbol *symbol, link->globals)
+    if (is_listed_global(link, symbol) && !is_hidden_by_script(link, symbol))
       put_symbol(link, &table, symbol,
                  symbol_is_undefined_weak(symbol) ? STB_WEAK : symbol->binding);
   return table;

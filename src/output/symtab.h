@@ -5,6 +5,7 @@
 typedef struct SymbolTable {
   Buffer entries, names, large_indexes;
   uint32_t count, first_global;
+  bool has_large_indexes;
 } SymbolTable;
 
 // The output sections must have their indexes.

@@ -36,6 +36,18 @@ static void skip_block_comment(Parser *p) {
   p->at += 2;
 }
 
+// GNU ld passes over these, so there are working scripts that have them.
+static bool is_stray(uint8_t c) { return c && (iscntrl(c) || strchr("@`'", c)); }
+
+static void skip_stray(Parser *p) {
+  if (!p->reported_stray)
+    diag_warning(p->diag, "%s",
+                 script_describe(p->arena, (ScriptPlace){p->source, p->at},
+                                 "ignoring this stray character, and any further ones"));
+  p->reported_stray = true;
+  p->at++;
+}
+
 char lex_peek(Parser *p) {
   for (;;) {
     unsigned blank = blank_length(p, p->at);
@@ -45,6 +57,8 @@ char lex_peek(Parser *p) {
       skip_block_comment(p);
     } else if (byte_at(p, p->at) == '#') {
       while (byte_at(p, p->at) && !is_line_end(byte_at(p, p->at))) p->at++;
+    } else if (is_stray(byte_at(p, p->at))) {
+      skip_stray(p);
     } else {
       return (char)byte_at(p, p->at);
     }
@@ -221,9 +235,7 @@ void lex_fail(Parser *p, ScriptPlace place, const char *format, ...) {
 
 void lex_expected(Parser *p, const char *what) {
   ScriptPlace place = lex_place(p);
-  uint8_t c = lex_peek(p);
-  if (!c) lex_fail(p, place, "expected %s, but the text ends", what);
-  if (iscntrl(c)) lex_fail(p, place, "expected %s, found the byte 0x%02x", what, c);
+  if (!lex_peek(p)) lex_fail(p, place, "expected %s, but the text ends", what);
   uint32_t length = word_length(p, p->at, WORD_SYMBOL);
   lex_fail(p, place, "expected %s, found '%.40s'", what, text_at(p, p->at, MAX(length, 1)));
 }

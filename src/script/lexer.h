@@ -12,6 +12,7 @@ typedef struct Parser {
   const ScriptSource *source;
   uint32_t at;
   unsigned include_depth, expr_depth;
+  bool reported_stray;
   bool in_fill; // where a hexadecimal number may have any length
 } Parser;
 

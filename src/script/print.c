@@ -90,8 +90,7 @@ static void put_section_pattern(Buffer *out, const SectionPattern *pattern) {
 
 void put_input_pattern(Buffer *out, const InputPattern *pattern) {
   put_excluded_files(out, pattern->excluded_files);
-  put_format(out, pattern->sort_files ? "SORT_BY_NAME(%s)(" : "%s(",
-             pattern->file ? pattern->file : "*");
+  put_format(out, pattern->sort_files ? "SORT_BY_NAME(%s)(" : "%s(", pattern->file);
   for (size_t i = 0; i < pattern->sections.count; i++) {
     if (i) put_text(out, " ");
     put_section_pattern(out, &pattern->sections.items[i]);

@@ -1,0 +1,16 @@
+#include "base/plugin.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+void (*plugin_function(const char *path, const char *name, const char **problem))(void) {
+  void *library = dlopen(path, RTLD_NOW);
+  void *function = library ? dlsym(library, name) : NULL;
+  if (!function) *problem = dlerror();
+  return (void (*)(void))function;
+}
+
+int descriptor_open(const char *path) { return open(path, O_RDONLY | O_CLOEXEC); }
+
+void descriptor_close(int descriptor) { close(descriptor); }

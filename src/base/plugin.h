@@ -1,0 +1,9 @@
+// What hosting a plugin needs from the system.
+#pragma once
+
+// Loads a shared library for good and finds a function in it. If that fails, `problem` says why.
+void (*plugin_function(const char *path, const char *name, const char **problem))(void);
+
+// Plugins read their inputs through descriptors. Opening gives -1 and sets errno if it fails.
+int descriptor_open(const char *path);
+void descriptor_close(int descriptor);

@@ -1,0 +1,153 @@
+#include "output/elf_file.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "format/compress.h"
+#include "output/contents.h"
+
+enum { MAX_IMAGE_SIZE = 1 << 30 };
+
+ElfWriter writer_start(Link *link) {
+  bool is_64bit = link->target->is_64bit;
+  ElfWriter writer = {
+      .link = link, .file = {.arena = link->arena}, .names = {.arena = link->arena}};
+  put_zeros(&writer.file,
+            elf_header_size(is_64bit) + link->segments.count * elf_segment_size(is_64bit));
+  writer_add_header(&writer, "", (ElfSection){0});
+  return writer;
+}
+
+void writer_grow_to(ElfWriter *writer, uint64_t size, const char *section) {
+  if (size > MAX_IMAGE_SIZE)
+    diag_fatal(writer->link->diag,
+               "section `%s' would take the output to %" PRIu64
+               " bytes, over the limit of 1 GiB; check its address",
+               section, size);
+  if (size > writer->file.size) put_zeros(&writer->file, size - writer->file.size);
+}
+
+ElfSection *writer_add_header(ElfWriter *writer, const char *name, ElfSection header) {
+  header.name = (uint32_t)writer->names.size;
+  put_bytes(&writer->names, name, strlen(name) + 1);
+  VEC_PUSH(writer->link->arena, writer->sections, header);
+  return &VEC_LAST(writer->sections);
+}
+
+void writer_add_table(ElfWriter *writer, const char *name, ElfSection header,
+                      const Buffer *contents) {
+  header.alignment = MAX(header.alignment, 1);
+  ElfSection *added = writer_add_header(writer, name, header);
+  added->offset = align_up(writer->file.size, header.alignment);
+  added->size = contents->size;
+  writer_grow_to(writer, added->offset, name);
+  put_bytes(&writer->file, contents->data, contents->size);
+}
+
+static uint32_t described_index(const OutputSection *output) {
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (const Section *section, item->sections) {
+      const OutputSection *described = section->link_order ? section->link_order->output : NULL;
+      if (described && described->exists) return described->index;
+    }
+  return 0;
+}
+
+// The section is the last thing in the file, so the file can shrink with it.
+static void compress_last(ElfWriter *writer, ElfSection *header) {
+  Link *link = writer->link;
+  bool is_64bit = link->target->is_64bit;
+  uint32_t method =
+      link->options.compress_debug == COMPRESS_ZSTD ? ELFCOMPRESS_ZSTD : ELFCOMPRESS_ZLIB;
+  Bytes packed = section_compress(link->arena, is_64bit, method,
+                                  (Bytes){writer->file.data + header->offset, header->size},
+                                  header->alignment);
+  if (!packed.size) return;
+  writer->file.size = header->offset;
+  header->flags |= SHF_COMPRESSED;
+  header->alignment = is_64bit ? 8 : 4;
+  header->size = packed.size;
+  put_zeros(&writer->file, -writer->file.size & (header->alignment - 1));
+  header->offset = writer->file.size;
+  put_bytes(&writer->file, packed.data, packed.size);
+}
+
+void writer_add_output(ElfWriter *writer, OutputSection *output) {
+  Link *link = writer->link;
+  bool has_bytes = output->type != SHT_NOBITS;
+  if (!output->file_offset) {
+    output->file_offset =
+        has_bytes ? align_up(writer->file.size, output->alignment) : writer->file.size;
+    if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
+  }
+  if (has_bytes && output->size)
+    write_output(link, output, writer->file.data + output->file_offset);
+  ElfSection header = {.type = output->type,
+                       .flags = output->flags,
+                       .address = output->address,
+                       .offset = output->file_offset,
+                       .size = output->size,
+                       .alignment = output->alignment,
+                       .entry_size = output->entry_size};
+  if (output->type != SHT_PROGBITS || link->options.relocatable)
+    header.link = described_index(output);
+  if (header.link) header.flags |= SHF_LINK_ORDER;
+  const OutputSection *strings =
+      text_equal(output->name, ".stab") ? output_find(link, ".stabstr") : NULL;
+  if (strings) header.link = strings->index;
+  // Relocation tables are made from the plain contents.
+  bool has_relocs = link->options.relocatable || link->options.emit_relocs;
+  if (link->options.compress_debug && has_bytes && !has_relocs && !output_is_allocated(output) &&
+      starts_with(output->name, ".debug") && header.offset + header.size == writer->file.size)
+    compress_last(writer, &header);
+  writer_add_header(writer, output->name, header);
+}
+
+uint32_t writer_add_symbols(ElfWriter *writer, const SymbolTable *table) {
+  bool is_64bit = writer->link->target->is_64bit;
+
+  uint32_t index = (uint32_t)writer->sections.count;
+  writer_add_table(writer, ".symtab",
+                   (ElfSection){.type = SHT_SYMTAB,
+                                .link = index + 1,
+                                .info = table->first_global,
+                                .alignment = is_64bit ? 8 : 4,
+                                .entry_size = elf_symbol_size(is_64bit)},
+                   &table->entries);
+  writer_add_table(writer, ".strtab", (ElfSection){.type = SHT_STRTAB}, &table->names);
+  if (table->large_indexes.size)
+    writer_add_table(
+        writer, ".symtab_shndx",
+        (ElfSection){.type = SHT_SYMTAB_SHNDX, .link = index, .alignment = 4, .entry_size = 4},
+        &table->large_indexes);
+  return index;
+}
+
+void writer_finish(ElfWriter *writer, uint16_t type) {
+  Link *link = writer->link;
+  bool is_64bit = link->target->is_64bit;
+  writer_add_table(writer, ".shstrtab", (ElfSection){.type = SHT_STRTAB}, &writer->names);
+  put_zeros(&writer->file, -writer->file.size & 7);
+  ElfHeader header = {.is_64bit = is_64bit,
+                      .type = type,
+                      .machine = link->target->machine,
+                      .flags = link->elf_flags,
+                      .entry = link->entry,
+                      .segment_count = (uint32_t)link->segments.count,
+                      .segments_offset = link->segments.count ? elf_header_size(is_64bit) : 0,
+                      .section_count = (uint32_t)writer->sections.count,
+                      .names_index = (uint32_t)writer->sections.count - 1,
+                      .sections_offset = writer->file.size};
+  if (header.section_count >= SHN_LORESERVE) writer->sections.items[0].size = header.section_count;
+  if (header.names_index >= SHN_LORESERVE) writer->sections.items[0].link = header.names_index;
+  FOR_EACH_REF (const ElfSection *section, writer->sections)
+    elf_put_section(&writer->file, is_64bit, section);
+  Buffer front = {.arena = link->arena};
+  elf_put_header(&front, &header);
+  FOR_EACH_REF (const Segment *segment, link->segments)
+    elf_put_segment(&front, is_64bit,
+                    &(ElfSegment){segment->type, segment->flags, segment->file_offset,
+                                  segment->address, segment->load_address, segment->file_size,
+                                  segment->memory_size, segment->alignment});
+  memcpy(writer->file.data, front.data, front.size);
+}

@@ -1,0 +1,127 @@
+"""-r makes an object that links as its parts would, and --emit-relocs keeps relocations."""
+import pytest
+
+from harness import on
+
+MAIN = """
+    #include <stdio.h>
+    static int count = 2;
+    int shared, step(void);
+    int main(void) { count += step(); printf("%s %d %d\\n", "first", count, shared); }
+"""
+STEP = """
+    #include <stdio.h>
+    static volatile int count = 40;
+    int shared;
+    static int __attribute__((noinline)) next(void) { return count++; }
+    int step(void) { puts("second"); shared = next(); return next(); }
+"""
+UNSPLIT = "-g -fcommon -fno-function-sections -fno-data-sections"
+LATE_ALIGNMENT = """
+    .option norelax
+    .balign 64
+    .globl aligned; aligned: ret
+"""
+
+
+def partial(project, *arguments, script=""):
+    return project.ld("-r", arguments, script=script)
+
+
+@on("rv32", "rv64", "m0", "m3", "uno")
+@pytest.mark.parametrize("gnu", [False, True])
+def test_both_linkers_take_the_object(project, gnu):
+    both = partial(project, project.c(MAIN, UNSPLIT), project.c(STEP, UNSPLIT))
+    assert [section.name for section in both.section_list].count(".text") == 1
+    assert both.symbols["shared"].section == "COMMON"
+    assert project.link(both.path, "-Wl,--relax", gnu=gnu).run() == "second\nfirst 43 40\n"
+
+
+@on("rv32", "m3")
+def test_source_lines_survive(project):
+    objects = project.c(MAIN, UNSPLIT), project.c(STEP, UNSPLIT, name="step")
+    image = project.link(partial(project, objects).path)
+    line = project.tool("addr2line", "-e", image.path, hex(image["step"]))
+    assert line.endswith("step.c:6\n")
+
+
+@on("m0", "m3")
+@pytest.mark.parametrize("gnu", [False, True])
+def test_inline_functions_are_still_shared(project, gnu):
+    shared = """
+        inline int __attribute__((noinline)) check(int n) {
+          static int calls;
+          if (n) throw n + ++calls;
+          return ++calls;
+        }
+    """
+    first, second, third = (project.cxx(shared + body, "-g -O0") for body in (
+        "int one() { return check(0); }", "int two() { return check(0); }",
+        "int one(), two(); int main() { return one() + two() + check(0); }"))
+    both = partial(project, first, second)
+    assert both.tool("readelf", "-g").count("[_Z5checki]") == 1
+    project.link(both.path, third, "-lstdc++", cxx=True, gnu=gnu).run(status=6)
+
+
+@on("rv32", "rv32im")
+@pytest.mark.parametrize("gnu", [False, True])
+def test_code_joined_after_relaxable_code_keeps_its_alignment(project, gnu):
+    calls = project.asm(".globl _start; _start: call aligned; call aligned")
+    both = partial(project, calls, project.asm(LATE_ALIGNMENT))
+    image = project.ld(both.path, gnu=gnu)
+    assert image["aligned"] % 64 == 0 and "auipc" not in image.mnemonics("_start")
+
+
+def test_undefined_symbols_and_section_bounds_stay_undefined(rv32):
+    code = rv32.asm('.weak maybe; .section table,"a"; .word __start_table, missing, maybe')
+    undefined = {symbol.name: symbol.binding for symbol in partial(rv32, code).symbol_list
+                 if symbol.section == "UNDEF"}
+    assert undefined == {"__start_table": "GLOBAL", "missing": "GLOBAL", "maybe": "WEAK"}
+
+
+def test_a_script_joins_sections_and_defines_symbols(m3):
+    code = m3.asm('.section .list.b,"a"; b: .word b; .section .list.a,"a"; a: .word a')
+    script = "SECTIONS { .list : { first = .; *(SORT(.list.*)) last = .; } }"
+    image = m3.ld(partial(m3, code, script=script).path, "--section-start=.list=800")
+    assert (image["first"], image["last"]) == (0x800, 0x808)
+    assert (image.word(0x800), image.word(0x804)) == (0x800, 0x804)
+
+
+def test_d_gives_commons_their_space(rv32):
+    assert partial(rv32, "-d", rv32.asm(".comm x, 4, 4")).symbols["x"].section == ".bss"
+
+
+def test_collection_needs_a_root(rv32):
+    code = rv32.c("int used = 1, unused = 2;")
+    assert "needs a root" in rv32.ld_error("-r --gc-sections", code)
+    kept = partial(rv32, "--gc-sections -u used", code)
+    assert "used" in kept and "unused" not in kept
+
+
+def test_an_addend_that_no_longer_fits_is_an_error(m3):
+    user = m3.asm(".syntax unified; movw r0, #:lower16:near; .data; near: .word 0\n"
+                  ".text; .reloc ., R_ARM_ABS8, .data; .byte 0")
+    assert "cannot hold its addend" in m3.ld_error("-r", m3.asm(".data; .space 300"), user)
+
+
+def relocations(image):
+    """The lines of readelf -r without symbol numbers."""
+    rows = [line.split() for line in image.tool("readelf", "-rW").splitlines()]
+    return [[row[0], *row[2:]] for row in rows if len(row) > 3 and row[2].startswith("R_")
+            and not row[2].endswith(("_NONE", "_RELAX"))]
+
+
+@on("rv32", "m3", "uno")
+def test_emitted_relocations_are_gnu_lds(project):
+    code = project.c("""
+        extern int value;
+        int *pointer = &value + 1;
+        int __attribute__((noipa, noinline)) get(void) { return *pointer; }
+        int value = 3;
+        int _start(void) { return get() + 1; }
+    """)
+    script = "SECTIONS { .text 0x100 : { *(.text*) } .data 0x2000 : { *(.data* .sdata*) } }"
+    ours, theirs = (project.ld(code, "-q --relax", script=script, gnu=gnu) for gnu in (False, True))
+    assert relocations(ours) == relocations(theirs) != []
+    plain = project.ld(code, "--relax", script=script)
+    assert ours.sections[".text"].data == plain.sections[".text"].data
