@@ -115,10 +115,10 @@ void extract_needed(Loader *loader, OpenArchive *open) {
   }
 }
 
-void rescan_group(Loader *loader, size_t first_archive) {
+void rescan_group(Loader *loader, ArchiveRange group) {
   for (size_t loaded = 0; loaded != loader->link->files.count;) {
     loaded = loader->link->files.count;
-    for (size_t i = first_archive; i < loader->searched.count; i++)
+    for (size_t i = group.first; i < group.end; i++)
       extract_needed(loader, loader->searched.items[i]);
   }
 }

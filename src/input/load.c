@@ -170,7 +170,10 @@ static void load_statements(Loader *loader) {
     case STATEMENT_INPUT: load_input(loader, statement, at); break;
     case STATEMENT_GROUP_START: VEC_PUSH(link->arena, open_groups, loader->searched.count); break;
     case STATEMENT_GROUP_END:
-      if (open_groups.count) rescan_group(loader, open_groups.items[--open_groups.count]);
+      if (!open_groups.count) break;
+      VEC_PUSH(link->arena, loader->groups,
+               (ArchiveRange){open_groups.items[--open_groups.count], loader->searched.count});
+      rescan_group(loader, VEC_LAST(loader->groups));
       break;
     default: note_script_symbols(loader, statement, at);
     }

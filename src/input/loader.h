@@ -11,6 +11,11 @@ typedef struct OpenArchive {
   Map extracted;                    // by member offset
 } OpenArchive;
 
+// Positions in Loader.searched.
+typedef struct ArchiveRange {
+  size_t first, end;
+} ArchiveRange;
+
 typedef struct Loader {
   Link *link;
   TargetChooser *choose_target;
@@ -19,7 +24,8 @@ typedef struct Loader {
   Map comdat_groups;           // a section of the first group with each signature
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
-  struct Lto *lto;             // NULL until an input holds IR
+  VEC(ArchiveRange) groups;
+  struct Lto *lto; // NULL until an input holds IR
 } Loader;
 
 typedef struct ObjectSource {
@@ -50,8 +56,8 @@ void place_common_symbols(Link *link);
 OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes);
 // Lets every index entry extract its member again.
 void list_candidates(Link *link, OpenArchive *open);
-// Searches the archives from this position in Loader.searched on, until they yield nothing.
-void rescan_group(Loader *loader, size_t first_archive);
+// Searches the archives until they yield nothing.
+void rescan_group(Loader *loader, ArchiveRange group);
 void extract_all(Loader *loader, OpenArchive *open);
 void extract_needed(Loader *loader, OpenArchive *open);
 bool archive_suits_target(Loader *loader, OpenArchive *open);

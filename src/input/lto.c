@@ -13,8 +13,9 @@ typedef struct Lto {
   VEC(IrFile *) claimed;
   size_t first_archive; // in Loader.searched, of those that follow the first claimed file
   bool compiled;
-  Map needed;     // symbols that something outside the IR names
-  Map overridden; // symbols that a script defines regardless
+  Map needed;        // symbols that something outside the IR names
+  Map overridden;    // symbols that a script defines regardless
+  Map with_siblings; // see member_position
 } Lto;
 
 bool is_bitcode(Bytes bytes) { return bytes.size >= 4 && !memcmp(bytes.data, "BC\xc0\xde", 4); }
@@ -194,12 +195,15 @@ static void restore_definitions(Link *link, InputFile *file) {
   }
 }
 
-static bool is_library(PluginProduct product) { return product.is_library || archive_has_magic(product.bytes); }
+static bool is_library(PluginProduct product) {
+  return product.is_library || archive_has_magic(product.bytes);
+}
 
 static void search_library(Loader *loader, PluginProduct library) {
   Link *link = loader->link;
   if (library.is_library) {
-    library.name = find_input(loader, &(Statement){.input = {.name = library.name, .is_library = true}});
+    library.name =
+        find_input(loader, &(Statement){.input = {.name = library.name, .is_library = true}});
     library.bytes = read_input(link, library.name);
   }
   if (!archive_has_magic(library.bytes)) return; // a script, which the command line names too
@@ -212,7 +216,8 @@ static void load_products(Loader *loader) {
   Link *link = loader->link;
   const PluginHost *host = loader->lto->host;
   FOR_EACH (PluginProduct product, host->products)
-    if (!is_library(product)) load_object(loader, &(ObjectSource){.bytes = product.bytes, .path = product.name});
+    if (!is_library(product))
+      load_object(loader, &(ObjectSource){.bytes = product.bytes, .path = product.name});
   FOR_EACH (InputFile *file, link->files)
     if (!file->is_ir) restore_definitions(link, file);
   // Code generation adds calls to the run-time library, even to functions that the IR defined.
@@ -221,16 +226,39 @@ static void load_products(Loader *loader) {
     if (is_library(product)) search_library(loader, product);
 }
 
-// Where a member that only the compiled code needs would have been loaded, as far as one can tell:
-// with its archive's other members, and in any case ahead of crtend.o.
-static size_t member_position(const Link *link, const InputFile *member, size_t earliest) {
+static bool is_first_mention(const Loader *loader, size_t at) {
+  for (size_t i = 0; i < at; i++)
+    if (loader->searched.items[i] == loader->searched.items[at]) return false;
+  return true;
+}
+
+// Repeats the command line's searches, from the first claimed file on.
+static void search_again(Loader *loader) {
+  Link *link = loader->link;
+  for (size_t at = loader->lto->first_archive; at < loader->searched.count; at++) {
+    size_t first_new = link->files.count;
+    extract_needed(loader, loader->searched.items[at]);
+    for (size_t i = first_new; i < link->files.count && is_first_mention(loader, at); i++)
+      note(link, &loader->lto->with_siblings, link->files.items[i]->name);
+    FOR_EACH (ArchiveRange group, loader->groups)
+      if (group.end == at + 1) rescan_group(loader, group);
+  }
+  rescan_group(loader, (ArchiveRange){0, loader->searched.count});
+}
+
+// A member that only the compiled code needs goes where GNU ld usually puts it: with its archive's
+// first members if the first search found it, and else after all members, ahead of crtend.o.
+static size_t member_position(const Loader *loader, const InputFile *member, size_t earliest) {
+  const Link *link = loader->link;
   size_t after_any = earliest, after_sibling = 0;
   for (size_t i = earliest; i < link->files.count; i++) {
     const char *archive = link->files.items[i]->archive;
     if (archive) after_any = i + 1;
-    if (archive && text_equal(archive, member->archive)) after_sibling = i + 1;
+    if (archive && text_equal(archive, member->archive) && (!after_sibling || after_sibling == i)) after_sibling = i + 1;
   }
-  return after_sibling ? after_sibling : after_any;
+  return after_sibling && map_get(&loader->lto->with_siblings, text_key(member->name))
+             ? after_sibling
+             : after_any;
 }
 
 static int compare_by_file(const void *a, const void *b) {
@@ -238,17 +266,19 @@ static int compare_by_file(const void *a, const void *b) {
 }
 
 // The products move up to where the first stand-in was, or ahead of the archives that hold it.
-static void replace_stand_ins(Link *link, size_t first_new, size_t first_rescanned) {
+static void replace_stand_ins(Loader *loader, size_t first_new, size_t first_rescanned) {
+  Link *link = loader->link;
   size_t count = link->files.count, at = 0;
   InputFile **loaded = link->files.items;
   while (!loaded[at]->is_ir) at++;
-  if (loaded[at]->archive) while (at && loaded[at - 1]->archive) at--;
+  if (loaded[at]->archive)
+    while (at && loaded[at - 1]->archive) at--;
   link->files.items = NULL;
   link->files.count = link->files.capacity = 0;
   for (size_t i = 0; i < first_new; i++)
     if (!loaded[i]->is_ir) VEC_PUSH(link->arena, link->files, loaded[i]);
   for (size_t i = first_new; i < count; i++) {
-    size_t position = i < first_rescanned ? at++ : member_position(link, loaded[i], at);
+    size_t position = i < first_rescanned ? at++ : member_position(loader, loaded[i], at);
     VEC_INSERT(link->arena, link->files, position, loaded[i]);
   }
   for (size_t i = 0; i < link->files.count; i++) link->files.items[i]->id = (uint32_t)i;
@@ -272,6 +302,6 @@ void lto_compile(Loader *loader) {
   withdraw_stand_ins(link);
   load_products(loader);
   size_t first_rescanned = link->files.count;
-  rescan_group(loader, lto->first_archive);
-  replace_stand_ins(link, first_new, first_rescanned);
+  search_again(loader);
+  replace_stand_ins(loader, first_new, first_rescanned);
 }

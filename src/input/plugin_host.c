@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/plugin.h"
+#include "base/text.h"
 
 enum { API_VERSION = 1, GNU_LD_VERSION = 240 };
 
@@ -137,8 +138,10 @@ static void start_plugin(Link *link, const Plugin *plugin) {
   };
   VEC(PluginOffer) offers = {0};
   for (size_t i = 0; i < COUNT_OF(common); i++) VEC_PUSH(link->arena, offers, common[i]);
+  // Libraries need not be passed through, as every archive is searched again.
   FOR_EACH (const char *option, plugin->options)
-    VEC_PUSH(link->arena, offers, (PluginOffer){TAG_OPTION, .text = option});
+    if (!starts_with(option, "-pass-through="))
+      VEC_PUSH(link->arena, offers, (PluginOffer){TAG_OPTION, .text = option});
   VEC_PUSH(link->arena, offers, (PluginOffer){.tag = TAG_END});
 
   const char *problem = NULL;
