@@ -17,9 +17,9 @@ SCRIPT = """
       } > flash =0xff
       .data : { *(.data*) } > ram AT> flash
       .a_section_with_a_long_name : { *(COMMON) } > ram
-      PROVIDE(unused = DEFINED(x) ? -1 : MAX(1, 2));
+      PROVIDE(unused = DEFINED(x) ? -x : MAX(x, 2));
       top = ORIGIN(ram) + LENGTH(ram);
-      /DISCARD/ : { *(.text .bss .*.attributes) }
+      /DISCARD/ : { *(.text .bss .*.attributes .rela.*) }
     }
 """
 
