@@ -7,11 +7,14 @@
 
 #include "base/arena.h"
 
+typedef enum Color { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER } Color;
+
 typedef struct Diag {
   FILE *stream;
   jmp_buf *escape; // where a link that cannot go on resumes
   unsigned errors, warnings;
   bool fatal_warnings, no_warnings;
+  Color color;
 } Diag;
 
 // Fails the link, but returns so that further errors are found.
