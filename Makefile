@@ -16,6 +16,7 @@ SOURCES = $(sort $(wildcard src/*/*.c src/arch/*/*.c))
 HEADERS = $(wildcard src/*/*.h src/arch/*/*.h tests/unit/*.h)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
 LINKER = $(BUILD)/bin/ld.whittle
+DEB_DIR ?= $(BUILD)/deb
 UNIT_SOURCES = $(wildcard tests/unit/*.c)
 UNITS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
@@ -47,12 +48,23 @@ clean:
 
 # Installing
 
-install: all
+$(BUILD)/ld.whittle.1: $(LINKER)
+	$(LINKER) --help-man >$@
+
+install: all $(BUILD)/ld.whittle.1
 	install -D $(LINKER) '$(DESTDIR)$(PREFIX)/bin/ld.whittle'
 	install -d '$(DESTDIR)$(PREFIX)/libexec/whittle'
 	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld'
 	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld.bfd'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' $(BUILD)/ld.whittle.1
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle' README.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle/docs' docs/*.md
+
+deb:
+	@tools/install-packages build
+	rm -rf $(DEB_DIR)
+	+$(SUBMAKE) install DESTDIR='$(abspath $(DEB_DIR))/debian/whittle' PREFIX=/usr
+	tools/make-deb $(DEB_DIR)
 
 # Trying and testing
 
