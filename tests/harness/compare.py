@@ -1,6 +1,7 @@
 """Compares an image with GNU ld's. Each aspect is listed as text, and the listings are diffed.
 
-File offsets, sections that are not allocated and the order of symbols are the linker's own affair.
+File offsets, sections that are not allocated, and the order of symbols and of section headers are
+the linker's own affair.
 """
 import difflib
 from collections.abc import Callable
@@ -11,7 +12,8 @@ MOST_LINES = 60
 
 
 def allocated(image: Image) -> list[Section]:
-    return [section for section in image.section_list if "A" in section.flags]
+    return sorted((section for section in image.section_list if "A" in section.flags),
+                  key=lambda section: (section.address, section.name, section.load_address))
 
 
 def list_sections(image: Image) -> list[str]:
