@@ -3,6 +3,16 @@
 #include "base/text.h"
 #include "debug/follow.h"
 
+void debug_before_gc(Link *link) {
+  if (!pass_is_on(&link->options, PASS_OUTLINE) && !pass_is_on(&link->options, PASS_MERGE_TAILS))
+    return;
+  FOR_EACH (const Section *section, link->sections) {
+    if (!section->live || !text_equal(section->name, ".debug_info")) continue;
+    link_add_section(link, ".debug_frame", SHT_PROGBITS, 0, 4);
+    return;
+  }
+}
+
 // No function is this long, so a dropped one that claims address zero ends below it.
 enum { LOW_MEMORY_END = 1 << 20 };
 
@@ -78,4 +88,9 @@ static void follow_file(Link *link, const InputFile *file, bool is_low) {
 void debug_follow_edits(Link *link) {
   bool is_low = uses_low_memory(link);
   FOR_EACH (const InputFile *file, link->files) follow_file(link, file, is_low);
+  if (!link->shared_code.count) return;
+  FOR_EACH (Section *section, link->sections)
+    if (section->file == link->internal && is_written_debug(section) &&
+        text_equal(section->name, ".debug_frame"))
+      describe_shared_code(link, section);
 }

@@ -54,6 +54,9 @@ bool follow_list(CompileUnit *unit, DwarfValue attribute, bool holds_locations);
 // Corrects the lengths and indexes of DWARF 5 lists, if any has grown.
 void follow_list_headers(DebugTable *table);
 
+// Fills a linker-made .debug_frame section.
+void describe_shared_code(Link *link, Section *section);
+
 // Each returns false if the section is damaged.
 bool follow_info(Link *link, Section *section, CompileUnit *unit);
 bool follow_address_ranges(Link *link, Section *section);

@@ -81,6 +81,33 @@ bool cfi_next_instruction(Reader *in, CfiInstruction *instruction) {
   return !in->failed;
 }
 
+int64_t cfi_saved_register(const Cie *cie, const CfiInstruction *instruction, int64_t *slot) {
+  uint8_t opcode = instruction->opcode;
+  *slot = (int64_t)(instruction->operands[1] * (uint64_t)cie->data_alignment);
+  bool saves = opcode == DW_CFA_offset || opcode == DW_CFA_offset_extended ||
+               opcode == DW_CFA_offset_extended_sf;
+  return saves ? (int64_t)instruction->operands[0] : -1;
+}
+
+void cfi_track_cfa(Arena *arena, const Cie *cie, const CfiInstruction *instruction, Cfa *cfa) {
+  uint64_t first = instruction->operands[0], second = instruction->operands[1];
+  uint64_t factor = (uint64_t)cie->data_alignment;
+  CfaRule *rule = &cfa->rule;
+  switch (instruction->opcode) {
+  case DW_CFA_def_cfa: *rule = (CfaRule){first, (int64_t)second}; break;
+  case DW_CFA_def_cfa_sf: *rule = (CfaRule){first, (int64_t)(second * factor)}; break;
+  case DW_CFA_def_cfa_register: rule->base = first; break;
+  case DW_CFA_def_cfa_offset: rule->offset = (int64_t)first; break;
+  case DW_CFA_def_cfa_offset_sf: rule->offset = (int64_t)(first * factor); break;
+  case DW_CFA_def_cfa_expression: rule->base = UINT64_MAX; break;
+  case DW_CFA_remember_state: VEC_PUSH(arena, cfa->remembered, *rule); break;
+  case DW_CFA_restore_state:
+    if (cfa->remembered.count) *rule = cfa->remembered.items[--cfa->remembered.count];
+    break;
+  default: break;
+  }
+}
+
 void cfi_put_advance(Buffer *out, uint64_t units) {
   if (!units) return;
   if (units < DW_CFA_advance_loc) {

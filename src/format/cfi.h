@@ -65,5 +65,21 @@ typedef struct CfiInstruction {
 
 // Skips no-ops. False at the end; an unknown instruction also fails the reader.
 bool cfi_next_instruction(Reader *in, CfiInstruction *instruction);
+// The register that the instruction says is saved at CFA + slot, or -1.
+int64_t cfi_saved_register(const Cie *cie, const CfiInstruction *instruction, int64_t *slot);
+
+// The canonical frame address: a register plus an offset.
+typedef struct CfaRule {
+  uint64_t base; // UINT64_MAX for an expression
+  int64_t offset;
+} CfaRule;
+
+typedef struct Cfa {
+  CfaRule rule;
+  VEC(CfaRule) remembered;
+} Cfa;
+
+void cfi_track_cfa(Arena *arena, const Cie *cie, const CfiInstruction *instruction, Cfa *cfa);
+
 // Appends the shortest advance by this many code alignment units, which may be none.
 void cfi_put_advance(Buffer *out, uint64_t units);

@@ -116,10 +116,18 @@ static void delete_unneeded(Link *link, const Table *table, bool is_last) {
 
 // The record keeps its size, so its instructions have to fit where they were.
 static void follow_code(Link *link, const Frames *frames, const FrameRecord *fde, uint8_t *record) {
-  Buffer instructions = {.arena = link->arena};
   size_t room = reader_left(&fde->instructions);
-  if (!frame_put_instructions(&instructions, frames, fde) || instructions.size > room) {
-    diag_error(link->diag, "the unwind table cannot follow the changed code at %s",
+  FrameRules rules = {0};
+  bool is_readable = frame_read_rules(link, frames, fde, &rules);
+  Buffer instructions = {.arena = link->arena}, hoisted = instructions;
+  frame_put_rules(link, &instructions, &fde->cie, fde->start, &rules);
+  frame_hoist_return_rule(link, &fde->cie, fde->start, &rules);
+  frame_put_rules(link, &hoisted, &fde->cie, fde->start, &rules);
+  if (hoisted.size <= room) instructions = hoisted; // only debuggers need it
+  if (!is_readable || instructions.size > room) {
+    diag_error(link->diag,
+               "the unwind table cannot follow the changed code at %s\n"
+               "  --no-rewrite can leave that function alone",
                link_describe_place(link, fde->start.section, fde->start.offset));
     return;
   }

@@ -1,5 +1,6 @@
 #include "model/frames.h"
 
+#include "model/code.h"
 #include "model/moves.h"
 
 static const FrameRecord *find_cie(const Frames *frames, uint64_t offset) {
@@ -55,33 +56,62 @@ bool frames_read(Link *link, Section *section, Frames *frames) {
   return !in.failed;
 }
 
-FrameCursor frame_cursor(const Frames *frames, const FrameRecord *fde) {
-  return (FrameCursor){.fields = &frames->fields,
-                       .in = fde->instructions,
-                       .code_alignment = fde->cie.code_alignment,
-                       .offset = fde->start.offset};
-}
-
-bool frame_cursor_next(FrameCursor *cursor) {
-  CfiInstruction *instruction = &cursor->instruction;
-  while (cfi_next_instruction(&cursor->in, instruction)) {
-    if (instruction->opcode != DW_CFA_advance_loc) return true;
-    cursor->offset +=
-        cursor->code_alignment *
-        field_distance(cursor->fields, instruction->operand_at, instruction->operands[0]);
+bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *record,
+                      FrameRules *rules) {
+  Reader in = record->kind == FRAME_FDE ? record->instructions : record->cie.instructions;
+  FrameRule rule = {.offset = record->start.offset};
+  for (CfiInstruction *next = &rule.instruction; cfi_next_instruction(&in, next);) {
+    if (next->opcode != DW_CFA_advance_loc) VEC_PUSH(link->arena, *rules, rule);
+    else
+      rule.offset += record->cie.code_alignment *
+                     field_distance(&frames->fields, next->operand_at, next->operands[0]);
   }
-  return false;
+  return !in.failed;
 }
 
-bool frame_put_instructions(Buffer *out, const Frames *frames, const FrameRecord *fde) {
-  FrameCursor cursor = frame_cursor(frames, fde);
-  uint64_t address = moved_start(fde->start, INSIDE_TO_START);
-  while (frame_cursor_next(&cursor)) {
-    uint64_t next = moved_start((InputPlace){fde->start.section, cursor.offset}, INSIDE_TO_END);
-    uint64_t units = (MAX(next, address) - address) / cursor.code_alignment;
+// The called body that an edit stands for, or NULL.
+static const SharedCode *body_called_by(const Link *link, const Edit *edit) {
+  const Symbol *symbol = edit ? edit->reloc.symbol : NULL;
+  const SharedCode *shared = symbol ? shared_code_of(link, symbol->section) : NULL;
+  return shared && shared->is_called ? shared : NULL;
+}
+
+void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start,
+                             FrameRules *rules) {
+  size_t at = 0;
+  for (int64_t slot; at < rules->count; at++)
+    if (cfi_saved_register(cie, &rules->items[at].instruction, &slot) ==
+        (int64_t)cie->return_column)
+      break;
+  if (at == rules->count || !link->shared_code.count) return;
+  FrameRule save = rules->items[at];
+  for (uint64_t offset = start.offset; offset < MIN(save.offset, start.section->size); offset++) {
+    const SharedCode *called =
+        body_called_by(link, section_edit_at(code_home(start.section), offset));
+    if (called && called->link == cie->return_column) save.offset = offset;
+  }
+  for (; at && rules->items[at - 1].offset > save.offset; at--)
+    rules->items[at] = rules->items[at - 1];
+  rules->items[at] = save;
+}
+
+// A callee that returns straight to a use needs the rules as they are after the body.
+static uint64_t rule_address(const Link *link, const Cie *cie, InputPlace place) {
+  uint64_t address = moved_start(place, INSIDE_TO_END);
+  const Edit *edit = section_edit_at(code_home(place.section), place.offset);
+  const SharedCode *called = body_called_by(link, edit);
+  bool is_early = called && called->ends_in_call && edit->offset != place.offset;
+  return is_early ? address - cie->code_alignment : address;
+}
+
+void frame_put_rules(const Link *link, Buffer *out, const Cie *cie, InputPlace start,
+                     const FrameRules *rules) {
+  uint64_t address = moved_start(start, INSIDE_TO_START);
+  FOR_EACH_REF (const FrameRule *rule, *rules) {
+    uint64_t next = rule_address(link, cie, (InputPlace){start.section, rule->offset});
+    uint64_t units = (MAX(next, address) - address) / cie->code_alignment;
     cfi_put_advance(out, units);
-    address += units * cursor.code_alignment;
-    put_bytes(out, cursor.instruction.bytes.data, cursor.instruction.bytes.size);
+    address += units * cie->code_alignment;
+    put_bytes(out, rule->instruction.bytes.data, rule->instruction.bytes.size);
   }
-  return !cursor.in.failed;
 }

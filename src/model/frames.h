@@ -33,15 +33,20 @@ static inline uint32_t fde_length_at(const FrameRecord *fde) {
   return fde_start_at(fde) + fde->cie.address_size;
 }
 
-// Reads an FDE's instructions, each with the input offset from which it holds.
-typedef struct FrameCursor {
-  const Fields *fields;
-  Reader in;
-  uint64_t code_alignment, offset;
-  CfiInstruction instruction; // never an advance
-} FrameCursor;
+// An instruction other than an advance, and the input offset from which it holds.
+typedef struct FrameRule {
+  uint64_t offset;
+  CfiInstruction instruction;
+} FrameRule;
 
-FrameCursor frame_cursor(const Frames *frames, const FrameRecord *fde);
-bool frame_cursor_next(FrameCursor *cursor);
-// Appends the FDE's instructions, with advances that suit the code's final layout.
-bool frame_put_instructions(Buffer *out, const Frames *frames, const FrameRecord *fde);
+typedef VEC(FrameRule) FrameRules;
+
+// Appends the rules of a record, which for a CIE hold from offset zero. False if it is damaged.
+bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *record,
+                      FrameRules *rules);
+// GCC may report late that the return address is saved. A call to a shared body must not come
+// first.
+void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start, FrameRules *rules);
+// Appends the rules for the code at `start`, with advances that suit the final layout.
+void frame_put_rules(const Link *link, Buffer *out, const Cie *cie, InputPlace start,
+                     const FrameRules *rules);

@@ -1,8 +1,22 @@
 #include "model/moves.h"
 
+#include "model/code.h"
+
 const Section *code_home(const Section *section) {
   while (section->replacement) section = section->replacement;
   return section;
+}
+
+const SharedCode *shared_code_of(const Link *link, const Section *section) {
+  size_t low = 0, high = section && section->copied_from ? link->shared_code.count : 0;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    const SharedCode *shared = link->shared_code.items[middle];
+    if (shared->body == section) return shared;
+    if (shared->body->id < section->id) low = middle + 1;
+    else high = middle;
+  }
+  return NULL;
 }
 
 bool place_is_dropped(InputPlace place) {

@@ -12,6 +12,8 @@
 
 // The section whose edits and address serve for this one.
 const Section *code_home(const Section *section);
+// NULL unless the section is a shared body.
+const struct SharedCode *shared_code_of(const Link *link, const Section *section);
 // Whether the place's section was left out of the output.
 bool place_is_dropped(InputPlace place);
 // Whether nothing is left of the code in [place, place + length).
