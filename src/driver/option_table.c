@@ -158,7 +158,7 @@ const Option option_table[] = {
     ENUM("-z execstack", options.executable_stack, SWITCH_ON, "Mark the stack as executable."),
     ENUM("-z noexecstack", options.executable_stack, SWITCH_OFF, "Mark it as not executable."),
     SET("--noinhibit-exec", options.keep_output_on_error,
-        "Write the image despite errors, where possible."),
+        "Write the image and succeed despite undefined symbols, overflows and failed assertions."),
 
     HEADING("Reports and messages"),
     TEXT("-Map", "FILE", options.map_file,
@@ -182,9 +182,6 @@ const Option option_table[] = {
     DO("--fatal-warnings", NULL, FATAL_WARNINGS, "Treat warnings as errors."),
     DO("--no-fatal-warnings", NULL, NO_FATAL_WARNINGS, "Do not (default)."),
     DO("-w, --no-warnings", NULL, NO_WARNINGS, "Print no warnings."),
-    CLEAR("--warn-rwx-segments", options.no_warn_rwx_segments,
-          "Warn of segments that are both writable and executable (default)."),
-    SET("--no-warn-rwx-segments", options.no_warn_rwx_segments, "Do not."),
     DO("--help, --target-help", NULL, HELP, "Print this list and stop."),
     DO("--help-man", NULL, MANUAL, "Print the source of the manual page and stop."),
     DO("--version", NULL, VERSION, "Print the version and stop."),
@@ -238,7 +235,8 @@ const Option option_table[] = {
         "-rpath, -rpath-link, -h, -soname, -I, --dynamic-linker, --hash-style, --exclude-libs, "
         "--version-script, --dynamic-list, --export-dynamic-symbol, -init, -fini",
         "VALUE", "So do these."),
-    NO_EFFECT("--warn-once, --warn-execstack, --no-warn-execstack, --warn-section-align, "
+    NO_EFFECT("--warn-rwx-segments, --no-warn-rwx-segments, --warn-once, --warn-execstack, "
+              "--no-warn-execstack, --warn-section-align, "
               "--warn-constructors, --warn-multiple-gp, --warn-alternate-em, "
               "--no-warn-search-mismatch, --stats, --debug-stubs, --debug-relax",
               NULL, "These tune messages that Whittle does not have."),

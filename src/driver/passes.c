@@ -39,6 +39,12 @@ static void run_hook(Link *link, void (*hook)(Link *)) {
   if (hook) hook(link);
 }
 
+// For errors that leave an image wrong, but possible to write.
+static void stop_unless_forced(Link *link) {
+  if (link->options.keep_output_on_error) link->diag->errors = 0;
+  diag_stop_on_errors(link->diag);
+}
+
 static void write_output_file(Link *link, Bytes elf) {
   Bytes converted = convert_image(link, elf, output_path(link));
   if (!file_write(link->arena, output_path(link), converted, !link->options.relocatable))
@@ -48,7 +54,7 @@ static void write_output_file(Link *link, Bytes elf) {
 static void write_image(Link *link, const Section *build_id) {
   build_segments(link);
   Buffer image = build_image(link);
-  diag_stop_on_errors(link->diag);
+  stop_unless_forced(link);
   build_id_fill(link, build_id, image.data, image.size);
   write_output_file(link, buffer_bytes(&image));
 }
@@ -71,7 +77,7 @@ static void link_image(Link *link) {
   check_undefined(link);
   place_sections(link);
   check_references(link);
-  diag_stop_on_errors(link->diag);
+  stop_unless_forced(link);
   merge_constants(link);
 
   eh_frame_before_layout(link);
@@ -83,7 +89,7 @@ static void link_image(Link *link) {
   FOR_EACH (Section *section, link->sections) section_sort_edits(section);
   assign_addresses(link);
   write_layout_reports(link, output_path(link));
-  diag_stop_on_errors(link->diag);
+  stop_unless_forced(link);
 
   write_image(link, build_id);
   run_hook(link, target->after_write);

@@ -203,7 +203,11 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
   if (!link->files_read.count) diag_fatal(link->diag, "no input files");
   if (!link->target)
     diag_fatal(link->diag, "no object says what the architecture is; name it with -m");
-  if (!link->options.relocatable || link->script.force_common_allocation)
+  if (link->script.inhibit_common_allocation && !link->options.relocatable)
+    diag_fatal(link->diag,
+               "INHIBIT_COMMON_ALLOCATION needs -r: in an image every symbol has an address");
+  if (!link->options.relocatable ||
+      (link->script.force_common_allocation && !link->script.inhibit_common_allocation))
     place_common_symbols(link);
   link->internal = add_file(link, "linker stubs");
 }

@@ -68,7 +68,7 @@ typedef struct Options {
   bool allow_multiple_definition, warn_common, no_warn_mismatch, no_demangle;
 
   // Layout
-  bool gc_sections, gc_keep_exported, print_gc_sections, no_check_sections, no_warn_rwx_segments;
+  bool gc_sections, gc_keep_exported, print_gc_sections, no_check_sections;
   Switch relax, executable_stack;
   Orphans orphans;
   SortKey sort_section;

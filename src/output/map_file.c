@@ -187,6 +187,7 @@ static Bytes fill_bytes(MapWriter *m, const Fill *fill, uint64_t value) {
 static void put_item(MapWriter *m, const Item *item);
 
 static void put_output_section(MapWriter *m, const OutputSection *output) {
+  if (output->is_orphan && !output->exists) return;
   if (output->exists) {
     put_text(m->out, "\n");
     put_column(m, "", output->name, NAME_WIDTH);

@@ -61,6 +61,14 @@ def test_options_without_effect_leave_the_image_alone(rv32):
     assert rv32.ld(code, options).data == rv32.ld(code).data
 
 
+def test_noinhibit_exec_writes_the_image_despite_errors(rv32):
+    script = """MEMORY { rom : o = 0, l = 4 } SECTIONS { .text : { *(.text) } > rom }
+                ASSERT(0, "no good")"""
+    image = rv32.ld(rv32.asm("here: .word missing, 7"), "--noinhibit-exec", script=script)
+    assert image.read("here", 8) == bytes([0, 0, 0, 0, 7, 0, 0, 0])
+    assert all(cause in image.stderr for cause in ("missing", "rom", "no good"))
+
+
 def test_pop_state_ends_whole_archive(rv32):
     first, second = (rv32.archive(f"lib{name}.a", rv32.asm(f".globl {name}; {name}: nop"))
                      for name in ("first", "second"))

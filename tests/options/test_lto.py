@@ -100,6 +100,21 @@ def test_debug_information_survives(m3):
     assert "main () at" in image.gdb("break main", "continue", "bt")
 
 
+def test_temporary_names_leave_no_trace(m3):
+    objects = m3.c(MAIN, "-flto -g"), m3.c(TRIPLE, "-flto -g")
+    first, second = (m3.link(objects, "-Os -flto -g -Wl,--dependency-file=out.d", output="out.elf")
+                     for _ in range(2))
+    assert first.data == second.data
+    assert "ltrans" not in (m3.folder / "out.d").read_text()
+
+
+def test_a_partial_link_of_ir_can_be_linked_again(m3):
+    objects = m3.c(MAIN, "-flto"), m3.c(TRIPLE, "-flto")
+    for kind in ("", "-flinker-output=nolto-rel"):
+        both = m3.link(objects, "-r -nostdlib -flto", kind, script=" ", startup=False)
+        assert m3.link(both.path, "-Os -flto").run() == "42\n"
+
+
 def test_a_duplicate_definition_names_both_objects(m3):
     twins = [m3.c(TRIPLE, "-flto", name=name) for name in ("one", "two")]
     message = m3.link_error(m3.c(MAIN, "-flto"), twins, "-flto")
