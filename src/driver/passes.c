@@ -69,6 +69,7 @@ static void link_image(Link *link) {
   const Target *target = link->target;
   const Section *build_id = build_id_add(link);
   eh_frame_before_gc(link);
+  debug_before_gc(link);
 
   build_items(link);
   match_sections(link);
