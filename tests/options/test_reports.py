@@ -97,4 +97,4 @@ def test_make_reads_the_dependency_file(project, inputs):
     project.ld(inputs, "-T", extra, "--dependency-file=out.d", output="out.elf")
     project.file("Makefile", "include out.d\n%.elf: ; @echo '$^'\n")
     listed = project.sh("make -Bs --no-print-directory out.elf").stdout
-    assert listed == f"layout.ld odd $name.ld main.o libhelp.a\n"
+    assert listed == "layout.ld odd $name.ld main.o libhelp.a\n"
