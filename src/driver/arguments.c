@@ -194,6 +194,7 @@ static void act(Reading *reading, const Argument *argument) {
     options->min_vector_slots = value ? read_number(link, argument, value, 0) : 0;
     break;
   case ACTION_PRINT_MAP: options->map_file = "-"; break;
+  case ACTION_WHY_EXTRACT: options->why_extract = value ? value : "-"; break;
   case ACTION_TRACE: options->trace_files++; break;
   case ACTION_FATAL_WARNINGS: link->diag->fatal_warnings = true; break;
   case ACTION_NO_FATAL_WARNINGS: link->diag->fatal_warnings = false; break;
@@ -204,6 +205,8 @@ static void act(Reading *reading, const Argument *argument) {
     if (argument->option->value == ACTION_SHOW_EMULATIONS) print_emulations();
     reading->showed_version = true;
     break;
+  case ACTION_COLOR:
+  case ACTION_NO_COLOR: break; // see choose_color
   case ACTION_HELP:
   case ACTION_MANUAL:
   case ACTION_VERSION: break; // see answer_query
@@ -229,6 +232,16 @@ static void apply(Reading *reading, const Argument *argument) {
   case OPTION_HEADING:
   case OPTION_NO_EFFECT: break;
   }
+}
+
+// It comes first, since it applies to the messages about the other options.
+static void choose_color(Link *link, const Argument *argument) {
+  static const Color colors[] = {COLOR_ALWAYS, COLOR_NEVER, COLOR_AUTO};
+  const Option *option = argument->option;
+  if (!option || option->kind != OPTION_ACTION) return;
+  if (option->value == ACTION_NO_COLOR) link->diag->color = COLOR_NEVER;
+  if (option->value == ACTION_COLOR)
+    link->diag->color = colors[read_choice(link, argument, option->argument)];
 }
 
 // A compiler driver adds its usual arguments to a query, and they need not make a valid link.
@@ -264,13 +277,16 @@ static bool has_inputs(const Script *script) {
 
 bool parse_arguments(Link *link, int argc, char **argv) {
   TextList words = expand_response_files(link->arena, link->diag, argc, argv);
-  ArgumentList arguments = match_options(link->arena, link->diag, words);
+  ArgumentList arguments = match_options(link->arena, words);
   FOR_EACH (Argument argument, arguments)
     if (answer_query(link, argument.option)) return false;
   // Whatever fails from here on, the stale output has to be known so that it can be removed.
   FOR_EACH (Argument argument, arguments)
     if (argument.option && argument.option->offset == offsetof(Link, options.output))
       link->options.output = argument.value;
+  FOR_EACH_REF (const Argument *argument, arguments) choose_color(link, argument);
+  FOR_EACH (Argument argument, arguments)
+    if (argument.problem) diag_error(link->diag, "%s", argument.problem);
   diag_stop_on_errors(link->diag);
 
   Reading reading = {.link = link};

@@ -2,6 +2,7 @@
 // Its value follows `=` or is the next word. A one-letter name may have its value joined to it.
 #include "driver/option_match.h"
 
+#include "base/spelling.h"
 #include "base/text.h"
 
 typedef struct Spelling {
@@ -12,7 +13,6 @@ typedef struct Spelling {
 
 typedef struct Matcher {
   Arena *arena;
-  Diag *diag;
   VEC(Spelling) spellings;
   Map by_key;
   TextList words;
@@ -50,21 +50,34 @@ static const Spelling *find_abbreviated(const Matcher *m, const char *key, size_
   return found;
 }
 
+static void add_problem(Matcher *m, const char *problem) {
+  VEC_PUSH(m->arena, m->arguments, (Argument){.problem = problem});
+}
+
+static void add_unknown(Matcher *m, const char *word) {
+  const char *key = word + strspn(word, "-"), *advice = " (see --help)";
+  NearMiss miss = {.typed = arena_text(m->arena, key, strcspn(key, "="))};
+  FOR_EACH_REF (const Spelling *spelling, m->spellings)
+    if (spelling->key[1] && near_miss_offer(&miss, spelling->key))
+      advice = arena_format(m->arena, "; did you mean %s?", spelling->name);
+  add_problem(m, arena_format(m->arena, "unknown option %s%s", word, advice));
+}
+
 static void add_argument(Matcher *m, const Spelling *spelling, const char *value) {
   const char *wanted = spelling->option->argument;
   if (!value && wanted && wanted[0] != '[') {
     if (m->next == m->words.count || starts_with(spelling->name, "-z ")) {
-      diag_error(m->diag, "%s needs a value: %s", spelling->name, wanted);
+      add_problem(m, arena_format(m->arena, "%s needs a value: %s", spelling->name, wanted));
       return;
     }
     value = m->words.items[m->next++];
   }
   if (value && !wanted) {
-    diag_error(m->diag, "%s takes no value", spelling->name);
+    add_problem(m, arena_format(m->arena, "%s takes no value", spelling->name));
     return;
   }
   VEC_PUSH(m->arena, m->arguments,
-           (Argument){spelling->option, spelling->name, value, spelling->negated});
+           (Argument){spelling->option, spelling->name, value, spelling->negated, NULL});
 }
 
 static bool match_long(Matcher *m, const char *key, bool abbreviated) {
@@ -91,7 +104,7 @@ static bool match_short(Matcher *m, const char *letters) {
 static void match_z(Matcher *m, const char *keyword) {
   if (!*keyword && m->next < m->words.count) keyword = m->words.items[m->next++];
   if (!match_long(m, arena_format(m->arena, "z %s", keyword), false))
-    diag_error(m->diag, "unknown option -z %s", keyword);
+    add_unknown(m, arena_format(m->arena, "-z %s", keyword));
 }
 
 static bool match_option(Matcher *m, const char *word) {
@@ -102,14 +115,14 @@ static bool match_option(Matcher *m, const char *word) {
          match_long(m, word + 1, true);
 }
 
-ArgumentList match_options(Arena *arena, Diag *diag, TextList words) {
-  Matcher m = {.arena = arena, .diag = diag, .words = words};
+ArgumentList match_options(Arena *arena, TextList words) {
+  Matcher m = {.arena = arena, .words = words};
   index_spellings(&m);
   while (m.next < words.count) {
     const char *word = words.items[m.next++];
     if (word[0] != '-' || !word[1]) VEC_PUSH(arena, m.arguments, (Argument){.value = word});
     else if (word[1] == 'z') match_z(&m, word + 2);
-    else if (!match_option(&m, word)) diag_error(diag, "unknown option %s (see --help)", word);
+    else if (!match_option(&m, word)) add_unknown(&m, word);
   }
   return m.arguments;
 }

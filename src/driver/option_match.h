@@ -8,9 +8,9 @@ typedef struct Argument {
   const char *name;     // as the table spells it
   const char *value;    // NULL if there is none
   bool negated;         // the --no- form of a switch
+  const char *problem;  // what is wrong with a word that spells nothing
 } Argument;
 
 typedef VEC(Argument) ArgumentList;
 
-// Reports the words that spell nothing, and leaves them out.
-ArgumentList match_options(Arena *arena, Diag *diag, TextList words);
+ArgumentList match_options(Arena *arena, TextList words);

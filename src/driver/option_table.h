@@ -22,6 +22,7 @@ typedef enum OptionKind {
 // Options that need code of their own, in arguments.c.
 typedef enum Action {
   ACTION_BUILD_ID,
+  ACTION_COLOR,
   ACTION_COMPRESS_DEBUG,
   ACTION_DEFAULT_SCRIPT,
   ACTION_DEFSYM,
@@ -34,6 +35,7 @@ typedef enum Action {
   ACTION_LEVEL,
   ACTION_LIBRARY,
   ACTION_MANUAL,
+  ACTION_NO_COLOR,
   ACTION_NO_FATAL_WARNINGS,
   ACTION_NO_WARNINGS,
   ACTION_PAGE_SIZE, // into the field at `offset`
@@ -54,6 +56,7 @@ typedef enum Action {
   ACTION_UNRESOLVED,
   ACTION_VERSION,
   ACTION_WARN_UNRESOLVED,
+  ACTION_WHY_EXTRACT,
   ACTION_WRAP_AROUND,
 } Action;
 

@@ -51,23 +51,25 @@ static void write_output_file(Link *link, Bytes elf) {
     diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
 }
 
-static void write_image(Link *link, const Section *build_id) {
+static void write_image(Link *link) {
   build_segments(link);
   Buffer image = build_image(link);
   stop_unless_forced(link);
-  build_id_fill(link, build_id, image.data, image.size);
+  build_id_fill(link, link->build_id, image.data, image.size);
   write_output_file(link, buffer_bytes(&image));
 }
 
 static void link_object(Link *link) {
+  link->target->after_load(link);
   Bytes object = link_relocatable(link);
   write_layout_reports(link, output_path(link));
   write_output_file(link, object);
 }
 
-static void link_image(Link *link) {
+void arrange_image(Link *link) {
   const Target *target = link->target;
-  const Section *build_id = build_id_add(link);
+  target->after_load(link);
+  link->build_id = build_id_add(link);
   eh_frame_before_gc(link);
   debug_before_gc(link);
 
@@ -86,22 +88,29 @@ static void link_image(Link *link) {
   lay_out(link);
   check_layout(link);
   run_hook(link, target->after_layout);
+}
+
+static void link_image(Link *link) {
+  arrange_image(link);
   debug_follow_edits(link);
   FOR_EACH (Section *section, link->sections) section_sort_edits(section);
   assign_addresses(link);
   write_layout_reports(link, output_path(link));
   stop_unless_forced(link);
 
-  write_image(link, build_id);
-  run_hook(link, target->after_write);
+  write_image(link);
+  run_hook(link, link->target->after_write);
 }
 
-static void run_passes(Link *link) {
+void load_link(Link *link) {
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
   if (output_is_an_input(link))
     diag_fatal(link->diag, "the output %s is also an input", output_path(link));
-  link->target->after_load(link);
+}
+
+static void run_passes(Link *link) {
+  load_link(link);
   if (link->options.relocatable) link_object(link);
   else link_image(link);
   write_dependency_file(link, output_path(link));
@@ -111,6 +120,8 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
   jmp_buf escape;
   Link *link = NEW(arena, Link);
   link->arena = arena;
+  link->argc = argc;
+  link->argv = argv;
   link->diag = NEW(arena, Diag);
   *link->diag = (Diag){.stream = messages, .escape = &escape};
   if (!setjmp(escape) && parse_arguments(link, argc, argv)) run_passes(link);

@@ -27,6 +27,7 @@ OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   OpenArchive *open = *slot = NEW(link->arena, OpenArchive);
   open->path = path;
   check(link, path, archive_open(link->arena, bytes, &open->archive));
+  VEC_PUSH(link->arena, link->archives, (SearchedArchive){path, &open->archive});
   list_candidates(link, open);
   return open;
 }

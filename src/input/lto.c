@@ -217,7 +217,8 @@ static void load_products(Loader *loader) {
   const PluginHost *host = loader->lto->host;
   FOR_EACH (PluginProduct product, host->products)
     if (!is_library(product))
-      load_object(loader, &(ObjectSource){.bytes = product.bytes, .path = product.name});
+      load_object(loader, &(ObjectSource){.bytes = product.bytes, .path = product.name})->from_lto =
+          true;
   FOR_EACH (InputFile *file, link->files)
     if (!file->is_ir) restore_definitions(link, file);
   // Code generation adds calls to the run-time library, even to functions that the IR defined.
@@ -254,7 +255,8 @@ static size_t member_position(const Loader *loader, const InputFile *member, siz
   for (size_t i = earliest; i < link->files.count; i++) {
     const char *archive = link->files.items[i]->archive;
     if (archive) after_any = i + 1;
-    if (archive && text_equal(archive, member->archive) && (!after_sibling || after_sibling == i)) after_sibling = i + 1;
+    if (archive && text_equal(archive, member->archive) && (!after_sibling || after_sibling == i))
+      after_sibling = i + 1;
   }
   return after_sibling && map_get(&loader->lto->with_siblings, text_key(member->name))
              ? after_sibling

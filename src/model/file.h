@@ -17,7 +17,8 @@ struct InputFile {
   ElfFile elf;
   uint32_t id; // position in Link.files
   bool just_symbols;
-  bool is_ir; // stands in for a compiler's IR until that is compiled
+  bool from_lto; // the plugin compiled it, so its path is a temporary one
+  bool is_ir;    // stands in for a compiler's IR until that is compiled
 
   Section **sections; // by ELF index; NULL for tables that only describe the object
   uint32_t section_count;

@@ -8,9 +8,16 @@
 #include "model/options.h"
 #include "model/target.h"
 
+typedef struct SearchedArchive {
+  const char *path;
+  const struct Archive *archive;
+} SearchedArchive;
+
 struct Link {
   Arena *arena;
   Diag *diag;
+  int argc;
+  char **argv;
   Options options;
   Script script;
   const Target *target;
@@ -19,11 +26,13 @@ struct Link {
   VEC(InputFile *) files; // in load order
   InputFile *internal;    // owns what the linker makes; the last of the files
   TextList files_read;    // every object and archive that was opened
-  SectionList sections;   // dead ones too, in load order
+  VEC(SearchedArchive) archives;
+  SectionList sections; // dead ones too, in load order
   Map symbols_by_name;
   SymbolList globals;      // in order of first mention
   SymbolList added_locals; // see symbol_add_local
   SymbolList roots;        // what options, scripts and the target need kept
+  Map causes;              // see cause.h
 
   Map script_symbols; // name to ScriptSymbol
   uint32_t script_round;
@@ -38,6 +47,7 @@ struct Link {
   uint64_t entry;
   uint32_t elf_flags;
   struct EhFrames *eh_frames;
+  const Section *build_id;
   bool code_rewritten; // -Os or -Oz changed code
   VEC(struct SharedCode *) shared_code;
 };

@@ -97,6 +97,8 @@ typedef struct Options {
   const char *map_file, *dependency_file; // "-" is standard output
   bool cross_reference, print_memory_usage, verbose, map_omits_discarded;
   unsigned trace_files;
+  TextList size_reports, why_live;
+  const char *size_baseline, *why_extract; // the latter may be "-"
 
   // RISC-V
   Switch relax_gp;
