@@ -50,7 +50,19 @@ static bool write_and_close(int descriptor, Bytes contents) {
   return close_after(descriptor, true);
 }
 
+// /dev/stdout is a link to whatever the output is redirected to, and must never be replaced.
+static int stream_behind(const char *path) {
+  struct stat named, open;
+  if (lstat(path, &named) || !S_ISLNK(named.st_mode) || stat(path, &named)) return -1;
+  for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+    if (!fstat(stream, &open) && open.st_dev == named.st_dev && open.st_ino == named.st_ino)
+      return stream;
+  return -1;
+}
+
 bool file_write(Arena *arena, const char *path, Bytes contents, bool executable) {
+  int stream = stream_behind(path);
+  if (stream >= 0) return !fflush(NULL) && write_and_close(dup(stream), contents);
   struct stat status;
   if (!stat(path, &status) && !S_ISREG(status.st_mode))
     return write_and_close(open(path, O_WRONLY | O_CLOEXEC), contents);
@@ -68,7 +80,7 @@ bool file_write(Arena *arena, const char *path, Bytes contents, bool executable)
 
 void file_remove(const char *path) {
   struct stat status;
-  if (!stat(path, &status) && S_ISREG(status.st_mode)) unlink(path);
+  if (!stat(path, &status) && S_ISREG(status.st_mode) && stream_behind(path) < 0) unlink(path);
 }
 
 bool file_exists(const char *path) {

@@ -275,15 +275,28 @@ static bool has_inputs(const Script *script) {
   return false;
 }
 
+// Whatever fails later, a stale output is removed. So it has to be known first, and be no input.
+static void find_output(Link *link, ArgumentList arguments) {
+  const char *output = NULL;
+  FOR_EACH (Argument argument, arguments)
+    if (argument.option && argument.option->offset == offsetof(Link, options.output))
+      output = argument.value;
+  bool exists = output && file_exists(output);
+  FOR_EACH (Argument argument, arguments) {
+    const Option *option = argument.option;
+    bool is_read = !option || (option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT);
+    if (exists && is_read && files_are_same(output, argument.value))
+      diag_fatal(link->diag, "the output %s is also an input", output);
+  }
+  link->options.output = output;
+}
+
 bool parse_arguments(Link *link, int argc, char **argv) {
   TextList words = expand_response_files(link->arena, link->diag, argc, argv);
   ArgumentList arguments = match_options(link->arena, words);
   FOR_EACH (Argument argument, arguments)
     if (answer_query(link, argument.option)) return false;
-  // Whatever fails from here on, the stale output has to be known so that it can be removed.
-  FOR_EACH (Argument argument, arguments)
-    if (argument.option && argument.option->offset == offsetof(Link, options.output))
-      link->options.output = argument.value;
+  find_output(link, arguments);
   FOR_EACH_REF (const Argument *argument, arguments) choose_color(link, argument);
   FOR_EACH (Argument argument, arguments)
     if (argument.problem) diag_error(link->diag, "%s", argument.problem);

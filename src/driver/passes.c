@@ -111,6 +111,7 @@ void load_link(Link *link) {
 
 static void run_passes(Link *link) {
   load_link(link);
+  if (!link->files_read.count) return; // --verbose has printed the default script
   if (link->options.relocatable) link_object(link);
   else link_image(link);
   write_dependency_file(link, output_path(link));

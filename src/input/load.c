@@ -25,7 +25,10 @@ static void add_default_script(Loader *loader) {
     return;
   loader->has_default_script = true;
   const char *text = link->options.relocatable ? "" : link->target->default_script(link);
-  if (link->options.verbose) printf("using internal linker script:\n%s\n", text);
+  // People cut the script out from between these lines.
+  const char *rule = "==================================================";
+  if (link->options.verbose)
+    printf("using internal linker script:\n%s\n%s\n%s\n", rule, text, rule);
   script_parse(link->arena, link->diag, &link->script, "<default script>",
                (Bytes){(const uint8_t *)text, strlen(text)});
   require_script_roots(link);
@@ -200,7 +203,7 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
   }
   load_statements(&loader);
   lto_compile(&loader);
-  if (!link->files_read.count) diag_fatal(link->diag, "no input files");
+  if (!link->files_read.count && !link->options.verbose) diag_fatal(link->diag, "no input files");
   if (!link->target)
     diag_fatal(link->diag, "no object says what the architecture is; name it with -m");
   if (link->script.inhibit_common_allocation && !link->options.relocatable)

@@ -50,6 +50,12 @@ def test_a_bad_option_is_refused_and_the_stale_image_goes(rv32, options, message
     assert message in rv32.ld_error(rv32.asm(CODE), options)
 
 
+def test_a_failure_never_removes_an_input_that_is_named_as_the_output(rv32):
+    code = rv32.asm(CODE)
+    result = rv32.sh(WHITTLE, "-o", code, "--icf=some", code, check=False)
+    assert "is also an input" in result.stderr and code.exists()
+
+
 def test_the_last_option_may_lack_its_value(rv32):
     result = rv32.sh(WHITTLE, rv32.asm(CODE), "-L", check=False)
     assert result.returncode == 1 and "-L needs a value: DIR" in result.stderr
@@ -108,6 +114,13 @@ def test_the_version_passes_the_probes_of_build_systems(rv32, option):
 def test_v_goes_on_to_link(rv32):
     image = rv32.ld(rv32.asm(CODE), "-v")
     assert "Whittle" in image.stdout and "_start" in image
+
+
+def test_verbose_alone_prints_the_default_script(rv32):
+    script = rv32.sh(WHITTLE, "-m elf32lriscv --verbose").stdout.split("=" * 50)[1]
+    assert not (rv32.folder / "a.out").exists()
+    code = rv32.asm(CODE)
+    assert rv32.ld(code, script=script).data == rv32.ld(code).data
 
 
 def test_help_offers_only_what_can_be_used(rv32):

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import on
+from harness.tools import WHITTLE
 
 SCRIPT = """
     MEMORY {
@@ -83,6 +84,13 @@ def test_where_the_map_goes(project, inputs, given, written):
     (project.folder / "maps").mkdir()
     assert project.ld(inputs, "--cref -Map", given, output="out.elf").stdout == ""
     assert "Cross Reference Table" in (project.folder / written).read_text()
+
+
+def test_a_link_to_redirected_standard_output_is_written_through(rv32):
+    (rv32.folder / "stream").symlink_to("captured")
+    rv32.sh("sh -c", ['"$0" "$1" -Map stream > captured'], WHITTLE, rv32.asm("nop"))
+    assert (rv32.folder / "stream").is_symlink()
+    assert "Memory Configuration" in (rv32.folder / "captured").read_text()
 
 
 def test_a_link_that_overflows_still_writes_its_map(rv32):
