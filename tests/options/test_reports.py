@@ -88,7 +88,7 @@ def test_where_the_map_goes(project, inputs, given, written):
 
 def test_a_link_to_redirected_standard_output_is_written_through(rv32):
     (rv32.folder / "stream").symlink_to("captured")
-    rv32.sh("sh -c", ['"$0" "$1" -Map stream > captured'], WHITTLE, rv32.asm("nop"))
+    rv32.sh("sh", rv32.file("redirect", '"$@" > captured'), WHITTLE, "-Map stream", rv32.asm("nop"))
     assert (rv32.folder / "stream").is_symlink()
     assert "Memory Configuration" in (rv32.folder / "captured").read_text()
 
