@@ -88,8 +88,7 @@ static bool check_overlaps(Link *link, bool of_load_addresses) {
 
 static void find_entry(Link *link) {
   const char *name = link->options.entry ? link->options.entry : link->script.entry;
-  const Symbol *symbol = symbol_find(link, name ? name : "_start");
-  if (!name && !(symbol && symbol_is_defined(symbol))) symbol = symbol_find(link, "start");
+  const Symbol *symbol = symbol_find(link, name ? name : "start");
   if (symbol && symbol_is_defined(symbol) && !symbol_is_dead(symbol)) {
     link->entry = symbol_address(symbol) | symbol->thumb;
     return;
@@ -120,12 +119,30 @@ static void check_segment_names(Link *link, const OutputSection *output) {
   }
 }
 
+// The thread-local sections are one template, which start-up code copies as a whole.
+static void check_thread_local(Link *link) {
+  const OutputSection *last = NULL, *between = NULL;
+  FOR_EACH (const OutputSection *output, link->outputs) {
+    if (!(output->flags & SHF_TLS)) {
+      if (last && takes_memory(output) && output->address >= last->address) between = output;
+      continue;
+    }
+    if (!output->size) continue;
+    if (between && between->address < output->address)
+      diag_error(link->diag, "TLS sections are not adjacent: `%s' lies between `%s' and `%s'",
+                 between->name, last->name, output->name);
+    last = output;
+    between = NULL;
+  }
+}
+
 void check_layout(Link *link) {
   walk_script(link, true);
   FOR_EACH (const OutputSection *output, link->outputs) {
     check_output(link, output);
     check_segment_names(link, output);
   }
+  if (!link->script.segments.count && !link->options.relocatable) check_thread_local(link);
   if (!link->options.no_check_sections) {
     unsigned errors = link->diag->errors;
     FOR_EACH (const Region *region, link->regions) check_region(link, region);

@@ -94,8 +94,7 @@ static void add_roots(Link *link, const TextList *names) {
 static void mark_root_symbols(Marker *marker) {
   Link *link = marker->link;
   const char *entry = link->options.entry ? link->options.entry : link->script.entry;
-  const char *conventional[] = {entry ? entry : "_start", entry ? entry : "start", "_init",
-                                "_fini"};
+  const char *conventional[] = {entry ? entry : "start", "_init", "_fini"};
   for (size_t i = 0; i < COUNT_OF(conventional); i++) {
     Symbol *symbol = symbol_find(link, conventional[i]);
     if (symbol && symbol_is_defined(symbol)) VEC_PUSH(link->arena, link->roots, symbol);

@@ -41,6 +41,7 @@ Item *add_item(Link *link, OutputSection *output, const Statement *statement) {
 }
 
 Item *new_output(Link *link, OutputSpec *spec) {
+  if (!spec->region && !spec->address) spec->region = spec->load_region;
   OutputSection *output = NEW(link->arena, OutputSection);
   *output = (OutputSection){.name = spec->name,
                             .spec = spec,
@@ -112,6 +113,12 @@ static void apply_section_starts(Link *link) {
   }
 }
 
+static void note_mention(void *link, const Expr *node) {
+  if (node->kind != EXPR_ADDR && node->kind != EXPR_LOADADDR) return;
+  OutputSection *output = find_declared_output(link, node->name);
+  if (output && !output->is_discard) output->is_mentioned = true;
+}
+
 void build_items(Link *link) {
   build_regions(link);
   FOR_EACH (const Statement *statement, link->script.statements) {
@@ -132,6 +139,12 @@ void build_items(Link *link) {
     }
   }
   apply_section_starts(link);
+  FOR_EACH (const Statement *statement, link->script.statements) {
+    ExprVisitor visitor = {link, note_mention, NULL};
+    statement_visit(statement, &visitor);
+    if (statement->kind != STATEMENT_OUTPUT) continue;
+    FOR_EACH (const Statement *inner, statement->output->body) statement_visit(inner, &visitor);
+  }
 }
 
 static bool has_unallocated_inputs(const OutputSection *output) {

@@ -95,7 +95,8 @@ static const OutputSection *find_anchor(Placer *placer, const Section *section, 
     if (type) placer->anchor[kind] = found;
     if (!found)
       found = kind == TDATA ? thread_local_anchor(link, traits)
-                            : last_alike(link, traits, essential_traits(traits), type);
+                            : last_alike(link, traits, essential_traits(traits),
+                                         traits & ALLOCATED ? type : SHT_NULL);
     if (!type) break;
   }
   return found;

@@ -102,6 +102,13 @@ void absorb_section(OutputSection *output, const Section *section) {
   output->alignment = MAX(output->alignment, section->alignment);
 }
 
+// GNU ld takes a section without inputs for writable unless a data command is what creates it.
+static bool starts_with_data(const OutputSection *output) {
+  FOR_EACH (const Item *item, output->items)
+    if (item->statement->kind != STATEMENT_PATTERN) return item->statement->kind == STATEMENT_DATA;
+  return false;
+}
+
 bool summarize_output(Link *link, OutputSection *output) {
   output->type = SHT_NULL;
   output->flags = output->entry_size = 0;
@@ -115,8 +122,12 @@ bool summarize_output(Link *link, OutputSection *output) {
       needed |= section->keep;
     }
   }
-  if (has_data)
-    absorb_section(output, &(Section){.type = SHT_PROGBITS, .flags = SHF_ALLOC, .alignment = 1});
+  if (has_data) {
+    bool writable = output->type == SHT_NULL && !starts_with_data(output);
+    absorb_section(output, &(Section){.type = SHT_PROGBITS,
+                                      .flags = SHF_ALLOC | (writable ? SHF_WRITE : 0),
+                                      .alignment = 1});
+  }
   if (output->type == SHT_NULL) return false;
   if (output->spec->kind == OUTPUT_NOLOAD) output->type = SHT_NOBITS;
   if (output->spec->kind == OUTPUT_NOT_ALLOCATED) output->flags &= ~(uint64_t)SHF_ALLOC;
@@ -154,7 +165,6 @@ static void inherit_load_regions(Link *link) {
   const OutputSpec *previous = NULL;
   FOR_EACH (OutputSection *output, link->outputs) {
     OutputSpec *spec = output->spec;
-    if (!spec->region && !spec->address) spec->region = spec->load_region;
     const Region *region = spec->region ? find_region(link, spec->region) : NULL;
     if (previous && !spec->load_region && !spec->load_address && !spec->address &&
         region == (previous->region ? find_region(link, previous->region) : NULL))

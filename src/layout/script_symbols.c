@@ -25,10 +25,6 @@ typedef struct Binder {
 static void note_use(void *context, const Expr *node) {
   Binder *binder = context;
   Link *link = binder->link;
-  if (node->kind == EXPR_ADDR || node->kind == EXPR_LOADADDR || node->kind == EXPR_SIZEOF) {
-    OutputSection *output = find_declared_output(link, node->name);
-    if (output && !output->is_discard) output->is_mentioned = true;
-  }
   if (node->kind != EXPR_SYMBOL) return;
   symbol_intern(link, node->name);
   Symbol *symbol = script_find_symbol(link, node->name);

@@ -35,7 +35,7 @@ static bool starts_segment(const Link *link, const OutputSection *last, const Ou
                            bool writable) {
   uint64_t page = max_page_size(link), end = load_end(last);
   bool paged = link->options.paging == PAGING_ON;
-  if (!can_follow(last, next)) return true;
+  if (!can_follow(last, next) || last->region != next->region) return true;
   if (paged && (end - 1) / page == next->load_address / page) return false;
   if (align_up(end, page) + page <= next->load_address) return true;
   if (last->type == SHT_NOBITS && !output_is_tbss(last) &&
@@ -160,8 +160,7 @@ static void measure(Link *link, Segment *segment) {
         (output->flags & SHF_WRITE ? PF_W : 0) | (output->flags & SHF_EXECINSTR ? PF_X : 0);
     segment->alignment = MAX(segment->alignment, output->alignment);
   }
-  if (segment->type == PT_LOAD && link->options.paging == PAGING_OMAGIC && segment->flags & PF_X)
-    segment->flags |= PF_W;
+  if (segment->type == PT_TLS && !segment->spec) segment->flags = PF_R;
   Evaluator at = {.link = link};
   if (segment->spec && segment->spec->flags)
     segment->flags = (uint32_t)evaluate_absolute(&at, segment->spec->flags);

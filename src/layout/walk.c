@@ -2,6 +2,7 @@
 // the input sections have now. The rules for regions and load addresses are GNU ld's.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "layout/evaluate.h"
 #include "script/references.h"
 
@@ -72,13 +73,20 @@ static void assign_dot(Walk *walk, Item *item) {
   walk->dot_was_assigned = true;
 }
 
+// Rounded up to a power of two.
+static uint64_t alignment_of(Walk *walk, const Expr *expr) {
+  uint64_t wanted = expr ? evaluate_absolute(&walk->at, expr) : 1, alignment = 1;
+  while (alignment < wanted && alignment < 1ULL << 63) alignment *= 2;
+  return alignment;
+}
+
 static void place_inputs(Walk *walk, const Item *item) {
   const Expr *forced = item->output->spec->input_alignment;
-  uint64_t alignment = forced ? evaluate_absolute(&walk->at, forced) : 0;
+  uint64_t alignment = alignment_of(walk, forced);
   FOR_EACH (Section *section, item->sections) {
     uint64_t old_address = section->address, old_size = section->new_size, address = walk->at.dot;
     if (!is_unused_stub(walk->link, section))
-      address = align_up(address, is_power_of_two(alignment) ? alignment : section->alignment);
+      address = align_up(address, forced ? alignment : section->alignment);
     section_place(section, address);
     walk->moved |= address != old_address || section->new_size != old_size;
     walk->at.dot = address + section->new_size;
@@ -109,12 +117,21 @@ static void walk_item(Walk *walk, Item *item) {
   }
 }
 
+// To a region, `w` means data, even read-only data, and not writable code.
+static bool holds_data(const OutputSection *output) {
+  if (output->flags & SHF_WRITE && !(output->flags & SHF_EXECINSTR)) return true;
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (const Section *section, item->sections)
+      if (section_is_allocated(section) && section->type != SHT_NOBITS && !section_is_code(section))
+        return true;
+  return false;
+}
+
 static Region *region_by_attributes(Link *link, const OutputSection *output) {
   unsigned attributes = REGION_ALLOCATED | (output_is_loaded(output) ? REGION_LOADED : 0) |
-                        (output->flags & SHF_WRITE ? REGION_WRITABLE : REGION_READ_ONLY) |
+                        (output->flags & SHF_WRITE ? 0 : REGION_READ_ONLY) |
+                        (holds_data(output) ? REGION_WRITABLE : 0) |
                         (output->flags & SHF_EXECINSTR ? REGION_CODE : 0);
-  // To a region, `w` also means any loaded data that is not code.
-  if (output_is_loaded(output) && !(output->flags & SHF_EXECINSTR)) attributes |= REGION_WRITABLE;
   FOR_EACH (Region *region, link->regions)
     if (output_is_allocated(output) && region->spec->accepts & attributes &&
         !(region->spec->refuses & attributes))
@@ -128,14 +145,6 @@ static void choose_regions(Link *link, OutputSection *output) {
   if (!output->region)
     output->region = spec->address ? &link->default_region : region_by_attributes(link, output);
   output->load_region = spec->load_region ? find_region(link, spec->load_region) : NULL;
-}
-
-static uint64_t requested_alignment(Walk *walk, const OutputSection *output) {
-  uint64_t wanted =
-               output->spec->alignment ? evaluate_absolute(&walk->at, output->spec->alignment) : 1,
-           alignment = 1;
-  while (alignment < wanted && alignment < 1ULL << 63) alignment *= 2;
-  return alignment;
 }
 
 typedef struct Alignments {
@@ -220,7 +229,10 @@ static uint64_t thread_local_alignment(Link *link, const OutputSection *first) {
 
 static Alignments set_address(Walk *walk, OutputSection *output) {
   Link *link = walk->link;
-  Alignments alignments = {.requested = requested_alignment(walk, output)};
+  Alignments alignments = {.requested = alignment_of(walk, output->spec->alignment)};
+  FOR_EACH (const Item *item, output->items)
+    if (item->sections.count && output->spec->input_alignment)
+      output->alignment = MAX(output->alignment, alignment_of(walk, output->spec->input_alignment));
   output->alignment = MAX(output->alignment, alignments.requested);
   bool starts_tls = output->flags & SHF_TLS && !link->tls_alignment;
   if (starts_tls) output->alignment = link->tls_alignment = thread_local_alignment(link, output);
@@ -241,6 +253,9 @@ static void walk_output(Walk *walk, OutputSection *output) {
   if (spec->address) walk->at.dot = evaluate_absolute(&walk->at, spec->address);
   bool needed = summarize_output(link, output), has_inputs = output->type != SHT_NULL;
   if (!has_inputs) describe_by_script(output);
+  if (text_equal(output->name, ".text") && !link->options.relocatable) // whatever it holds
+    output->flags = (output->flags & ~(uint64_t)SHF_WRITE) |
+                    (link->options.paging == PAGING_OMAGIC ? SHF_WRITE : 0);
   choose_regions(link, output);
   uint64_t dot_before = walk->at.dot;
   Alignments alignments = set_address(walk, output);
