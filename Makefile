@@ -6,15 +6,16 @@ JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 
 WARNINGS = -Wall -Wextra
-PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS)
+PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD)/embedded $(WARNINGS)
 # Static, because loading shared libraries would cost more time than a small link does.
-LDLIBS = -l:libz.a -l:libzstd.a -l:libmd.a -l:libsupc++.a
+LDLIBS = -l:libz.a -l:libzstd.a -l:libmd.a -l:libsupc++.a -l:libjansson.a -l:libutf8proc.a
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
 SOURCES = $(sort $(wildcard src/*/*.c src/arch/*/*.c))
 HEADERS = $(wildcard src/*/*.h src/arch/*/*.h tests/unit/*.h)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
+EMBEDDED = $(patsubst src/%,$(BUILD)/embedded/%.inc,$(wildcard src/report/page/*))
 LINKER = $(BUILD)/bin/ld.whittle
 DEB_DIR ?= $(BUILD)/deb
 UNIT_SOURCES = $(wildcard tests/unit/*.c)
@@ -34,6 +35,12 @@ $(LINKER): $(OBJECTS)
 $(BUILD)/obj/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The files of the size report's page, as the bytes of C initializers.
+$(BUILD)/obj/report/html.o $(BUILD)/tidy/src/report/html.ok: $(EMBEDDED)
+$(BUILD)/embedded/%.inc: src/%
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 # The names under which `gcc -B` looks for a linker.
 $(BUILD)/libexec/whittle/%: | $(LINKER)
