@@ -137,7 +137,7 @@ static void find_needed(Loader *loader) {
     for (uint32_t i = file->first_global; i < file->symbol_count && !file->is_ir; i++)
       note(link, needed, file_symbol(file, i)->name);
   const char *entry = link->options.entry ? link->options.entry : link->script.entry;
-  note(link, needed, entry ? entry : "_start");
+  note(link, needed, entry ? entry : "start");
   note_needed(loader, &link->options.undefined);
   note_needed(loader, &link->options.required);
   note_needed(loader, &link->options.wrapped);

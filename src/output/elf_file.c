@@ -89,6 +89,8 @@ void writer_add_output(ElfWriter *writer, OutputSection *output) {
                        .size = output->size,
                        .alignment = output->alignment,
                        .entry_size = output->entry_size};
+  // A script may give an address that is less aligned than the inputs, but ELF wants a multiple.
+  if (output->address) header.alignment = MIN(header.alignment, output->address & -output->address);
   if (output->type != SHT_PROGBITS || link->options.relocatable)
     header.link = described_index(output);
   if (header.link) header.flags |= SHF_LINK_ORDER;
