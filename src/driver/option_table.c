@@ -124,6 +124,7 @@ const Option option_table[] = {
     PASS("--outline", PASS_OUTLINE, "Replace repeated sequences with calls to one copy (-Oz)."),
     PASS("--merge-tails", PASS_MERGE_TAILS, "Share repeated endings through jumps (-Oz)."),
     PASS("--springboards", PASS_SPRINGBOARDS, "Send far calls through a nearby jump (-Oz)."),
+    PASS("--share-saves", PASS_SHARE_SAVES, "On AVR, share the pushes that start functions (-Oz)."),
     NUMBER("--outline-min", "BYTES", options.outline_min, "Share no shorter sequence."),
     NUMBER("--outline-max", "BYTES", options.outline_max, "Share no longer sequence."),
     LIST("--no-rewrite", "GLOB", options.no_rewrite,

@@ -42,6 +42,7 @@ typedef enum Pass {
   PASS_OUTLINE,
   PASS_MERGE_TAILS,
   PASS_SPRINGBOARDS,
+  PASS_SHARE_SAVES,
   PASS_COUNT,
 } Pass;
 
