@@ -55,6 +55,12 @@ static inline bool avr_is_difference(uint32_t type) {
   return type >= R_AVR_DIFF8 && type <= R_AVR_DIFF32;
 }
 
+// Whether the field is part of a one-word instruction, other than a distance.
+static inline bool avr_is_operand(uint32_t type) {
+  return (type >= R_AVR_LO8_LDI && type <= R_AVR_HI8_LDI_GS && type != R_AVR_CALL) ||
+         (type >= R_AVR_LDS_STS_16 && type <= R_AVR_PORT5);
+}
+
 enum AvrFeature {
   AVR_HAS_JMP = 1,     // and call
   AVR_WRAPS_AT_8K = 2, // no device has more flash, so rjmp reaches everything
@@ -73,13 +79,30 @@ typedef struct AvrFamily {
 
 // What is known about one word of a code section.
 enum AvrMark {
-  MARK_LABEL = 1,  // the program refers to it
-  MARK_PINNED = 2, // something depends on its size in a way that no relocation shows
+  MARK_LABEL = 1,    // the program refers to it
+  MARK_PINNED = 2,   // something depends on its size in a way that no relocation shows
+  MARK_MEASURED = 4, // a label difference ends there
+};
+
+// An `.align` or `.org`, as the edit that restores it.
+typedef struct Padding {
+  Section *section;
+  Edit edit;
+} Padding;
+
+// A site's operand is OP_RJMP, OP_RCALL or a branch without its distance, and any of these.
+enum AvrSiteFlag {
+  SITE_OPCODE = 0xffff,
+  SITE_FILLS_SLOT = 1 << 16, // a short form is followed by a nop
+  SITE_STAYS_LONG = 1 << 17, // a branch keeps the rjmp that it has, and so its timing
+  SITE_STAYS_SHORT = 1 << 18,
 };
 
 typedef struct AvrState {
   const AvrFamily *family;
+  bool lacks_jmp;  // neither the family nor that of any object with code has it
   uint8_t **marks; // by section id, then by word; NULL for what is not live code
+  VEC(Padding) paddings;
 
   Section *stub_section; // NULL if the family needs none
   RelocList pointers;    // every gs() in the program
@@ -90,6 +113,11 @@ typedef struct AvrState {
 static inline AvrState *avr_state(const Link *link) { return link->target_state; }
 static inline bool avr_has(const Link *link, unsigned feature) {
   return avr_state(link)->family->features & feature;
+}
+
+static inline bool avr_is_relaxable(const Section *section) {
+  if (section->copied_from) section = section->copied_from;
+  return section->file->elf.header.flags & AVR_FLAGS_RELAXABLE;
 }
 
 // family.c
@@ -103,9 +131,13 @@ const char *avr_default_script(Link *link);
 // relocate.c
 extern const RelocType avr_reloc_types[AVR_RELOCATION_COUNT];
 void avr_relocate(const Fixup *fixup);
+uint32_t avr_final_reloc_type(uint32_t type, Bytes code);
+// The size of flash if the program counter wraps there, or else zero.
+uint64_t avr_wrap_size(const Link *link);
 // The distance that an rjmp or rcall here has to encode, after any wrap-around.
 int64_t avr_short_distance(const Fixup *fixup);
 // Each of these completes the instruction, or reports why it cannot.
+void avr_write_branch(const Fixup *fixup, uint16_t opcode);
 void avr_write_short(const Fixup *fixup, uint16_t opcode);
 void avr_write_long(const Fixup *fixup, uint16_t opcode);
 
@@ -114,12 +146,21 @@ void avr_mark_code(Link *link);
 bool avr_has_fixed_stride(const Section *section);
 
 // relax.c
+// What becomes of a call or jump, and of a ret that follows it.
+typedef struct Transfer {
+  uint16_t opcode; // of the short form
+  uint32_t size;   // with the ret, if that goes
+} Transfer;
+Transfer avr_plan_transfer(const Link *link, const Section *section, const Reloc *reloc);
 void avr_relax(Link *link);
+
+// sites.c
+void avr_add_site(Link *link, Section *section, Reloc reloc, uint32_t size, uint32_t operand);
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void avr_write_site(const Fixup *fixup, const Edit *site);
 
 // properties.c
-void avr_keep_alignments(Link *link, InputFile *file);
+void avr_read_paddings(Link *link, Section *properties);
 
 // vectors.c
 void avr_shrink_vectors(Link *link);

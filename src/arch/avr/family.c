@@ -64,12 +64,14 @@ static bool families_mix(unsigned a, unsigned b) {
 }
 
 void avr_check_inputs(Link *link) {
-  const AvrFamily *family = avr_state(link)->family;
-  if (link->options.no_warn_mismatch) return;
+  AvrState *state = avr_state(link);
+  state->lacks_jmp = !avr_has(link, AVR_HAS_JMP);
   FOR_EACH (InputFile *file, link->files) {
+    if (file == link->internal || !has_code(file)) continue;
     const AvrFamily *own = avr_family_numbered(file->elf.header.flags);
-    if (file != link->internal && has_code(file) && !families_mix(own->number, family->number))
+    if (own->features & AVR_HAS_JMP) state->lacks_jmp = false;
+    if (!families_mix(own->number, state->family->number) && !link->options.no_warn_mismatch)
       diag_error(link->diag, "%s: code for %s cannot be linked into a program for %s", file->name,
-                 own->name, family->name);
+                 own->name, state->family->name);
   }
 }

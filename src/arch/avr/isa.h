@@ -1,18 +1,28 @@
-// The AVR instructions that relaxation recognises and writes. Each test takes the first word.
+// The AVR instructions that the linker recognises and writes. Each test takes the first word.
 #pragma once
 
 #include "base/bytes.h"
 
 enum {
   OP_NOP = 0x0000,
+  OP_POP = 0x900f,
+  OP_PUSH = 0x920f,
+  OP_IJMP = 0x9409,
   OP_JMP = 0x940c,
   OP_CALL = 0x940e,
+  OP_SEI = 0x9478,
   OP_RET = 0x9508,
   OP_RETI = 0x9518,
+  OP_SLEEP = 0x9588,
   OP_RJMP = 0xc000,
   OP_RCALL = 0xd000,
 };
 
+// The bits of a branch that hold its distance, and the one that inverts its condition.
+enum { BRANCH_DISTANCE = 0x03f8, BRANCH_INVERTS = 0x0400 };
+
+static inline bool is_push(uint16_t word) { return (word & 0xfe0f) == OP_PUSH; }
+static inline bool is_pop(uint16_t word) { return (word & 0xfe0f) == OP_POP; }
 static inline bool is_jmp(uint16_t word) { return (word & 0xfe0e) == OP_JMP; }
 static inline bool is_call(uint16_t word) { return (word & 0xfe0e) == OP_CALL; }
 static inline bool is_rjmp(uint16_t word) { return (word & 0xf000) == OP_RJMP; }

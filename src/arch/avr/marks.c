@@ -13,7 +13,9 @@ bool avr_has_fixed_stride(const Section *section) {
 }
 
 static uint8_t *marks_of(const Link *link, const Section *section) {
-  return section ? avr_state(link)->marks[section->id] : NULL;
+  if (!section) return NULL;
+  while (section->replacement) section = section->replacement;
+  return avr_state(link)->marks[section->id];
 }
 
 static void pin(uint8_t *marks, uint64_t from, uint64_t to) {
@@ -24,6 +26,7 @@ static void pin(uint8_t *marks, uint64_t from, uint64_t to) {
 static void mark_difference(uint8_t *marks, const Section *section, uint64_t end, Bytes field) {
   uint64_t value = load_le(field.data, field.size);
   uint64_t before = end - value, after = end - (uint64_t)sign_extend(value, 8 * field.size);
+  marks[end / 2] |= MARK_MEASURED;
   if (before <= section->size) marks[before / 2] |= MARK_LABEL;
   if (after <= section->size) marks[after / 2] |= MARK_LABEL;
   if (before <= section->size && after <= section->size) pin(marks, before, after);

@@ -32,12 +32,11 @@ static void add_padding(Link *link, Section *section, uint32_t offset, Record re
     // Deletions are even, and a directive with a limit on its padding may not have aligned at all.
     if (edit.operand <= 2 || offset % edit.operand || edit.operand > section->alignment) return;
   }
-  section_add_edit(link, section, edit);
+  VEC_PUSH(link->arena, avr_state(link)->paddings, (Padding){section, edit});
 }
 
-void avr_keep_alignments(Link *link, InputFile *file) {
-  Section *properties = file_find_section(file, ".avr.prop");
-  if (!properties) return;
+void avr_read_paddings(Link *link, Section *properties) {
+  const InputFile *file = properties->file;
   section_load_relocs(link, properties);
   Reader reader = reader_of(section_bytes(properties));
   if (read_le(&reader, 1) != PROPERTIES_VERSION) reader_fail(&reader);
@@ -51,7 +50,7 @@ void avr_keep_alignments(Link *link, InputFile *file) {
     const Reloc *place = &properties->relocs.items[index];
     Section *section = place->symbol->section;
     uint64_t offset = place->symbol->value + (uint64_t)place->addend;
-    if (!section || !section->edits.count || avr_has_fixed_stride(section)) continue;
+    if (!section || avr_has_fixed_stride(section)) continue;
     if (section->file != file || offset > section->size) reader_fail(&reader);
     else add_padding(link, section, (uint32_t)offset, record);
   }

@@ -7,16 +7,13 @@ static void patch(const Fixup *fixup, uint16_t mask, uint32_t field) {
   store16(fixup->bytes, (load16(fixup->bytes) & ~mask) | (field & mask));
 }
 
-// The size of flash, if the program counter is known to wrap there.
-static uint64_t wrap_size(const Fixup *fixup) {
-  const Link *link = fixup->link;
+uint64_t avr_wrap_size(const Link *link) {
   if (link->options.pmem_wrap_around) return link->options.pmem_wrap_around;
-  const AvrFamily *own = avr_family_numbered(fixup->section->file->elf.header.flags);
-  return avr_has(link, own->features & AVR_WRAPS_AT_8K) ? 8192 : 0;
+  return avr_state(link)->lacks_jmp && avr_has(link, AVR_WRAPS_AT_8K) ? 8192 : 0;
 }
 
 int64_t avr_short_distance(const Fixup *fixup) {
-  uint64_t distance = fixup->target - (fixup->address + 2), wrap = wrap_size(fixup);
+  uint64_t distance = fixup->target - (fixup->address + 2), wrap = avr_wrap_size(fixup->link);
   if (!wrap || fixup->target >= AVR_DATA_SPACE) return (int64_t)distance;
   return (int64_t)((distance + wrap / 2) & (wrap - 1)) - (int64_t)(wrap / 2);
 }
@@ -34,10 +31,10 @@ void avr_write_long(const Fixup *fixup, uint16_t opcode) {
   store_jmp_or_call(fixup->bytes, opcode, fixup->target);
 }
 
-static void write_branch(const Fixup *fixup) {
+void avr_write_branch(const Fixup *fixup, uint16_t opcode) {
   int64_t distance = (int64_t)(fixup->target - (fixup->address + 2));
   if (fixup_check_multiple(fixup, distance, 2)) fixup_check_signed(fixup, distance, 8);
-  patch(fixup, 0x03f8, bits((uint64_t)distance, 7, 1) << 3);
+  store16(fixup->bytes, opcode | bits((uint64_t)distance, 7, 1) << 3);
 }
 
 // One byte of the value, as the operand of ldi, subi and the like.
@@ -98,7 +95,7 @@ void avr_relocate(const Fixup *fixup) {
   uint32_t type = fixup->reloc->type, value;
   uint64_t target = fixup->target;
   switch (type) {
-  case R_AVR_7_PCREL: write_branch(fixup); break;
+  case R_AVR_7_PCREL: avr_write_branch(fixup, load16(fixup->bytes) & ~BRANCH_DISTANCE); break;
   case R_AVR_13_PCREL: avr_write_short(fixup, load16(fixup->bytes) & 0xf000); break;
   case R_AVR_CALL: avr_write_long(fixup, load16(fixup->bytes) & 0xfe0e); break;
   case R_AVR_LDI: write_immediate(fixup, operand(fixup, -128, 255), 0); break;
@@ -143,4 +140,9 @@ void avr_relocate(const Fixup *fixup) {
   case R_AVR_PORT5: patch(fixup, 0x00f8, operand(fixup, 0, 31) << 3); break;
   default: relocate_data(fixup);
   }
+}
+
+uint32_t avr_final_reloc_type(uint32_t type, Bytes code) {
+  if (type != R_AVR_CALL || code.size < 2) return type;
+  return is_rjmp(load16(code.data)) || is_rcall(load16(code.data)) ? R_AVR_13_PCREL : type;
 }

@@ -18,13 +18,16 @@ static bool needs_stub(const Link *link, uint64_t target) {
   return target < AVR_DATA_SPACE && !pointer_reaches(link, target);
 }
 
+static bool is_pointer(uint32_t type) {
+  return type == R_AVR_16_PM || type == R_AVR_LO8_LDI_GS || type == R_AVR_HI8_LDI_GS;
+}
+
 void avr_find_pointers(Link *link) {
   AvrState *state = avr_state(link);
   FOR_EACH (Section *section, link->sections) {
     if (!section->live || !section_is_allocated(section)) continue;
     FOR_EACH (Reloc reloc, section->relocs)
-      if (reloc.type == R_AVR_16_PM || reloc.type == R_AVR_LO8_LDI_GS ||
-          reloc.type == R_AVR_HI8_LDI_GS)
+      if (is_pointer(reloc.type) && !section_edit_at(section, reloc.offset))
         VEC_PUSH(link->arena, state->pointers, reloc);
   }
   VEC_RESERVE(link->arena, state->stubs, state->pointers.count); // so that stubs never move

@@ -1,7 +1,11 @@
 #include "arch/avr/avr.h"
+#include "arch/avr/rewriter.h"
 #include "arch/targets.h"
+#include "base/text.h"
 
-static bool relaxes(const Link *link) { return switch_is_on(link->options.relax, false); }
+static bool relaxes(const Link *link) {
+  return switch_is_on(link->options.relax, link->options.level != LEVEL_NONE);
+}
 
 static bool all_inputs_are_relaxable(const Link *link) {
   FOR_EACH (const InputFile *file, link->files)
@@ -17,11 +21,11 @@ static void after_load(Link *link) {
   link->elf_flags = state->family->number | (relaxable ? AVR_FLAGS_RELAXABLE : 0);
   if (link->options.relocatable) return;
 
-  FOR_EACH (InputFile *file, link->files) {
-    Section *properties = file_find_section(file, ".avr.prop");
-    if (!properties) continue;
-    properties->live = false;
-    properties->discarded = true;
+  FOR_EACH (Section *section, link->sections) {
+    if (!text_equal(section->name, ".avr.prop")) continue;
+    section->live = false;
+    section->discarded = true;
+    if (relaxes(link)) avr_read_paddings(link, section);
   }
   if (avr_has(link, AVR_LONG_PC) && !link->options.no_stubs) {
     state->stub_section =
@@ -49,6 +53,8 @@ const Target avr_target = {
     .addends_follow_edits = true,
     .dwarf_stack_pointer = 32,
     .dwarf_return_column = 36,
+    .rewriter = &avr_rewriter,
+    .final_reloc_type = avr_final_reloc_type,
     .default_script = avr_default_script,
     .after_load = after_load,
     .before_layout = before_layout,

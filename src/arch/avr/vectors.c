@@ -40,7 +40,7 @@ static const char *shrink(Link *link) {
   uint32_t size = slot_size(table);
   if (!size || start->value || !avr_has_fixed_stride(table))
     return "__vectors is not a .vectors section of evenly spaced jumps";
-  if (!(table->file->elf.header.flags & AVR_FLAGS_RELAXABLE))
+  if (!avr_is_relaxable(table))
     return arena_format(link->arena, "%s was not assembled for relaxation", table->file->name);
   const Symbol *fallback = symbol_find(link, "__vector_default");
   if (fallback && symbol_is_defined(fallback) && !is_alias(fallback, 0, start))

@@ -1,0 +1,138 @@
+// Finds the code that a call or a jump would break even though every register is right.
+//
+// Hardware guards the EEPROM, the watchdog, the clock, self-programming and more with a first write
+// that unlocks and a second that has to follow within four cycles. Their addresses differ from
+// device to device, so any two accesses that could be such a pair stay together.
+#include "arch/avr/rewriter.h"
+
+enum {
+  UNLOCK_WINDOW = 4,   // instructions, each of which takes at least a cycle
+  SMALL_FUNCTION = 16, // instructions
+  FRAME_SETUP = 8,     // instructions from reading the stack pointer to writing it
+};
+
+static bool is_spm(uint16_t word) { return (word & 0xffef) == 0x95e8; }
+static bool is_lpm(uint16_t word) { return (word & 0xfe0c) == 0x9004 || (word & 0xffef) == 0x95c8; }
+
+static bool stores(const Insn *insn) {
+  uint16_t word = insn_word(insn);
+  return insn->flags & INSN_STORES && insn->flow == FLOW_NEXT && !is_push(word) &&
+         !is_rcall(word) && (word & 0xfe00) != 0x9400;
+}
+
+// The pointer and displacement of a store that leaves its pointer as it is, or zero.
+static uint16_t fixed_pointer(const Insn *insn) {
+  uint16_t word = insn_word(insn);
+  return (word & 0xd200) == 0x8200 || (word & 0xfe0f) == 0x920c ? word & 0xfe0f : 0;
+}
+
+static bool may_complete(const Link *link, const Insn *unlock, const Insn *insn) {
+  uint16_t word = insn_word(insn);
+  if (is_spm(word) || word == OP_SLEEP) return true;
+  if (insn_port(link, unlock) != PORT_NONE)
+    return stores(insn) || is_lpm(word) || insn_port(link, insn) != PORT_NONE;
+  return fixed_pointer(unlock) && stores(insn) &&
+         (fixed_pointer(insn) == fixed_pointer(unlock) || insn_port(link, insn) != PORT_NONE);
+}
+
+static Insn *next_of(Insn *insn) {
+  const InsnList *insns = &insn->function->code->insns;
+  return insn_continues(insn) && insn + 1 < insns->items + insns->count ? insn + 1 : NULL;
+}
+
+// Protects every path of at most `left` instructions after `insn` that completes the sequence.
+// Returns whether there is one. A path that runs straight on may still move as a whole.
+static bool protect_window(const Link *link, const Insn *unlock, Insn *insn, int left,
+                           bool has_jumped) {
+  bool goes_on = false, jumps = false;
+  Insn *next = next_of(insn), *target = is_skip(insn_word(insn)) ? NULL : insn->target;
+  if (left && next && !insn_is_call(insn))
+    goes_on = protect_window(link, unlock, next, left - !is_skip(insn_word(insn)), has_jumped);
+  if (left && target) jumps = protect_window(link, unlock, target, left - 1, true);
+  if (goes_on) insn->flags |= INSN_GLUED;
+  bool on_path = goes_on || jumps || (left < UNLOCK_WINDOW && may_complete(link, unlock, insn));
+  if (on_path && (has_jumped || jumps)) insn->flags |= INSN_UNSHARED;
+  return on_path;
+}
+
+static bool names_stack_pointer(const Link *link, const Insn *insn, uint32_t access) {
+  int32_t port = insn_port(link, insn);
+  return (port == PORT_SPL || port == PORT_SPH) && insn->flags & access;
+}
+
+// A call between the two halves of a write would push to a wild address. Debuggers recognise the
+// rest of a frame's set-up by its instructions.
+static void protect_frame_setup(const Link *link, Function *function, Insn *first) {
+  for (Insn *insn = first + 1; insn < function->last && insn <= first + FRAME_SETUP; insn++)
+    if (names_stack_pointer(link, insn, INSN_STORES))
+      for (Insn *at = first; at < insn; at++) at->flags |= INSN_GLUED | INSN_USES_STACK;
+}
+
+// Start-up code and task switches may have no stack to call with.
+static bool loads_stack_pointer(const Link *link, const Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES)) return insn->flags & INSN_STORES;
+  return false;
+}
+
+// Such a callee may find its arguments after the call.
+static bool pops_return_address(const Insn *callee) {
+  int32_t depth = 0;
+  for (const Insn *insn = callee; insn < callee->function->last; insn++) {
+    if ((depth += insn->stack_change) > 0) return true;
+    if (insn->flow != FLOW_NEXT || (insn->flags & INSN_USES_STACK && !insn->stack_change)) break;
+  }
+  return false;
+}
+
+static bool is_delay(const Insn *insn) {
+  return insn->key == OP_NOP || (insn->key == OP_RJMP && insn->target == insn + 1);
+}
+
+// sbiw, dec, subi and sbci.
+static bool only_counts(uint16_t word) {
+  return (word & 0xff00) == 0x9700 || (word & 0xfe0f) == 0x940a || (word & 0xe000) == 0x4000;
+}
+
+static bool closes_delay_loop(const Insn *branch) {
+  const Insn *insn = branch->target;
+  if (!is_branch(insn_word(branch)) || !insn || insn->function != branch->function ||
+      insn >= branch)
+    return false;
+  while (insn < branch && only_counts(insn_word(insn))) insn++;
+  return insn == branch;
+}
+
+static bool counts_cycles(const Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if (is_delay(insn) || closes_delay_loop(insn)) return true;
+  return false;
+}
+
+// A small callee, such as one that samples a pin, is probably part of the count.
+static void freeze_timed(Function *function) {
+  function_freeze(function, "it counts cycles");
+  for (const Insn *insn = function->first; insn < function->last; insn++) {
+    Function *callee = insn->flow == FLOW_CALL && insn->target ? insn->target->function : NULL;
+    if (callee && callee->last - callee->first <= SMALL_FUNCTION)
+      function_freeze(callee, "code that counts cycles calls it");
+  }
+}
+
+static void inspect_function(const Link *link, Function *function) {
+  if (counts_cycles(function)) freeze_timed(function);
+  if (loads_stack_pointer(link, function)) function_freeze(function, "it sets up a stack");
+  for (Insn *insn = function->first; insn < function->last; insn++) {
+    if (stores(insn)) protect_window(link, insn, insn, UNLOCK_WINDOW, false);
+    if (insn->key == OP_SEI) insn->flags |= INSN_GLUED; // the next runs before any interrupt
+    if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES))
+      protect_frame_setup(link, function, insn);
+    if (insn->flow == FLOW_CALL && insn->target && pops_return_address(insn->target))
+      function_freeze(function, "a callee uses its return address");
+  }
+}
+
+void avr_find_hazards(Program *program) {
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) inspect_function(program->link, function);
+}

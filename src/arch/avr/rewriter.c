@@ -1,0 +1,76 @@
+#include "arch/avr/rewriter.h"
+
+static bool only_transfers(uint32_t type) {
+  return type == R_AVR_CALL || type == R_AVR_13_PCREL || type == R_AVR_7_PCREL;
+}
+
+static bool make_transfer(Program *program, const Code *code, Insn *insn) {
+  (void)code;
+  const Link *link = program->link;
+  // The stack of avr1 is three return addresses in hardware.
+  if (insn->flow == FLOW_CALL && avr_state(link)->family->number == 1) return false;
+  insn->operand = 0;
+  insn->reads = insn->writes = 0;
+  if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
+    avr_describe_transfer(link, insn, insn->flow == FLOW_CALL ? OP_RCALL : OP_RJMP);
+    insn->ref.type = R_AVR_CALL;
+    return true;
+  }
+  // eijmp is to eicall as ijmp is to icall.
+  insn->key = insn->flow == FLOW_RETURN ? OP_RET : OP_IJMP | (insn->key & 0x10);
+  if (insn->flow == FLOW_JUMP_INDIRECT) insn->reads = POINTER_Z;
+  insn->cost = insn->near_cost = 2;
+  return true;
+}
+
+static void emit_site(Link *link, Section *section, const Insn *insn) {
+  uint32_t operand = insn_word(insn) | insn->operand;
+  bool is_far_branch = is_branch(insn_word(insn)) && insn->size == 4;
+  if (is_far_branch && insn->flags & (INSN_FROZEN | INSN_IN_LOOP)) operand |= SITE_STAYS_LONG;
+  Reloc ref = insn->ref;
+  ref.offset = insn->offset;
+  ref.type = is_branch(insn_word(insn)) ? R_AVR_7_PCREL : R_AVR_CALL;
+  avr_add_site(link, section, ref, insn->size, operand);
+}
+
+static void emit_key(Link *link, Section *section, const Insn *insn) {
+  uint32_t size = instruction_size(insn_word(insn));
+  uint8_t *bytes = arena_alloc(link->arena, size);
+  store_le(bytes, size, insn->key);
+  section_add_edit(link, section,
+                   (Edit){.kind = EDIT_BYTES,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .new_size = size,
+                          .bytes = bytes});
+}
+
+// Every direct transfer is a site that may also grow, since its target can have moved away.
+static void emit(Program *program, Code *code) {
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    if (insn_is_site(insn)) emit_site(program->link, code->section, insn);
+    else if (insn->flags & (INSN_MADE | INSN_INLINED) || insn->key == OP_RCALL)
+      emit_key(program->link, code->section, insn);
+  }
+}
+
+static const uint8_t links[] = {LINK_STACK};
+
+// avr-gcc passes nothing in r0, Z or the flags. It passes nothing in X either, but assembly might.
+#define CARRIED_BY_CALLS (0x3ffffffeULL | FLAG_I)
+
+const Rewriter avr_rewriter = {
+    .arguments = CARRIED_BY_CALLS,
+    .kept = CARRIED_BY_CALLS,
+    .links = links,
+    .link_count = COUNT_OF(links),
+    .code_alignment = 2,
+    .flags = ALL_FLAGS,
+    .decode = avr_decode,
+    .only_transfers = only_transfers,
+    .inspect = avr_find_hazards,
+    .make_transfer = make_transfer,
+    .emit = emit,
+    .read_transfer = avr_read_transfer,
+    .read_back = avr_read_back,
+};

@@ -1,0 +1,42 @@
+// The AVR side of -Os and -Oz.
+//
+// A direct jump, call or branch has its short form without the distance as its key, and a site's
+// flags as its operand. Any other instruction has its own bytes as its key.
+#pragma once
+
+#include "arch/avr/avr.h"
+#include "arch/avr/instructions.h"
+#include "model/rewriter.h"
+
+extern const Rewriter avr_rewriter;
+
+static inline uint16_t insn_word(const Insn *insn) { return (uint16_t)insn->key; }
+
+static inline bool insn_is_site(const Insn *insn) {
+  return (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) && !is_skip(insn_word(insn));
+}
+
+static inline int32_t avr_return_address_size(const Link *link) {
+  return avr_has(link, AVR_LONG_PC) ? 3 : 2;
+}
+
+// What insn_port gives for an access to RAM or to no address at all, and for an address that only
+// layout decides.
+enum { PORT_NONE = -0x100, PORT_UNKNOWN = -0x101 };
+
+// decode.c
+const char *avr_decode(Program *program, Code *code);
+void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode);
+// The I/O address that an instruction names. Those of memory-mapped registers are negative.
+int32_t insn_port(const Link *link, const Insn *insn);
+
+// hazards.c
+void avr_find_hazards(Program *program);
+
+// saves.c
+void avr_share_saves(Program *program);
+
+// read_back.c
+bool avr_read_transfer(const Program *program, ImageView view, Readback *found);
+bool avr_read_back(const Program *program, const Section *section, const Insn *original,
+                   ImageView view, Readback *found);
