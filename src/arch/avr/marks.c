@@ -12,10 +12,10 @@ bool avr_has_fixed_stride(const Section *section) {
          starts_with(name, ".progmem.gcc_sw_table") || starts_with(name, ".trampolines");
 }
 
-static uint8_t *marks_of(const Link *link, const Section *section) {
-  if (!section) return NULL;
-  while (section->replacement) section = section->replacement;
-  return avr_state(link)->marks[section->id];
+// The marked code that holds a symbol, or NULL.
+static const Section *code_of_symbol(const Link *link, const Symbol *symbol) {
+  const Section *section = symbol->section ? section_home_of(symbol->section, symbol->value) : NULL;
+  return section && avr_state(link)->marks[section->id] ? section : NULL;
 }
 
 static void pin(uint8_t *marks, uint64_t from, uint64_t to) {
@@ -33,9 +33,9 @@ static void mark_difference(uint8_t *marks, const Section *section, uint64_t end
 }
 
 static void mark_reference(Link *link, const Section *from, const Reloc *reloc) {
-  const Section *section = reloc->symbol->section;
-  uint8_t *marks = marks_of(link, section);
-  if (!marks) return;
+  const Section *section = code_of_symbol(link, reloc->symbol);
+  if (!section) return;
+  uint8_t *marks = avr_state(link)->marks[section->id];
   uint64_t offset = reloc->symbol->value + (uint64_t)reloc->addend;
   if (offset > section->size) {
     pin(marks, 0, section->size); // there is no telling which instruction is meant
@@ -48,8 +48,9 @@ static void mark_reference(Link *link, const Section *from, const Reloc *reloc) 
 }
 
 static void mark_symbol(Link *link, const Symbol *symbol) {
-  uint8_t *marks = marks_of(link, symbol->section);
-  if (marks && symbol->value <= symbol->section->size) marks[symbol->value / 2] |= MARK_LABEL;
+  const Section *section = code_of_symbol(link, symbol);
+  if (section && symbol->value <= section->size)
+    avr_state(link)->marks[section->id][symbol->value / 2] |= MARK_LABEL;
 }
 
 static bool has_reloc_at(const Section *section, uint32_t offset) {

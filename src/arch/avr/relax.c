@@ -53,7 +53,9 @@ static uint32_t relax_transfer(Link *link, Section *section, const Reloc *reloc)
 // Rewriting and --shrink-ivt have made their edits already.
 static void relax_section(Link *link, Section *section) {
   section_sort_edits(section);
-  const Section earlier = *section;
+  Section earlier = *section;
+  earlier.edits.items =
+      arena_copy(link->arena, section->edits.items, section->edits.count * sizeof(Edit));
   uint32_t done = 0;
   FOR_EACH_REF (const Reloc *reloc, section->relocs)
     if (reloc->offset >= done && is_transfer(section, reloc) &&
