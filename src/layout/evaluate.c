@@ -64,7 +64,7 @@ static Value section_property(Evaluator *evaluator, const Expr *expr) {
   case EXPR_ADDR: return within(output, output->address);
   case EXPR_LOADADDR: return absolute(output->load_address);
   case EXPR_SIZEOF: return number(output->size);
-  default: return number(output->alignment);
+  default: return number(output->is_mentioned || output_has_inputs(output) ? output->alignment : 0);
   }
 }
 

@@ -104,6 +104,7 @@ static void apply_section_starts(Link *link) {
       OutputSpec *spec = NEW(link->arena, OutputSpec);
       spec->name = start.name;
       Item *item = new_output(link, spec);
+      item->output->stands_apart = true;
       VEC_PUSH(link->arena, link->items, item);
     }
     OutputSection *output = find_declared_output(link, start.name);

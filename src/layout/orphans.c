@@ -52,12 +52,21 @@ static Kind kind_of(const Section *section) {
   return traits & CODE ? TEXT : RODATA;
 }
 
+// GNU ld gives an output section the type of its first input, unless the script sets its flags.
+static bool has_type(const OutputSection *output, uint32_t type) {
+  if (output->spec->kind == OUTPUT_NOLOAD) return false;
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (const Section *first, item->sections)
+      return first->type == type && first != first->file->common;
+  return false;
+}
+
 static const OutputSection *last_alike(const Link *link, unsigned traits, unsigned compared,
                                        uint32_t type) {
   const OutputSection *found = NULL;
   FOR_EACH (const Item *item, link->items) {
     const OutputSection *output = item->output;
-    if (!output || output->disabled || (type && output->type && output->type != type)) continue;
+    if (!output || output->disabled || (type && output->type && !has_type(output, type))) continue;
     if (!((output_traits(output) ^ traits) & compared)) found = output;
   }
   return found;
@@ -104,7 +113,6 @@ static const OutputSection *find_anchor(Placer *placer, const Section *section, 
 
 static size_t find_position(Placer *placer, Kind kind, const OutputSection *anchor) {
   const Link *link = placer->link;
-  if (kind == DEBUGGING) return link->items.count;
   if (placer->next[kind]) return placer->next[kind] - 1;
   ptrdiff_t after = (ptrdiff_t)link->items.count - 1;
   while (after >= 0 && (!anchor || link->items.items[after]->output != anchor)) after--;
@@ -120,7 +128,8 @@ static OutputList *namesakes_of(Placer *placer, const char *name) {
 static OutputSection *start_output(Placer *placer, const Section *section, const char *name) {
   Link *link = placer->link;
   Kind kind = kind_of(section);
-  const OutputSection *anchor = kind == DEBUGGING ? NULL : find_anchor(placer, section, kind);
+  bool goes_last = kind == DEBUGGING || section == section->file->common;
+  const OutputSection *anchor = goes_last ? NULL : find_anchor(placer, section, kind);
   OutputSpec *spec = NEW(link->arena, OutputSpec);
   spec->name = name;
   if (!section_is_allocated(section)) {
@@ -130,13 +139,13 @@ static OutputSection *start_output(Placer *placer, const Section *section, const
     spec->load_region = anchor->spec->load_region;
     spec->segments = anchor->spec->segments;
   }
-  size_t at = find_position(placer, kind, anchor);
+  size_t at = goes_last ? link->items.count : find_position(placer, kind, anchor);
   Item *item = new_output(link, spec);
   item->output->is_orphan = true;
   VEC_INSERT(link->arena, link->items, at, item);
   for (Kind other = 0; other < KIND_COUNT; other++)
     placer->next[other] += placer->next[other] > at + 1;
-  placer->next[kind] = at + 2;
+  if (!goes_last) placer->next[kind] = at + 2;
   OutputList *namesakes = namesakes_of(placer, name);
   VEC_PUSH(link->arena, *namesakes, item->output);
   return item->output;
@@ -146,9 +155,10 @@ static OutputSection *find_namesake(Placer *placer, const Section *section, cons
   OutputSection *unused = NULL;
   const OutputList *namesakes = namesakes_of(placer, name);
   FOR_EACH (OutputSection *output, *namesakes) {
-    bool same_loading = output_is_allocated(output) == section_is_allocated(section) &&
-                        (output->type == SHT_NOBITS) == (section->type == SHT_NOBITS);
-    if (output->type ? same_loading || section == section->file->common : output->is_mentioned)
+    bool is_alike = output_is_allocated(output) == section_is_allocated(section) &&
+                    (output->type == SHT_NOBITS) == (section->type == SHT_NOBITS) &&
+                    has_type(output, section->type);
+    if (output->type ? is_alike || section == section->file->common : output->is_mentioned)
       return output;
     if (!output->type) unused = output;
   }
@@ -175,6 +185,19 @@ static void report(Link *link, const Section *section) {
                  section->name, section->file->name, section->output->name);
 }
 
+// Stray common symbols go to the first output section that takes any, or else to .bss.
+static OutputSection *find_home_of_commons(const Link *link) {
+  FOR_EACH (const Item *top, link->items) {
+    if (!top->output || top->output->disabled || top->output->is_discard) continue;
+    FOR_EACH (const Item *item, top->output->items) {
+      if (item->statement->kind != STATEMENT_PATTERN) continue;
+      FOR_EACH (SectionPattern pattern, item->statement->pattern.sections)
+        if (text_equal(pattern.glob, "COMMON")) return top->output;
+    }
+  }
+  return NULL;
+}
+
 void place_orphans(Link *link, const SectionList *orphans) {
   Placer placer = {.link = link};
   FOR_EACH (Item *item, link->items) {
@@ -182,9 +205,11 @@ void place_orphans(Link *link, const SectionList *orphans) {
     OutputList *namesakes = namesakes_of(&placer, item->output->name);
     VEC_PUSH(link->arena, *namesakes, item->output);
   }
+  OutputSection *commons = find_home_of_commons(link);
   FOR_EACH (Section *section, *orphans) {
     const char *name = section == section->file->common ? ".bss" : section->name;
-    OutputSection *output = find_namesake(&placer, section, name);
+    OutputSection *output = section == section->file->common ? commons : NULL;
+    if (!output) output = find_namesake(&placer, section, name);
     if (!output) output = start_output(&placer, section, name);
     section->output = output;
     section->item = orphan_item(link, output);

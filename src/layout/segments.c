@@ -35,7 +35,9 @@ static bool starts_segment(const Link *link, const OutputSection *last, const Ou
                            bool writable) {
   uint64_t page = max_page_size(link), end = load_end(last);
   bool paged = link->options.paging == PAGING_ON;
-  if (!can_follow(last, next) || last->region != next->region) return true;
+  if (!can_follow(last, next) || last->region != next->region ||
+      last->stands_apart != next->stands_apart)
+    return true;
   if (paged && (end - 1) / page == next->load_address / page) return false;
   if (align_up(end, page) + page <= next->load_address) return true;
   if (last->type == SHT_NOBITS && !output_is_tbss(last) &&
@@ -154,7 +156,8 @@ static void measure(Link *link, Segment *segment) {
     if (output->address < segment->address) continue;
     if (output->type != SHT_NOBITS && output->size)
       segment->file_size = MAX(segment->file_size, end);
-    if (output_is_allocated(output) && (!output_is_tbss(output) || segment->type == PT_TLS))
+    if (output_is_allocated(output) && output->size &&
+        (!output_is_tbss(output) || segment->type == PT_TLS))
       segment->memory_size = MAX(segment->memory_size, end);
     segment->flags |=
         (output->flags & SHF_WRITE ? PF_W : 0) | (output->flags & SHF_EXECINSTR ? PF_X : 0);

@@ -9,9 +9,13 @@
 typedef struct Walk {
   Link *link;
   Evaluator at;
+  // What `.` means to a symbol between sections. The address of a section that is left out moves
+  // the sections that follow it, but not these symbols.
+  uint64_t symbols_dot;
   bool moved;
   OutputSection *previous; // the last allocated section that exists
   bool dot_was_assigned;   // since that section
+  uint64_t tls_end;        // of the thread-local sections so far
   SymbolList unlisted;     // symbols to be listed in the next such section
 } Walk;
 
@@ -36,7 +40,7 @@ static void assign_symbol(Walk *walk, Item *item) {
   }
   Evaluator at = {.link = walk->link,
                   .report = walk->at.report,
-                  .dot = walk->at.dot,
+                  .dot = walk->at.section ? walk->at.dot : walk->symbols_dot,
                   .section = walk->at.section,
                   .assigned = symbol};
   Value value = evaluate(&at, item->statement->assignment.value);
@@ -69,7 +73,8 @@ static void assign_dot(Walk *walk, Item *item) {
   }
   at->dot = item->value;
   if (at->section) return;
-  walk->link->default_region.next = at->dot;
+  walk->symbols_dot = evaluate_absolute(&(Evaluator){.link = walk->link, .dot = walk->symbols_dot},
+                                        item->statement->assignment.value);
   walk->dot_was_assigned = true;
 }
 
@@ -200,9 +205,11 @@ static bool reserves_space(const Item *item) {
 static void advance(Walk *walk, OutputSection *output) {
   uint64_t size = output_is_tbss(output) ? 0 : output->size;
   walk->at.dot = output->address + size;
+  if (output_is_tbss(output)) walk->tls_end = output->address + output->size;
   if (output->spec->dot_after) walk->at.dot = evaluate_absolute(&walk->at, output->spec->dot_after);
+  walk->symbols_dot = walk->at.dot;
   if (!output_is_allocated(output)) return;
-  output->region->next = walk->at.dot;
+  if (!output->stands_apart) output->region->next = walk->at.dot;
   if (output->load_region && output->load_region != output->region &&
       (output_is_loaded(output) || output->spec->align_with_input))
     output->load_region->next = output->load_address + size;
@@ -215,7 +222,7 @@ static void advance(Walk *walk, OutputSection *output) {
 
 // A section without inputs becomes space in memory once the script moves `.` in it.
 static void describe_by_script(OutputSection *output) {
-  bool allocated = output->size && output->spec->kind != OUTPUT_NOT_ALLOCATED;
+  bool allocated = output->is_reserved && output->spec->kind != OUTPUT_NOT_ALLOCATED;
   output->type = allocated || output->spec->kind == OUTPUT_NOLOAD ? SHT_NOBITS : SHT_PROGBITS;
   output->flags = (allocated ? SHF_ALLOC : 0) | (output->spec->read_only ? 0 : SHF_WRITE);
 }
@@ -240,6 +247,8 @@ static Alignments set_address(Walk *walk, OutputSection *output) {
   uint64_t start = output->spec->address ? walk->at.dot : output->region->next;
   // DWARF counts from the start of each section, even if the script forgets the address 0.
   if (output_is_debug(output) && !output->spec->address) start = 0;
+  // .tbss does not move `.`, but a further thread-local section must not share its addresses.
+  if (output->flags & SHF_TLS && !output->spec->address) start = MAX(start, walk->tls_end);
   update(walk, &output->address, align_up(start, alignments.applied));
   alignments.padding = output->address - start;
   if (starts_tls) link->tls_address = output->address;
@@ -253,7 +262,8 @@ static void walk_output(Walk *walk, OutputSection *output) {
   if (spec->address) walk->at.dot = evaluate_absolute(&walk->at, spec->address);
   bool needed = summarize_output(link, output), has_inputs = output->type != SHT_NULL;
   if (!has_inputs) describe_by_script(output);
-  if (text_equal(output->name, ".text") && !link->options.relocatable) // whatever it holds
+  if (text_equal(output->name, ".text") && find_declared_output(link, ".text") == output &&
+      !link->options.relocatable) // whatever it holds
     output->flags = (output->flags & ~(uint64_t)SHF_WRITE) |
                     (link->options.paging == PAGING_OMAGIC ? SHF_WRITE : 0);
   choose_regions(link, output);
@@ -270,6 +280,8 @@ static void walk_output(Walk *walk, OutputSection *output) {
     defines_symbols |= item->symbol != NULL;
   }
   walk->at.section = NULL;
+  walk->moved |= moved_dot && !output->is_reserved;
+  output->is_reserved |= moved_dot;
   if (moved_dot && spec->kind != OUTPUT_NOT_ALLOCATED && !output_is_debug(output))
     output->flags |= SHF_ALLOC;
   if (spec->elf_type) output->type = (uint32_t)evaluate_absolute(&walk->at, spec->elf_type);
@@ -305,6 +317,12 @@ bool walk_script(Link *link, bool report) {
   reset_regions(&walk);
   link->script_round++;
   link->tls_alignment = 0;
-  FOR_EACH (Item *item, link->items) walk_item(&walk, item);
+  FOR_EACH (Item *item, link->items) {
+    walk_item(&walk, item);
+    // After any assignment, a section that is in no region starts at `.`.
+    StatementKind kind = item->statement->kind;
+    if (kind == STATEMENT_ASSIGN || kind == STATEMENT_ASSERT)
+      link->default_region.next = walk.at.dot;
+  }
   return walk.moved;
 }

@@ -31,6 +31,8 @@ struct OutputSection {
   bool is_orphan, is_discard;
   bool disabled;     // its ONLY_IF condition does not hold
   bool is_mentioned; // the script uses it, even if no input does
+  bool stands_apart; // only --section-start names it, so it is in no region at all
+  bool is_reserved;  // the script has moved `.` in it, in this round or an earlier one
   bool exists;       // an empty section that nothing needs is left out of the output
 
   uint32_t type, entry_size;

@@ -1,9 +1,10 @@
 """Compares an image with GNU ld's. Each aspect is listed as text, and the listings are diffed.
 
-File offsets, sections that are not allocated, and the order of symbols and of section headers are
-the linker's own affair.
+File offsets, sections that are empty or not allocated, and the order of symbols and of section
+headers are the linker's own affair.
 """
 import difflib
+import math
 from collections.abc import Callable
 
 from .image import Image, Section, Segment
@@ -12,33 +13,34 @@ MOST_LINES = 60
 
 
 def allocated(image: Image) -> list[Section]:
-    return sorted((section for section in image.section_list if "A" in section.flags),
-                  key=lambda section: (section.address, section.name, section.load_address))
+    return sorted((s for s in image.section_list if "A" in s.flags and s.size),
+                  key=lambda s: (s.address, s.name, s.load_address))
 
 
 def list_sections(image: Image) -> list[str]:
-    # Whether an output section could be merged again means nothing to a loader.
-    return [f"{s.name} {s.type} {s.flags.replace('M', '').replace('S', '')} at {s.address:#x} "
-            f"from {s.load_address:#x} size {s.size:#x} align {s.alignment}"
-            for s in allocated(image)]
+    # The other flags mean nothing to a loader.
+    return [f"{s.name} {s.type} {''.join(flag for flag in s.flags if flag in 'WAXT')} "
+            f"at {s.address:#x} from {s.load_address:#x} size {s.size:#x} "
+            f"align {math.gcd(s.alignment, s.address)}" for s in allocated(image)]
 
 
-def without_headers(image: Image, segment: Segment) -> Segment:
-    """GNU ld stretches the first segment down over the ELF headers when they fit below it."""
-    if segment.type != "LOAD" or segment.offset or not segment.memory_size:
-        return segment
-    starts = [s.address - segment.address for s in allocated(image) if s.size]
-    skip = min((at for at in starts if 0 <= at < segment.memory_size), default=0)
-    return Segment("LOAD", segment.flags, segment.address + skip, segment.load_address + skip,
-                   max(segment.file_size - skip, 0), segment.memory_size - skip,
-                   segment.alignment, skip)
+def holds(segment: Segment, section: Section) -> bool:
+    if section.address < segment.address or section.end > segment.address + segment.memory_size:
+        return False
+    if section.type == "NOBITS":
+        return "T" not in section.flags and segment.type == "LOAD"
+    return section.offset - segment.offset == section.address - segment.address
 
 
 def list_segments(image: Image) -> list[str]:
-    segments = [without_headers(image, segment) for segment in image.segments]
-    return [f"{s.type} {s.flags} at {s.address:#x} from {s.load_address:#x} "
-            f"file {s.file_size:#x} memory {s.memory_size:#x}"
-            for s in segments if s.memory_size and s.type in ("LOAD", "TLS", "ARM_EXIDX", "NOTE")]
+    """By the sections in them, since GNU ld stretches a segment over headers and empty sections."""
+    lines, sections = [], allocated(image)
+    for segment in image.segments:
+        names = [section.name for section in sections if holds(segment, section)]
+        if names and segment.type in ("LOAD", "TLS", "ARM_EXIDX", "NOTE"):
+            lines.append(f"{segment.type} {segment.flags} with {' '.join(names)}, loaded "
+                         f"{(segment.address - segment.load_address) % 2**32:#x} lower")
+    return lines
 
 
 def list_symbols(image: Image) -> list[str]:

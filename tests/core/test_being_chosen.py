@@ -1,0 +1,47 @@
+"""Each way in which a build selects its linker."""
+import pytest
+
+from harness import WHITTLE, Image, on
+from harness.tools import WHITTLE_FOR_GCC
+
+MAIN = "int main(void) { return 0; }"
+TRACE = "-Wl,-v"  # makes the linker say who it is, and go on
+
+
+@on("rv32", "m3", "uno")
+@pytest.mark.parametrize("option", ["", "-fuse-ld=bfd", "-fno-use-linker-plugin"])
+def test_gcc_takes_b(project, option):
+    assert "Whittle" in project.link(project.c(MAIN), option, TRACE).stdout
+
+
+@on("rv32", "m3", "uno")
+def test_gcc_takes_compiler_path(project):
+    board = project.board
+    result = project.sh(board.prefix + "gcc", board.cpu, "-nostdlib -e main", project.c(MAIN),
+                        TRACE, env={"COMPILER_PATH": str(WHITTLE_FOR_GCC)})
+    assert "Whittle" in result.stdout and "main" in Image(project.folder / "a.out", board)
+
+
+@on("rv32", "m3", "uno")
+@pytest.mark.parametrize("linker", ["whittle", str(WHITTLE)], ids=["by-name", "by-path"])
+def test_clang_takes_fuse_ld(project, linker):
+    board = project.board
+    bare = "" if board.family == "avr" else "-nostdlib -e main"
+    result = project.sh("clang-22", board.clang, board.cpu, bare, f"'-fuse-ld={linker}'", TRACE,
+                        project.c(MAIN, clang=True),
+                        env={"PATH": f"{WHITTLE.parent}:/usr/bin:/bin"})
+    assert "Whittle" in result.stdout and "main" in Image(project.folder / "a.out", board)
+
+
+def test_cmake_takes_ldflags(m3):
+    m3.file("main.c", MAIN)
+    m3.file("CMakeLists.txt", f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(firmware C)
+        add_executable(firmware main.c)
+        target_link_options(firmware PRIVATE {TRACE})
+    """)
+    m3.sh("cmake -B out -DCMAKE_SYSTEM_NAME=Generic -DCMAKE_C_COMPILER=arm-none-eabi-gcc",
+          env={"CFLAGS": m3.board.cpu, "LDFLAGS": f"-B{WHITTLE_FOR_GCC} --specs=nosys.specs"})
+    assert "Whittle" in m3.sh("cmake --build out").stdout
+    assert "main" in Image(m3.folder / "out/firmware", m3.board)

@@ -1,0 +1,132 @@
+"""Which output section an input section goes to, and in what order."""
+import pytest
+
+from core.parts import FIRMWARE, MEMORY, sections, unit
+
+DISCARDING = "SECTIONS { /DISCARD/ : { *(.text.gone) } .text : { *(.text*) } }"
+
+
+def order(image):
+    labels = [s for s in image.symbol_list if s.name.startswith("in_")]
+    return " ".join(s.name[3:] for s in sorted(labels, key=lambda s: s.value))
+
+
+def place(project, inputs, body):
+    return project.ld_like_gnu("-e 0", inputs, script=f"SECTIONS {{ .out 0x100 : {{ {body} }} }}")
+
+
+@pytest.mark.parametrize("body, expected", [
+    ("*(.a .b)", "b a a b"), ("*(.a) *(.b)", "a a b b"), ("*(.b) *(.a*)", "b b a a"),
+    ('*(".a") *(.[b-c])', "a a b b"), ("two.o(.b) *(.?)", "b b a a")])
+def test_the_first_matching_pattern_takes_sections_in_input_order(rv32, body, expected):
+    inputs = [sections(rv32, ".b a 1", ".a a 1", name="one"),
+              sections(rv32, ".a a 1", ".b a 1", name="two")]
+    assert order(place(rv32, inputs, body)) == expected
+
+
+@pytest.mark.parametrize("pattern, expected", [
+    ("SORT(.s.*)", "s_10 s_2 s_3"), ("SORT_BY_NAME(.s.*)", "s_10 s_2 s_3"),
+    ("SORT_BY_ALIGNMENT(.s.*)", "s_3 s_2 s_10"), ("SORT_BY_INIT_PRIORITY(.s.*)", "s_2 s_3 s_10"),
+    ("SORT_BY_ALIGNMENT(SORT_BY_NAME(.s.*))", "s_2 s_3 s_10"), ("SORT_NONE(.s.*)", "s_3 s_10 s_2")])
+def test_sorting(rv32, pattern, expected):
+    inputs = sections(rv32, ".s.3 a 1 4", ".s.10 a 1 1", ".s.2 a 1 4")
+    assert order(place(rv32, inputs, f"*({pattern})")) == expected
+
+
+def test_files_can_be_sorted(rv32):
+    inputs = [sections(rv32, f".ctors.{name} a 1", name=name) for name in "cab"]
+    assert order(place(rv32, inputs, "SORT(*)(.ctors.*)")) == "ctors_a ctors_b ctors_c"
+
+
+@pytest.mark.parametrize("body, expected", [
+    ("*libx.a:b.o(.s.*)", "s_b s_main s_a"), ("*libx.a:(.s.*)", "s_a s_b s_main"),
+    (":*.o(.s.*) *:b.o(.s.*)", "s_main s_b s_a"), ("*b.o(.s.*)", "s_b s_main s_a"),
+    ("*(EXCLUDE_FILE(*libx.a:a.o main.o) .s.*)", "s_b s_main s_a"),
+    ("EXCLUDE_FILE(*libx.a) *(.s.*) *b.o(.s.*)", "s_main s_b s_a")])
+def test_patterns_name_archives_and_members(rv32, body, expected):
+    library = rv32.archive("libx.a", [sections(rv32, f".s.{name} a 1", name=name) for name in "ab"])
+    inputs = [sections(rv32, ".s.main a 1", name="main"), "--whole-archive", library]
+    assert order(place(rv32, inputs, body + " *(.s.*)")) == expected
+
+
+def test_constructors_run_in_order_of_priority(rv32):
+    source = '#include <stdio.h>\n__attribute__((%s)) static void f(void) { puts("%s"); }'
+    kinds = ["constructor", "destructor(200)", "constructor(1000)", "constructor(200)"]
+    inputs = [rv32.c(source % (kind, kind)) for kind in kinds]
+    image = rv32.link(inputs, rv32.c("int main(void) { return 0; }"))
+    assert image.run().split() == [kinds[3], kinds[2], kinds[0], kinds[1]]
+
+
+def test_discarded_sections_are_gone(rv32):
+    image = rv32.ld_like_gnu(unit(rv32, "main", "_start"), unit(rv32, "gone", "gone", "missing"),
+                             script=DISCARDING)
+    assert "gone" not in image
+
+
+def test_a_reference_to_a_discarded_section_is_refused(rv32):
+    error = rv32.ld_error(unit(rv32, "main", "_start", "lost"), unit(rv32, "gone", "lost"),
+                          script=DISCARDING)
+    assert all(word in error for word in ("lost", "discarded", "main.o", "gone.o"))
+
+
+def test_a_section_without_flags_can_hold_the_reset_code(rv32):
+    reset = rv32.asm(".section .reset\n.globl _start\n_start: j main")
+    image = rv32.ld_like_gnu(reset, unit(rv32, "main", "main"), "--gc-sections --no-relax",
+                             script="SECTIONS { .text 0x100 : { KEEP(*(.reset)) *(.text*) } }")
+    assert image.entry == 0x100 and "<main>" in image.disassemble("_start")[0].operands
+
+
+def test_orphans_follow_the_sections_of_their_kind(rv32):
+    inputs = sections(rv32, ".zeros awb 4", ".vars aw 4", ".table a 4", ".code ax 4",
+                      ".text ax 4", ".rodata a 4", ".data aw 4", ".bss awb 4")
+    image = rv32.ld_like_gnu("-e 0", inputs, script=FIRMWARE)
+    assert order(image) == "text code rodata table data vars bss zeros"
+
+
+def test_an_orphan_never_comes_before_the_vector_table(rv32):
+    note = rv32.asm('.section .note.id, "a", @note\n.word 0, 0, 1')
+    inputs = [sections(rv32, ".table a 4", ".code ax 4", ".vectors a 8", ".text ax 4"), note]
+    image = rv32.ld("-e 0 --build-id", inputs, script=MEMORY + """SECTIONS {
+        .vectors : { *(.vectors) } >flash
+        .text : { *(.text) } >flash
+    }""")
+    assert image["in_vectors"] == 0x8000000
+
+
+def test_an_orphan_joins_the_output_section_of_its_name(rv32):
+    image = rv32.ld_like_gnu("-e 0", sections(rv32, ".out a 4", ".a a 4"),
+                             script="SECTIONS { .out 0x100 : { *(.a) end = .; } }")
+    assert image["in_out"] == image["end"] == 0x104
+
+
+def test_an_orphan_leaves_symbols_with_the_section_that_they_follow(rv32):
+    image = rv32.ld_like_gnu("-e 0", sections(rv32, ".text ax 4", ".code ax 4", ".data aw 4"),
+                             script="""SECTIONS {
+        .text 0x100 : { *(.text) }  text_end = .;
+        . = 0x1000;  data_start = .;  .data : { *(.data) }
+    }""")
+    assert (image["text_end"], image["in_code"], image["data_start"]) == (0x104, 0x104, 0x1000)
+
+
+def test_a_whole_program_can_be_orphans(rv32):
+    source = "".join(f"int v{i} = {i % 2}; int f{i}(void) {{ return v{i}; }}\n" for i in range(300))
+    image = rv32.ld_like_gnu("-e f0 --no-relax", rv32.c(source), script=MEMORY + """SECTIONS {
+        .text : { *(.text) } >flash
+        .data : { *(.data) } >ram AT>flash
+        .bss : { *(.bss) } >ram
+    }""")
+    assert len(image.sections) > 600
+
+
+def test_more_sections_than_a_16_bit_index_can_count(rv32):
+    many = rv32.asm("""
+        .macro one
+        .section .text.f\\@, "ax"
+        f\\@: .word f\\@
+        .endm
+        .rept 66000; one; .endr
+        .globl _start
+        _start: .word _start
+    """)
+    image = rv32.ld(many, "-s -e _start", script="SECTIONS { .text 0 : { *(.text.*) } }")
+    assert image.entry == 66000 * 4 and image.word(65999 * 4) == 65999 * 4
