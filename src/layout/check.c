@@ -47,13 +47,11 @@ static void check_output(Link *link, const OutputSection *output) {
     diag_error(link->diag,
                "section `%s' at 0x%" PRIx64 " reaches past the end of the address space",
                output->name, start);
-  // GNU ld never makes this check when it relaxes, and scripts have come to rely on that.
-  bool is_tolerated = link->options.no_check_sections ||
-                      switch_is_on(link->options.relax, link->target->relax_reloc);
+  // GNU ld's manual makes this an error, but 2.40 says nothing, and scripts have come to rely on
+  // it.
   if (link->regions.count && output->region == &link->default_region && !output->spec->address &&
       !output->spec->region)
-    (is_tolerated ? diag_warning : diag_error)(
-        link->diag, "no memory region specified for loadable section `%s'", output->name);
+    diag_warning(link->diag, "no memory region specified for loadable section `%s'", output->name);
 }
 
 typedef struct Span {

@@ -51,8 +51,9 @@ static Sortable sortable(Link *link, const Item *item, Section *section) {
     if (input->sections.count > 1 && !section_pattern_matches(link, pattern, section)) continue;
     memcpy(entry.keys, pattern->sort, sizeof entry.keys);
     bool runs_in_sequence =
-        text_equal(item->output->name, ".init") || text_equal(item->output->name, ".fini");
-    if (entry.keys[0] != SORT_NEVER && !entry.keys[1] && !runs_in_sequence)
+        text_equal(pattern->glob, ".init") || text_equal(pattern->glob, ".fini");
+    if (entry.keys[0] != SORT_NEVER && entry.keys[0] != SORT_BY_INIT_PRIORITY && !entry.keys[1] &&
+        !runs_in_sequence)
       entry.keys[entry.keys[0] != SORT_UNSPECIFIED] = link->options.sort_section;
     break;
   }

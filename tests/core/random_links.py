@@ -173,7 +173,8 @@ class Generator:
                 lines.append(self.assignment() if self.chance(0.6) else self.move())
         if self.chance(0.1):
             lines.append("/DISCARD/ : { *(.remark .own_bss) }")
-        return lines
+        # GNU ld makes these for Arm, and as orphans they would change the order of others.
+        return lines + ["/DISCARD/ : { *(.glue_7 .glue_7t .vfp11_veneer .v4_bx .iplt .igot.plt .rel.iplt) }"]
 
     def memory(self) -> list[str]:
         if not self.has_regions:

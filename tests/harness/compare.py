@@ -44,11 +44,11 @@ def list_segments(image: Image) -> list[str]:
 
 
 def list_symbols(image: Image) -> list[str]:
-    """Mapping symbols and the assembler's labels are left out."""
+    """Without mapping symbols, the assembler's labels and GNU ld's helper for dynamic TLS."""
     return [f"entry {image.entry:#x}"] + sorted(
         f"{s.name} = {s.value:#x} size {s.size} {s.type} {s.binding}" for s in image.symbol_list
         if s.type not in ("FILE", "SECTION") and s.section != "UNDEF"
-        and not s.name.startswith(("$", ".L")))
+        and not s.name.startswith(("$", ".L", "_TLS_MODULE_BASE_")))
 
 
 def list_contents(image: Image) -> list[str]:
