@@ -278,9 +278,13 @@ static bool has_inputs(const Script *script) {
 // Whatever fails later, a stale output is removed. So it has to be known first, and be no input.
 static void find_output(Link *link, ArgumentList arguments) {
   const char *output = NULL;
-  FOR_EACH (Argument argument, arguments)
-    if (argument.option && argument.option->offset == offsetof(Link, options.output))
-      output = argument.value;
+  FOR_EACH (Argument argument, arguments) {
+    if (!argument.option) continue;
+    if (argument.option->offset == offsetof(Link, options.output)) output = argument.value;
+    // That decides whether a failure removes it.
+    if (argument.option->offset == offsetof(Link, options.incremental))
+      link->options.incremental = (Relink)argument.option->value;
+  }
   bool exists = output && file_exists(output);
   FOR_EACH (Argument argument, arguments) {
     const Option *option = argument.option;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "debug/debug.h"
 #include "driver/arguments.h"
+#include "driver/relink.h"
 #include "driver/targets.h"
 #include "input/load.h"
 #include "layout/eh_frame.h"
@@ -16,7 +17,7 @@
 #include "output/relocatable.h"
 #include "output/reports.h"
 
-static const char *output_path(const Link *link) {
+const char *output_path(const Link *link) {
   if (link->options.output) return link->options.output;
   return link->script.output_name ? link->script.output_name : "a.out";
 }
@@ -56,7 +57,8 @@ static void write_image(Link *link) {
   Buffer image = build_image(link);
   stop_unless_forced(link);
   build_id_fill(link, link->build_id, image.data, image.size);
-  write_output_file(link, buffer_bytes(&image));
+  Bytes elf = buffer_bytes(&image);
+  write_output_file(link, link->hooks.finish_image ? link->hooks.finish_image(link, elf) : elf);
 }
 
 static void link_object(Link *link) {
@@ -85,7 +87,7 @@ void arrange_image(Link *link) {
 
   eh_frame_before_layout(link);
   run_hook(link, target->before_layout);
-  lay_out(link);
+  run_hook(link, link->hooks.lay_out ? link->hooks.lay_out : lay_out);
   check_layout(link);
   run_hook(link, target->after_layout);
 }
@@ -109,7 +111,7 @@ void load_link(Link *link) {
     diag_fatal(link->diag, "the output %s is also an input", output_path(link));
 }
 
-static void run_passes(Link *link) {
+void run_passes(Link *link) {
   load_link(link);
   if (!link->files_read.count) return; // --verbose has printed the default script
   if (link->options.relocatable) link_object(link);
@@ -125,8 +127,9 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
   link->argv = argv;
   link->diag = NEW(arena, Diag);
   *link->diag = (Diag){.stream = messages, .escape = &escape};
-  if (!setjmp(escape) && parse_arguments(link, argc, argv)) run_passes(link);
+  if (!setjmp(escape) && parse_arguments(link, argc, argv)) link_or_update(link);
   if (!link->diag->errors) return 0;
+  if (link->options.incremental || link->options.print_incremental) return 1;
   // An image from an earlier link must not pass for this one's.
   if ((link->options.output || link->files_read.count) && !output_is_an_input(link))
     file_remove(output_path(link));

@@ -9,3 +9,7 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv);
 // no file.
 void load_link(Link *link);
 void arrange_image(Link *link);
+
+// One whole link, from parsed arguments to the written files.
+void run_passes(Link *link);
+const char *output_path(const Link *link);

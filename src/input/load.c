@@ -101,6 +101,7 @@ static void load_script(Link *link, const char *path, Bytes text, size_t at) {
 
 static void load_input(Loader *loader, Statement *statement, size_t at) {
   Link *link = loader->link;
+  if (link->hooks.take_input && link->hooks.take_input(loader, statement, at)) return;
   const InputSpec *input = &statement->input;
   const char *path = statement->input.path = find_input(loader, statement);
   OpenArchive *archive = map_get(&loader->archives, text_key(path));

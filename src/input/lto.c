@@ -84,6 +84,7 @@ bool lto_claim(Loader *loader, InputFile *file, const ObjectSource *source) {
   if (!bitcode && (source->just_symbols || !has_gcc_ir(&file->elf))) return false;
   IrFile *ir = too_late ? NULL : offer(loader, file, source);
   if (ir) {
+    link->used_lto = true;
     make_stand_in(link, ir);
     VEC_PUSH(link->arena, loader->lto->claimed, ir);
     return true;

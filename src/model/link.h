@@ -13,11 +13,23 @@ typedef struct SearchedArchive {
   const struct Archive *archive;
 } SearchedArchive;
 
+struct Loader;
+
+// Where an incremental link takes part in the passes. Each may be NULL.
+typedef struct LinkHooks {
+  void *context;
+  // Gets the input that statement `at` of the script asks for. True if it needs no loading.
+  bool (*take_input)(struct Loader *loader, const Statement *input, size_t at);
+  void (*lay_out)(Link *link); // in place of the usual
+  Bytes (*finish_image)(Link *link, Bytes elf);
+} LinkHooks;
+
 struct Link {
   Arena *arena;
   Diag *diag;
   int argc;
   char **argv;
+  LinkHooks hooks;
   Options options;
   Script script;
   const Target *target;
@@ -48,6 +60,7 @@ struct Link {
   uint32_t elf_flags;
   struct EhFrames *eh_frames;
   const Section *build_id;
+  bool used_lto;
   bool code_rewritten; // -Os or -Oz changed code
   VEC(struct SharedCode *) shared_code;
 };

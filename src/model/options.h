@@ -24,6 +24,8 @@ typedef enum Paging { PAGING_ON, PAGING_NMAGIC, PAGING_OMAGIC } Paging;
 typedef enum Compression { COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZSTD } Compression;
 typedef enum Target2 { TARGET2_REL, TARGET2_ABS, TARGET2_GOT_REL } Target2;
 
+typedef enum Relink { RELINK_OFF, RELINK_AUTO, RELINK_UPDATE, RELINK_FULL } Relink;
+
 typedef enum Level { LEVEL_NONE, LEVEL_OS, LEVEL_OZ } Level;
 typedef enum Icf { ICF_DEFAULT, ICF_NONE, ICF_SAFE, ICF_ALL } Icf;
 
@@ -93,6 +95,11 @@ typedef struct Options {
   Discard discard;
   Compression compress_debug;
   const char *build_id; // "sha1", "md5" or "0x..."
+
+  // Incremental links
+  Relink incremental;
+  const char *incremental_patch; // a percentage
+  bool print_incremental;
 
   // Reports
   const char *map_file, *dependency_file; // "-" is standard output
