@@ -159,6 +159,8 @@ static void prune_output(Link *link, const OutputSection *output, Map *known_cie
   FOR_EACH (Section *section, members) {
     Table *table = map_get(&link->eh_frames->tables_by_section, section_key(section));
     if (!table) continue;
+    // An update replaces one object's records, so no other object may depend on them.
+    if (link->options.incremental) *known_cies = (Map){0};
     choose_cies(link, table, known_cies);
     delete_unneeded(link, table, section == VEC_LAST(members));
     section->finish = finish_table;
