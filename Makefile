@@ -106,8 +106,9 @@ $(BUILD)/unit/%: tests/unit/%.c $(BUILD)/libwhittle.a $(HEADERS)
 
 # Linting
 
-C_FILES = $(shell find src tests examples -name '*.[ch]' -o -name '*.cpp')
-TYPED_PYTHON = $(shell find tests tools -name '*.py' ! -name 'test_*' ! -name conftest.py)
+LINTED = $(wildcard src tests examples tools bench torture fuzz)
+C_FILES = $(shell find $(LINTED) -name '*.[ch]' -o -name '*.cpp')
+TYPED_PYTHON = $(shell find $(LINTED) -name '*.py' ! -name 'test_*' ! -name conftest.py)
 
 lint:
 	@tools/install-packages lint
@@ -117,7 +118,7 @@ lint:
 	+$(SUBMAKE) -s BUILD=$(BUILD)/strict WARNINGS='$(WARNINGS) -Werror' all units
 	+$(SUBMAKE) -s -k tidy
 
-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_SOURCES))
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_SOURCES) $(wildcard fuzz/*.c))
 
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
@@ -125,4 +126,5 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	  { grep -A2 'error:' $(@:.ok=.log); echo 'The rest is in $(@:.ok=.log)'; exit 1; }
 	@touch $@
 
+-include bench/bench.mk torture/torture.mk fuzz/fuzz.mk
 -include $(OBJECTS:.o=.d)

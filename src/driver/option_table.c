@@ -160,6 +160,8 @@ const Option option_table[] = {
     ENUM("-z noexecstack", options.executable_stack, SWITCH_OFF, "Mark it as not executable."),
     SET("--noinhibit-exec", options.keep_output_on_error,
         "Write the image and succeed despite undefined symbols, overflows and failed assertions."),
+    NUMBER("--threads", "N", options.threads,
+           "Use at most N threads (default: one for each processor). The output is the same."),
 
     HEADING("Incremental links"),
     ENUM("--incremental", options.incremental, RELINK_AUTO,
@@ -198,6 +200,7 @@ const Option option_table[] = {
     DO("-t, --trace", NULL, TRACE, "Print each input's name. Twice, also archive members."),
     LIST("-y, --trace-symbol", "SYMBOL", options.traced_symbols,
          "Print the files that define or use SYMBOL."),
+    SET("--stats", options.stats, "Print the time that each pass took, and the memory used."),
     SET("--verbose", options.verbose, "Print the default script, if it is used."),
     CLEAR("--demangle", options.no_demangle, "Show C++ names readably (default)."),
     SET("--no-demangle", options.no_demangle, "Show them as they are."),
@@ -263,7 +266,7 @@ const Option option_table[] = {
     NO_EFFECT("--warn-rwx-segments, --no-warn-rwx-segments, --warn-once, --warn-execstack, "
               "--no-warn-execstack, --warn-section-align, "
               "--warn-constructors, --warn-multiple-gp, --warn-alternate-em, "
-              "--no-warn-search-mismatch, --stats, --debug-stubs, --debug-relax",
+              "--no-warn-search-mismatch, --debug-stubs, --debug-relax",
               NULL, "These tune messages that Whittle does not have."),
     NO_EFFECT(
         "--no-keep-memory, --reduce-memory-overheads, --traditional-format, --strip-discarded, "

@@ -64,6 +64,7 @@ typedef struct Options {
   const char *output, *emulation, *entry, *output_format, *sysroot;
   bool has_script; // the default script is not wanted
   VEC(Plugin) plugins;
+  uint64_t threads;
 
   // Symbols
   TextList undefined, required, wrapped, traced_symbols;
@@ -103,7 +104,7 @@ typedef struct Options {
 
   // Reports
   const char *map_file, *dependency_file; // "-" is standard output
-  bool cross_reference, print_memory_usage, verbose, map_omits_discarded;
+  bool cross_reference, print_memory_usage, verbose, map_omits_discarded, stats;
   unsigned trace_files;
   TextList size_reports, why_live;
   const char *size_baseline, *why_extract; // the latter may be "-"
