@@ -16,6 +16,7 @@
 #include "output/image.h"
 #include "output/relocatable.h"
 #include "output/reports.h"
+#include "rewrite/rewrite.h"
 
 const char *output_path(const Link *link) {
   if (link->options.output) return link->options.output;
@@ -55,6 +56,7 @@ static void write_output_file(Link *link, Bytes elf) {
 static void write_image(Link *link) {
   build_segments(link);
   Buffer image = build_image(link);
+  if (!link->diag->errors) rewrite_verify(link->program, buffer_bytes(&image));
   stop_unless_forced(link);
   build_id_fill(link, link->build_id, image.data, image.size);
   Bytes elf = buffer_bytes(&image);
@@ -83,13 +85,16 @@ void arrange_image(Link *link) {
   place_sections(link);
   check_references(link);
   stop_unless_forced(link);
+  link->program = rewrite_start(link);
   merge_constants(link);
+  rewrite_code(link->program);
 
   eh_frame_before_layout(link);
   run_hook(link, target->before_layout);
   run_hook(link, link->hooks.lay_out ? link->hooks.lay_out : lay_out);
   check_layout(link);
   run_hook(link, target->after_layout);
+  rewrite_name_bodies(link->program);
 }
 
 static void link_image(Link *link) {

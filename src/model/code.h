@@ -70,6 +70,7 @@ typedef struct Insn {
   const uint8_t *bytes; // the input's
 
   // Kept by the passes.
+  uint8_t likely_cost; // one of the two, for the estimated addresses
   struct Insn *target; // of a direct jump or call into decoded code
   struct Function *function;
 } Insn;
@@ -84,6 +85,8 @@ typedef struct Function {
   Insn *first, *last; // last is past its end
   const char *frozen; // why it is left alone, or NULL
   bool address_taken, has_unseen_callers, is_dead;
+  bool has_cases; // some instruction is INSN_ENTERED
+  uint32_t index; // among all functions
   Registers live_at_return, live_at_cases;
 } Function;
 
@@ -96,6 +99,8 @@ typedef struct Code {
   const char *opaque; // why it could not be decoded; then there are no instructions
   uint32_t variant;   // the target's: only code of one variant is shared
   bool falls_through; // into whatever is placed next
+  bool anchored;      // it keeps its order among the others that are, at the front
+  bool address_taken; // other than a case label's, so it must stay distinct
   bool changed;
   struct SharedCode *shared; // of a body
   uint64_t address;          // estimated

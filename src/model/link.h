@@ -61,7 +61,8 @@ struct Link {
   struct EhFrames *eh_frames;
   const Section *build_id;
   bool used_lto;
-  bool code_rewritten; // -Os or -Oz changed code
+  struct Program *program; // NULL unless a pass of -Os or -Oz is on
+  bool code_rewritten;     // -Os or -Oz changed code
   VEC(struct SharedCode *) shared_code;
 };
 

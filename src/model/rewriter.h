@@ -10,9 +10,10 @@ typedef struct ImageView {
 } ImageView;
 
 typedef struct Readback {
-  uint32_t size;     // of the bytes that were read, which may be none
-  uint32_t consumed; // how many original instructions they stand for; zero means one
-  uint64_t target;   // of a direct jump or call
+  uint32_t size;      // of the bytes that were read, which may be none
+  uint32_t consumed;  // how many original instructions they stand for; zero means one
+  uint64_t target;    // of a direct jump or call
+  Registers clobbers; // beyond what the original writes, and apart from the link register
   uint8_t flow, link;
 } Readback;
 
@@ -54,7 +55,8 @@ typedef struct Rewriter {
   // Whether the bytes are an unconditional direct call or jump, or a return through `link`.
   bool (*read_transfer)(const Program *program, ImageView view, Readback *found);
   // Whether the bytes do what the original instruction did, which may also be FLOW_DATA. The
-  // caller checks the target of a direct jump or call.
+  // caller checks the target of a direct jump or call. A call that ended a body comes as the
+  // jump that it should be now, with INSN_MADE.
   bool (*read_back)(const Program *program, const Section *section, const Insn *original,
                     ImageView view, Readback *found);
 } Rewriter;

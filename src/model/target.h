@@ -28,6 +28,8 @@ typedef struct Target {
   uint32_t (*shortest_instruction)(const Link *link); // with those
   // Optional, for --emit-relocs. The type that suits a place's final, perhaps relaxed, code, or 0.
   uint32_t (*final_reloc_type)(uint32_t type, Bytes code);
+  // Optional. The relocation whose target this one uses in place of its own symbol, or NULL.
+  const Reloc *(*leading_reloc)(const Reloc *reloc);
   // Whether `function + 8` means the instruction that was there, as `.text + 8` always does.
   bool addends_follow_edits;
   // Whether the low bit of a function symbol marks Thumb code.

@@ -29,7 +29,16 @@ enum Opcode {
   OP_SYSTEM = 0x73,
 };
 
-enum { NOP = OP_IMM, C_NOP = 0x0001, C_JAL = 0x2001, C_J = 0xa001, C_LUI = 0x6001, C_LI = 0x4001 };
+enum {
+  NOP = OP_IMM,
+  EBREAK = 0x00100073,
+  C_BEQZ = 0xc001,
+  C_NOP = 0x0001,
+  C_JAL = 0x2001,
+  C_J = 0xa001,
+  C_LUI = 0x6001,
+  C_LI = 0x4001
+};
 
 static inline unsigned opcode_of(uint32_t insn) { return insn & 0x7f; }
 static inline unsigned rd_of(uint32_t insn) { return bits(insn, 11, 7); }
@@ -79,3 +88,33 @@ static inline uint32_t with_cj_immediate(uint32_t insn, int64_t value) {
 static inline uint32_t with_ci_immediate(uint32_t insn, int64_t value) {
   return (insn & 0xef83) | bits(value, 5, 5) << 12 | bits(value, 4, 0) << 2;
 }
+
+static inline int64_t i_immediate(uint32_t insn) { return sign_extend(insn >> 20, 12); }
+static inline int64_t s_immediate(uint32_t insn) {
+  return sign_extend(insn >> 25 << 5 | rd_of(insn), 12);
+}
+static inline int64_t u_immediate(uint32_t insn) { return sign_extend(insn & ~0xfffU, 32); }
+
+static inline int64_t b_immediate(uint32_t insn) {
+  return sign_extend(bits(insn, 31, 31) << 12 | bits(insn, 7, 7) << 11 | bits(insn, 30, 25) << 5 |
+                         bits(insn, 11, 8) << 1,
+                     13);
+}
+
+static inline int64_t j_immediate(uint32_t insn) {
+  return sign_extend(bits(insn, 31, 31) << 20 | bits(insn, 19, 12) << 12 |
+                         bits(insn, 20, 20) << 11 | bits(insn, 30, 21) << 1,
+                     21);
+}
+
+static inline bool is_store(uint32_t insn) {
+  return opcode_of(insn) == OP_STORE || opcode_of(insn) == OP_STORE_FP;
+}
+static inline uint32_t with_low_part(uint32_t insn, int64_t value) {
+  return is_store(insn) ? with_s_immediate(insn, value) : with_i_immediate(insn, value);
+}
+
+// Zero if the bits are reserved, or belong to an extension other than C.
+uint32_t riscv_expand(uint16_t half, bool is_64bit);
+// For an addition, load or store. Zero if it has no short form.
+uint16_t riscv_compress(uint32_t insn, bool is_64bit);

@@ -7,18 +7,24 @@
 #include "arch/riscv/riscv.h"
 
 typedef struct LowParts {
-  const Symbol *symbol;
+  Referent symbol;
   VEC(int64_t) addends;
   VEC(const InputFile *) pinned_in;
 } LowParts;
 
+// Shared code may name one constant through the symbols of different files.
+static Referent symbol_of(const Reloc *reloc) {
+  return reloc_referent(&(Reloc){.symbol = reloc->symbol});
+}
+
 static void note_low_part(Link *link, const Section *section, const Reloc *reloc) {
   Map *map = &riscv_of(link)->low_parts;
-  LowParts *parts = map_get(map, key_of(&reloc->symbol, sizeof(Symbol *)));
+  Referent symbol = symbol_of(reloc);
+  LowParts *parts = map_get(map, key_of(&symbol, sizeof symbol));
   if (!parts) {
     parts = NEW(link->arena, LowParts);
-    parts->symbol = reloc->symbol;
-    *map_slot(link->arena, map, key_of(&parts->symbol, sizeof(Symbol *))) = parts;
+    parts->symbol = symbol;
+    *map_slot(link->arena, map, key_of(&parts->symbol, sizeof symbol)) = parts;
   }
   if (!is_relaxable(section, reloc) &&
       (!parts->pinned_in.count || VEC_LAST(parts->pinned_in) != section->file))
@@ -43,8 +49,8 @@ static size_t count_below(const LowParts *parts, int64_t limit) {
 bool riscv_users_reach(const Fixup *fixup) {
   const Link *link = fixup->link;
   const Reloc *reloc = fixup->reloc;
-  const LowParts *parts =
-      map_get(&riscv_of(link)->low_parts, key_of(&reloc->symbol, sizeof(Symbol *)));
+  Referent symbol = symbol_of(reloc);
+  const LowParts *parts = map_get(&riscv_of(link)->low_parts, key_of(&symbol, sizeof symbol));
   if (!parts) return false; // its result is used as it is
   FOR_EACH (const InputFile *file, parts->pinned_in)
     if (file == fixup->section->file || file == link->internal ||
@@ -142,7 +148,7 @@ static void pin_auipcs(const Section *section, bool to_release) {
   }
 }
 
-static void find_global_pointer(Link *link) {
+void riscv_find_global_pointer(Link *link) {
   Riscv *riscv = riscv_of(link);
   Symbol *symbol = symbol_find(link, "__global_pointer$");
   if (symbol && symbol_is_defined(symbol) && !symbol_is_dead(symbol) && riscv->x3_is_gp &&
@@ -151,7 +157,7 @@ static void find_global_pointer(Link *link) {
 }
 
 void riscv_find_sites(Link *link) {
-  find_global_pointer(link);
+  riscv_find_global_pointer(link);
   SectionList code = {0};
   FOR_EACH (Section *section, link->sections) {
     if (!section->live || !section_is_allocated(section) || !section->relocs.count) continue;

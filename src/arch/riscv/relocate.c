@@ -54,7 +54,8 @@ const RelocType RISCV_RELOC_TYPES[] = {
 
 const Reloc *riscv_paired_high(const Reloc *low) {
   const Section *section = low->symbol->section;
-  if (!section) return NULL;
+  if (!section || (low->type != R_RISCV_PCREL_LO12_I && low->type != R_RISCV_PCREL_LO12_S))
+    return NULL;
   uint64_t offset =
       low->symbol->value + (low->symbol->type == STT_SECTION ? (uint64_t)low->addend : 0);
   for (size_t i = section_first_reloc(section, offset); i < section->relocs.count; i++) {
@@ -88,10 +89,10 @@ static int64_t write_auipc(const Fixup *fixup, uint64_t target) {
 }
 
 // A base below zero leaves the instruction's own.
-static void write_low(const Fixup *fixup, bool is_store, int base, int64_t value) {
+static void write_low(const Fixup *fixup, bool stores, int base, int64_t value) {
   uint32_t insn = load32(fixup->bytes);
   if (base >= 0) insn = with_rs1(insn, (unsigned)base);
-  store32(fixup->bytes, is_store ? with_s_immediate(insn, value) : with_i_immediate(insn, value));
+  store32(fixup->bytes, stores ? with_s_immediate(insn, value) : with_i_immediate(insn, value));
 }
 
 static bool was_relaxed(const Fixup *fixup) {

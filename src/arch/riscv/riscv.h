@@ -14,10 +14,19 @@ enum {
   PT_RISCV_ATTRIBUTES_ = 0x70000003,
 };
 
+// Sites that only -Os and -Oz make, numbered past the relocations. The operand is the instruction.
+enum {
+  SITE_JUMP = 256, // a jalr whose base register is free for a far target, or is x0 if none is
+  SITE_BRANCH,
+  SITE_LOW,  // the user of a %lo
+  SITE_PAIR, // the same, with the auipc that feeds only it
+};
+
 typedef struct Riscv {
   bool x3_is_gp;          // no object gives that register another use
   Symbol *global_pointer; // NULL if accesses may not be based on gp
   Map low_parts;          // symbol to the LowParts that refer to it
+  Map early_symbols;      // those that start-up code uses before it sets gp
   Section *got;
   Map got_offsets;
   VEC(struct GotEntry *) got_entries;
@@ -31,7 +40,8 @@ static inline int64_t as_register(const Link *link, uint64_t value) {
 }
 
 static inline bool may_compress(const Section *section) {
-  return section->file->elf.header.flags & EF_RISCV_RVC;
+  return (section->copied_from ? section->copied_from : section)->file->elf.header.flags &
+         EF_RISCV_RVC;
 }
 
 // attributes.c
@@ -56,6 +66,7 @@ const Reloc *riscv_paired_high(const Reloc *low);
 
 // relax.c: finds the sites.
 void riscv_find_sites(Link *link);
+void riscv_find_global_pointer(Link *link);
 
 // sites.c. A site's kind is its relocation's type.
 uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);

@@ -1,4 +1,4 @@
-#include "arch/riscv/riscv.h"
+#include "arch/riscv/rewriter.h"
 #include "arch/targets.h"
 
 static void after_load(Link *link) {
@@ -18,13 +18,15 @@ static void write_nops(uint8_t *bytes, size_t size) {
 }
 
 #define RISCV_TARGET                                                                               \
-  .machine = EM_RISCV, .relax_reloc = R_RISCV_RELAX, .align_reloc = R_RISCV_ALIGN,                 \
-  .shortest_instruction = riscv_shortest_instruction, .final_reloc_type = riscv_final_reloc_type,  \
-  .page_size = 0x1000, .segment_type_for = segment_type_for, .reloc_types = RISCV_RELOC_TYPES,     \
+  .machine = EM_RISCV, .rewriter = &RISCV_REWRITER, .relax_reloc = R_RISCV_RELAX,                  \
+  .align_reloc = R_RISCV_ALIGN, .shortest_instruction = riscv_shortest_instruction,                \
+  .final_reloc_type = riscv_final_reloc_type, .page_size = 0x1000,                                 \
+  .segment_type_for = segment_type_for, .reloc_types = RISCV_RELOC_TYPES,                          \
   .reloc_type_count = COUNT_OF(RISCV_RELOC_TYPES), .debug_follows_relaxation = true,               \
   .dwarf_stack_pointer = SP, .dwarf_return_column = RA, .default_script = riscv_default_script,    \
   .after_load = after_load, .before_layout = riscv_find_sites, .size_site = riscv_size_site,       \
-  .write_site = riscv_write_site, .write_nops = write_nops, .relocate = riscv_relocate
+  .write_site = riscv_write_site, .write_nops = write_nops, .relocate = riscv_relocate,            \
+  .leading_reloc = riscv_paired_high
 
 const Target riscv32_target = {
     .name = "32-bit RISC-V", .output_format = "elf32-littleriscv", RISCV_TARGET};

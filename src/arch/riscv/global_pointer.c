@@ -1,0 +1,123 @@
+// Moves gp to the 4 KiB, in RAM or in flash, where it saves the most lui and auipc instructions.
+//
+// That is right only if the linker makes every use of gp itself, and if nothing runs before gp is
+// set but start-up code that can be followed from the entry point.
+#include "arch/riscv/rewriter.h"
+
+enum { WINDOW = 4096, MARGIN = 32, MAX_START_UP = 256 };
+
+static bool is_reference_to(const Insn *insn, const Symbol *symbol) {
+  const Reloc *high = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
+  return high && high->symbol == symbol;
+}
+
+static void note_early_use(Link *link, const Insn *insn) {
+  if (!insn->ref.symbol || insn->flow != FLOW_NEXT) return;
+  Referent referent = reloc_referent(&(Reloc){.symbol = insn->ref.symbol});
+  *map_slot(link->arena, &riscv_of(link)->early_symbols,
+            key_of(arena_copy(link->arena, &referent, sizeof referent), sizeof referent)) = link;
+}
+
+// Every path from here has to set gp before it calls anything. What it addresses until then must
+// not come to depend on gp, however the data moves.
+static bool sets_gp_first(Link *link, const Insn *insn, unsigned *budget) {
+  for (; insn && *budget; --*budget) {
+    const Code *code = insn->function->code;
+    if (insn->writes & register_bit(GP))
+      return is_reference_to(insn, riscv_of(link)->global_pointer);
+    note_early_use(link, insn);
+    if (insn->flow != FLOW_NEXT && insn->flow != FLOW_PADDING && insn->flow != FLOW_JUMP)
+      return false;
+    bool is_loop = insn->target && insn->target->function->code == code && insn->target <= insn;
+    if (insn->flow == FLOW_JUMP && !is_loop && !sets_gp_first(link, insn->target, budget))
+      return false;
+    if (!insn_continues(insn)) return true;
+    insn = insn + 1 < code->insns.items + code->insns.count ? insn + 1 : NULL;
+  }
+  return false;
+}
+
+static bool start_up_is_visible(Program *program) {
+  Link *link = program->link;
+  const char *name = link->options.entry ? link->options.entry : link->script.entry;
+  const Symbol *entry = symbol_find(link, name ? name : "_start");
+  const Code *code = entry ? code_of(program, entry->section) : NULL;
+  unsigned budget = MAX_START_UP;
+  return code && sets_gp_first(link, code_insn_at(code, entry->value), &budget);
+}
+
+// Saving gp and restoring it, as a context switch does, depends on no value.
+static bool uses_gp_itself(const Insn *insn, const Symbol *pointer) {
+  bool calls_outside = (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) &&
+                       !insn->ref.symbol->section && symbol_is_defined(insn->ref.symbol);
+  if (calls_outside) return true;
+  if (!((insn->reads | insn->writes) & register_bit(GP)) || insn->reads == ALL_REGISTERS ||
+      is_reference_to(insn, pointer))
+    return false;
+  return (opcode_of(insn->operand) != OP_STORE && opcode_of(insn->operand) != OP_LOAD) ||
+         rs1_of(insn->operand) == GP;
+}
+
+static bool all_uses_are_visible(const Program *program, const Symbol *pointer) {
+  FOR_EACH (const InputFile *file, program->link->files)
+    if (file->just_symbols) return false;
+  FOR_EACH (const Code *code, program->codes) {
+    if (code->opaque) return false;
+    FOR_EACH_REF (const Insn *insn, code->insns)
+      if (uses_gp_itself(insn, pointer)) return false;
+  }
+  return pointer->state == SYMBOL_SCRIPT && !pointer->script_used;
+}
+
+typedef struct Access {
+  uint64_t address;
+  const Reloc *ref;
+} Access;
+
+static int compare_accesses(const void *a, const void *b) {
+  return COMPARE(((const Access *)a)->address, ((const Access *)b)->address);
+}
+
+static void move_to_best_window(Program *program, Symbol *pointer) {
+  Link *link = program->link;
+  VEC(Access) accesses = {0};
+  size_t best = 0;
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (const Insn *insn, code->insns) {
+      const Section *section = insn->flags & INSN_WANTS_BASE ? insn->ref.symbol->section : NULL;
+      if (!section || section_is_code(section)) continue;
+      Access access = {reloc_target(link, &insn->ref), &insn->ref};
+      if (fits_signed(as_register(link, access.address), 12)) continue;
+      best += fits_signed(as_register(link, access.address - symbol_address(pointer)), 12);
+      VEC_PUSH(link->arena, accesses, access);
+    }
+  VEC_SORT(accesses, compare_accesses);
+  const Access *first = NULL, *last = NULL;
+  for (size_t low = 0, high = 0; high < accesses.count; high++) {
+    while (accesses.items[high].address - accesses.items[low].address >= WINDOW - MARGIN) low++;
+    if (high - low + 1 <= best) continue;
+    best = high - low + 1;
+    first = &accesses.items[low];
+    last = &accesses.items[high];
+  }
+  if (!first) return;
+  // Code is still going to shrink, so gp is tied to the data. Past a section's end, offsets are
+  // plain distances whatever was merged, so an empty section of its own serves as the anchor.
+  Section *near = (Section *)reloc_referent(first->ref).base;
+  Section *anchor =
+      link_add_section(link, near->name, near->type, near->flags & (SHF_ALLOC | SHF_WRITE), 1);
+  output_insert_after(link, near, anchor);
+  pointer->state = SYMBOL_DEFINED;
+  pointer->section = anchor;
+  pointer->value = (first->address + last->address + 1) / 2 - anchor->address;
+}
+
+void riscv_place_global_pointer(Program *program) {
+  Link *link = program->link;
+  riscv_find_global_pointer(link);
+  Symbol *pointer = riscv_of(link)->global_pointer;
+  if (!pointer || !switch_is_on(link->options.relax, true)) return;
+  if (start_up_is_visible(program) && pass_is_on(&link->options, PASS_MOVE_GP) &&
+      all_uses_are_visible(program, pointer))
+    move_to_best_window(program, pointer);
+}

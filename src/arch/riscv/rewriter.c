@@ -1,0 +1,191 @@
+#include "arch/riscv/rewriter.h"
+
+#include "base/text.h"
+
+enum { T2 = 7, T3 = 28, T4, T5, T6, FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
+
+// ra has the 2-byte call, and t0 is the other register that return prediction knows.
+static const uint8_t LINKS[] = {RA, T0, T1, T2, T3, T4, T5, T6};
+
+static bool exists(const Link *link, unsigned reg) {
+  return reg < 16 || !(link->elf_flags & FLAG_RVE);
+}
+
+static bool only_transfers(uint32_t type) {
+  return type == R_RISCV_CALL || type == R_RISCV_CALL_PLT || type == R_RISCV_JAL ||
+         type == R_RISCV_BRANCH || type == R_RISCV_RVC_JUMP || type == R_RISCV_RVC_BRANCH;
+}
+
+// An assembler compresses whatever it can. If it did not, it was told to keep sizes as they are.
+static const char *reason_to_freeze(const Link *link, const Function *function) {
+  const Section *section = function->code->section;
+  FOR_EACH (const Section *kept, section->keeps)
+    if (kept->live && !kept->link_order) return "it has an exception table";
+  for (const Insn *insn = function->first; insn < function->last; insn++) {
+    if (insn->size != 4 || insn->ref.symbol || !function->code->variant ||
+        insn->flow == FLOW_PADDING)
+      continue;
+    if (insn->operand == EBREAK || insn->operand == NOP ||
+        (i_immediate(insn->operand) && riscv_compress(insn->operand, link->target->is_64bit)))
+      return "its instructions were kept at full size";
+  }
+  return NULL;
+}
+
+// `jr t0` ends a helper that is called through t0, such as __riscv_save_N.
+static void find_helper_returns(Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if (insn->writes & register_bit(T0)) return;
+  for (Insn *insn = function->first; insn < function->last; insn++)
+    if (insn->flow == FLOW_JUMP_INDIRECT && insn->operand == with_rs1(OP_JALR, T0) &&
+        starts_with(function->symbol->name, "__riscv_save_")) {
+      insn->flow = FLOW_RETURN;
+      insn->flags |= INSN_UNSHARED;
+    }
+}
+
+static void inspect(Program *program) {
+  uint64_t *total_size = program->target_state = NEW(program->link->arena, uint64_t);
+  FOR_EACH (const Section *section, program->link->sections)
+    if (section->live && section->output->flags & SHF_EXECINSTR)
+      *total_size += section->size + section->alignment;
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      const char *reason = reason_to_freeze(program->link, function);
+      if (reason) function_freeze(function, reason);
+      if (function->symbol) find_helper_returns(function);
+    }
+}
+
+static bool is_in_reach_of_jal(const Program *program, const Code *code, const Insn *insn) {
+  const Section *target = insn->ref.symbol->section;
+  return target && section_home_of(target, 0)->output == code->section->output &&
+         *(const uint64_t *)program->target_state < REACH_OF_JAL / 2;
+}
+
+static unsigned free_register(const Link *link, Registers live) {
+  for (size_t i = 2; i < COUNT_OF(LINKS); i++)
+    if (exists(link, LINKS[i]) && !(live & register_bit(LINKS[i]))) return LINKS[i];
+  return ZERO;
+}
+
+static bool make_transfer(Program *program, const Code *code, Insn *insn) {
+  const Link *link = program->link;
+  if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
+    insn->key = insn->operand =
+        insn->flow == FLOW_RETURN ? with_rs1(OP_JALR, insn->link) : insn->operand & ~(31U << 7);
+    insn->reads = register_bit(rs1_of(insn->operand)) | register_bit(insn->link);
+    insn->writes = 0;
+    insn->cost = insn->near_cost =
+        code->variant && rs1_of(insn->operand) && !i_immediate(insn->operand) ? 2 : 4;
+    return exists(link, insn->link);
+  }
+  if (insn->flow == FLOW_CALL) {
+    insn->operand = with_rs1(OP_JALR | insn->link << 7, insn->link);
+  } else {
+    unsigned scratch =
+        is_in_reach_of_jal(program, code, insn) ? ZERO : free_register(link, insn->live);
+    if (!scratch && !is_in_reach_of_jal(program, code, insn)) return false;
+    insn->operand = with_rs1(OP_JALR, scratch);
+  }
+  riscv_describe_transfer(link, code, insn);
+  return exists(link, insn->link);
+}
+
+static void add_site(Link *link, Code *code, const Insn *insn, uint32_t kind, uint32_t floor) {
+  Reloc reloc = {insn->offset, kind, insn->ref.symbol, insn->ref.addend};
+  section_add_edit(link, code->section,
+                   (Edit){.kind = EDIT_SITE,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .operand = insn->operand,
+                          .new_size = MAX(insn->likely_cost, floor),
+                          .floor = floor,
+                          .reloc = reloc});
+}
+
+static void add_bytes(Link *link, Code *code, const Insn *insn, const uint8_t *bytes) {
+  section_add_edit(link, code->section,
+                   (Edit){.kind = EDIT_BYTES,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .new_size = insn->cost,
+                          .bytes = bytes});
+}
+
+static const uint8_t *encode_indirect_jump(Link *link, const Insn *insn) {
+  enum { C_JR = 0x8002 };
+  uint8_t *bytes = arena_alloc(link->arena, 4);
+  store32(bytes, insn->cost == 2 ? C_JR | rs1_of(insn->operand) << 7 : insn->operand);
+  return bytes;
+}
+
+// Code that is left alone keeps its sizes, but its branches without relocations still have to
+// find their targets among the other functions' edits.
+static void emit_jump(Link *link, Code *code, const Insn *insn) {
+  bool is_fixed = insn->flags & INSN_FROZEN || !pass_is_on(&link->options, PASS_COMPRESS) ||
+                  !switch_is_on(link->options.relax, true);
+  if (insn->flags & INSN_FROZEN && insn->ref.symbol != code->self) return;
+  if (is_fixed && insn->size == 8 && !(insn->flags & INSN_MADE))
+    return; // ordinary relaxation has it
+  add_site(link, code, insn, insn->flags & INSN_CONDITIONAL ? SITE_BRANCH : SITE_JUMP,
+           is_fixed && !(insn->flags & INSN_MADE) ? insn->size : 0);
+}
+
+static void emit(Program *program, Code *code) {
+  Link *link = program->link;
+  bool relaxes = switch_is_on(link->options.relax, true);
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    bool is_low = insn->key & KEY_RELAXABLE &&
+                  (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
+    if (insn->flags & INSN_INLINED) add_bytes(link, code, insn, insn->bytes);
+    else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) emit_jump(link, code, insn);
+    else if (insn->flags & INSN_MADE) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
+    else if (insn->flags & INSN_FROZEN) continue;
+    else if (insn->key & KEY_PAIR) add_site(link, code, insn, SITE_PAIR, relaxes ? 0 : 8);
+    else if (is_low && relaxes && pass_is_on(&link->options, PASS_COMPRESS))
+      add_site(link, code, insn, SITE_LOW, 0);
+  }
+}
+
+// Sharing should not count on bytes that relaxation is going to remove anyway.
+static void estimate_relaxation(Program *program) {
+  const Link *link = program->link;
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Insn *insn, code->insns) {
+      if (!(insn->key & KEY_RELAXABLE) || !switch_is_on(link->options.relax, true)) continue;
+      uint64_t target = reloc_target(link, &insn->ref);
+      int64_t offset;
+      if (insn->flags & INSN_WANTS_BASE &&
+          riscv_short_base(link, insn->ref.symbol, target, &offset) >= 0)
+        insn->cost -= 4;
+      else if (insn->ref.type == R_RISCV_TPREL_HI20 || insn->ref.type == R_RISCV_TPREL_ADD)
+        insn->cost = 0;
+      else if (insn->ref.type == R_RISCV_HI20 && code->variant &&
+               fits_signed(high_part(as_register(link, target)), 6))
+        insn->cost = 2;
+      insn->near_cost = insn->cost;
+    }
+}
+
+static void improve(Program *program, bool after_sharing) {
+  if (after_sharing) return;
+  riscv_place_global_pointer(program);
+  estimate_relaxation(program);
+}
+
+const Rewriter RISCV_REWRITER = {
+    .arguments = 0xffULL << 10 | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
+    .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
+    .links = LINKS,
+    .link_count = COUNT_OF(LINKS),
+    .code_alignment = 2,
+    .decode = riscv_decode,
+    .only_transfers = only_transfers,
+    .inspect = inspect,
+    .improve = improve,
+    .make_transfer = make_transfer,
+    .emit = emit,
+    .read_transfer = riscv_read_transfer,
+    .read_back = riscv_read_back,
+};

@@ -1,0 +1,32 @@
+// RISC-V's part in -Os and -Oz.
+//
+// An Insn's operand is its 32-bit instruction without the bits that a reference decides. Every
+// direct call and jump has the form of a jalr there, and an auipc that feeds only the next
+// instruction is one Insn with it.
+#pragma once
+
+#include "arch/riscv/riscv.h"
+#include "model/rewriter.h"
+
+enum { REACH_OF_SHORT_JUMP = 2048 };
+
+// Above the instruction in a key.
+#define KEY_RELAXABLE (1ULL << 32)
+#define KEY_PAIR (1ULL << 33)
+
+extern const Rewriter RISCV_REWRITER;
+
+// decode.c
+const char *riscv_decode(Program *program, Code *code);
+// The 32-bit form of the instruction at the front, or zero. Sets its size.
+uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
+// Sets the key, the registers and the costs of a direct call or jump from its operand.
+void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn);
+
+// global_pointer.c
+void riscv_place_global_pointer(Program *program);
+
+// read_back.c
+bool riscv_read_transfer(const Program *program, ImageView view, Readback *found);
+bool riscv_read_back(const Program *program, const Section *section, const Insn *original,
+                     ImageView view, Readback *found);

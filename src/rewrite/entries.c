@@ -1,0 +1,123 @@
+// Finds every way into each function other than its own branches, and what that rules out.
+#include "rewrite/passes.h"
+
+typedef enum Source { FROM_DATA, FROM_INSTRUCTION, FROM_UNDECODED } Source;
+
+// On RISC-V, `function + 8` stays eight bytes after `function` whatever is edited there.
+static void check_addend(Program *program, Code *code, const Reloc *ref) {
+  if (!ref->addend || ref->symbol->type == STT_SECTION ||
+      program->link->target->addends_follow_edits)
+    return;
+  FOR_EACH_REF (Function *function, code->functions) {
+    function_freeze(function, "referred to by a distance from a symbol");
+    function->has_unseen_callers = true;
+  }
+}
+
+static bool is_label(const Symbol *symbol) {
+  return symbol->type == STT_SECTION || (symbol->name[0] == '.' && symbol->name[1] == 'L');
+}
+
+static void note_address(Program *program, const Reloc *ref, Source source) {
+  Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
+  if (!code) return;
+  check_addend(program, code, ref);
+  Insn *insn = referenced_insn(program, ref);
+  if (insn && insn->flow == FLOW_DATA && is_label(ref->symbol)) return;
+  if (!insn || insn == insn->function->first || !is_label(ref->symbol)) code->address_taken = true;
+  if (!insn || insn->flow == FLOW_DATA) return;
+  Function *function = insn->function;
+  insn->flags |= INSN_BOUNDARY;
+  function->address_taken = true;
+  function->has_unseen_callers |= source == FROM_UNDECODED;
+  if (reloc_offset(ref) - insn->offset > program->link->target->has_thumb_bit) {
+    function_freeze(function, "referred to inside an instruction");
+    function->has_unseen_callers = true;
+  }
+  if (insn == function->first && !is_label(ref->symbol)) return;
+  insn->flags |= INSN_ENTERED;
+  // Code may add to such an address, and a named label may be compared with a faulting pc.
+  if (insn != function->first && (source == FROM_INSTRUCTION || !is_label(ref->symbol)))
+    function_freeze(function, "the address of a label is taken");
+}
+
+static void note_transfer(Program *program, const Insn *insn) {
+  Code *code = code_of(program, insn->ref.symbol->section);
+  if (code) check_addend(program, code, &insn->ref);
+  if (!insn->target) note_address(program, &insn->ref, FROM_UNDECODED);
+  else if (!is_local_jump(insn)) insn->target->flags |= INSN_BOUNDARY;
+}
+
+static void scan_code(Program *program, const Code *code) {
+  const Section *section = code->section;
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    if (insn->flow == FLOW_DATA) {
+      for (size_t i = section_first_reloc(section, insn->offset);
+           i < section->relocs.count && section->relocs.items[i].offset - insn->offset < insn->size;
+           i++)
+        note_address(program, &section->relocs.items[i], FROM_DATA);
+    } else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) {
+      note_transfer(program, insn);
+      // A table of jumps, such as the vectors, gives out its targets' addresses in effect.
+      if (section->keep && insn->target && insn->target->function->code != code)
+        insn->target->function->code->address_taken = true;
+    } else if (!(insn->flags & INSN_KEY_ONLY)) {
+      note_address(program, &insn->ref, FROM_INSTRUCTION);
+    }
+  }
+}
+
+// Unwinding from a call needs the caller's own entry in .eh_frame.
+static void note_unwind_table(Program *program, const Section *table) {
+  FOR_EACH_REF (const Reloc *reloc, table->relocs) {
+    Code *code = code_of(program, reloc->symbol->section);
+    if (!code || !code->insns.count || code->insns.items[0].context == ~code->section->id) continue;
+    FOR_EACH_REF (Insn *insn, code->insns) insn->context = ~code->section->id;
+  }
+}
+
+static void note_symbol(Program *program, Symbol *symbol) {
+  Reloc ref = {.symbol = symbol};
+  note_address(program, &ref, FROM_DATA);
+  Insn *insn = referenced_insn(program, &ref);
+  if (insn && symbol->script_used)
+    function_freeze(insn->function, "a script computes with its address");
+}
+
+static void note_fall_through(Program *program, const OutputSection *output) {
+  const Code *previous = NULL;
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (const Section *section, item->sections) {
+      Code *code = code_of(program, section);
+      if (code && previous && previous->falls_through) {
+        code->address_taken = true;
+        if (code->functions.count) code->functions.items[0].has_unseen_callers = true;
+      }
+      if (section->size) previous = code;
+    }
+}
+
+void find_entries(Program *program) {
+  Link *link = program->link;
+  FOR_EACH (const Section *section, link->sections) {
+    const Code *code = code_of(program, section);
+    if (section->live && section->passive && section_is_allocated(section))
+      note_unwind_table(program, section);
+    if (!uses_what_it_names(section)) continue;
+    if (code_is_decoded(code)) {
+      scan_code(program, code);
+      continue;
+    }
+    FOR_EACH_REF (const Reloc *reloc, section->relocs)
+      note_address(program, reloc,
+                   code || program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED
+                                                                          : FROM_DATA);
+  }
+  FOR_EACH (Symbol *root, link->roots) note_symbol(program, root);
+  FOR_EACH (Symbol *symbol, link->globals)
+    if (symbol->script_used) note_symbol(program, symbol);
+  FOR_EACH (const OutputSection *output, link->outputs) note_fall_through(program, output);
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (const Insn *insn, code->insns)
+      insn->function->has_cases |= (insn->flags & INSN_ENTERED) != 0;
+}

@@ -1,0 +1,185 @@
+// Folds sections that are equal, including groups that refer to each other.
+//
+// Candidates start in classes by their bytes and relocations, without regard to which candidate
+// each relocation names. Classes are then split by the classes that their members name, until no
+// split is left. What remains in one class cannot be told apart by running it.
+//
+// It can by comparing addresses. So a class may have only one member whose address the program
+// sees, and a reference that takes such an address stands for that very section, not its class.
+#include "base/text.h"
+#include "rewrite/passes.h"
+
+typedef struct Folder {
+  Program *program;
+  Arena arena;
+  SectionList candidates;
+  uint32_t *classes; // by section id; zero for what is no candidate
+  bool *distinct;    // by section id
+} Folder;
+
+// The compiler's own tables have no identity in the language, and neither have vtables.
+static bool has_identity(const Symbol *symbol) {
+  static const char *const anonymous[] = {
+      ".L", "$d",   "CSWTCH.", "__func__.",       "__FUNCTION__.", "__PRETTY_FUNCTION__.",
+      "C.", "_ZTV", "_ZTC",    "GCC_except_table"};
+  for (size_t i = 0; i < COUNT_OF(anonymous); i++)
+    if (starts_with(symbol->name, anonymous[i])) return false;
+  return symbol->type != STT_SECTION;
+}
+
+static void note_identity(Folder *folder, const Symbol *symbol) {
+  const Section *section = symbol->section;
+  if (section && section_is_allocated(section) && !section_is_code(section) && has_identity(symbol))
+    folder->distinct[section->id] = true;
+}
+
+static bool is_whole(const Code *code) {
+  FOR_EACH_REF (const Function *function, code->functions)
+    if (function->frozen || function->is_dead || function->has_unseen_callers) return false;
+  return !code->opaque && !code->falls_through;
+}
+
+static bool is_candidate(const Folder *folder, const Section *section) {
+  const Options *options = &folder->program->link->options;
+  if (!uses_what_it_names(section) || !section->data || !section->size ||
+      section->flags & (SHF_WRITE | SHF_TLS | SHF_GNU_RETAIN) || section->keep ||
+      section->pieces.count || section == section->item->sections.items[0])
+    return false;
+  const Code *code = code_of(folder->program, section);
+  if (code) return icf_mode(options) != ICF_NONE && is_whole(code);
+  bool is_plain = starts_with(section->name, ".rodata") || starts_with(section->name, ".srodata") ||
+                  starts_with(section->name, ".progmem.gcc_sw_table");
+  return pass_is_on(options, PASS_FOLD_DATA) && is_plain &&
+         !is_exempt(folder->program->link, section);
+}
+
+static void find_candidates(Folder *folder) {
+  Link *link = folder->program->link;
+  FOR_EACH (const InputFile *file, link->files)
+    for (uint32_t i = 1; i < file->first_global; i++) note_identity(folder, &file->locals[i]);
+  FOR_EACH (const Symbol *symbol, link->globals) note_identity(folder, symbol);
+  FOR_EACH (const Code *code, folder->program->codes)
+    folder->distinct[code->section->id] =
+        code->address_taken && icf_mode(&link->options) != ICF_ALL;
+  FOR_EACH (Section *section, link->sections) {
+    if (!is_candidate(folder, section)) continue;
+    folder->classes[section->id] = 1;
+    VEC_PUSH(&folder->arena, folder->candidates, section);
+  }
+}
+
+static uint32_t class_named(const Folder *folder, const Reloc *reloc) {
+  const Section *section = reloc->symbol->section;
+  if (!section || section->id >= folder->program->by_id.count) return 0;
+  return folder->distinct[section->id] && !folder->program->rewriter->only_transfers(reloc->type)
+             ? 0
+             : folder->classes[section->id];
+}
+
+// Landing pads and personality routines that .eh_frame names are not compared, so they differ.
+static uint64_t unwind_identity(Program *program, const Section *section) {
+  FOR_EACH (const Section *kept, section->keeps)
+    if (kept->live && kept->link_order != section) return ~(uint64_t)section->id;
+  const Rewriter *rewriter = program->rewriter;
+  return rewriter->unwind_identity && section_is_code(section)
+             ? rewriter->unwind_identity(program, section)
+             : 0;
+}
+
+static void describe_contents(Folder *folder, const Section *section, Buffer *out) {
+  Program *program = folder->program;
+  const Code *code = code_of(program, section);
+  uint64_t traits[] = {program->groups.items[section->id],
+                       section->flags & ~(uint64_t)SHF_GROUP,
+                       section->size,
+                       unwind_identity(program, section),
+                       code ? code->variant : 0,
+                       code && code->insns.items[0].context == ~section->id};
+  put_bytes(out, traits, sizeof traits);
+  put_bytes(out, section->data, section->size);
+  FOR_EACH_REF (const Reloc *reloc, section->relocs) {
+    Referent referent = reloc_referent(reloc);
+    if (class_named(folder, reloc) ||
+        (!reloc->symbol->section && reloc->symbol == reloc->symbol->file->locals))
+      referent.base = NULL;
+    put_le(out, 8, (uint64_t)reloc->offset << 32 | reloc->type << 1 | reloc->symbol->thumb);
+    put_bytes(out, &referent, sizeof referent);
+  }
+}
+
+static void describe_neighbours(Folder *folder, const Section *section, Buffer *out) {
+  put_le(out, 4, folder->classes[section->id]);
+  FOR_EACH_REF (const Reloc *reloc, section->relocs)
+    if (class_named(folder, reloc)) put_le(out, 4, class_named(folder, reloc));
+}
+
+// Gives candidates with equal descriptions one class, and drops those that are alone in theirs.
+// Returns whether any class that has several members was split.
+static bool classify(Folder *folder, void (*describe)(Folder *, const Section *, Buffer *)) {
+  Arena scratch = {0};
+  Map first_by_description = {0};
+  Buffer description = {.arena = &scratch};
+  Section **leaders = NEW_ARRAY(&scratch, Section *, folder->candidates.count);
+  for (size_t i = 0; i < folder->candidates.count; i++) {
+    description.size = 0;
+    describe(folder, folder->candidates.items[i], &description);
+    void **first = map_slot(
+        &scratch, &first_by_description,
+        key_of(arena_copy(&scratch, description.data, description.size), description.size));
+    if (!*first) *first = folder->candidates.items[i];
+    leaders[i] = *first;
+  }
+  bool split = false, *has_company = NEW_ARRAY(&scratch, bool, folder->program->by_id.count);
+  for (size_t i = 0; i < folder->candidates.count; i++)
+    has_company[leaders[i]->id] |= leaders[i] != folder->candidates.items[i];
+  size_t kept = 0;
+  for (size_t i = 0; i < folder->candidates.count; i++) {
+    Section *section = folder->candidates.items[i];
+    split |= folder->classes[section->id] != leaders[i]->id + 2;
+    folder->classes[section->id] = leaders[i]->id + 2;
+    if (has_company[leaders[i]->id]) folder->candidates.items[kept++] = section;
+  }
+  folder->candidates.count = kept;
+  arena_release(&scratch);
+  return split;
+}
+
+// The survivor must suit every use that the folded section had.
+static void fold_into(Program *program, Section *section, Section *survivor) {
+  const Code *from = code_of(program, section);
+  Code *into = code_of(program, survivor);
+  if (from) {
+    into->address_taken |= from->address_taken;
+    FOR_EACH_REF (const Insn *insn, from->insns) {
+      Insn *same = code_insn_at(into, insn->offset);
+      same->flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
+      same->function->address_taken |= insn->function->address_taken;
+      same->function->has_cases |= insn->function->has_cases;
+    }
+  }
+  survivor->alignment = MAX(survivor->alignment, section->alignment);
+  section->replacement = survivor;
+  section->live = false;
+}
+
+void fold_sections(Program *program) {
+  size_t count = program->link->sections.count;
+  Folder folder = {.program = program};
+  folder.classes = NEW_ARRAY(&folder.arena, uint32_t, count);
+  folder.distinct = NEW_ARRAY(&folder.arena, bool, count);
+  find_candidates(&folder);
+  classify(&folder, describe_contents);
+  while (classify(&folder, describe_neighbours)) continue;
+
+  Section **survivors = NEW_ARRAY(&folder.arena, Section *, count + 2);
+  for (int distinct_first = 1; distinct_first >= 0; distinct_first--)
+    FOR_EACH (Section *section, folder.candidates) {
+      Section **survivor = &survivors[folder.classes[section->id]];
+      if (folder.distinct[section->id] != distinct_first) continue;
+      if (!*survivor) *survivor = section;
+      else if (!distinct_first) fold_into(program, section, *survivor);
+    }
+  arena_release(&folder.arena);
+  remove_dead_sections(program);
+  resolve_targets(program);
+}

@@ -1,0 +1,148 @@
+// Decides which functions are left alone, and which loops keep their speed.
+#include "base/text.h"
+#include "rewrite/passes.h"
+
+enum { MAX_DELAY_LOOP = 8, MAX_SHORT_LOOP = 12 }; // instructions
+
+typedef struct Search {
+  Arena *arena;
+  Function *function;
+  bool *seen, cases_seen;
+  VEC(Insn *) pending;
+} Search;
+
+static void reach(Search *search, Insn *insn) {
+  if (!insn || insn->function != search->function || search->seen[insn - search->function->first])
+    return;
+  search->seen[insn - search->function->first] = true;
+  VEC_PUSH(search->arena, search->pending, insn);
+}
+
+static void reach_cases(Search *search) {
+  if (search->cases_seen) return;
+  search->cases_seen = true;
+  FOR_EACH_INSN(insn, search->function)
+  if (insn->flags & INSN_ENTERED) reach(search, insn);
+}
+
+static Search start_search(Arena *arena, Function *function) {
+  Search search = {arena, function,
+                   .seen = NEW_ARRAY(arena, bool, function->last - function->first)};
+  reach(&search, function->first);
+  FOR_EACH_INSN(insn, function)
+  if ((insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY) reach(&search, insn);
+  return search;
+}
+
+static void spread(Search *search, uint32_t stop_at) {
+  while (search->pending.count) {
+    Insn *insn = search->pending.items[--search->pending.count];
+    if (insn->flags & stop_at) continue;
+    reach(search, next_to_run(insn));
+    if (insn->flow == FLOW_JUMP) reach(search, insn->target);
+    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) reach_cases(search);
+  }
+}
+
+// Such code is reached by arithmetic on an address, as the rows of a table of jumps are.
+static bool has_unreached_code(Arena *arena, Function *function) {
+  Search search = start_search(arena, function);
+  reach_cases(&search);
+  spread(&search, 0);
+  FOR_EACH_INSN(insn, function)
+  if (is_instruction(insn) && insn->flow != FLOW_STOP && !search.seen[insn - function->first])
+    return true;
+  return false;
+}
+
+// While the return address is on the stack on every path, an indirect jump is no tail call.
+static void find_switches(Arena *arena, Function *function, Registers link) {
+  Search search = start_search(arena, function);
+  FOR_EACH_INSN(insn, function)
+  if (insn->writes & link && !insn_is_call(insn)) reach(&search, insn);
+  spread(&search, INSN_SAVES_LINK);
+  FOR_EACH_INSN(insn, function)
+  if (insn->flow == FLOW_JUMP_INDIRECT && !search.seen[insn - function->first])
+    insn->flow = FLOW_SWITCH;
+}
+
+// The instructions of the loop that this branch closes, if it is short and has no calls; or 0.
+static size_t loop_length(const Insn *branch, size_t limit) {
+  if (!is_local_jump(branch) || branch->target > branch ||
+      (size_t)(branch - branch->target) >= limit)
+    return 0;
+  uint64_t reached = 1;
+  for (const Insn *insn = branch->target; insn < branch; insn++, reached >>= 1) {
+    if (!(reached & 1)) continue;
+    if (insn_continues(insn) && !insn_is_call(insn)) reached |= 2;
+    if (is_local_jump(insn) && insn->target > insn && insn->target <= branch)
+      reached |= 1ULL << (insn->target - insn);
+  }
+  return reached & 1 ? (size_t)(branch - branch->target) + 1 : 0;
+}
+
+// A loop that only counts is there to take time, and the code around it may be timed too.
+static bool is_delay_loop(const Program *program, const Insn *branch) {
+  if (!loop_length(branch, MAX_DELAY_LOOP)) return false;
+  Registers written = 0;
+  for (const Insn *insn = branch->target; insn <= branch; insn++) {
+    if (insn->flags & (INSN_LOADS | INSN_STORES) || insn_is_call(insn)) return false;
+    written |= insn->writes & ~program->rewriter->flags;
+  }
+  return is_power_of_two(written);
+}
+
+static bool names_exempt_symbol(const Link *link, const Function *function) {
+  FOR_EACH (const char *glob, link->options.no_rewrite)
+    FOR_EACH (const Symbol *symbol, function->code->symbols)
+      if (symbol->value >= function->start && symbol->value < function->end &&
+          (glob_matches(glob, symbol->name) ||
+           glob_matches(glob, demangle(link->arena, symbol->name))))
+        return true;
+  return false;
+}
+
+// The fragments of .init, .fini and AVR's .initN run on into each other, some without a stack.
+static bool is_fragment(const Section *section) {
+  const char *rest = starts_with(section->name, ".init") || starts_with(section->name, ".fini")
+                         ? section->name + strlen(".init")
+                         : "x";
+  return !*rest || *rest == '.' || (*rest >= '0' && *rest <= '9');
+}
+
+static const char *reason_to_freeze(const Program *program, Arena *scratch, Function *function) {
+  const Section *section = function->code->section;
+  if (is_exempt(program->link, section) || names_exempt_symbol(program->link, function))
+    return "--no-rewrite";
+  if (section->keep || is_fragment(section) || is_c_identifier(section->name))
+    return "the script keeps or bounds its section";
+  if (!function->symbol) return "no function symbol bounds it";
+  if (has_unreached_code(scratch, function)) return "part of it is reached in an unknown way";
+  FOR_EACH_INSN(insn, function) {
+    if (is_delay_loop(program, insn)) return "it has a delay loop";
+    if (insn->flow == FLOW_CALL && insn->target && insn->target->function == function &&
+        insn->target != function->first && insn->link != LINK_STACK && insn->target == insn + 1)
+      return "it reads its own address";
+  }
+  return NULL;
+}
+
+void freeze_unproven(Program *program) {
+  Arena scratch = {0};
+  Registers link = register_bit(program->rewriter->links[0]);
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      const char *reason = reason_to_freeze(program, &scratch, function);
+      if (reason) function_freeze(function, reason);
+      else if (function->has_cases && link && !function->frozen)
+        find_switches(&scratch, function, link);
+    }
+  arena_release(&scratch);
+}
+
+void protect_loops(Program *program) {
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Insn *branch, code->insns)
+      for (size_t length = loop_length(branch, MAX_SHORT_LOOP); length > 1; length--)
+        branch[1 - (ptrdiff_t)length].flags |= INSN_IN_LOOP;
+}

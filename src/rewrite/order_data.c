@@ -1,0 +1,103 @@
+// Orders data so that what code addresses most lies together, within reach of a base register,
+// and so that little padding is needed.
+#include "base/text.h"
+#include "rewrite/passes.h"
+
+enum { BASE_REACH = 4096 };
+
+typedef struct Datum {
+  Section *section;
+  uint64_t uses;
+  bool is_hot;
+} Datum;
+
+// Only the catch-all patterns: a narrower one, such as .rodata.commands.*, may make a table.
+static bool takes_any_data(const Link *link, const Item *item) {
+  static const char *const kinds[] = {".rodata", ".srodata", ".data", ".sdata", ".bss", ".sbss"};
+  const InputPattern *input = &item->statement->pattern;
+  if (item->sections.count < 3 || input->keep || item_is_sorted(link, item)) return false;
+  FOR_EACH_REF (const SectionPattern *pattern, input->sections) {
+    size_t length = glob_literal_length(pattern->glob);
+    length -= length && pattern->glob[length - 1] == '.';
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+      if (strlen(kinds[i]) == length && !strncmp(kinds[i], pattern->glob, length)) return true;
+  }
+  return false;
+}
+
+static int compare_density(const void *left, const void *right) {
+  const Datum *a = left, *b = right;
+  return COMPARE(b->uses * MAX(a->section->new_size, 1), a->uses * MAX(b->section->new_size, 1));
+}
+
+static int compare_alignment(const void *left, const void *right) {
+  const Datum *a = left, *b = right;
+  return a->is_hot != b->is_hot ? COMPARE(a->is_hot, b->is_hot)
+                                : COMPARE(b->section->alignment, a->section->alignment);
+}
+
+// After each section comes one of smaller alignment that fills the gap, if there is any.
+static void fill_gaps(Datum *data, size_t count, uint64_t offset) {
+  enum { LOOK_AHEAD = 64 };
+  for (size_t at = 0; at < count; at++) {
+    uint64_t gap = -offset & (data[at].section->alignment - 1);
+    for (size_t other = count - 1; gap && other > at && count - other < LOOK_AHEAD; other--) {
+      Datum filler = data[other];
+      if (offset % filler.section->alignment || !filler.section->new_size ||
+          (offset + filler.section->new_size) % data[at].section->alignment)
+        continue;
+      memmove(data + at + 1, data + at, (other - at) * sizeof *data);
+      data[at] = filler;
+      break;
+    }
+    offset = align_up(offset, data[at].section->alignment) + data[at].section->new_size;
+  }
+}
+
+static uint64_t length_of(const Datum *data, size_t count, uint64_t offset) {
+  for (size_t i = 0; i < count; i++)
+    offset = align_up(offset, data[i].section->alignment) + data[i].section->new_size;
+  return offset;
+}
+
+// Hot initialised data goes last and hot zeroed data first, since small data lies between them.
+// The first section stays, in case the program takes it for the start.
+static void order_item(Program *program, Item *item, const uint32_t *uses) {
+  Link *link = program->link;
+  VEC(Datum) data = {0};
+  for (size_t i = 1; i < item->sections.count; i++) {
+    Section *section = item->sections.items[i];
+    if (section_is_code(section) || section->keep || is_exempt(link, section)) return;
+    VEC_PUSH(link->arena, data, (Datum){section, uses[section->id], false});
+  }
+  uint64_t start = item->sections.items[0]->new_size,
+           old_length = length_of(data.items, data.count, start), hot_size = 0;
+  size_t hot = 0;
+  VEC_SORT(data, compare_density);
+  FOR_EACH_REF (Datum *datum, data) {
+    datum->is_hot = datum->uses && hot_size + datum->section->new_size <= BASE_REACH;
+    hot_size += datum->is_hot ? datum->section->new_size : 0;
+    hot += datum->is_hot;
+  }
+  bool hot_first = item->output->type == SHT_NOBITS;
+  FOR_EACH_REF (Datum *datum, data) datum->is_hot ^= hot_first;
+  VEC_SORT(data, compare_alignment);
+  size_t front = hot_first ? hot : data.count - hot;
+  fill_gaps(data.items, front, start);
+  fill_gaps(data.items + front, data.count - front, length_of(data.items, front, start));
+  if (!hot && length_of(data.items, data.count, start) >= old_length) return;
+  for (size_t i = 0; i < data.count; i++) item->sections.items[i + 1] = data.items[i].section;
+}
+
+void order_data(Program *program) {
+  Link *link = program->link;
+  uint32_t *uses = NEW_ARRAY(link->arena, uint32_t, link->sections.count);
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (const Insn *insn, code->insns)
+      if (insn->flags & INSN_WANTS_BASE && insn->ref.symbol->section)
+        uses[((const Section *)reloc_referent(&insn->ref).base)->id]++;
+  FOR_EACH (const OutputSection *output, link->outputs)
+    FOR_EACH (Item *item, output->items)
+      if (item->statement->kind == STATEMENT_PATTERN && takes_any_data(link, item))
+        order_item(program, item, uses);
+}

@@ -1,0 +1,59 @@
+// The rewriting passes, and what they share.
+#pragma once
+
+#include "rewrite/rewrite.h"
+
+#define FOR_EACH_INSN(insn, function)                                                              \
+  for (Insn *insn = (function)->first; insn < (function)->last; insn++)
+
+// program.c
+void decode_program(Program *program);
+// Compacts changed code and sets every Insn.target.
+void resolve_targets(Program *program);
+// The decoded instruction that covers what a reference names, or NULL.
+Insn *referenced_insn(const Program *program, const Reloc *ref);
+// What runs after it if it does not branch. NULL if nothing does, or if that is unknown.
+Insn *next_to_run(const Insn *insn);
+// Whether control may go on from it into data or out of the section.
+bool runs_off(const Insn *insn);
+void remove_dead_sections(Program *program);
+bool is_exempt(const Link *link, const Section *section);
+
+static inline bool code_is_decoded(const Code *code) {
+  return code && code->section->live && !code->opaque;
+}
+static inline bool is_local_jump(const Insn *insn) {
+  return insn->flow == FLOW_JUMP && insn->target && insn->target->function == insn->function;
+}
+static inline bool is_instruction(const Insn *insn) {
+  return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
+}
+static inline uint64_t reloc_offset(const Reloc *ref) {
+  return ref->symbol->value + (uint64_t)ref->addend;
+}
+
+// Whether its references are uses, as those of tables that only describe code are not.
+static inline bool uses_what_it_names(const Section *section) {
+  return section->live && section_is_allocated(section) && !section->passive &&
+         !section->link_order;
+}
+
+void find_entries(Program *program);          // entries.c
+void freeze_unproven(Program *program);       // freeze.c
+void protect_loops(Program *program);         // freeze.c
+void remove_dead_functions(Program *program); // prune.c
+void fold_sections(Program *program);         // fold.c
+void compute_liveness(Program *program);      // liveness.c
+void inline_calls(Program *program);          // simplify.c
+void remove_padding(Program *program);        // simplify.c
+// Whether a call to it can be replaced by its first instruction, or by nothing if that returns.
+bool is_inlinable(const Insn *call, const Insn *callee);
+void order_data(Program *program); // order_data.c
+// Lists new bodies in their patterns, and estimates all costs and addresses.
+void estimate_layout(Program *program); // estimate.c
+// The first is a fresh start, and the second improves the present order.
+void order_functions(Program *program, bool for_sharing); // order.c
+void refine_order(Program *program);                      // order.c
+// One round. Returns the bytes that it expects to have saved.
+uint64_t share_repeats(Program *program); // share.c
+void remember_original(Program *program); // verify.c

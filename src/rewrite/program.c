@@ -1,0 +1,191 @@
+// Decodes the code sections, and divides them into functions and placement groups.
+#include "base/file.h"
+#include "base/text.h"
+#include "rewrite/passes.h"
+#include "script/references.h"
+
+// Scripts mark off RAM code, boot stages and privileged ranges with symbols and addresses.
+static bool ends_group(const Item *item) {
+  if (!assigns_dot(item->statement)) return item->symbol;
+  const Expr *value = item->statement->assignment.value;
+  return value->kind != EXPR_ALIGN_DOT &&
+         !(value->kind == EXPR_ALIGN && value->operands[0]->kind == EXPR_DOT);
+}
+
+static void assign_groups(Program *program) {
+  uint32_t group = 0;
+  FOR_EACH (const OutputSection *output, program->link->outputs) {
+    group++;
+    FOR_EACH (const Item *item, output->items) {
+      group += ends_group(item);
+      FOR_EACH (const Section *section, item->sections) program->groups.items[section->id] = group;
+    }
+  }
+}
+
+bool is_exempt(const Link *link, const Section *section) {
+  const InputFile *file = section->file;
+  const char *names[] = {section->name,
+                         section->output->name,
+                         file->name,
+                         file->path,
+                         path_base_name(file->path),
+                         file->archive,
+                         file->archive ? path_base_name(file->archive) : NULL};
+  FOR_EACH (const char *glob, link->options.no_rewrite)
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+      if (names[i] && glob_matches(glob, names[i])) return true;
+  return false;
+}
+
+static void list_symbol(Program *program, Symbol *symbol) {
+  if (!symbol->section || symbol->type == STT_SECTION || !symbol->name[0] ||
+      (symbol->name[0] == '.' && symbol->name[1] == 'L'))
+    return;
+  Code *code = code_of(program, symbol->section);
+  if (code) VEC_PUSH(program->link->arena, code->symbols, symbol);
+}
+
+static int compare_symbols(const void *a, const void *b) {
+  return COMPARE((*(Symbol *const *)a)->value, (*(Symbol *const *)b)->value);
+}
+
+static void add_function(Program *program, Code *code, const Symbol *symbol, uint64_t start) {
+  if (code->functions.count) VEC_LAST(code->functions).end = (uint32_t)start;
+  if (code->functions.count && VEC_LAST(code->functions).start == start) code->functions.count--;
+  VEC_PUSH(
+      program->link->arena, code->functions,
+      (Function){
+          .code = code, .symbol = symbol, .start = (uint32_t)start, .end = code->section->size});
+}
+
+// Padding and literals after a function's end go with it.
+static void end_function(Program *program, Code *code, uint64_t end, uint64_t next_start) {
+  const Insn *insn = code_insn_at(code, end);
+  while (insn && insn->offset < next_start && !is_instruction(insn))
+    insn = code_insn_at(code, insn->offset + insn->size);
+  if (insn && insn->offset < next_start) add_function(program, code, NULL, MAX(end, insn->offset));
+}
+
+// Hand-written functions may overlap; each then reaches to the start of the next.
+static void find_functions(Program *program, Code *code) {
+  uint64_t covered = 0;
+  add_function(program, code, NULL, 0);
+  FOR_EACH (const Symbol *symbol, code->symbols) {
+    if (symbol->type != STT_FUNC || !symbol->size ||
+        !range_fits(symbol->value, symbol->size, code->section->size))
+      continue;
+    if (covered && covered < symbol->value) end_function(program, code, covered, symbol->value);
+    add_function(program, code, symbol, symbol->value);
+    covered = MAX(covered, symbol->value + symbol->size);
+  }
+  if (covered) end_function(program, code, covered, code->section->size);
+  code_compact(code);
+  FOR_EACH_REF (const Function *function, code->functions)
+    if (function->first == function->last || function->first->offset != function->start)
+      code->opaque = "a symbol lies inside an instruction";
+}
+
+static void decode(Program *program, Code *code) {
+  VEC_SORT(code->symbols, compare_symbols);
+  code->opaque = program->rewriter->decode(program, code);
+  if (!code->opaque) find_functions(program, code);
+  if (code->opaque) code->insns.count = code->functions.count = 0;
+  code->falls_through = code->opaque;
+  FOR_EACH_REF (Insn *insn, code->insns) {
+    insn->bytes = code->section->data + insn->offset;
+    code->falls_through |= runs_off(insn) && insn->function == &VEC_LAST(code->functions);
+  }
+}
+
+void decode_program(Program *program) {
+  Link *link = program->link;
+  FOR_EACH (Section *section, link->sections) {
+    Code *code = NULL;
+    if (section->live && section_is_allocated(section) && section_is_code(section) &&
+        section->data && section->size) {
+      code = NEW(link->arena, Code);
+      *code = (Code){.section = section, .self = section_symbol(link, section)};
+      VEC_PUSH(link->arena, program->codes, code);
+    }
+    VEC_PUSH(link->arena, program->by_id, code);
+    VEC_PUSH(link->arena, program->groups, 0);
+  }
+  assign_groups(program);
+  FOR_EACH (InputFile *file, link->files)
+    for (uint32_t i = 0; i < file->first_global; i++) list_symbol(program, &file->locals[i]);
+  FOR_EACH (Symbol *symbol, link->globals) list_symbol(program, symbol);
+  FOR_EACH (Code *code, program->codes) decode(program, code);
+  resolve_targets(program);
+}
+
+Insn *referenced_insn(const Program *program, const Reloc *ref) {
+  const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
+  return code ? code_insn_at(code, reloc_offset(ref)) : NULL;
+}
+
+// A jump to an instruction that was deleted goes to the next one.
+static Insn *target_of(const Program *program, const Reloc *ref) {
+  Insn *target = referenced_insn(program, ref);
+  if (target)
+    return target->offset == reloc_offset(ref) && target->flow != FLOW_DATA ? target : NULL;
+  const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
+  for (uint64_t offset = code ? reloc_offset(ref) : 0;
+       code && code->changed && !target && offset < code->section->size; offset++)
+    target = code_insn_at(code, offset);
+  return target;
+}
+
+void resolve_targets(Program *program) {
+  FOR_EACH (Code *code, program->codes)
+    if (code->changed) code_compact(code);
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (Insn *insn, code->insns)
+      insn->target = insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL
+                         ? target_of(program, &insn->ref)
+                         : NULL;
+}
+
+static Insn *after_padding(const Insn *insn) {
+  const InsnList *all = &insn->function->code->insns;
+  Insn *next = all->items + (insn - all->items) + 1;
+  while (next < all->items + all->count && next->flow == FLOW_PADDING) next++;
+  return next < all->items + all->count && next->flow != FLOW_DATA ? next : NULL;
+}
+
+// A compiler ends a function with a call only if that does not return.
+static bool never_returns(const Insn *insn, const Insn *next) {
+  bool is_last = !next || next->function != insn->function;
+  return is_last && insn_is_call(insn) && insn->function->symbol &&
+         !(insn->flags & INSN_CONDITIONAL);
+}
+
+Insn *next_to_run(const Insn *insn) {
+  if (!insn_continues(insn)) return NULL;
+  Insn *next = after_padding(insn);
+  return never_returns(insn, next) ||
+                 (insn->flow == FLOW_PADDING && next && next->function != insn->function)
+             ? NULL
+             : next;
+}
+
+bool runs_off(const Insn *insn) {
+  return insn_continues(insn) && insn->flow != FLOW_PADDING && !after_padding(insn) &&
+         !never_returns(insn, NULL);
+}
+
+void remove_dead_sections(Program *program) {
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (Item *item, output->items) {
+      size_t kept = 0;
+      FOR_EACH (Section *section, item->sections) {
+        if (section->link_order && !section->link_order->live) section->live = false;
+        if (section->live) item->sections.items[kept++] = section;
+      }
+      item->sections.count = kept;
+    }
+  size_t kept = 0;
+  FOR_EACH (Code *code, program->codes)
+    if (code->section->live) program->codes.items[kept++] = code;
+  program->codes.count = kept;
+}

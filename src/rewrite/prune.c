@@ -1,0 +1,131 @@
+// Collects garbage again, by function instead of by section. Assembly libraries put many
+// functions in one section, and so does code built without -ffunction-sections.
+#include "base/text.h"
+#include "rewrite/passes.h"
+
+typedef struct Pruner {
+  Program *program;
+  bool *reached; // by section id
+  SectionList sections;
+  VEC(Function *) functions;
+} Pruner;
+
+static void mark_section(Pruner *pruner, Section *section) {
+  if (!section || !section->live || pruner->reached[section->id]) return;
+  pruner->reached[section->id] = true;
+  VEC_PUSH(pruner->program->link->arena, pruner->sections, section);
+}
+
+static void mark_function(Pruner *pruner, Function *function) {
+  if (!function->is_dead) return;
+  function->is_dead = false;
+  VEC_PUSH(pruner->program->link->arena, pruner->functions, function);
+  mark_section(pruner, function->code->section);
+}
+
+static void mark_all(Pruner *pruner, Section *section) {
+  mark_section(pruner, section);
+  Code *code = code_of(pruner->program, section);
+  if (!code) return;
+  FOR_EACH_REF (Function *function, code->functions) mark_function(pruner, function);
+}
+
+static void mark_reference(Pruner *pruner, const Reloc *ref) {
+  if (!ref->symbol || !ref->symbol->section) return;
+  const Insn *insn = referenced_insn(pruner->program, ref);
+  if (insn) mark_function(pruner, insn->function);
+  else mark_all(pruner, ref->symbol->section);
+}
+
+static void follow_function(Pruner *pruner, const Function *function) {
+  const Section *section = function->code->section;
+  for (size_t i = section_first_reloc(section, function->start);
+       i < section->relocs.count && section->relocs.items[i].offset < function->end; i++)
+    mark_reference(pruner, &section->relocs.items[i]);
+  FOR_EACH_INSN(insn, function) {
+    const Insn *next = next_to_run(insn);
+    if (next) mark_function(pruner, next->function);
+    mark_reference(pruner, &insn->ref);
+  }
+}
+
+// What lies between functions, or is entered in ways that cannot be seen, stays with its section.
+static bool may_go_alone(const Function *function) {
+  return function->symbol && !function->has_unseen_callers && !function->code->section->keep;
+}
+
+static void follow_section(Pruner *pruner, Section *section) {
+  Code *code = code_of(pruner->program, section);
+  mark_section(pruner, section->next_in_group);
+  FOR_EACH (Section *kept, section->keeps) {
+    if (kept->link_order == section) mark_section(pruner, kept);
+    else mark_all(pruner, kept);
+  }
+  if (code_is_decoded(code)) {
+    bool exempt = is_exempt(pruner->program->link, section);
+    FOR_EACH_REF (Function *function, code->functions)
+      if (exempt || !may_go_alone(function) ||
+          (function->frozen && text_equal(function->frozen, "--no-rewrite")))
+        mark_function(pruner, function);
+  } else if (!section->passive) {
+    FOR_EACH_REF (const Reloc *reloc, section->relocs)
+      if (!section->link_order || reloc->symbol->section != section->link_order)
+        mark_reference(pruner, reloc);
+  }
+}
+
+static void mark_roots(Pruner *pruner) {
+  Link *link = pruner->program->link;
+  FOR_EACH (Section *section, link->sections) {
+    const Code *code = code_of(pruner->program, section);
+    bool is_root = section->keep || section->flags & SHF_GNU_RETAIN || section->type == SHT_NOTE ||
+                   !section_is_allocated(section) || is_c_identifier(section->name) ||
+                   (code && code->functions.count && code->functions.items[0].has_unseen_callers);
+    if (is_root && !section->link_order) mark_all(pruner, section);
+  }
+  FOR_EACH (Symbol *root, link->roots) mark_reference(pruner, &(Reloc){.symbol = root});
+  FOR_EACH (Symbol *symbol, link->globals) {
+    if (symbol->script_used) mark_reference(pruner, &(Reloc){.symbol = symbol});
+    // The script may compute from a definition that it overrides, which has no name any more.
+    if (symbol->state != SYMBOL_SCRIPT || !symbol->script_used || !symbol->object_defined) continue;
+    for (uint32_t i = 0; i < symbol->file->section_count; i++)
+      mark_all(pruner, symbol->file->sections[i]);
+  }
+}
+
+// Its relocations go too, since what they name may be gone.
+static void delete_dead_functions(Code *code) {
+  Section *section = code->section;
+  size_t kept = 0;
+  FOR_EACH (Reloc reloc, section->relocs) {
+    const Insn *insn = code_insn_at(code, reloc.offset);
+    if (!insn || !insn->function->is_dead) section->relocs.items[kept++] = reloc;
+  }
+  section->relocs.count = kept;
+  FOR_EACH_REF (Insn *insn, code->insns) {
+    if (!insn->function->is_dead) continue;
+    insn->flags |= INSN_DELETED;
+    code->changed = true;
+  }
+}
+
+void remove_dead_functions(Program *program) {
+  Link *link = program->link;
+  Pruner pruner = {program, .reached = NEW_ARRAY(link->arena, bool, link->sections.count)};
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) function->is_dead = true;
+  mark_roots(&pruner);
+  while (pruner.sections.count || pruner.functions.count) {
+    if (pruner.functions.count)
+      follow_function(&pruner, pruner.functions.items[--pruner.functions.count]);
+    else follow_section(&pruner, pruner.sections.items[--pruner.sections.count]);
+  }
+  FOR_EACH (Code *code, program->codes) {
+    bool any_dead = false;
+    FOR_EACH_REF (const Function *function, code->functions) any_dead |= function->is_dead;
+    if (any_dead) delete_dead_functions(code);
+  }
+  FOR_EACH (Section *section, link->sections) section->live &= pruner.reached[section->id];
+  remove_dead_sections(program);
+  resolve_targets(program);
+}

@@ -1,0 +1,100 @@
+#include "base/text.h"
+#include "layout/layout.h"
+#include "rewrite/passes.h"
+
+enum { MAX_SHARING_ROUNDS = 6 };
+
+static bool shares_code(const Options *options) {
+  return pass_is_on(options, PASS_OUTLINE) || pass_is_on(options, PASS_MERGE_TAILS) ||
+         pass_is_on(options, PASS_SPRINGBOARDS);
+}
+
+static bool any_pass_is_on(const Options *options) {
+  for (Pass pass = 0; pass < PASS_COUNT; pass++)
+    if (pass_is_on(options, pass)) return true;
+  return icf_mode(options) != ICF_NONE || options->verify || options->zcmt;
+}
+
+Program *rewrite_start(Link *link) {
+  if (!any_pass_is_on(&link->options) || !link->target->rewriter) return NULL;
+  Program *program = NEW(link->arena, Program);
+  *program = (Program){.link = link, .rewriter = link->target->rewriter};
+  decode_program(program);
+  find_entries(program);
+  freeze_unproven(program);
+  if (program->rewriter->inspect) program->rewriter->inspect(program);
+  // Without --gc-sections, unused functions may be there for a debugger or another image.
+  if (link->options.gc_sections && pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
+    remove_dead_functions(program);
+  return program;
+}
+
+static void improve(Program *program, bool after_sharing) {
+  if (!program->rewriter->improve) return;
+  compute_liveness(program);
+  if (!after_sharing) assign_addresses(program->link);
+  program->rewriter->improve(program, after_sharing);
+  resolve_targets(program);
+}
+
+// Calls to bodies are instructions like any other, so each round finds more.
+static void share_code(Program *program) {
+  uint64_t total = 0;
+  protect_loops(program);
+  for (int round = 0; round < MAX_SHARING_ROUNDS; round++) {
+    compute_liveness(program);
+    uint64_t saved = share_repeats(program);
+    total += saved;
+    estimate_layout(program);
+    if (saved && pass_is_on(&program->link->options, PASS_ORDER_FUNCTIONS)) refine_order(program);
+    if (saved <= total / 128) break;
+  }
+}
+
+static void emit(Program *program, Code *code) {
+  uint32_t covered = 0;
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    if (insn->offset > covered)
+      section_delete(program->link, code->section, covered, insn->offset - covered);
+    covered = insn->offset + insn->size;
+  }
+  if (code->section->size > covered)
+    section_delete(program->link, code->section, covered, code->section->size - covered);
+  program->rewriter->emit(program, code);
+  section_sort_edits(code->section);
+}
+
+void rewrite_code(Program *program) {
+  if (!program) return;
+  Link *link = program->link;
+  const Options *options = &link->options;
+  compute_liveness(program);
+  if (options->verify) remember_original(program);
+  fold_sections(program);
+  if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
+  if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);
+  estimate_layout(program);
+  compute_liveness(program);
+  if (pass_is_on(options, PASS_INLINE_CALLS)) inline_calls(program);
+  improve(program, false);
+  estimate_layout(program);
+  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) order_functions(program, shares_code(options));
+  if (shares_code(options)) share_code(program);
+  improve(program, true);
+  estimate_layout(program);
+  FOR_EACH (Code *code, program->codes)
+    if (code_is_decoded(code)) emit(program, code);
+  if (program->rewriter->finish) program->rewriter->finish(program);
+  link->code_rewritten = true;
+}
+
+void rewrite_name_bodies(Program *program) {
+  if (!program) return;
+  size_t serial = 0;
+  FOR_EACH (const Code *code, program->codes) {
+    if (!code->shared) continue;
+    Symbol *symbol = code->symbols.items[0];
+    symbol->name = arena_format(program->link->arena, "%s.%zu.%u", symbol->name, ++serial,
+                                code->section->new_size);
+  }
+}

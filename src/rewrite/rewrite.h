@@ -1,0 +1,14 @@
+// -Os and -Oz. The later steps do nothing if the first gave NULL.
+#pragma once
+
+#include "model/link.h"
+#include "model/rewriter.h"
+
+// Sections are placed. Decodes the code, if a pass needs that, and removes dead functions.
+Program *rewrite_start(Link *link);
+// Constants are merged. Folds, shares and orders, and leaves the result as edits.
+void rewrite_code(Program *program);
+// The layout is final.
+void rewrite_name_bodies(Program *program);
+// --verify: reports each function that the image does not implement.
+void rewrite_verify(Program *program, Bytes image);

@@ -1,0 +1,384 @@
+// Replaces repeated sequences with calls and jumps to one copy, greatest saving first.
+//
+// What a repeat saves depends on where its body goes, since a near call is shorter, and on which
+// link register is free at each use. It also falls as other repeats take its instructions. So the
+// queue holds upper bounds, and a repeat is planned exactly when it comes to the top. It is used if
+// it is still the best, and whatever uses it could not serve go back in the queue.
+//
+// A springboard is the case of one instruction: a near call to a body that is only a far jump.
+#include "rewrite/repeats.h"
+
+typedef struct Use {
+  uint32_t start;
+  int32_t far_gain, near_gain;
+} Use;
+
+typedef struct Plan {
+  int64_t gain;  // in this round
+  int64_t worth; // with what springboards are likely to add later
+  uint32_t reach;
+  uint8_t link;
+  const Code *after; // the body's place
+  VEC(Use) uses;
+} Plan;
+
+typedef struct Sharer {
+  Program *program;
+  Stream stream;
+  RepeatList queue; // a heap
+  bool *taken;      // by place in the stream
+  CodeList slots;   // what a body may follow, by address
+  Plan plans[2];
+} Sharer;
+
+static bool comes_before(const Repeat *a, const Repeat *b) {
+  if (a->gain != b->gain) return a->gain > b->gain;
+  return a->length != b->length ? a->length > b->length : a->starts[0] < b->starts[0];
+}
+
+static void sift_down(RepeatList *queue, size_t at) {
+  Repeat moved = queue->items[at];
+  for (size_t child; (child = 2 * at + 1) < queue->count; at = child) {
+    child +=
+        child + 1 < queue->count && comes_before(&queue->items[child + 1], &queue->items[child]);
+    if (!comes_before(&queue->items[child], &moved)) break;
+    queue->items[at] = queue->items[child];
+  }
+  queue->items[at] = moved;
+}
+
+static uint64_t end_of(const Code *code) { return code->address + code->size; }
+
+static void find_slots(Sharer *sharer) {
+  FOR_EACH (const OutputSection *output, sharer->program->link->outputs)
+    FOR_EACH (const Item *item, output->items)
+      for (size_t i = 0; i < item->sections.count; i++) {
+        Code *code = code_of(sharer->program, item->sections.items[i]);
+        const Code *next = i + 1 < item->sections.count
+                               ? code_of(sharer->program, item->sections.items[i + 1])
+                               : NULL;
+        if (code && !code->falls_through && !code->section->keep && !(next && next->anchored))
+          VEC_PUSH(sharer->stream.arena, sharer->slots, code);
+      }
+}
+
+// The last slot in the use's group that is not past the address, or failing that the next one.
+static const Code *slot_before(const Sharer *sharer, const Insn *use, uint64_t address) {
+  const uint32_t *groups = sharer->program->groups.items;
+  uint32_t group = groups[use->function->code->section->id];
+  size_t low = 0, high = sharer->slots.count;
+  while (low < high) {
+    const Code *slot = sharer->slots.items[(low + high) / 2];
+    uint32_t own = groups[slot->section->id];
+    if (own < group || (own == group && end_of(slot) <= address)) low = (low + high) / 2 + 1;
+    else high = (low + high) / 2;
+  }
+  for (size_t at = low - (low > 0); at <= low && at < sharer->slots.count; at++)
+    if (groups[sharer->slots.items[at]->section->id] == group) return sharer->slots.items[at];
+  return NULL;
+}
+
+static bool is_near(const Sharer *sharer, const Plan *plan, const Code *slot, const Use *use) {
+  uint64_t address = sharer->stream.addresses[use->start];
+  return MAX(address, end_of(slot)) - MIN(address, end_of(slot)) < plan->reach;
+}
+
+static int32_t gain_of(const Sharer *sharer, const Plan *plan, const Use *use) {
+  return is_near(sharer, plan, plan->after, use) ? use->near_gain : use->far_gain;
+}
+
+static int32_t bonus_of(const Use *use) { return MAX(use->near_gain, 0) - MAX(use->far_gain, 0); }
+
+// Slides a window over the uses, to find the slot where being near saves most.
+static void choose_slot(const Sharer *sharer, Plan *plan) {
+  const uint64_t *addresses = sharer->stream.addresses;
+  const Use *uses = plan->uses.items;
+  const Code *previous = NULL;
+  int64_t best = -1, inside = 0;
+  plan->after = NULL;
+  for (size_t i = 0, low = 0, high = 0; i < plan->uses.count && (!i || plan->reach); i++) {
+    const Code *slot = slot_before(sharer, sharer->stream.insns[uses[i].start],
+                                   addresses[uses[i].start] + plan->reach - 1);
+    if (!slot || slot == previous) continue;
+    previous = slot;
+    for (; high < plan->uses.count && addresses[uses[high].start] < end_of(slot) + plan->reach;
+         high++)
+      inside += bonus_of(&uses[high]);
+    for (; low < high && addresses[uses[low].start] + plan->reach <= end_of(slot); low++)
+      inside -= bonus_of(&uses[low]);
+    if (inside <= best) continue;
+    best = inside;
+    plan->after = slot;
+    if (low == high) continue;
+    // The middle of the window leaves room for the code to move.
+    const Code *middle =
+        slot_before(sharer, sharer->stream.insns[uses[i].start],
+                    (addresses[uses[low].start] + addresses[uses[high - 1].start]) / 2);
+    if (is_near(sharer, plan, middle, &uses[low]) && is_near(sharer, plan, middle, &uses[high - 1]))
+      plan->after = middle;
+  }
+}
+
+// What springboards will save among the uses that are far from the body.
+static int64_t springboard_gain(const Sharer *sharer, const Plan *plan, int64_t jump_cost) {
+  int64_t total = 0, inside = 0;
+  uint64_t window_end = 0;
+  FOR_EACH_REF (const Use *use, plan->uses) {
+    if (use->far_gain <= 0 || is_near(sharer, plan, plan->after, use)) continue;
+    if (sharer->stream.addresses[use->start] >= window_end) {
+      total += MAX(inside - jump_cost, 0);
+      inside = 0;
+      window_end = sharer->stream.addresses[use->start] + plan->reach * 3 / 2;
+    }
+    inside += bonus_of(use);
+  }
+  return total + MAX(inside - jump_cost, 0);
+}
+
+// How a called body leaves: by its final call, which becomes a jump, or by a new return.
+static bool make_exit(Sharer *sharer, const Insn *last, uint8_t link, Registers live, Insn *exit) {
+  if (insn_is_call(last)) {
+    *exit = *last;
+    exit->flow = last->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
+    exit->flags &= ~(uint32_t)INSN_SAVES_LINK;
+  } else {
+    *exit =
+        (Insn){.flow = FLOW_RETURN, .link = link, .offset = last->offset + last->size, .size = 2};
+  }
+  exit->flags |= INSN_MADE;
+  exit->live = live | register_bit(link);
+  return sharer->program->rewriter->make_transfer(sharer->program, last->function->code, exit);
+}
+
+typedef struct Summary {
+  Registers touched; // apart from the link of a final call
+  uint32_t flags;
+  int32_t body_cost;
+  bool has_calls;
+} Summary;
+
+static Summary summarize(const Sharer *sharer, const Repeat *repeat) {
+  Summary summary = {0};
+  for (uint32_t i = 0; i < repeat->length; i++) {
+    const Insn *insn = sharer->stream.insns[repeat->starts[0] + i];
+    summary.touched |=
+        insn->reads | (insn->writes & ~(insn_is_call(insn) ? register_bit(insn->link) : 0));
+    summary.flags |= insn_is_call(insn) && !(insn->flags & INSN_MADE) ? 0 : insn->flags;
+    summary.body_cost += insn->cost + insn->carried;
+    summary.has_calls |= insn_is_call(insn);
+  }
+  return summary;
+}
+
+static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t start) {
+  Insn *first = sharer->stream.insns[start];
+  const Code *code = first->function->code;
+  if (!repeat->is_tail && first->live & register_bit(plan->link)) return;
+  Insn transfer = {.ref = {.symbol = code->self},
+                   .live = first->live,
+                   .flags = INSN_MADE,
+                   .flow = repeat->is_tail ? FLOW_JUMP : FLOW_CALL,
+                   .link = plan->link,
+                   .function = first->function};
+  if (!sharer->program->rewriter->make_transfer(sharer->program, code, &transfer)) return;
+  const Insn *last = first + repeat->length - 1;
+  int32_t cost = (int32_t)(sharer->stream.addresses[start + repeat->length - 1] -
+                           sharer->stream.addresses[start]) +
+                 last->likely_cost;
+  if (!transfer.reach) transfer.near_cost = transfer.cost;
+  plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16);
+  if (cost > transfer.near_cost)
+    VEC_PUSH(sharer->stream.arena, plan->uses,
+             (Use){start, cost - transfer.cost, cost - transfer.near_cost});
+}
+
+static uint32_t context_of(const Sharer *sharer, const Repeat *repeat, uint32_t start) {
+  for (uint32_t i = 0; i < repeat->length; i++)
+    if (insn_is_call(sharer->stream.insns[start + i]))
+      return sharer->stream.insns[start + i]->context;
+  return 0;
+}
+
+// The first context that two uses have.
+static uint32_t common_context(const Sharer *sharer, const Repeat *repeat) {
+  enum { LOOK_BACK = 16 };
+  for (uint32_t i = 1; i < repeat->count; i++) {
+    uint32_t context = context_of(sharer, repeat, repeat->starts[i]);
+    for (uint32_t other = i - MIN(i, LOOK_BACK); other < i; other++)
+      if (context_of(sharer, repeat, repeat->starts[other]) == context) return context;
+  }
+  return context_of(sharer, repeat, repeat->starts[0]);
+}
+
+static Registers live_at_last(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  Registers live = 0;
+  FOR_EACH (Use use, plan->uses) live |= sharer->stream.insns[use.start + repeat->length - 1]->live;
+  return live;
+}
+
+static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *summary,
+                           uint8_t link, Plan *plan) {
+  const Insn *last = sharer->stream.insns[repeat->starts[0] + repeat->length - 1];
+  plan->gain = plan->worth = plan->reach = plan->uses.count = 0;
+  plan->link = link;
+  if (!repeat->is_tail && (link == LINK_STACK ? summary->flags & INSN_USES_STACK
+                                              : summary->touched & register_bit(link)))
+    return;
+  bool unwinds = repeat->is_tail && summary->has_calls;
+  uint32_t context = unwinds ? common_context(sharer, repeat) : 0;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    const Insn *first = sharer->stream.insns[repeat->starts[i]];
+    // Bodies that push their return address do not nest, which bounds the stack that they add.
+    if (link == LINK_STACK && !repeat->is_tail && first->function->code->shared) continue;
+    if (!unwinds || context_of(sharer, repeat, repeat->starts[i]) == context)
+      add_use(sharer, repeat, plan, repeat->starts[i]);
+  }
+  if (plan->uses.count < 2) return;
+  int64_t body_cost = summary->body_cost;
+  Insn exit;
+  if (!repeat->is_tail && !make_exit(sharer, last, link, live_at_last(sharer, repeat, plan), &exit))
+    return;
+  if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
+  choose_slot(sharer, plan);
+  if (!plan->after) return;
+  plan->gain = -body_cost;
+  FOR_EACH_REF (const Use *use, plan->uses) plan->gain += MAX(gain_of(sharer, plan, use), 0);
+  plan->worth = plan->gain;
+  if (plan->gain > 0 && pass_is_on(&sharer->program->link->options, PASS_SPRINGBOARDS))
+    plan->worth += springboard_gain(sharer, plan, 4);
+}
+
+static void drop_taken(const Sharer *sharer, Repeat *repeat) {
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < repeat->count; i++)
+    if (!memchr(sharer->taken + repeat->starts[i], true, repeat->length))
+      repeat->starts[kept++] = repeat->starts[i];
+  repeat->count = kept;
+}
+
+static bool is_wanted(const Sharer *sharer, const Repeat *repeat, const Summary *summary) {
+  const Options *options = &sharer->program->link->options;
+  const Insn *first = sharer->stream.insns[repeat->starts[0]];
+  if (repeat->length == 1 && (first->flow == FLOW_CALL || first->flow == FLOW_JUMP))
+    return pass_is_on(options, PASS_SPRINGBOARDS);
+  uint64_t size = (uint64_t)summary->body_cost;
+  return pass_is_on(options, repeat->is_tail ? PASS_MERGE_TAILS : PASS_OUTLINE) &&
+         size >= options->outline_min && (!options->outline_max || size <= options->outline_max);
+}
+
+// NULL if it saves nothing.
+static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
+  const Rewriter *rewriter = sharer->program->rewriter;
+  drop_taken(sharer, repeat);
+  if (repeat->count < 2) return NULL;
+  Summary summary = summarize(sharer, repeat);
+  if (!is_wanted(sharer, repeat, &summary)) return NULL;
+  const Insn *last = sharer->stream.insns[repeat->starts[0] + repeat->length - 1];
+  bool has_choice = !repeat->is_tail && !insn_is_call(last);
+  Plan *best = &sharer->plans[0], *other = &sharer->plans[1];
+  best->worth = 0;
+  for (size_t i = 0; i < (has_choice ? rewriter->link_count : 1U); i++) {
+    plan_with_link(sharer, repeat, &summary, has_choice ? rewriter->links[i] : last->link, other);
+    bool serves_all = other->uses.count == repeat->count;
+    if (other->worth > best->worth) {
+      Plan *better = other;
+      other = best;
+      best = better;
+    }
+    if (serves_all) break; // later registers are no cheaper
+  }
+  return best->worth > 0 ? best : NULL;
+}
+
+static void copy_relocs(Link *link, const Insn *from, Section *body, uint32_t origin) {
+  const Section *section = from->function->code->section;
+  if (is_local_jump(from) || from->flags & (INSN_MADE | INSN_INLINED)) return;
+  for (size_t i = section_first_reloc(section, from->offset);
+       i < section->relocs.count && section->relocs.items[i].offset - from->offset < from->size;
+       i++) {
+    VEC_PUSH(link->arena, body->relocs, section->relocs.items[i]);
+    VEC_LAST(body->relocs).offset -= origin;
+  }
+}
+
+static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
+  insn.offset -= origin;
+  insn.ref.offset = insn.offset;
+  insn.flags &= ~(uint32_t)(INSN_BOUNDARY | INSN_ENTERED);
+  VEC_PUSH(link->arena, body->insns, insn);
+  if (insn.stack_change)
+    VEC_PUSH(link->arena, body->shared->stack_steps,
+             (StackStep){insn.offset + insn.size, insn.stack_change});
+}
+
+static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, uint32_t start) {
+  Link *link = sharer->program->link;
+  const Insn *first = sharer->stream.insns[start], *last = first + repeat->length - 1;
+  bool ends_in_call = !repeat->is_tail && insn_is_call(last),
+       returns = !repeat->is_tail && !ends_in_call;
+  uint32_t size = last->offset + last->size - first->offset;
+  Code *body = code_add_body(sharer->program, plan->after, repeat->is_tail ? "tail" : "outline",
+                             size + (returns ? 2 : 0));
+  Section *origin = first->function->code->section;
+  body->variant = first->function->code->variant;
+  body->section->flags = origin->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN);
+  body->section->copied_from = origin->copied_from ? origin->copied_from : origin;
+  body->section->data =
+      memcpy(arena_alloc(link->arena, body->section->size), origin->data + first->offset, size);
+  SharedCode *shared = body->shared;
+  shared->is_called = !repeat->is_tail;
+  shared->ends_in_call = ends_in_call;
+  shared->link = plan->link;
+  shared->context = repeat->is_tail ? context_of(sharer, repeat, start) : 0;
+  for (const Insn *insn = first; insn < last + !ends_in_call; insn++) {
+    Insn copy = *insn;
+    if (is_local_jump(insn))
+      copy.ref = (Reloc){0, insn->ref.type, body->self,
+                         insn->target > last ? size : insn->target->offset - first->offset};
+    copy_relocs(link, insn, body->section, first->offset);
+    copy_insn(link, body, copy, first->offset);
+  }
+  Insn exit;
+  if (!repeat->is_tail &&
+      make_exit(sharer, last, plan->link, live_at_last(sharer, repeat, plan), &exit))
+    copy_insn(link, body, exit, first->offset);
+  return body;
+}
+
+static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  Code *body = NULL;
+  FOR_EACH_REF (const Use *use, plan->uses) {
+    if (gain_of(sharer, plan, use) <= 0) continue;
+    if (!body) body = make_body(sharer, repeat, plan, use->start);
+    Insn *first = sharer->stream.insns[use->start];
+    code_use_body(sharer->program, first->function->code, first, repeat->length, body);
+    memset(sharer->taken + use->start, true, repeat->length);
+  }
+}
+
+uint64_t share_repeats(Program *program) {
+  Arena arena = {0};
+  Sharer sharer = {program, .stream = make_stream(program, &arena)};
+  sharer.taken = NEW_ARRAY(&arena, bool, sharer.stream.count);
+  sharer.queue = find_repeats(&sharer.stream);
+  find_slots(&sharer);
+  RepeatList *queue = &sharer.queue;
+  for (size_t at = queue->count / 2; at--;) sift_down(queue, at);
+  uint64_t saved = 0;
+  while (queue->count) {
+    Repeat *top = &queue->items[0];
+    const Plan *plan = best_plan(&sharer, top);
+    if (!plan) {
+      *top = queue->items[--queue->count];
+    } else if (plan->worth < top->gain) {
+      top->gain = plan->worth;
+    } else {
+      apply(&sharer, top, plan);
+      saved += (uint64_t)plan->gain;
+    }
+    sift_down(queue, 0);
+  }
+  arena_release(&arena);
+  resolve_targets(program);
+  return saved;
+}

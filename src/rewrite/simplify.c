@@ -1,0 +1,77 @@
+// Small savings that need no search.
+#include "rewrite/passes.h"
+
+static bool is_plain_return(const Insn *insn, const Insn *call) {
+  return insn->flow == FLOW_RETURN &&
+         !(insn->flags & (INSN_CONDITIONAL | INSN_LOADS | INSN_STORES)) && !insn->writes &&
+         insn->reads == register_bit(call->link);
+}
+
+bool is_inlinable(const Insn *call, const Insn *callee) {
+  if (call->flow != FLOW_CALL ||
+      (call->flags | callee->flags) & (INSN_FROZEN | INSN_CONDITIONAL | INSN_GLUED | INSN_UNSHARED))
+    return false;
+  if (is_plain_return(callee, call)) return true;
+  return callee->flow == FLOW_NEXT && !callee->ref.symbol && !(callee->flags & INSN_USES_STACK) &&
+         callee->size <= call->likely_cost &&
+         !((callee->reads | callee->writes) & register_bit(call->link)) &&
+         is_plain_return(callee + 1, call);
+}
+
+static bool may_inline(const Program *program, const Insn *call) {
+  const Insn *callee = call->target;
+  if (!callee || call->flow != FLOW_CALL ||
+      (callee->flow == FLOW_NEXT && callee + 1 == callee->function->last))
+    return false;
+  const Code *from = call->function->code, *to = callee->function->code;
+  const Insn *next = next_to_run(call);
+  return next && next == call + 1 && !(next->live & register_bit(call->link)) &&
+         !(call > call->function->first && call[-1].flags & INSN_GLUED) &&
+         from->variant == to->variant &&
+         program->groups.items[from->section->id] == program->groups.items[to->section->id] &&
+         is_inlinable(call, callee);
+}
+
+void inline_calls(Program *program) {
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Insn *call, code->insns) {
+      if (!may_inline(program, call)) continue;
+      Insn inlined = *call->target;
+      uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
+      if (inlined.flow == FLOW_RETURN && place_flags) continue;
+      inlined.flags = inlined.flow == FLOW_RETURN ? INSN_DELETED
+                                                  : (inlined.flags & (INSN_LOADS | INSN_STORES)) |
+                                                        place_flags | INSN_INLINED;
+      inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
+      inlined.offset = call->offset;
+      inlined.size = call->size;
+      inlined.live = call->live;
+      inlined.function = call->function;
+      *call = inlined;
+      code->changed = true;
+    }
+  resolve_targets(program);
+}
+
+// Alignment that only makes code faster. An address that is taken may need its own, as a trap
+// vector's does, and so does data.
+static bool needs_alignment(const Code *code) {
+  FOR_EACH_REF (const Insn *insn, code->insns)
+    if (insn->flow == FLOW_DATA || insn->flags & INSN_FROZEN) return true;
+  return code->opaque || code->address_taken;
+}
+
+void remove_padding(Program *program) {
+  FOR_EACH (Code *code, program->codes) {
+    if (needs_alignment(code)) continue;
+    code->section->alignment = MIN(code->section->alignment, program->rewriter->code_alignment);
+    FOR_EACH_REF (Insn *insn, code->insns) {
+      if (insn->flow != FLOW_PADDING) continue;
+      bool has_next = insn + 1 < code->insns.items + code->insns.count;
+      if (has_next) insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
+      insn->flags |= INSN_DELETED;
+      code->changed = true;
+    }
+  }
+  resolve_targets(program);
+}
