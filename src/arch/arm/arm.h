@@ -39,6 +39,7 @@ typedef struct ArmState {
   struct InputEntries *entries;
   struct Extabs *extabs;
   struct UnwindIndex *index;
+  struct Rewriting *rewriting; // under -Os and -Oz
   struct Got *got;
   struct Gateways *gateways;
   const Segment *static_base; // the segment that r9 points to
@@ -95,6 +96,15 @@ uint64_t arm_thread_offset(const Link *link, uint64_t address);
 void arm_add_gateways(Link *link);
 void arm_check_gateways(Link *link);
 void arm_write_import_library(Link *link);
+
+// rewriter.c and sites.c
+extern const struct Rewriter arm_rewriter;
+uint32_t arm_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
+void arm_write_site(const Fixup *fixup, const Edit *site);
+
+// pools.c
+bool arm_update_pools(Link *link);
+void arm_drop_stale_mappings(Link *link);
 
 // script.c
 const char *arm_default_script(Link *link);

@@ -373,7 +373,7 @@ void arm_merge_attributes(Link *link) {
 
 unsigned arm_features(const Link *link, const Section *section) {
   const ArmState *state = arm_state(link);
-  uint32_t id = section->file->id;
+  uint32_t id = (section->copied_from ? section->copied_from : section)->file->id;
   unsigned stated = id < state->file_count ? state->file_features[id] : 0;
   return stated ? stated & ~FEATURES_STATED : state->features;
 }

@@ -78,6 +78,8 @@ static void decode_high_registers(Thumb *insn) {
 
 static void set_access(Thumb *insn, bool is_load, uint32_t address, uint32_t data) {
   set(insn, OP_PLAIN, address | (is_load ? 0 : data), is_load ? data : 0);
+  insn->loads = is_load;
+  insn->has_effects = !is_load;
 }
 
 static void decode_push_pop(Thumb *insn) {
@@ -87,6 +89,8 @@ static void decode_push_pop(Thumb *insn) {
   if (!size) return;
   if (is_pop) set(insn, extra ? OP_RETURN : OP_PLAIN, SP, SP | list);
   else set(insn, OP_PLAIN, SP | list | (extra ? LR : 0), SP);
+  insn->loads = is_pop;
+  insn->has_effects = !is_pop;
   insn->stack_change = is_pop ? size : -size;
 }
 

@@ -48,6 +48,8 @@ typedef struct Thumb {
   uint8_t size;
   uint8_t condition; // of a branch, or the first of an IT block
   uint8_t width;     // of a literal or a table's entries; for IT, the number of instructions
+  bool loads;        // other than a literal
+  bool has_effects;  // on memory or on floating-point registers
 } Thumb;
 
 static inline uint32_t thumb_register(unsigned number) { return 1U << number; }

@@ -28,6 +28,8 @@ static void set(Thumb *insn, ThumbOp op, uint32_t reads, uint32_t writes) {
 static void set_access(Thumb *insn, ThumbOp op, uint32_t address, uint32_t data) {
   bool is_load = bits(insn->code, 20, 20);
   set(insn, op, address | (is_load ? 0 : data), is_load ? data : 0);
+  insn->loads = is_load;
+  insn->has_effects = !is_load;
 }
 
 static void write_back(Thumb *insn, bool adds, uint32_t amount) {
@@ -263,6 +265,7 @@ void thumb_decode_wide(Thumb *insn) {
     else decode_modified_immediate(insn);
   } else if (BIT(26)) {
     decode_float(insn);
+    insn->has_effects = true;
   } else if (!BIT(28)) {
     if (BIT(25)) decode_shifted_register(insn);
     else if (BIT(22)) decode_dual(insn);

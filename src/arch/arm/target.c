@@ -1,6 +1,7 @@
 #include "arch/arm/thumb.h"
 #include "arch/arm/unwind.h"
 #include "arch/targets.h"
+#include "model/rewriter.h"
 
 // An object made from a binary file states no version, but holds no code either.
 static void check_abi_versions(Link *link) {
@@ -48,13 +49,15 @@ static void before_layout(Link *link) {
 }
 
 static bool after_round(Link *link) {
-  bool changed = arm_update_veneers(link);
+  bool changed = arm_update_pools(link);
+  changed |= arm_update_veneers(link);
   changed |= arm_update_call_sites(link);
   return arm_update_index(link) || changed;
 }
 
 static void after_layout(Link *link) {
   arm_name_veneers(link);
+  arm_drop_stale_mappings(link);
   arm_check_gateways(link);
 }
 
@@ -86,6 +89,9 @@ const Target arm_target = {
     .after_round = after_round,
     .after_layout = after_layout,
     .after_write = arm_write_import_library,
+    .size_site = arm_size_site,
+    .write_site = arm_write_site,
     .write_nops = write_nops,
     .relocate = arm_relocate,
+    .rewriter = &arm_rewriter,
 };

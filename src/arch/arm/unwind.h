@@ -34,7 +34,7 @@ typedef struct UnwindEntry {
   uint32_t how;         // CANNOT_UNWIND or inline instructions, unless there is...
   const Reloc *pointer; // ...a pointer into .ARM.extab
   Extab *extab;         // see arm_read_extabs
-  Section *source;      // the index section
+  Section *source;      // the index section, or NULL for linker-made code that cannot unwind
 } UnwindEntry;
 
 typedef struct UnwindEntries {

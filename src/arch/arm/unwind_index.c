@@ -85,7 +85,7 @@ static void close_run(Link *link, Table *table) {
 static void add_row(Link *link, Table *table, const UnwindEntry *entry, uint64_t start,
                     uint64_t end) {
   uint64_t place = table->carrier->address + table->rows.count * INDEX_ENTRY_SIZE;
-  if (!table_takes(table, entry->source) ||
+  if (!entry->source || !table_takes(table, entry->source) ||
       (entry_cannot_unwind(entry) && !fits_signed(arm_distance(place, start), 31))) {
     close_run(link, table);
     return;

@@ -10,8 +10,8 @@ enum { LARGEST_VENEER = 28 };
 
 // Callers that agree in all of this can share a veneer.
 typedef struct VeneerKey {
-  const OutputSection *output;
-  const void *base; // the target's section, or else its symbol
+  const void *place; // an output section, or for a short jump a pattern, which is in one group
+  const void *base;  // the target's section, or else its symbol
   uint64_t offset;
   uint32_t features, execute_only;
 } VeneerKey;
@@ -121,7 +121,8 @@ static void write_veneer(Link *link, Section *section, uint8_t *contents) {
 static VeneerKey key_for(const Fixup *branch) {
   const Symbol *symbol = branch->reloc->symbol;
   const Section *caller = branch->section;
-  return (VeneerKey){.output = caller->output,
+  return (VeneerKey){.place = branch->reloc->type == R_ARM_THM_JUMP11 ? (const void *)caller->item
+                                                                      : caller->output,
                      .base = symbol->section ? (const void *)symbol->section : symbol,
                      .offset = (symbol->section ? symbol->value : 0) + branch->reloc->addend,
                      .features = arm_features(branch->link, caller),
@@ -139,7 +140,7 @@ static Veneer *find_veneer(const Fixup *branch, uint32_t type) {
 }
 
 static bool needs_veneer(const Fixup *branch, uint32_t type) {
-  return (type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19) &&
+  return type != R_ARM_THM_JUMP6 && type != R_ARM_THM_JUMP8 &&
          !arm_branch_reaches(branch->link, type, branch->address, branch->target);
 }
 
@@ -160,7 +161,8 @@ static Section *last_code_of(const OutputSection *output) {
 
 // The section that a new veneer should follow, or NULL if no place is in reach.
 static Section *choose_anchor(const Fixup *branch, uint32_t type) {
-  Section *candidates[] = {last_code_of(branch->section->output), branch->section};
+  Section *candidates[] = {type == R_ARM_THM_JUMP11 ? NULL : last_code_of(branch->section->output),
+                           branch->section};
   for (size_t i = 0; i < COUNT_OF(candidates); i++) {
     Section *anchor = candidates[i];
     if (anchor && arm_branch_reaches(branch->link, type, branch->address,
@@ -210,11 +212,14 @@ static void serve_section(Link *link, Section *section) {
   FOR_EACH_REF (const Reloc *reloc, section->relocs)
     if (is_long_branch(reloc) && !section_edit_at(section, reloc->offset))
       serve_branch(link, section, reloc, section_address_of(section, reloc->offset));
-  // A site whose relocation is a long branch ends in that branch.
-  FOR_EACH_REF (const Edit *site, section->edits)
-    if (site->kind == EDIT_SITE && is_long_branch(&site->reloc) && site->new_size >= 4)
+  // A site ends in its branch. ARMv6-M's jumps to shared code are short, and count on a veneer.
+  FOR_EACH_REF (const Edit *site, section->edits) {
+    uint32_t size = site->reloc.type == R_ARM_THM_JUMP11 ? 2 : 4;
+    if (site->kind == EDIT_SITE && (size == 2 || is_long_branch(&site->reloc)) &&
+        site->new_size >= size)
       serve_branch(link, section, &site->reloc,
-                   section->address + site->new_offset + site->new_size - 4);
+                   section->address + site->new_offset + site->new_size - size);
+  }
 }
 
 // Early rounds see provisional addresses, so a veneer may be dropped again, but only once.

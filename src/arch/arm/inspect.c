@@ -1,0 +1,135 @@
+// What unwinding asks of rewritten code, and which functions are best left alone.
+#include "arch/arm/rewrite.h"
+#include "base/text.h"
+
+static uint32_t add_context(Program *program, const UnwindEntry *entry) {
+  Rewriting *state = arm_rewriting(program);
+  VEC_PUSH(program->link->arena, state->contexts, entry);
+  return (uint32_t)state->contexts.count;
+}
+
+// A call can move to a shared tail only if one index entry can serve for all its uses. So a call
+// that a call-site table describes gets a context of its own.
+static uint32_t context_of(Program *program, const UnwindEntry *entry) {
+  if (entry_cannot_unwind(entry)) return 0;
+  if (entry->extab && entry->extab->kind != EXTAB_PORTABLE) return add_context(program, entry);
+  Arena *arena = program->link->arena;
+  uintptr_t *key = NEW_ARRAY(arena, uintptr_t, 3);
+  key[0] = (uintptr_t)entry->extab;
+  key[1] = entry->extab ? 0 : entry->how;
+  key[2] = entry->source->output->is_orphan ? 0 : (uintptr_t)entry->source->output;
+  uint32_t **context = (uint32_t **)map_slot(arena, &arm_rewriting(program)->context_numbers,
+                                             key_of(key, 3 * sizeof *key));
+  if (!*context) {
+    *context = NEW(arena, uint32_t);
+    **context = add_context(program, entry);
+  }
+  return **context;
+}
+
+static bool mark_start(const Code *code, uint64_t offset, uint32_t flags) {
+  Insn *insn = code_insn_at(code, offset);
+  if (!insn || insn->offset != offset) return false;
+  insn->flags |= flags;
+  return true;
+}
+
+static bool has_call(const Code *code, uint64_t start, uint64_t size) {
+  const Insn *end = code->insns.items + code->insns.count;
+  for (const Insn *insn = code_insn_at(code, start);
+       insn && insn < end && insn->offset < start + size; insn++)
+    if (insn_is_call(insn)) return true;
+  return false;
+}
+
+static const char *scan_entry(const Code *code, const UnwindEntry *entry) {
+  if (!mark_start(code, entry->offset, INSN_BOUNDARY)) return "has unwind data for no instruction";
+  if (!entry->extab) return NULL;
+  if (entry->extab->kind == EXTAB_UNKNOWN) return "has an exception table of an unknown kind";
+  FOR_EACH_REF (const CallSite *site, entry->extab->call_sites) {
+    if (!site->landing_pad) continue;
+    if (!mark_start(code, entry->offset + site->landing_pad, INSN_ENTERED | INSN_BOUNDARY))
+      return "has a landing pad where no instruction starts";
+    if (site->length && !has_call(code, entry->offset + site->start, site->length))
+      return "catches exceptions from instructions other than calls";
+  }
+  return NULL;
+}
+
+const char *scan_unwinding(Scan *scan) {
+  arm_read_extabs(scan->link);
+  UnwindEntries entries = arm_entries_of(scan->link, scan->section);
+  if (!entries.count) return NULL;
+  FOR_EACH_REF (const UnwindEntry *entry, entries) {
+    const char *problem = scan_entry(scan->code, entry);
+    if (problem) return problem;
+  }
+  FOR_EACH_REF (Insn *insn, scan->code->insns)
+    if (insn_is_call(insn))
+      insn->context =
+          context_of(scan->program, arm_entry_at(scan->link, scan->section, insn->offset));
+  return NULL;
+}
+
+uint64_t arm_unwind_identity(Program *program, const Section *section) {
+  arm_read_extabs(program->link);
+  UnwindEntries entries = arm_entries_of(program->link, section);
+  Buffer key = {.arena = program->link->arena};
+  FOR_EACH_REF (const UnwindEntry *entry, entries) {
+    const Extab *extab = entry->extab;
+    if (!key.size && entry_cannot_unwind(entry)) continue;
+    put_le(&key, 4, entry->offset);
+    put_le(&key, 4, extab ? 0 : entry->how);
+    put_le(&key, 8, (uintptr_t)(extab && extab->first_equal ? extab->first_equal : extab));
+  }
+  return key.size ? arm_number_for(program, key.data, key.size) : 0;
+}
+
+// A bl within a function is a jump, unless something there can return from it. For that it would
+// have to read lr, which compiled code does only in its first block.
+static bool may_have_subroutines(const Function *function) {
+  bool is_first_block = true, reads_lr_later = false, has_far_jump = false;
+  for (const Insn *insn = function->first; insn < function->last; insn++) {
+    if (insn->flow == FLOW_PADDING || insn->flow == FLOW_DATA) continue;
+    is_first_block &= insn == function->first || !(insn->operand & MARK_TARGETED);
+    reads_lr_later |= !is_first_block && insn_decode(insn).reads & REGISTER_LR;
+    has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
+  }
+  return has_far_jump && reads_lr_later;
+}
+
+// Code that switches contexts loads lr for whatever it goes on to, not for itself.
+static void find_passed_link(Function *function) {
+  bool is_unread = false;
+  for (Insn *insn = function->first; insn < function->last; insn++) {
+    if (insn->flow == FLOW_RETURN && is_unread) insn->reads |= REGISTER_LR;
+    if (insn->reads & REGISTER_LR || !insn_continues(insn)) is_unread = false;
+    if (insn->writes & REGISTER_LR) is_unread = insn->flow == FLOW_NEXT;
+  }
+}
+
+static void inspect_function(Function *function) {
+  find_passed_link(function);
+  if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
+    function_freeze(function, "reads a table at its return address");
+  bool has_far_jump = false;
+  for (const Insn *insn = function->first; insn < function->last; insn++) {
+    if (insn->flow == FLOW_PADDING) continue;
+    if (insn_kind(insn) == KIND_BLOB) function_freeze(function, "holds data of unknown extent");
+    if (insn->operand & MARK_TIGHT)
+      function_freeze(function, "has a branch or load at the limit of its reach");
+    has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
+  }
+  if (!has_far_jump) return;
+  if (may_have_subroutines(function)) function_freeze(function, "calls a part of itself");
+  for (Insn *insn = function->first; function->frozen && insn < function->last; insn++) {
+    if (insn->flow != FLOW_JUMP || insn_kind(insn) != KIND_FAR_JUMP) continue;
+    insn->flags |= INSN_CONDITIONAL;
+    insn->reads = ALL_REGISTERS;
+  }
+}
+
+void arm_inspect(Program *program) {
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) inspect_function(function);
+}

@@ -1,0 +1,162 @@
+// What the files that rewrite Thumb code share.
+//
+// Few Thumb branches and no literal loads have relocations, and some have no longer form to fall
+// back on. So rewriting keeps one rule: nothing ever takes more bytes than its input range. Only
+// the padding before literals can grow, and code that has no room for that is left alone.
+//
+// A literal load is treated as "put this value in that register". Its reference is the literal's
+// own, and which copy of the literal it reads is settled during layout.
+#pragma once
+
+#include "arch/arm/decode.h"
+#include "arch/arm/unwind.h"
+#include "model/rewriter.h"
+
+#define REGISTER_LR thumb_register(THUMB_LR)
+
+enum { SHORT_JUMP_REACH = 2040, SHORT_BRANCH_REACH = 248 };
+
+typedef enum Kind {
+  KIND_PLAIN,
+  KIND_BRANCH,   // b, b<cond>, cbz
+  KIND_CALL,     // bl
+  KIND_FAR_JUMP, // a bl within its function, for want of b.w
+  KIND_LOAD,     // of a Literal, or the adr before an ldrd of one
+  KIND_NEARBY,   // any other load or adr that counts from the PC
+  KIND_NARROWED, // its index is a 16-bit instruction that does the same
+  KIND_LITERAL,
+  KIND_TABLE,      // of distances
+  KIND_CASE_LABEL, // a word in a table of addresses
+  KIND_BLOB,       // data whose purpose and extent are unknown
+} Kind;
+
+// Insn.operand holds a kind, these marks, and an index into the literals or the tables.
+enum {
+  KIND_MASK = 0xf,
+  MARK_IN_IT = 0x10,
+  MARK_TIGHT = 0x20,
+  MARK_TARGETED = 0x40,
+  INDEX_SHIFT = 8
+};
+
+static inline Kind insn_kind(const Insn *insn) { return (Kind)(insn->operand & KIND_MASK); }
+static inline uint32_t insn_index(const Insn *insn) { return insn->operand >> INDEX_SHIFT; }
+
+static inline void insn_set_kind(Insn *insn, Kind kind, size_t index) {
+  insn->operand = (insn->operand & 0xf0) | kind | (uint32_t)index << INDEX_SHIFT;
+}
+
+// Of an input instruction; the scan has checked that it is whole.
+static inline Thumb insn_decode(const Insn *insn) {
+  return thumb_decode((Bytes){insn->bytes, 4}, insn->operand & MARK_IN_IT);
+}
+
+typedef struct Literal {
+  const Code *code;
+  uint32_t offset, size;
+  const uint8_t *bytes;
+  Reloc reloc;       // no symbol for a constant
+  uint32_t contents; // equal for equal bytes, apart from an addend
+  uint32_t users;
+  Edit *edit; // during layout; the edit before it is its padding
+} Literal;
+
+// The cases of tbb, tbh or a __gnu_thumb1_case_* call, as halfwords from the table's start.
+typedef struct CaseTable {
+  uint8_t width;
+  bool is_signed;
+  VEC(uint32_t) targets;
+} CaseTable;
+
+typedef enum SiteKind {
+  SITE_BRANCH,      // `short_form`, or `code` if there is room for that
+  SITE_BRANCH_PAIR, // the same behind `first`, which skips it; or one conditional branch
+  SITE_LOAD,
+  SITE_LITERAL,
+  SITE_TABLE,
+} SiteKind;
+
+// What an edit's operand is the index of.
+typedef struct Site {
+  SiteKind kind;
+  uint32_t code;
+  uint16_t first, short_form;
+  uint8_t smallest, largest;
+  Literal *literal;
+  const CaseTable *table;
+} Site;
+
+typedef struct Rewriting {
+  Program *program;
+  VEC(Literal *) literals;
+  VEC(CaseTable *) tables;
+  VEC(const UnwindEntry *) contexts; // by Insn.context less one
+  Map numbers;                       // see arm_number_for
+  Map context_numbers;
+  VEC(Site) sites;
+  struct Pools *pools;
+} Rewriting;
+
+static inline Rewriting *arm_rewriting(const Program *program) {
+  return arm_state(program->link)->rewriting;
+}
+
+// What a section's scan has found so far.
+typedef struct Claim Claim;
+typedef struct Scan {
+  Program *program;
+  Link *link;
+  Code *code;
+  const Section *section;
+  VEC(uint32_t) bounds; // where functions start and end
+  VEC(Claim) claims;
+} Scan;
+
+// An instruction's claim on data.
+struct Claim {
+  uint32_t offset, size; // no size for a table or an address
+  size_t user;
+  Kind kind;
+  CaseTable *table;
+};
+
+// scan.c
+const char *arm_scan(Program *program, Code *code);
+bool scan_in_one_function(const Scan *scan, uint32_t a, uint32_t b);
+// The next bound after this offset, or the section's end.
+uint32_t scan_next_bound(const Scan *scan, uint32_t offset);
+// The one relocation in the range that changes bytes. False if there are more, or it starts later.
+bool scan_reloc_in(const Scan *scan, uint32_t offset, uint32_t size, const Reloc **found);
+// Whether a relocation of this type gives the same wherever it lies.
+bool arm_is_movable(const Link *link, uint32_t type);
+
+// scan_data.c. Splits the data into what the instructions claim.
+const char *scan_data(Scan *scan);
+// The same small number for the same bytes, which must stay where they are.
+uint32_t arm_number_for(Program *program, const void *bytes, size_t size);
+
+// scan_flow.c. Checks targets and their reach, and finds padding.
+const char *scan_flow(Scan *scan);
+
+// inspect.c
+const char *scan_unwinding(Scan *scan);
+void arm_inspect(Program *program);
+uint64_t arm_unwind_identity(Program *program, const Section *section);
+
+// narrow.c
+void arm_improve(Program *program, bool after_sharing);
+// A 16-bit instruction that does the same but for the flags that it adds to `clobbers`, or zero.
+uint16_t thumb_narrow(uint32_t code, uint32_t *clobbers);
+
+// emit.c
+void arm_emit(Program *program, Code *code);
+
+// read_back.c
+bool arm_read_transfer(const Program *program, ImageView view, Readback *found);
+bool arm_read_back(const Program *program, const Section *section, const Insn *original,
+                   ImageView view, Readback *found);
+
+// sites.c
+// Whether the load at `from`, whose encoding is `code`, reaches `to` with `margin` to spare.
+bool thumb_load_reaches(uint32_t code, uint64_t from, uint64_t to, int32_t margin);
+uint32_t thumb_load_with_offset(uint32_t code, int32_t offset);
