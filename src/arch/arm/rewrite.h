@@ -145,8 +145,8 @@ uint64_t arm_unwind_identity(Program *program, const Section *section);
 
 // narrow.c
 void arm_improve(Program *program, bool after_sharing);
-// A 16-bit instruction that does the same but for the flags that it adds to `clobbers`, or zero.
-uint16_t thumb_narrow(uint32_t code, uint32_t *clobbers);
+// A 16-bit instruction that does the same as this 32-bit one, but may also set flags. Or zero.
+uint32_t thumb_narrow(uint32_t code);
 
 // emit.c
 void arm_emit(Program *program, Code *code);

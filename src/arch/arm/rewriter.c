@@ -84,6 +84,7 @@ const Rewriter arm_rewriter = {
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,
+    .improve = arm_improve,
     .make_transfer = make_transfer,
     .emit = arm_emit,
 };
