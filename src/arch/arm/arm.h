@@ -80,6 +80,9 @@ void arm_name_veneers(Link *link);
 // Where a 32-bit branch has to go: to its target, or else to a veneer if one is in reach.
 uint64_t arm_branch_destination(const Fixup *fixup, uint32_t type);
 
+// The target of the veneer at this address, or else the address. Adds what a veneer overwrites.
+uint64_t arm_beyond_veneer(Link *link, uint64_t address, uint64_t *clobbers);
+
 // unwind_index.c
 void arm_collect_index(Link *link);
 bool arm_update_index(Link *link);

@@ -111,20 +111,25 @@ static bool is_input_branch(const Insn *insn) {
          !(insn->operand & MARK_IN_IT);
 }
 
-// The compiler branches over a jump where it fears that a conditional branch may not reach.
-static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
-  const Insn *jump = skip + 1;
-  if (jump == end || !is_input_branch(skip) || !is_input_branch(jump) || skip->size != 2 ||
-      skip->ref.symbol != emitter->code->self || jump->ref.symbol != emitter->code->self ||
-      jump->offset != skip->offset + 2 || skip->ref.addend != jump->offset + jump->size ||
-      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED) || jump->operand & MARK_TARGETED)
+bool insns_are_branch_pair(const Insn *skip, const Insn *jump) {
+  const Symbol *self = skip->function->code->self;
+  if (!is_input_branch(skip) || !is_input_branch(jump) || skip->size != 2 ||
+      skip->ref.symbol != self || jump->ref.symbol != self || jump->offset != skip->offset + 2 ||
+      skip->ref.addend != jump->offset + jump->size ||
+      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
+      jump->operand & MARK_TARGETED)
     return false;
   Thumb thumb = insn_decode(skip);
-  if (thumb.op != OP_BRANCH || thumb.condition == THUMB_ALWAYS) return false;
+  return thumb.op == OP_BRANCH && thumb.condition != THUMB_ALWAYS;
+}
+
+static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
+  const Insn *jump = skip + 1;
+  if (jump == end || !insns_are_branch_pair(skip, jump)) return false;
   Site site = branch_site(jump, true);
   Reloc ref = branch_ref(jump, &site);
   site.kind = SITE_BRANCH_PAIR;
-  site.first = (uint16_t)thumb.code;
+  site.first = load16(skip->bytes);
   site.largest += 2;
   add_site(emitter, skip->offset, 2 + jump->size, ref, site);
   return true;

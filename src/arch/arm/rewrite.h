@@ -95,6 +95,7 @@ typedef struct Rewriting {
   Map context_numbers;
   VEC(Site) sites;
   struct Pools *pools;
+  Map tails; // for --verify: bodies by address
 } Rewriting;
 
 static inline Rewriting *arm_rewriting(const Program *program) {
@@ -149,6 +150,8 @@ void arm_improve(Program *program, bool after_sharing);
 uint32_t thumb_narrow(uint32_t code);
 
 // emit.c
+// The compiler branches over a jump where it fears that a conditional branch may not reach.
+bool insns_are_branch_pair(const Insn *skip, const Insn *jump);
 void arm_emit(Program *program, Code *code);
 
 // read_back.c

@@ -2,7 +2,6 @@
 #include "arch/arm/thumb.h"
 
 enum {
-  BX = 0x4700,
   VENEER_SIZE = 13,       // on ARMv6-M, with its share of padding
   LARGEST_POOLED = 1000,  // a body with its literals: all loads then reach
   LARGEST_VENEERED = 400, // a section: a b.n reaches past it, and a veneer for each of its jumps
@@ -52,15 +51,13 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   insn->carried = 0;
   if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
     uint32_t target = insn->flow == FLOW_RETURN ? THUMB_LR : bits(load16(insn->bytes), 6, 3);
-    insn->key = BX | target << 3;
+    insn->key = THUMB_BX | target << 3;
     insn->reads = thumb_register(target) | REGISTER_LR;
     insn->writes = 0;
     insn->cost = 2;
     return insn->flow == FLOW_RETURN || target != THUMB_LR;
   }
-  if (insn->size < 4 || !symbol_is_defined(insn->ref.symbol) ||
-      !literals_are_in_reach(program, insn))
-    return false;
+  if (!symbol_is_defined(insn->ref.symbol) || !literals_are_in_reach(program, insn)) return false;
   if (insn->flow == FLOW_JUMP) return make_jump(code, insn, was_call || insn->live & REGISTER_LR);
   insn_set_kind(insn, KIND_CALL, 0);
   insn->key = THUMB_BL;
@@ -87,4 +84,6 @@ const Rewriter arm_rewriter = {
     .improve = arm_improve,
     .make_transfer = make_transfer,
     .emit = arm_emit,
+    .read_transfer = arm_read_transfer,
+    .read_back = arm_read_back,
 };

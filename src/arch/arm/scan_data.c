@@ -88,9 +88,12 @@ static Literal *add_literal(Splitter *splitter, uint32_t size) {
 static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
   uint32_t code = thumb_load_with_offset(insn_decode(user).code, 0);
   user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
-  user->ref = literal->reloc;
-  user->ref.offset = user->offset;
-  user->flags &= ~(uint32_t)(INSN_KEY_ONLY | INSN_UNSHARED);
+  user->flags &= ~(uint32_t)INSN_UNSHARED;
+  if (literal->reloc.symbol) {
+    user->ref = literal->reloc;
+    user->ref.offset = user->offset;
+    user->flags &= ~(uint32_t)INSN_KEY_ONLY;
+  }
   insn_set_kind(user, KIND_LOAD, arm_rewriting(splitter->scan->program)->literals.count - 1);
   user->carried = (uint8_t)(1 + (literal->users == 1 ? 0 : literal->size));
   if (literal->users > 1) return;

@@ -13,6 +13,7 @@ enum { THUMB_PC_BIAS = 4 };
 #define THUMB_B_COND 0xd000U
 #define THUMB_B_W 0xf0009000U
 #define THUMB_B_COND_W 0xf0008000U
+#define THUMB_BX 0x4700U
 #define THUMB_BL 0xf000d000U
 
 static inline uint32_t thumb_load32(const uint8_t *p) {

@@ -4,6 +4,7 @@
 // goes after the last code there, since a section such as .init may run on into the next one.
 // Branches keep their relocations: they look for a veneer again when they are written.
 #include "arch/arm/arm.h"
+#include "arch/arm/decode.h"
 #include "arch/arm/thumb.h"
 
 enum { LARGEST_VENEER = 28 };
@@ -27,7 +28,7 @@ typedef struct Veneer {
 } Veneer;
 
 typedef struct Veneers {
-  Map by_key, by_section;
+  Map by_key, by_section, by_address;
   VEC(Veneer *) all;
 } Veneers;
 
@@ -35,6 +36,7 @@ typedef struct Code {
   uint8_t bytes[LARGEST_VENEER];
   uint32_t size;
   bool ends_in_literal;
+  uint32_t clobbers;
 } Code;
 
 static void emit16(Code *code, uint32_t instruction) {
@@ -81,6 +83,7 @@ static Code assemble(const Link *link, const Veneer *veneer) {
     emit32(&code, thumb_with_immediate16(0xf2c00c00, distance >> 16)); // movt ip
     emit16(&code, 0x44fc);                                             // add ip, pc
     emit16(&code, 0x4760);                                             // bx ip
+    code.clobbers = thumb_register(THUMB_IP);
   } else if (literal_allowed && veneer->key.features & ARM_HAS_THUMB2) {
     emit32(&code, 0xf8dff000); // ldr.w pc, [pc]
     emit_literal(&code, target);
@@ -88,6 +91,7 @@ static Code assemble(const Link *link, const Veneer *veneer) {
     emit32(&code, thumb_with_immediate16(0xf2400c00, target));       // movw ip
     emit32(&code, thumb_with_immediate16(0xf2c00c00, target >> 16)); // movt ip
     emit16(&code, 0x4760);                                           // bx ip
+    code.clobbers = thumb_register(THUMB_IP);
   } else {
     // ARMv6-M can load only low registers, and none is free: the address goes by the stack.
     bool relative = link->options.pic_veneer;
@@ -99,6 +103,7 @@ static Code assemble(const Link *link, const Veneer *veneer) {
     } else {
       if (relative) emit16(&code, 0x4679); // mov r1, pc
       emit_bytewise(&code, value);
+      code.clobbers = THUMB_FLAGS;
       if (relative) emit32(&code, 0x18409901); // adds r0, r0, r1; ldr r1, [sp, #4]
     }
     emit16(&code, 0x9001); // str r0, [sp, #4]
@@ -255,12 +260,14 @@ bool arm_update_veneers(Link *link) {
 }
 
 void arm_name_veneers(Link *link) {
-  const Veneers *veneers = arm_state(link)->veneers;
+  Veneers *veneers = arm_state(link)->veneers;
   if (!veneers) return;
-  FOR_EACH (const Veneer *veneer, veneers->all) {
+  FOR_EACH (Veneer *veneer, veneers->all) {
     Section *section = veneer->section;
     const Symbol *target = veneer->target.symbol;
     if (!section->size) continue;
+    Key address = key_of(&section->address, sizeof section->address);
+    *map_slot(link->arena, &veneers->by_address, address) = veneer;
     const char *name = target->type == STT_SECTION ? target->section->name : target->name;
     name = arena_format(link->arena, "__%s_veneer", name);
     symbol_add_local(link, name, section, 0, section->size, STT_FUNC)->thumb = true;
@@ -268,4 +275,13 @@ void arm_name_veneers(Link *link) {
     Code code = assemble(link, veneer);
     if (code.ends_in_literal) symbol_add_local(link, "$d", section, code.size - 4, 0, STT_NOTYPE);
   }
+}
+
+uint64_t arm_beyond_veneer(Link *link, uint64_t address, uint64_t *clobbers) {
+  const Veneers *veneers = arm_state(link)->veneers;
+  const Veneer *veneer =
+      veneers ? map_get(&veneers->by_address, key_of(&address, sizeof address)) : NULL;
+  if (!veneer) return address;
+  *clobbers |= assemble(link, veneer).clobbers;
+  return reloc_target(link, &veneer->target);
 }
