@@ -1,29 +1,50 @@
 #include "base/diag.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/printable.h"
+#include "base/process.h"
+
 enum { MAX_ERRORS_SHOWN = 50 };
 
-static void print(Diag *diag, const char *level, const char *format, va_list arguments) {
-  fprintf(diag->stream, "ld.whittle: %s: ", level);
-  vfprintf(diag->stream, format, arguments);
-  fputc('\n', diag->stream);
+#define BOLD "\033[1m"
+#define RED "\033[1;31m"
+#define MAGENTA "\033[1;35m"
+#define CYAN "\033[1;36m"
+#define PLAIN "\033[0m"
+
+static void print(Diag *diag, const char *color, const char *level, const char *format,
+                  va_list arguments) {
+  Arena scratch = {0};
+  char *raw; // not in the arena, whose first block is costly when notes come by the thousand
+  if (vasprintf(&raw, format, arguments) < 0) raw = NULL;
+  const char *text = raw ? text_as_lines(&scratch, raw) : "out of memory";
+  int headline = (int)strcspn(text, "\n");
+  if (diag->color == COLOR_AUTO ? stream_takes_color(diag->stream) : diag->color == COLOR_ALWAYS)
+    fprintf(diag->stream, "ld.whittle: %s%s:" PLAIN " " BOLD "%.*s" PLAIN "%s\n", color, level,
+            headline, text, text + headline);
+  else fprintf(diag->stream, "ld.whittle: %s: %s\n", level, text);
+  free(raw);
+  arena_release(&scratch);
 }
 
-#define PRINT(diag, level, format)                                                                 \
+#define PRINT(diag, color, level, format)                                                          \
   do {                                                                                             \
     va_list arguments;                                                                             \
     va_start(arguments, format);                                                                   \
-    print(diag, level, format, arguments);                                                         \
+    print(diag, color, level, format, arguments);                                                  \
     va_end(arguments);                                                                             \
   } while (0)
 
 void diag_error(Diag *diag, const char *format, ...) {
-  if (++diag->errors <= MAX_ERRORS_SHOWN) PRINT(diag, "error", format);
+  if (++diag->errors <= MAX_ERRORS_SHOWN) PRINT(diag, RED, "error", format);
   if (diag->errors == MAX_ERRORS_SHOWN + 1) diag_note(diag, "further errors are not shown");
 }
 
 void diag_fatal(Diag *diag, const char *format, ...) {
   diag->errors++;
-  PRINT(diag, "error", format);
+  PRINT(diag, RED, "error", format);
   longjmp(*diag->escape, 1);
 }
 
@@ -31,10 +52,11 @@ void diag_warning(Diag *diag, const char *format, ...) {
   if (diag->no_warnings) return;
   diag->warnings++;
   diag->errors += diag->fatal_warnings;
-  PRINT(diag, diag->fatal_warnings ? "error (--fatal-warnings)" : "warning", format);
+  if (diag->fatal_warnings) PRINT(diag, RED, "error (--fatal-warnings)", format);
+  else PRINT(diag, MAGENTA, "warning", format);
 }
 
-void diag_note(Diag *diag, const char *format, ...) { PRINT(diag, "note", format); }
+void diag_note(Diag *diag, const char *format, ...) { PRINT(diag, CYAN, "note", format); }
 
 void diag_stop_on_errors(Diag *diag) {
   if (diag->errors) longjmp(*diag->escape, 1);

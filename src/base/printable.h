@@ -1,0 +1,11 @@
+// Names are whatever bytes their authors chose. These write as \xNN what a reader must not get.
+#pragma once
+
+#include "base/arena.h"
+
+// Valid UTF-8: only the bytes that are not part of a character are escaped.
+const char *text_as_utf8(Arena *arena, const char *text);
+// Also without control characters, which a terminal would obey.
+const char *text_as_line(Arena *arena, const char *text);
+// As that, but line ends and tabs stay.
+const char *text_as_lines(Arena *arena, const char *text);
