@@ -130,8 +130,8 @@ typedef struct StackStep {
   int32_t change;
 } StackStep;
 
-// A body's input bytes are a copy of its first use's, then room for a return if it needs one.
-// A use may lie in another body, or within a larger range that was replaced later.
+// A body's input bytes are a copy of its first use's, with room for an entry and a return if need
+// be. A use may lie in another body, or within a larger range that was replaced later.
 typedef struct SharedCode {
   Section *body;
   VEC(CodeRange) uses;

@@ -15,6 +15,7 @@ typedef struct Readback {
   uint64_t target;    // of a direct jump or call
   Registers clobbers; // beyond what the original writes, and apart from the link register
   uint8_t flow, link;
+  uint8_t entry_size; // of a call: the bytes at its target that only complete the link
 } Readback;
 
 typedef struct Rewriter {
@@ -44,6 +45,9 @@ typedef struct Rewriter {
   // its other fields, as FLOW_JUMP or FLOW_JUMP_INDIRECT. Sets key, reads, writes, the costs and
   // the reach. False if that cannot be encoded here; if true, it must work at any distance.
   bool (*make_transfer)(Program *program, const Code *code, Insn *insn);
+  // Optional. Completes the instruction that a body called with `entry->link` has to start with.
+  // False if it needs none.
+  bool (*make_entry)(Program *program, Insn *entry);
   // Adds the edits for one decoded section or body. Input ranges that no instruction covers are
   // deleted already, as is needless padding. A body has its first use's relocations, except
   // those of its own branches. Target.before_layout follows, and must skip what edits cover.

@@ -150,6 +150,12 @@ static bool make_exit(Sharer *sharer, const Insn *last, uint8_t link, Registers 
   return sharer->program->rewriter->make_transfer(sharer->program, last->function->code, exit);
 }
 
+static bool make_entry(const Sharer *sharer, const Repeat *repeat, uint8_t link, Insn *entry) {
+  const Rewriter *rewriter = sharer->program->rewriter;
+  *entry = (Insn){.size = 2, .flags = INSN_MADE | INSN_UNSHARED, .link = link};
+  return !repeat->is_tail && rewriter->make_entry && rewriter->make_entry(sharer->program, entry);
+}
+
 typedef struct Summary {
   Registers touched; // apart from the link of a final call
   uint32_t flags;
@@ -192,10 +198,12 @@ static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t s
              (Use){start, cost - transfer.cost, cost - transfer.near_cost});
 }
 
+// A call to a body that makes no call itself may have none.
 static uint32_t context_of(const Sharer *sharer, const Repeat *repeat, uint32_t start) {
-  for (uint32_t i = 0; i < repeat->length; i++)
-    if (insn_is_call(sharer->stream.insns[start + i]))
-      return sharer->stream.insns[start + i]->context;
+  for (uint32_t i = 0; i < repeat->length; i++) {
+    const Insn *insn = sharer->stream.insns[start + i];
+    if (insn_is_call(insn) && insn->context) return insn->context;
+  }
   return 0;
 }
 
@@ -234,8 +242,9 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
       add_use(sharer, repeat, plan, repeat->starts[i]);
   }
   if (plan->uses.count < 2) return;
+  Insn entry, exit;
   int64_t body_cost = summary->body_cost;
-  Insn exit;
+  if (make_entry(sharer, repeat, link, &entry)) body_cost += entry.cost;
   if (!repeat->is_tail && !make_exit(sharer, last, link, live_at_last(sharer, repeat, plan), &exit))
     return;
   if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
@@ -316,15 +325,19 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
   const Insn *first = sharer->stream.insns[start], *last = first + repeat->length - 1;
   bool ends_in_call = !repeat->is_tail && insn_is_call(last),
        returns = !repeat->is_tail && !ends_in_call;
-  uint32_t size = last->offset + last->size - first->offset;
+  Insn entry;
+  uint32_t room = make_entry(sharer, repeat, plan->link, &entry) ? entry.size : 0;
+  uint32_t base = first->offset - room, size = last->offset + last->size - base;
   Code *body = code_add_body(sharer->program, plan->after, repeat->is_tail ? "tail" : "outline",
                              size + (returns ? 2 : 0));
   Section *origin = first->function->code->section;
   body->variant = first->function->code->variant;
   body->section->flags = origin->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN);
   body->section->copied_from = origin->copied_from ? origin->copied_from : origin;
-  body->section->data =
-      memcpy(arena_alloc(link->arena, body->section->size), origin->data + first->offset, size);
+  uint8_t *data = arena_alloc(link->arena, body->section->size);
+  memcpy(data + room, origin->data + first->offset, size - room);
+  body->section->data = data;
+  if (room) copy_insn(link, body, entry, 0);
   SharedCode *shared = body->shared;
   shared->is_called = !repeat->is_tail;
   shared->ends_in_call = ends_in_call;
@@ -334,14 +347,14 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
     Insn copy = *insn;
     if (is_local_jump(insn))
       copy.ref = (Reloc){0, insn->ref.type, body->self,
-                         insn->target > last ? size : insn->target->offset - first->offset};
-    copy_relocs(link, insn, body->section, first->offset);
-    copy_insn(link, body, copy, first->offset);
+                         insn->target > last ? size : insn->target->offset - base};
+    copy_relocs(link, insn, body->section, base);
+    copy_insn(link, body, copy, base);
   }
   Insn exit;
   if (!repeat->is_tail &&
       make_exit(sharer, last, plan->link, live_at_last(sharer, repeat, plan), &exit))
-    copy_insn(link, body, exit, first->offset);
+    copy_insn(link, body, exit, base);
   return body;
 }
 

@@ -106,7 +106,7 @@ static const char *follow_transfers(const Verifier *verifier, State *state) {
       return "shared bodies nest too deeply";
     if (found.flow == FLOW_CALL)
       state->stack[state->depth++] = (Return){state->pc + found.size, found.link};
-    state->pc = found.target;
+    state->pc = found.target + found.entry_size;
   }
   return "shared bodies jump in a circle";
 }
