@@ -44,7 +44,6 @@ struct Link {
   SymbolList globals;      // in order of first mention
   SymbolList added_locals; // see symbol_add_local
   SymbolList roots;        // what options, scripts and the target need kept
-  Map causes;              // see cause.h
 
   Map script_symbols; // name to ScriptSymbol
   uint32_t script_round;

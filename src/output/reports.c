@@ -8,7 +8,7 @@
 
 enum { FILE_COLUMN = 50 };
 
-static void write_report(Link *link, const char *path, const Buffer *text) {
+void write_report(Link *link, const char *path, const Buffer *text) {
   if (text_equal(path, "-")) fwrite(text->data, 1, text->size, stdout);
   else if (!file_write(link->arena, path, buffer_bytes(text), false))
     diag_error(link->diag, "cannot write %s: %s", path, strerror(errno));

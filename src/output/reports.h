@@ -10,4 +10,6 @@ void write_layout_reports(Link *link, const char *output_path);
 // --dependency-file
 void write_dependency_file(Link *link, const char *output_path);
 
+// "-" is standard output. A failure is an error of the link.
+void write_report(Link *link, const char *path, const Buffer *text);
 void put_map(Link *link, Buffer *out, const char *output_path);
