@@ -53,7 +53,8 @@ static bool read_plain(const Program *program, const Section *section, const Ins
                        ImageView view, Readback *found) {
   uint32_t size = found->size = instruction_size(insn_word(original));
   uint8_t expected[4];
-  store_le(expected, size, original->key);
+  bool ends_body = original->flags & INSN_MADE && original->flow == FLOW_JUMP_INDIRECT;
+  store_le(expected, size, ends_body ? indirect_jump_for(insn_word(original)) : original->key);
   const Reloc *ref = &original->ref;
   if (ref->symbol && ref->type != R_AVR_NONE) {
     uint32_t field = size - 2;

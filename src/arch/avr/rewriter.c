@@ -16,8 +16,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
     insn->ref.type = R_AVR_CALL;
     return true;
   }
-  // eijmp is to eicall as ijmp is to icall.
-  insn->key = insn->flow == FLOW_RETURN ? OP_RET : OP_IJMP | (insn->key & 0x10);
+  insn->key = insn->flow == FLOW_RETURN ? OP_RET : indirect_jump_for(insn_word(insn));
   if (insn->flow == FLOW_JUMP_INDIRECT) insn->reads = POINTER_Z;
   insn->cost = insn->near_cost = 2;
   return true;
