@@ -1,0 +1,92 @@
+"""Links GCC's execution tests and Csmith's programs with Whittle, and runs them."""
+import argparse
+import collections
+import fnmatch
+import os
+import random
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import WHITTLE
+from harness.tools import ENVIRONMENT
+
+from . import csmith, gcc_suites
+from .cases import Case, Verdict, judge, write_reproducer
+from .programs import objects
+
+SUITES = {"execute": gcc_suites.execution_tests, "eh": gcc_suites.exception_tests,
+          "csmith": csmith.images}
+MODES = {"execute": ["", "-Oz --verify"], "eh": ["", "-Oz --verify"],
+         "csmith": ["", "-Os --verify", "-Oz --verify"]}
+SAMPLE = {"execute": 200, "eh": 12}
+SAMPLE_IMAGES = "csmith/*/[01]"
+REPRODUCERS = WHITTLE.parents[1] / "failures"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="torture", description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="PATTERN",
+                        help="cases to run, such as 'execute/m0/Os/*' or csmith/rv32/7")
+    parser.add_argument("--mode", action="append", metavar="OPTIONS",
+                        help="Whittle's options, in place of the suite's; may be repeated")
+    parser.add_argument("--sample", action="store_true", help="only the fixed sample that CI runs")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="only each Nth case")
+    parser.add_argument("--prepare", action="store_true", help="only fill the cache with objects")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    return parser.parse_args()
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def select(arguments: argparse.Namespace) -> list[Case]:
+    chosen = []
+    for suite, listing in SUITES.items():
+        if not matches(suite, [pattern.split("/")[0] for pattern in arguments.patterns]):
+            continue
+        cases = list(listing())
+        if arguments.sample:
+            cases = (random.Random(suite).sample(cases, SAMPLE[suite]) if suite in SAMPLE else
+                     [case for case in cases if matches(case.name, [SAMPLE_IMAGES])])
+        chosen += [case for case in cases if matches(case.name, arguments.patterns)]
+    return chosen[::arguments.every]
+
+
+def attempt(case: Case, modes: list[str] | None) -> Verdict:
+    with tempfile.TemporaryDirectory() as folder:
+        verdict, reason = judge(case, modes or MODES[case.name.split("/")[0]], Path(folder))
+    if verdict == Verdict.FAILED:
+        write_reproducer(case, REPRODUCERS / case.name)
+        print(f"FAILED {case.name} {reason}\n", end="", flush=True)
+    return verdict
+
+
+def print_counts(cases: list[Case], verdicts: list[Verdict]) -> None:
+    rows: dict[str, collections.Counter[Verdict]] = collections.defaultdict(collections.Counter)
+    for case, verdict in zip(cases, verdicts):
+        rows["/".join(case.name.split("/")[:2])][verdict] += 1
+    rows["total"].update(verdicts)
+    print(" " * 14 + "".join(f"{verdict.value:>19}" for verdict in Verdict))
+    for name, counts in sorted(rows.items()):
+        print(f"{name:14}" + "".join(f"{counts[verdict]:19}" for verdict in Verdict))
+
+
+def main() -> str | None:
+    arguments = parse_arguments()
+    os.environ.update(ENVIRONMENT)
+    cases = select(arguments)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        if arguments.prepare:
+            list(pool.map(lambda case: objects(case.program()), cases))
+            return None
+        verdicts = list(pool.map(lambda case: attempt(case, arguments.mode), cases))
+    print_counts(cases, verdicts)
+    if Verdict.FAILED in verdicts:
+        return f"Each failure has scripts that repeat it, in {REPRODUCERS}"
+    return None if Verdict.PASSED in verdicts else "No case ran."
+
+
+sys.exit(main())

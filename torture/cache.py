@@ -1,0 +1,52 @@
+"""What does not depend on the linker under test is worked out once, and kept on disk."""
+import functools
+import hashlib
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from harness import ROOT
+
+FOLDER = Path(os.environ.get("TORTURE_CACHE", ROOT / "build/torture")).absolute()
+_local = threading.local()
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+@functools.cache
+def version(program: str) -> float:
+    return Path(shutil.which(program) or program).stat().st_mtime
+
+
+def remembered(key: str, compute: Callable[[], Any]) -> Any:
+    """The value goes through JSON."""
+    if not hasattr(_local, "database"):
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        _local.database = sqlite3.connect(FOLDER / "results.db", timeout=600, isolation_level=None)
+        _local.database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                                      "CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, value)")
+    row = _local.database.execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
+    if not row:
+        row = [json.dumps(compute())]
+        _local.database.execute("REPLACE INTO results VALUES (?, ?)", [key, row[0]])
+    return json.loads(row[0])
+
+
+def made(name: str, make: Callable[[Path], object]) -> Path:
+    """A file or folder in the cache. It appears whole or not at all."""
+    path = FOLDER / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            make(Path(folder, path.name))
+            if not path.exists():
+                Path(folder, path.name).rename(path)
+    return path

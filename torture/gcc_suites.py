@@ -1,0 +1,59 @@
+"""GCC's execution tests and exception tests, read from Debian's gcc-12-source."""
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Board, sh
+
+from . import cache
+from .cases import Case
+from .programs import Program, Unit
+from .targets import TARGETS
+
+ARCHIVE = Path("/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz")
+LEVELS = {"O0": "-O0", "Os": "-Os -ffunction-sections -fdata-sections", "O2": "-O2"}
+STEPS = 50_000_000
+
+
+def extract(folder: Path) -> None:
+    folder.mkdir()
+    sh("tar -xJf", ARCHIVE, "-C", folder, "--strip-components=3 --wildcards",
+       [f"*/gcc/testsuite/{part}" for part in ("gcc.c-torture/execute", "g++.dg/eh", "gcc.dg/*.h")],
+       timeout=1200)
+
+
+def directives(text: str, name: str) -> list[str]:
+    """The words of a test's directives, without those that are meant for some targets only."""
+    return " ".join(re.findall(rf'{{ *dg-{name} +(?:{{ *)?"?([^"{{}}]*)"? *}}', text)).split()
+
+
+def program(board: Board, level: str, source: Path) -> Program:
+    text = source.read_text(errors="replace")
+    own = directives(text, "(?:additional-)?options")
+    cxx = source.suffix == ".C"
+    dialect = ["-std=gnu++98" if "target { ! c++11 }" in text else "-std=gnu++14"] if cxx else []
+    relax = ["-mrelax"] if board.family == "avr" and level != "O0" else []
+    options = " ".join(["-w -DSIGNAL_SUPPRESS", *dialect, *own, LEVELS[level], *relax])
+    sources = [source] + [source.with_name(name) for name in directives(text, "additional-sources")]
+    return Program(board, tuple(Unit(path, options) for path in sources),
+                   " ".join(["-Wl,--gc-sections", *relax]), cxx, STEPS)
+
+
+def cases(suite: str, targets: str, sources: list[Path]) -> Iterator[Case]:
+    for target in targets.split():
+        for level in LEVELS:
+            for source in sources:
+                yield Case(f"{suite}/{target}/{level}/{source.stem}",
+                           functools.partial(program, TARGETS[target], level, source), True)
+
+
+def execution_tests() -> Iterator[Case]:
+    folder = cache.made("gcc", extract) / "gcc.c-torture/execute"
+    return cases("execute", "rv32 rv64 m0 m4 avr", sorted(folder.glob("*.c")))
+
+
+def exception_tests() -> Iterator[Case]:
+    folder = cache.made("gcc", extract) / "g++.dg/eh"
+    return cases("eh", "m0 m4", [path for path in sorted(folder.glob("*.C"))
+                                 if b"dg-do run" in path.read_bytes()])
