@@ -25,7 +25,8 @@ static bool literals_are_in_reach(const Program *program, const Insn *transfer) 
 
 // ARMv6-M has no b.w. Far jumps are a bl if lr is free, and otherwise go through a veneer, which in
 // execute-only memory would change the flags.
-static bool make_jump(const Code *code, Insn *insn, bool keeps_lr) {
+static bool make_jump(const Code *code, Insn *insn, bool ends_body) {
+  bool keeps_lr = ends_body || insn->live & REGISTER_LR;
   insn->reads = keeps_lr ? REGISTER_LR : 0;
   insn->writes = 0;
   insn->near_cost = 2;
@@ -39,8 +40,8 @@ static bool make_jump(const Code *code, Insn *insn, bool keeps_lr) {
   } else {
     insn->key = THUMB_B;
     insn->cost = 2 + VENEER_SIZE;
-    return !(code->variant & SHF_ARM_PURECODE) && !code->falls_through &&
-           code->section->size <= LARGEST_VENEERED;
+    return !(code->variant & SHF_ARM_PURECODE) &&
+           (ends_body || (!code->falls_through && code->section->size <= LARGEST_VENEERED));
   }
   return true;
 }
@@ -58,7 +59,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
     return insn->flow == FLOW_RETURN || target != THUMB_LR;
   }
   if (!symbol_is_defined(insn->ref.symbol) || !literals_are_in_reach(program, insn)) return false;
-  if (insn->flow == FLOW_JUMP) return make_jump(code, insn, was_call || insn->live & REGISTER_LR);
+  if (insn->flow == FLOW_JUMP) return make_jump(code, insn, was_call);
   insn_set_kind(insn, KIND_CALL, 0);
   insn->key = THUMB_BL;
   insn->reads = 0;
