@@ -1,0 +1,20 @@
+# Benchmarks. ONLY is a regular expression that picks rows by name: make bench-size ONLY=rv32
+
+BENCH_PARTS = size speed scaling
+BENCH_TARGETS = $(BENCH_PARTS:%=bench-%)
+.PHONY: bench bench-tools $(BENCH_TARGETS)
+
+# One part at a time, even under -j, or they would disturb each other's timing.
+bench:
+	+@for part in $(BENCH_TARGETS); do $(MAKE) --no-print-directory $$part || exit; done
+
+$(BENCH_TARGETS): bench-%: bench-tools
+	@WHITTLE='$(LINKER)' PYTHONPATH=tests $(PYTHON) bench/$*.py --only='$(ONLY)'
+
+bench-tools:
+	@tools/install-packages bench
+	+@$(SUBMAKE) -s all build/bench/count_instructions.so
+
+build/bench/count_instructions.so: bench/count_instructions.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -shared -fPIC -o $@ $<

@@ -1,0 +1,45 @@
+"""What ten times the input costs Whittle, at each level."""
+import argparse
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from firmware import WORK
+from generate import generate
+from linkers import LEVELS, whittle
+from measure import measure
+from shapes import DIALECTS, SHAPES, build_shape
+from table import Table
+
+
+def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
+    """A name, and the folders of the smaller and the larger input."""
+    for board in DIALECTS:
+        if board != "mega" and re.search(only, f"objects-{board}"):
+            yield f"objects-{board}", [
+                generate(WORK / f"{count}-objects-{board}", count, board).folder
+                for count in (1000, 10000)]
+        for kind, shape in SHAPES.items():
+            if re.search(only, f"{kind}-{board}"):
+                yield f"{kind}-{board}", [
+                    build_shape(WORK / f"{count}-{kind}-{board}", shape, count, board)
+                    for count in (shape.count // 10, shape.count)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression over the inputs' names")
+    table = Table("The larger input's elapsed milliseconds, and its time and peak memory as "
+                  "multiples of the smaller's", "Input",
+                  *[f"{level} {unit}" for level in LEVELS for unit in ("ms", "time", "memory")])
+    for name, (small, large) in inputs(parser.parse_args().only):
+        cells = []
+        for command in whittle().values():
+            before, after = measure({"small": (command, small), "large": (command, large)}).values()
+            cells += [f"{after.elapsed:,.0f}", f"{after.elapsed / before.elapsed:.1f}",
+                      f"{after.memory / before.memory:.1f}"]
+        table.row(name, *cells)
+
+
+if __name__ == "__main__":
+    main()
