@@ -14,6 +14,8 @@ typedef struct Target {
   uint16_t machine;
   bool is_64bit;
   uint64_t page_size;
+  // Optional. Load addresses from here on stand for other memories than flash, such as EEPROM.
+  uint64_t flash_limit;
   // Optional. The type of the segment that locates an output section of this type, or PT_NULL.
   uint32_t (*segment_type_for)(uint32_t section_type);
 
