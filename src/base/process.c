@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -17,6 +18,11 @@ bool stream_takes_color(FILE *stream) {
 bool file_can_be_reread(const char *path) {
   struct stat status;
   return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+size_t processor_count(void) {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
 }
 
 // It leaves by _exit, so that output which was buffered before the copy is not written twice.

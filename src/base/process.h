@@ -10,6 +10,8 @@ bool stream_takes_color(FILE *stream);
 // Whether a second reading would give the same bytes, which a pipe does not.
 bool file_can_be_reread(const char *path);
 
+size_t processor_count(void);
+
 // A copy of this process as it was at one moment, asleep until it is woken. Nothing that it does
 // reaches this process or its streams, except its answer. One that is never woken ends with this
 // process.

@@ -1,0 +1,63 @@
+#include "report/report.h"
+
+#include <strings.h>
+
+#include "base/file.h"
+#include "output/reports.h"
+#include "report/baseline.h"
+#include "report/html.h"
+
+static bool has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && !strcasecmp(dot, extension);
+}
+
+void check_report_options(Link *link) {
+  const Options *options = &link->options;
+  FOR_EACH (const char *path, options->size_reports)
+    if (!has_extension(path, ".json") && !has_extension(path, ".html"))
+      diag_fatal(link->diag, "--size-report=%s: the name must end in .json or .html", path);
+  if (options->relocatable && (wants_size_reports(options) || options->why_live.count))
+    diag_fatal(link->diag, "size reports and --why-live describe an image, which -r does not make");
+}
+
+void write_own_report(Link *link, const char *path, const Buffer *text) {
+  bool is_input = false;
+  FOR_EACH (const char *input, link->files_read) is_input |= files_are_same(path, input);
+  FOR_EACH (const char *input, link->script.files_read) is_input |= files_are_same(path, input);
+  if (is_input) diag_error(link->diag, "the report %s is also an input", path);
+  else write_report(link, path, text);
+}
+
+static void write_files(Link *link, const json_t *report) {
+  FOR_EACH (const char *path, link->options.size_reports) {
+    Buffer out = {.arena = link->arena};
+    if (has_extension(path, ".html")) {
+      put_page(&out, report);
+    } else {
+      put_json(&out, report, JSON_INDENT(1));
+      put_text(&out, "\n");
+    }
+    write_own_report(link, path, &out);
+  }
+}
+
+void write_size_reports(Link *link, const char *output_path, const Account *account,
+                        const Savings *savings) {
+  const Options *options = &link->options;
+  json_t *baseline = options->size_baseline ? read_baseline(link, options->size_baseline) : NULL;
+  LeftAlone left_alone = find_left_alone(link);
+  json_t *report = report_as_json(link, output_path, account, savings, &left_alone);
+  Buffer text = {.arena = link->arena};
+  if (options->print_size_savings) put_savings(&text, savings, &left_alone);
+  if (baseline) {
+    json_t *changes = compare_reports(link->arena, baseline, report);
+    if (text.size) put_text(&text, "\n");
+    put_changes(&text, changes);
+    json_object_set_new(report, "changes", changes);
+  }
+  if (text.size) write_report(link, "-", &text);
+  write_files(link, report);
+  json_decref(report);
+  json_decref(baseline);
+}

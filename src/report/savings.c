@@ -1,0 +1,77 @@
+#include "report/savings.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "model/code.h"
+#include "report/text.h"
+
+static Untouched *entry_for(Link *link, LeftAlone *left_alone, const char *reason) {
+  FOR_EACH_REF (Untouched *entry, left_alone->reasons)
+    if (text_equal(entry->reason, reason)) return entry;
+  VEC_PUSH(link->arena, left_alone->reasons, (Untouched){.reason = reason});
+  return &VEC_LAST(left_alone->reasons);
+}
+
+static void count(Link *link, LeftAlone *left_alone, const char *reason, const Section *section,
+                  const Symbol *symbol, uint64_t bytes) {
+  if (!bytes) return;
+  Untouched *entry = entry_for(link, left_alone, reason);
+  entry->count++;
+  entry->bytes += bytes;
+  if (bytes <= entry->largest_bytes) return;
+  entry->largest_bytes = bytes;
+  entry->largest = symbol ? symbol_display_name(link, symbol)
+                          : arena_format(link->arena, "%s of %s", section->name,
+                                         file_label(link, section->file));
+}
+
+static int compare_untouched(const void *a, const void *b) {
+  return COMPARE(((const Untouched *)b)->bytes, ((const Untouched *)a)->bytes);
+}
+
+LeftAlone find_left_alone(Link *link) {
+  LeftAlone left_alone = {0};
+  if (!link->program) return left_alone;
+  FOR_EACH (const Code *code, link->program->codes) {
+    const Section *section = code->section;
+    if (!section->live || section->file == link->internal) continue;
+    left_alone.code_bytes += section->new_size;
+    if (code->opaque) count(link, &left_alone, code->opaque, section, NULL, section->new_size);
+    FOR_EACH_REF (const Function *function, code->functions)
+      if (!code->opaque && function->frozen && !function->is_dead)
+        count(link, &left_alone, function->frozen, section, function->symbol,
+              section_map_end(section, function->end) - section_map(section, function->start));
+  }
+  VEC_SORT(left_alone.reasons, compare_untouched);
+  return left_alone;
+}
+
+static void put_passes(Buffer *out, const Savings *savings) {
+  if (!savings->passes.count) {
+    put_text(out, "No size pass saved anything. -Os and -Oz turn the passes on.\n");
+    return;
+  }
+  put_format(out, "%-22s %10s\n", "Size pass", "Saved");
+  FOR_EACH (Saving saving, savings->passes)
+    put_format(out, "  %-20s %10" PRId64 " %6.1f%%\n", saving.option, saving.bytes,
+               percent((double)saving.bytes, savings->before));
+  int64_t total = (int64_t)(savings->before - savings->after);
+  put_format(out, "  %-20s %10" PRId64 " %6.1f%%  from %" PRIu64 " to %" PRIu64 " bytes\n", "total",
+             total, percent((double)total, savings->before), savings->before, savings->after);
+}
+
+void put_savings(Buffer *out, const Savings *savings, const LeftAlone *left_alone) {
+  if (savings->is_measured) put_passes(out, savings);
+  if (!left_alone->code_bytes) return;
+  uint64_t total = 0;
+  FOR_EACH (Untouched entry, left_alone->reasons) total += entry.bytes;
+  put_format(out, "\nLeft alone: %" PRIu64 " of %" PRIu64 " bytes of code (%.1f%%)\n", total,
+             left_alone->code_bytes, percent((double)total, left_alone->code_bytes));
+  FOR_EACH (Untouched entry, left_alone->reasons) {
+    put_format(out, "%8" PRIu64 "  %s: %s", entry.bytes, entry.reason,
+               name_for_terminal(out->arena, entry.largest));
+    if (entry.count > 1) put_format(out, " and %" PRIu64 " more", entry.count - 1);
+    put_text(out, "\n");
+  }
+}

@@ -1,0 +1,32 @@
+// What each size pass saved, and which code the passes left alone.
+#pragma once
+
+#include "base/buffer.h"
+#include "model/link.h"
+
+typedef struct Saving {
+  const char *option;
+  int64_t bytes; // by turning it on after those before it
+} Saving;
+
+// In Account.packed_flash. The passes' savings add up to the difference.
+typedef struct Savings {
+  bool is_measured;
+  uint64_t before, after;
+  VEC(Saving) passes;
+} Savings;
+
+typedef struct Untouched {
+  const char *reason;
+  uint64_t bytes, count;
+  const char *largest; // a function or a section
+  uint64_t largest_bytes;
+} Untouched;
+
+typedef struct LeftAlone {
+  uint64_t code_bytes;    // of all the inputs' code in the image; zero if no pass looked at it
+  VEC(Untouched) reasons; // largest first
+} LeftAlone;
+
+LeftAlone find_left_alone(Link *link);
+void put_savings(Buffer *out, const Savings *savings, const LeftAlone *left_alone);
