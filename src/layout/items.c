@@ -77,10 +77,14 @@ static void build_regions(Link *link) {
     }
     *region = (Region){.name = spec->name, .spec = spec};
   }
-  FOR_EACH (RegionAlias alias, link->script.region_aliases)
-    if (!find_region(link, alias.region))
+  FOR_EACH (RegionAlias alias, link->script.region_aliases) {
+    const Region *region = find_region(link, alias.region);
+    if (!region)
       script_error(link, alias.place, "memory region `%s' for alias `%s' does not exist",
                    alias.region, alias.alias);
+    else if (find_region(link, alias.alias) != region)
+      script_error(link, alias.place, "`%s' already names another memory region", alias.alias);
+  }
 }
 
 static void note_segment_start(void *name, const Expr *node) {

@@ -94,6 +94,21 @@ static const OutputSection *thread_local_anchor(const Link *link, unsigned trait
   return found;
 }
 
+// GNU ld puts an orphan that resembles nothing at the very start, where the reset code or the
+// vector table has to be. This is the first section, if it may be either.
+static const OutputSection *reset_section(const Link *link) {
+  FOR_EACH (const Item *top, link->items) {
+    const OutputSection *output = top->output;
+    if (!output || output->disabled || !output->type || !output_is_loaded(output)) continue;
+    if (output->flags & SHF_EXECINSTR) return output;
+    FOR_EACH (const Item *item, output->items)
+      FOR_EACH (const Section *section, item->sections)
+        if (section->keep && section->size && !(output->flags & SHF_WRITE)) return output;
+    break;
+  }
+  return NULL;
+}
+
 static const OutputSection *find_anchor(Placer *placer, const Section *section, Kind kind) {
   const Link *link = placer->link;
   if (placer->anchor[kind]) return placer->anchor[kind];
@@ -108,7 +123,7 @@ static const OutputSection *find_anchor(Placer *placer, const Section *section, 
                                          traits & ALLOCATED ? type : SHT_NULL);
     if (!type) break;
   }
-  return found;
+  return found || !(traits & ALLOCATED) ? found : reset_section(link);
 }
 
 static size_t find_position(Placer *placer, Kind kind, const OutputSection *anchor) {

@@ -132,6 +132,15 @@ static bool holds_data(const OutputSection *output) {
   return false;
 }
 
+// (COPY) and (INFO) take contents out of the image, but they still use up their regions.
+static bool has_loadable_input(const OutputSection *output) {
+  if (output->spec->kind != OUTPUT_NOT_ALLOCATED) return output_is_loaded(output);
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (const Section *section, item->sections)
+      if (section_is_allocated(section) && section->type != SHT_NOBITS) return true;
+  return false;
+}
+
 static Region *region_by_attributes(Link *link, const OutputSection *output) {
   unsigned attributes = REGION_ALLOCATED | (output_is_loaded(output) ? REGION_LOADED : 0) |
                         (output->flags & SHF_WRITE ? 0 : REGION_READ_ONLY) |
@@ -208,12 +217,13 @@ static void advance(Walk *walk, OutputSection *output) {
   if (output_is_tbss(output)) walk->tls_end = output->address + output->size;
   if (output->spec->dot_after) walk->at.dot = evaluate_absolute(&walk->at, output->spec->dot_after);
   walk->symbols_dot = walk->at.dot;
-  if (!output_is_allocated(output)) return;
+  bool loadable = has_loadable_input(output);
+  if (!output_is_allocated(output) && !loadable) return;
   if (!output->stands_apart) output->region->next = walk->at.dot;
   if (output->load_region && output->load_region != output->region &&
-      (output_is_loaded(output) || output->spec->align_with_input))
+      (loadable || output->spec->align_with_input))
     output->load_region->next = output->load_address + size;
-  if (!output->exists || output->flags & SHF_TLS) return;
+  if (!output->exists || !output_is_allocated(output) || output->flags & SHF_TLS) return;
   FOR_EACH (Symbol *symbol, walk->unlisted) symbol->output = output;
   walk->unlisted.count = 0;
   walk->previous = output;

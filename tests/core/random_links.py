@@ -30,6 +30,7 @@ class Generator:
     def __init__(self, seed: int):
         self.random = random.Random(seed)
         self.has_regions = self.chance(0.75)
+        self.flash = self.random.choice([0, 0x8000000, 0x8000000, 0x8000104])
         self.options = self.random.sample(OPTIONS, self.random.choice([0, 0, 0, 1, 1, 2]))
         has_tls = self.chance(0.15)
         self.kinds = [kind for kind in KINDS if has_tls or kind not in THREAD_LOCAL]
@@ -37,6 +38,8 @@ class Generator:
         self.symbols: list[str] = []  # assigned so far
         self.provided: list[str] = []
         self.outputs: list[str] = []  # described so far
+        self.has_left_flash = False
+        self.has_segments = self.has_regions and not has_tls and self.chance(0.2)
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -66,10 +69,23 @@ class Generator:
         return (f".section {name}, {KINDS[kind][0]}; .balign {self.alignment()}, 0; "
                 f".globl {label}; {label}: {pointer} .fill {size}, 1, {fill}")
 
+    def constant(self) -> str:
+        label, alignment = f"in{len(self.labels)}", self.pick(["1", "1", "4"])
+        self.labels.append(label)
+        text = self.pick(["", "w", "flow", "overflow", "low", "a stack overflow", "stack"])
+        section, contents = self.random.choice([
+            (f'.rodata.str1.{alignment}, "aMS", %progbits, 1', f'.string "{text}"'),
+            (f'.rodata.cst4.{alignment}, "aM", %progbits, 4', f".4byte {len(text)}")])
+        return f".section {section}; .balign {alignment}, 0; .globl {label}; {label}: {contents}"
+
     def source(self, file: int) -> list[str]:
         lines = [self.input_section() for _ in range(self.random.randint(1, 7))]
         if self.chance(0.2):
             lines.append(f".comm common{file}, {self.random.randint(1, 20)}, {self.alignment()}")
+        if self.chance(0.3):
+            lines += [self.constant() for _ in range(self.random.randint(1, 5))]
+        if self.chance(0.1):
+            lines.append('.section .init_array, "aw", %init_array; .balign 4; .4byte 1')
         if self.chance(0.1):
             lines.append('.section .remark, ""; .byte 1, 2, 3')
         return lines
@@ -122,8 +138,8 @@ class Generator:
         if roll < 0.45:
             return self.pattern(kind)
         if roll < 0.5:
-            return self.pattern(self.pick(["text", "rodata", "data", "bss"])
-                                if kind in ("text", "rodata", "data", "bss") else kind)
+            return self.pattern(self.pick(["data", "bss"] if KINDS[kind][1] else
+                                          ["text", "rodata"]))
         if roll < 0.75:
             return self.assignment()
         # Without inputs, GNU ld takes the flags of a section such as .data from its name.
@@ -135,8 +151,16 @@ class Generator:
 
     def output_section(self, kind: str, name: str) -> list[str]:
         in_ram = KINDS[kind][1]
-        address = self.maybe(0.1, f"ALIGN({self.alignment()})", ".") if self.outputs else ""
-        kind_of_output = self.maybe(0.35 if "bss" in kind else 0.04 * (kind != "tdata"), "(NOLOAD)")
+        # Whittle lets an empty section lie outside its region, so `.` has to be in the right one.
+        follows = bool(self.outputs) and not (self.has_regions and (in_ram or self.has_left_flash))
+        address = self.maybe(0.1 * follows, f"ALIGN({self.alignment()})", ".")
+        if self.chance(0.05) and "tdata" not in self.kinds:
+            address = hex((0x20000000 if in_ram else self.flash) + 0x1000 * len(self.outputs))
+        kind_of_output = self.maybe(0.35 * ("bss" in kind), "(NOLOAD)")
+        if kind in ("data", "bss") and "tdata" not in self.kinds and self.chance(0.1):
+            kind_of_output = self.pick(["(NOLOAD)", "(COPY)"])
+        if not self.outputs:
+            kind_of_output = self.maybe(0.1, "(READONLY)")
         load, load_region = "", ""
         if in_ram and kind not in THREAD_LOCAL and self.outputs and self.chance(0.15):
             last = self.outputs[-1]
@@ -146,23 +170,33 @@ class Generator:
         alignment = self.maybe(0.25, f"ALIGN({self.alignment()})", f"ALIGN({self.alignment()})",
                                "ALIGN_WITH_INPUT", f"SUBALIGN({self.alignment()})")
         region = self.maybe(0.9 * self.has_regions, ">ram" if in_ram else ">flash")
+        segment = self.maybe(self.has_segments * (0.8 if self.outputs else 1),
+                             ":ram" if "bss" in kind else ":data" if in_ram else ":code")
         body = [self.statement(kind, name == f".{kind}") for _ in range(self.random.randint(0, 5))]
         body.insert(self.random.randint(0, len(body)), self.pattern(kind))
+        if not self.outputs:  # Whittle, unlike GNU ld, puts no orphan ahead of the first code
+            body.append("*(.text)")
         if kind in THREAD_LOCAL:
-            body = [f"*(.{kind})", self.assignment()]
+            body = [f"KEEP(*(.{kind}))", self.assignment()]
         self.outputs.append(name)
+        self.has_left_flash |= in_ram
         return [f"{name} {address} {kind_of_output} : {load} {alignment} {{",
                 *(f"  {line}" for line in body),
-                f"}} {region} {load_region} {self.maybe(0.1, '=0xff', '=0x11223344')}"]
+                f"}} {region} {load_region} {segment} {self.maybe(0.1, '=0xff', '=0x11223344')}"]
+
+    def overlay(self) -> list[str]:
+        return [f"OVERLAY {self.maybe(0.5, '0x20008000')} : AT({self.flash + 0x8000:#x}) {{",
+                "  .first { KEEP(*(.own_text)) LONG(1) }", "  .second { BYTE(2) *(.own_data) }",
+                "} >ram" if self.has_regions else "}", self.assignment()]
 
     def sections(self) -> list[str]:
         kinds = [kind for kind in self.kinds
                  for _ in range(1 if kind in THREAD_LOCAL else self.random.choice([0, 1, 1, 1, 2]))]
         if kinds and "tdata" not in self.kinds and self.chance(0.2):
             kinds.append(kinds.pop(self.random.randrange(len(kinds))))
-        lines = [] if self.has_regions else [". = 0x8000000;"]
+        lines = [] if self.has_regions else [f". = {self.flash:#x};"]
         was_in_ram = False
-        for kind in kinds or ["text"]:
+        for kind in ["text"] + kinds[kinds[:1] == ["text"]:]:
             if KINDS[kind][1] and not was_in_ram and not self.has_regions and self.chance(0.7):
                 lines.append(". = 0x20000000;")
             was_in_ram |= KINDS[kind][1]
@@ -172,17 +206,22 @@ class Generator:
             while self.chance(0.35):
                 lines.append(self.assignment() if self.chance(0.6) else self.move())
         if self.chance(0.1):
+            lines += self.overlay()
+        if self.chance(0.2) and "tdata" not in self.kinds:
+            last = self.pick(self.outputs[:1] + [s for s in self.outputs if "out" not in s])
+            lines.insert(0, f"ahead = {self.pick(['SIZEOF', 'ADDR', 'LOADADDR'])}({last});")
+        if self.chance(0.1):
             lines.append("/DISCARD/ : { *(.remark .own_bss) }")
         # GNU ld makes these for Arm, and as orphans they would change the order of others.
-        return lines + ["/DISCARD/ : { *(.glue_7 .glue_7t .vfp11_veneer .v4_bx .iplt .igot.plt .rel.iplt) }"]
+        return lines + ["/DISCARD/ : { *(.glue_7* .vfp11_veneer .v4_bx *.iplt .igot.plt) }"]
 
     def memory(self) -> list[str]:
         if not self.has_regions:
             return []
         flash, ram = self.random.choice([("rx", "rwx"), ("rx", "w!x"), ("rxai!w", "wa!ri")])
-        origin = self.pick(["0", "0x8000000", "0x8000000", "0x8000104"])
-        return ["MEMORY {", f"flash ({flash}) : ORIGIN = {origin}, LENGTH = 64K",
-                f"ram ({ram}) : ORIGIN = 0x20000000, LENGTH = 64K", "}"]
+        return ["MEMORY {", f"flash ({flash}) : ORIGIN = {self.flash:#x}, LENGTH = 64K",
+                f"ram ({ram}) : ORIGIN = 0x20000000, LENGTH = 64K", "}",
+                "PHDRS { code PT_LOAD; data PT_LOAD; ram PT_LOAD; }" * self.has_segments]
 
     def link(self) -> RandomLink:
         sources = [self.source(file) for file in range(self.random.randint(1, 3))]
@@ -190,6 +229,8 @@ class Generator:
         used = [name for name in self.provided + self.labels if self.chance(0.4)]
         sources[0] += ['.section .text, "ax"; .globl start; start: .4byte 0',
                        *(f".4byte {name}" for name in used)]
+        sources[0] += [f".section .{kind}, {KINDS[kind][0]}; .fill 3"
+                       for kind in self.kinds if kind in THREAD_LOCAL]
         return RandomLink(["\n".join(lines) for lines in sources], "\n".join(script) + "\n",
                           self.options)
 

@@ -200,3 +200,30 @@ def test_a_second_link_with_new_table_contents_moves_nothing(rv32):
     first, second = (rv32.ld(code, rv32.asm(f".section .rodata; .globl table; table: .word {to}"),
                              "--gc-sections", script=FIRMWARE) for to in ("0", "other"))
     assert first.symbols == second.symbols and second.word("table") == second["other"]
+
+
+def test_an_alias_cannot_name_two_regions(rv32):
+    error = rv32.ld_error(sections(rv32, ".text ax 4"), script=MEMORY + """
+        REGION_ALIAS("code", flash)
+        REGION_ALIAS("code", ram)""")
+    assert "script.ld:8" in error and "code" in error
+
+
+def test_a_section_in_no_region_gets_a_warning(rv32):
+    image = lay_out(rv32, [".text ax 4"], ". = 0x400; .text : { *(.text) }",
+                    before="MEMORY { rom : ORIGIN = 0x400, LENGTH = 1K }")
+    assert image["in_text"] == 0x400 and "no memory region" in image.stderr
+
+
+def test_the_address_of_an_absent_section_does_not_reach_later_symbols(rv32):
+    image = lay_out(rv32, [".text ax 4"], ".text : { *(.text) } .none ALIGN(64) : { *(.none) }"
+                    " end = .;", before="")
+    assert image["end"] == 4
+
+
+def test_a_copy_section_with_contents_uses_up_its_region(rv32):
+    image = lay_out(rv32, [".text ax 4", ".heap aw 32", ".stack aw 8"], """
+        .text : { *(.text) } >flash
+        .heap (COPY) : { *(.heap) } >ram
+        .stack (COPY) : { *(.stack) } >ram""")
+    assert image["in_stack"] == image["in_heap"] + 32

@@ -130,3 +130,30 @@ def test_more_sections_than_a_16_bit_index_can_count(rv32):
     """)
     image = rv32.ld(many, "-s -e _start", script="SECTIONS { .text 0 : { *(.text.*) } }")
     assert image.entry == 66000 * 4 and image.word(65999 * 4) == 65999 * 4
+
+
+@pytest.mark.parametrize("first, orphan", [(".vectors a 8", ".code ax 4"),
+                                           (".vectors awx 8", ".table a 4")])
+def test_an_orphan_that_resembles_nothing_still_follows_the_vector_table(rv32, first, orphan):
+    image = rv32.ld("-e 0", sections(rv32, orphan, first),
+                    script=MEMORY + "SECTIONS { .start : { KEEP(*(.vectors)) } >flash }")
+    assert image["in_vectors"] == 0x8000000 and image.flash_size == 12
+
+
+def test_stray_common_symbols_join_the_first_section_that_takes_any(rv32):
+    image = rv32.ld_like_gnu("-e 0", rv32.asm(".comm stray, 4", name="one"),
+                             script="SECTIONS { .zeros 0x100 : { *two.o(COMMON) } }")
+    assert image.symbols["stray"].section == ".zeros"
+
+
+def test_thread_local_orphans_do_not_share_addresses(rv32):
+    image = rv32.ld("-e 0", sections(rv32, ".tbss.a awTb 8", ".tbss.b awTb 4", ".tdata.c awT 4"),
+                    script=FIRMWARE)
+    assert sorted(image[f"in_{name}"] for name in ("tbss_a", "tbss_b", "tdata_c")) == [0, 8, 12]
+    assert [s.memory_size for s in image.segments if s.type == "TLS"] == [16]
+
+
+def test_other_data_between_thread_local_sections_is_refused(rv32):
+    error = rv32.ld_error(sections(rv32, ".tdata awT 4", ".data aw 4", ".tbss awTb 4"), script="""
+        SECTIONS { .tdata : { *(.tdata) } .data : { *(.data) } .tbss : { *(.tbss) } }""")
+    assert "not adjacent" in error and ".data" in error

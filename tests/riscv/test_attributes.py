@@ -44,3 +44,12 @@ def test_an_object_of_data_alone_fits_any_abi(rv32):
     rv32.tool("objcopy", "-I binary -O elf32-littleriscv font.bin font.o")
     image = rv32.ld("-e 0 font.o", built_for(rv32, "code", "-march=rv32imafc -mabi=ilp32f"))
     assert image.read("_binary_font_bin_start", 4) == b"font" and image.elf["e_flags"] == 3
+
+
+def test_the_latest_privileged_version_is_recorded(rv32):
+    version = (".attribute priv_spec, 1; .attribute priv_spec_minor, %d;"
+               ".attribute priv_spec_revision, %d")
+    image = rv32.ld("-e 0", built_for(rv32, "a", "", version % (9, 1)),
+                    built_for(rv32, "b", "", version % (11, 0)))
+    attributes = image.tool("readelf", "-A")
+    assert "priv_spec_minor: 11" in attributes and "revision" not in attributes

@@ -140,3 +140,8 @@ def test_an_unknown_relocation_is_refused(rv32):
     data[Image(source, rv32.board).sections[".rela.text"].offset + 4] = 150
     error = rv32.ld_error(rv32.file("odd.o", bytes(data)), "--defsym=target=0")
     assert "odd.o" in error and "150" in error
+
+
+def test_a_got_reference_with_an_addend_is_refused(rv32):
+    code = "1: auipc a0, %got_pcrel_hi(x + 4); lw a0, %pcrel_lo(1b)(a0)\n.globl x\nx: .word 0"
+    assert "addend" in rv32.ld_error(rv32.asm(code))

@@ -120,10 +120,31 @@ static void merge_number(Merger *merger, const InputFile *file, Attribute *known
   else if (value != ATOMIC_A6S || !known->number) known->number = value;
 }
 
+static uint64_t privileged_version(AttributeList *list) {
+  uint64_t version = 0;
+  for (uint32_t tag = PRIV_SPEC; tag <= PRIV_SPEC_REVISION; tag += 2) {
+    const Attribute *part = attributes_find(list, tag);
+    version = version << 16 | (part ? part->number : 0);
+  }
+  return version;
+}
+
+// The version is three attributes. The latest version stays, as a whole.
+static void drop_older_privileged_version(AttributeList *a, AttributeList *b) {
+  AttributeList *older = privileged_version(a) < privileged_version(b) ? a : b;
+  size_t kept = 0;
+  FOR_EACH (Attribute attribute, *older)
+    if (attribute.tag != PRIV_SPEC && attribute.tag != PRIV_SPEC_MINOR &&
+        attribute.tag != PRIV_SPEC_REVISION)
+      older->items[kept++] = attribute;
+  older->count = kept;
+}
+
 static void merge_attributes(Merger *merger, const InputFile *file, const Section *section) {
   Link *link = merger->link;
   AttributeList own = {0};
   bool sound = attributes_read(link->arena, section_bytes(section), &VENDOR, &own);
+  drop_older_privileged_version(&merger->merged, &own);
   FOR_EACH (Attribute attribute, own) {
     if (attribute.tag == ARCH) sound &= merge_arch(merger, attribute.text);
     Attribute *known = attributes_find(&merger->merged, attribute.tag);

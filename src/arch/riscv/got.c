@@ -48,6 +48,9 @@ void riscv_note_got_use(Link *link, const Reloc *reloc) {
   Riscv *riscv = riscv_of(link);
   GotEntry wanted = entry_for(reloc);
   if (wanted.key.type < R_RISCV_GOT_HI20 || wanted.key.type > R_RISCV_TLS_GD_HI20) return;
+  if (reloc->addend && reloc->type != R_RISCV_GOT32_PCREL_)
+    diag_error(link->diag, "the .got entry of `%s' cannot be used with an addend",
+               reloc->symbol->name);
   if (map_get(&riscv->got_offsets, key_of(&wanted.key, sizeof wanted.key))) return;
   if (!riscv->got->live)
     diag_fatal(link->diag, "`%s' is reached through .got, which the script discards",
