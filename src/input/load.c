@@ -214,4 +214,5 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
       (link->script.force_common_allocation && !link->script.inhibit_common_allocation))
     place_common_symbols(link);
   link->internal = add_file(link, "linker stubs");
+  if (link->hooks.after_load) link->hooks.after_load(link);
 }
