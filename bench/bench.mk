@@ -9,12 +9,16 @@ bench:
 	+@for part in $(BENCH_TARGETS); do $(MAKE) --no-print-directory $$part || exit; done
 
 $(BENCH_TARGETS): bench-%: bench-tools
-	@WHITTLE='$(LINKER)' PYTHONPATH=tests $(PYTHON) bench/$*.py --only='$(ONLY)'
+	@WHITTLE='$(LINKER)' PYTHONPATH=tests $(PYTHON) -m bench.$* --only='$(ONLY)'
 
 bench-tools:
 	@tools/install-packages bench
-	+@$(SUBMAKE) -s all build/bench/count_instructions.so
+	+@$(SUBMAKE) -s all build/bench/count_instructions.so build/bench/count_avr_instructions
 
 build/bench/count_instructions.so: bench/count_instructions.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -shared -fPIC -o $@ $<
+
+build/bench/count_avr_instructions: bench/count_avr_instructions.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -o $@ $< -lsimavr

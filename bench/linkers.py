@@ -4,7 +4,7 @@ from pathlib import Path
 from harness import WHITTLE, Board, sh
 
 PEERS = ("GNU ld", "lld")
-LEVELS = {"default": [], "-Os": ["-Os"], "-Oz": ["-Oz"]}
+LEVELS: dict[str, list[str]] = {"default": [], "-Os": ["-Os"], "-Oz": ["-Oz"]}
 LLD = "ld.lld-22"
 PICOLIBC_SCRIPT = Path("/usr/lib/picolibc/riscv64-unknown-elf/lib/picolibc.ld")
 

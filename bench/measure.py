@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from bench.linkers import Command
 from harness import sh
-from linkers import Command
 
 MOST_RUNS = 21
 SECONDS_FOR_EACH = 6  # a command that has had this long is not started again

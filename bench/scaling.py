@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmware import WORK
-from generate import generate
-from linkers import LEVELS, whittle
-from measure import measure
-from shapes import DIALECTS, SHAPES, build_shape
-from table import Table
+from bench.firmware import WORK
+from bench.generate import generate
+from bench.linkers import LEVELS, whittle
+from bench.measure import measure
+from bench.shapes import DIALECTS, SHAPES, build_shape
+from bench.table import Table
 
 
 def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:

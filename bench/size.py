@@ -3,20 +3,20 @@ import argparse
 import re
 from collections.abc import Callable
 
-from firmware import WORK, Firmware, build_all
+from bench.firmware import WORK, Firmware, build_all
+from bench.linkers import peers, whittle
+from bench.table import Comparison, lowest_peer, print_comparisons
 from harness import Image, sh
-from linkers import peers, whittle
-from table import Comparison, lowest_peer, print_comparisons
-
-COUNTER = WORK / "count_instructions.so"
 
 Images = dict[str, Image]
 
 
 def executed_instructions(image: Image) -> int:
-    # -icount ties timers to the instructions, so that every run gives the same count.
-    log = sh(image.board.gdb_stub or image.board.emulator, image.path, "-icount 0 -plugin",
-             COUNTER).stderr
+    if image.board.family == "avr":
+        device = re.findall(r"-mmcu=(\w+)", image.board.cpu)
+        log = sh(WORK / "count_avr_instructions", device, image.path).stderr
+    else:
+        log = sh(image.board.emulator, image.path, "-plugin", WORK / "count_instructions.so").stderr
     return int(re.findall(r"^executed (\d+)$", log, re.M)[-1])
 
 

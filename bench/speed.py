@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmware import WORK, build_all
-from generate import generate
+from bench.firmware import WORK, build_all
+from bench.generate import generate
+from bench.linkers import peers, whittle
+from bench.measure import measure
+from bench.table import Comparison, lowest_peer, print_comparisons
 from harness import BOARDS, Board
-from linkers import peers, whittle
-from measure import measure
-from table import Comparison, lowest_peer, print_comparisons
 
 TABLES = {"elapsed": "Elapsed milliseconds", "processor": "Processor milliseconds",
           "memory": "Peak MiB"}

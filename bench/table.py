@@ -3,7 +3,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from linkers import LEVELS, PEERS
+from bench.linkers import LEVELS, PEERS
 
 
 class Table:
