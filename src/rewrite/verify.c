@@ -87,7 +87,13 @@ static Registers links_in_use(const State *state) {
 
 // Goes through the transfers that stand for no original instruction.
 static const char *follow_transfers(const Verifier *verifier, State *state) {
+  const Insn *insn = state->insn;
+  bool leaves = insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !is_local_jump(insn));
   for (int hops = 0; hops < MAX_HOPS; hops++) {
+    // A jump to the very next address takes no bytes, and what follows is the target's own.
+    if (leaves && insn->target && insn->target != insn &&
+        state->pc == reloc_target(verifier->program->link, &insn->ref))
+      return NULL;
     Readback found = {0};
     if (!verifier->program->rewriter->read_transfer(verifier->program, view_at(verifier, state->pc),
                                                     &found))
