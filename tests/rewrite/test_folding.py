@@ -1,0 +1,164 @@
+"""Equal functions and equal constants."""
+import pytest
+from harness import on
+from rewrite.bare import asm, c, calls, check, link, script
+
+TWINS = """
+    OPAQUE unsigned f(unsigned x) { WORK(x); return x; }
+    OPAQUE unsigned g(unsigned x) { WORK(x); return x; }
+"""
+COMPARED = """
+    unsigned f(unsigned), g(unsigned);
+    unsigned (*volatile one)(unsigned) = f, (*volatile other)(unsigned) = g;
+    int main(void) { return (one == other) + 2 * one(other(1)); }
+"""
+
+
+@on("rv32", "rv64")
+@pytest.mark.parametrize("options", ["-Os", "--icf=safe"])
+def test_equal_functions_fold(project, options):
+    image = check(project, calls(project, "f", "g"), c(project, TWINS), options=options)
+    assert image["f"] == image["g"]
+
+
+def test_icf_none(rv32):
+    image = check(rv32, calls(rv32, "f", "g"), c(rv32, TWINS), options="-Os --icf=none")
+    assert image["f"] != image["g"]
+
+
+@pytest.mark.parametrize("user", [
+    COMPARED,
+    """unsigned f(unsigned), g(unsigned);
+       OPAQUE int same(void *a, void *b) { return a == b; }
+       int main(void) { return same(f, g); }"""],
+    ids=["data", "code"])
+@pytest.mark.parametrize("model", ["-mcmodel=medlow", "-mcmodel=medany", "-fPIC"])
+def test_compared_addresses_stay_distinct(rv32, user, model):
+    image = check(rv32, c(rv32, user, model), c(rv32, TWINS), options="-Os")
+    assert image["f"] != image["g"]
+
+
+def test_icf_all_folds_them_too(rv32):
+    image = link(rv32, c(rv32, COMPARED), c(rv32, TWINS), "-Os --icf=all")
+    assert image["f"] == image["g"]
+
+
+def test_a_function_that_is_only_called_folds_into_one_whose_address_is_taken(rv32):
+    code = c(rv32, TWINS + "unsigned (*volatile hook)(unsigned) = g;")
+    image = check(rv32, calls(rv32, "f", "g"), code, "-u hook", options="-Os")
+    assert image["f"] == image["g"] == image.word("hook")
+
+
+@pytest.mark.parametrize("level", ["-Os", "-Oz"])
+def test_a_wrapper_does_not_shrink_into_what_it_wraps(rv32, level):
+    code = c(rv32, """
+        unsigned g(unsigned);
+        OPAQUE unsigned f(unsigned x) { return g(x); }
+        OPAQUE unsigned g(unsigned x) { WORK(x); return x; }""" + COMPARED)
+    image = check(rv32, code, options=level)
+    assert image["f"] != image["g"]
+
+
+def test_a_vector_of_jumps_takes_addresses(rv32):
+    code = asm(rv32, """
+        .section .start, "ax"; j f; j g
+        function f; work; mret; end
+        function g; work; mret; end""")
+    image = check(rv32, calls(rv32), code, options="-Os")
+    assert image["f"] != image["g"]
+
+
+def test_mutually_recursive_groups_fold(rv32):
+    code = c(rv32, """
+        #define PAIR(even, odd) unsigned odd(unsigned); \\
+            OPAQUE unsigned even(unsigned x) { return x & 7 ? odd(x - 1) * 3 : x; } \\
+            OPAQUE unsigned odd(unsigned x) { return x & 7 ? even(x - 1) * 5 : 1; }
+        PAIR(f, f2) PAIR(g, g2)""")
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os")
+    assert image["f"] == image["g"] != image["f2"] == image["g2"]
+
+
+@pytest.mark.parametrize("one, other", [
+    ("tail plain_a", "tail plain_b"), ("lw a0, table; ret", "lw a0, table + 4; ret"),
+    ("lw a0, table; ret", "lw a0, twin; ret")])
+def test_equal_bytes_with_other_targets_differ(rv32, one, other):
+    code = asm(rv32, f"""
+        function f; work; {one}; end; function g; work; {other}; end
+        .section .data.table; .balign 4; table: .word 1, 2
+        .section .data.twin; .balign 4; twin: .word 1, 2""")
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os")
+    assert image["f"] != image["g"]
+
+
+@pytest.mark.parametrize("clang", [False, True], ids=["gcc", "clang"])
+def test_functions_fold_with_their_switch_tables(rv32, clang):
+    cases = " ".join(f"case {n}: return STEP(x, {n * 37 + 11});" for n in range(8))
+    units = [c(rv32, f"unsigned {name}(unsigned x) {{ switch (x % 9) {{ {cases} }} return x; }}",
+               "-O2", clang=clang) for name in "fg"]
+    first = c(rv32, "const int first = 1;")
+    image = check(rv32, calls(rv32, *"fgfg"), first, units, "-u first", options="-Os")
+    assert image["f"] == image["g"]
+
+
+def test_other_catch_tables_keep_equal_code_apart(rv32):
+    code = asm(rv32, "\n".join(f"""
+        function {name}; .cfi_startproc; .cfi_personality 0, plain_a; .cfi_lsda 0, .L{name}
+        work; ret; .cfi_endproc; end
+        .section .gcc_except_table.{name}, "a"; .L{name}: .byte 0xff, 0xff, 1, {n}"""
+                               for n, name in enumerate("fg")))
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os --icf=all")
+    assert image["f"] != image["g"]
+
+
+def test_other_personality_routines_keep_equal_code_apart(rv32):
+    code = asm(rv32, "\n".join(f"""
+        function {name}; .cfi_startproc; .cfi_personality 0, {routine}
+        work; ret; .cfi_endproc; end""" for name, routine in [("f", "plain_a"), ("g", "plain_b")]))
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os --icf=all",
+                  layout=script(more=".eh_frame : { KEEP(*(.eh_frame)) }"))
+    assert image["f"] != image["g"]
+
+
+def test_the_survivor_takes_the_larger_alignment(rv32):
+    code = c(rv32, TWINS)
+    rv32.tool("objcopy", "--set-section-alignment .text.g=256", code)
+    image = check(rv32, calls(rv32, "f", "g"), code, options="--icf=safe")
+    assert image["f"] == image["g"] and image["g"] % 256 == 0
+
+
+@pytest.mark.parametrize("section", [".init", ".fini", ".init3", "commands"])
+def test_some_sections_never_fold(rv32, section):
+    units = [asm(rv32, f"function {name}, {section}; work; ret; end") for name in "fgh"]
+    image = check(rv32, calls(rv32, *"fgh"), units, options="-Oz --icf=all")
+    assert len({image[name] for name in "fgh"}) == 3
+
+
+TABLES = "\n".join(f"""
+    function {name}; andi a0, a0, 12; la a1, LABEL{name}; add a1, a1, a0; lw a0, (a1)
+      addi a0, a0, {n}; ret; end
+    .section .rodata.{name}, "a"; .balign {4 << 2 * n}; LABEL{name}: .word 11, 22, 33, 44"""
+                   for n, name in enumerate("fgh"))
+
+
+@pytest.mark.parametrize("label, options, copies", [
+    (".L", "-Os", 2), ("CSWTCH.", "-Os", 2), ("named_", "-Os", 3), (".L", "-Os --no-fold-data", 3)])
+def test_equal_constants_merge_unless_they_have_a_name(rv32, label, options, copies):
+    code = asm(rv32, TABLES.replace("LABEL", label))
+    rodata = check(rv32, calls(rv32, *"fgh"), code, options=options).sections[".rodata"]
+    found = [at for at in range(rodata.size) if rodata.data.startswith(b"\x0b\0\0\0\x16", at)]
+    assert len(found) <= copies and (len(found) == 3) == (copies == 3)
+    assert any((rodata.address + at) % 64 == 0 for at in found)
+
+
+def test_merged_strings_are_reached_from_outside_their_bounds(rv32):
+    units = [asm(rv32, f"""
+        function {name}
+          work; lui a2, %hi(.Ltext - 3); addi a2, a2, %lo(.Ltext - 3); lbu a1, 4(a2); add a0, a0, a1
+          lui a2, %hi(.Ltext + 6); addi a2, a2, %lo(.Ltext + 6); lbu a1, -2(a2); add a0, a0, a1
+          la a2, .Laligned; andi a2, a2, 7; add a0, a0, a2; addi a0, a0, {n}; ret
+        end
+        .section .rodata.str1.1, "aMS", @progbits, 1; .string "{name * n}"; .Ltext: .string "hello"
+        .section .rodata.str1.8, "aMS", @progbits, 1
+        .balign 8; .string "{name}xworld"; .balign 8; .Laligned: .string "world" """)
+             for n, name in enumerate("fgh", 1)]
+    assert check(rv32, calls(rv32, *"fgh"), units).sections[".rodata"].data.count(b"hello") == 1
