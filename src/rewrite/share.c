@@ -119,6 +119,19 @@ static void choose_slot(const Sharer *sharer, Plan *plan) {
   }
 }
 
+// Where calls have only one length, a body is best placed for its own final jump. Returns what
+// that saves.
+static int32_t place_by_callee(const Sharer *sharer, Plan *plan, const Insn *exit) {
+  if (plan->reach || !exit->reach || !exit->target) return 0;
+  const Code *callee = exit->target->function->code;
+  uint64_t address = callee->address + exit->target->offset;
+  const Code *slot = slot_before(sharer, exit, address);
+  if (!slot || MAX(address, end_of(slot)) - MIN(address, end_of(slot)) > exit->reach * 3 / 4)
+    return 0;
+  plan->after = slot;
+  return exit->cost - exit->near_cost;
+}
+
 // What springboards will save among the uses that are far from the body.
 static int64_t springboard_gain(const Sharer *sharer, const Plan *plan, int64_t jump_cost) {
   int64_t total = 0, inside = 0;
@@ -250,6 +263,7 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
   if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
   choose_slot(sharer, plan);
   if (!plan->after) return;
+  if (!repeat->is_tail) body_cost -= place_by_callee(sharer, plan, &exit);
   plan->gain = -body_cost;
   FOR_EACH_REF (const Use *use, plan->uses) plan->gain += MAX(gain_of(sharer, plan, use), 0);
   plan->worth = plan->gain;
