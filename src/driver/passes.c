@@ -6,6 +6,7 @@
 #include "debug/debug.h"
 #include "driver/arguments.h"
 #include "driver/relink.h"
+#include "driver/sizes.h"
 #include "driver/targets.h"
 #include "input/load.h"
 #include "layout/eh_frame.h"
@@ -16,6 +17,7 @@
 #include "output/image.h"
 #include "output/relocatable.h"
 #include "output/reports.h"
+#include "report/report.h"
 #include "rewrite/rewrite.h"
 
 const char *output_path(const Link *link) {
@@ -84,8 +86,10 @@ void arrange_image(Link *link) {
   check_undefined(link);
   place_sections(link);
   check_references(link);
+  if (link->diag->errors) print_why_live(link); // it shows who needs an undefined symbol
   stop_unless_forced(link);
   link->program = rewrite_start(link);
+  print_why_live(link);
   merge_constants(link);
   rewrite_code(link->program);
 
@@ -98,11 +102,13 @@ void arrange_image(Link *link) {
 }
 
 static void link_image(Link *link) {
+  SizeStudy study = plan_size_study(link);
   arrange_image(link);
   debug_follow_edits(link);
   FOR_EACH (Section *section, link->sections) section_sort_edits(section);
   assign_addresses(link);
   write_layout_reports(link, output_path(link));
+  report_sizes(link, &study);
   stop_unless_forced(link);
 
   write_image(link);
@@ -117,8 +123,10 @@ void load_link(Link *link) {
 }
 
 void run_passes(Link *link) {
+  check_report_options(link);
   load_link(link);
   if (!link->files_read.count) return; // --verbose has printed the default script
+  print_why_extract(link);
   if (link->options.relocatable) link_object(link);
   else link_image(link);
   write_dependency_file(link, output_path(link));
