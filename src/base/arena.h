@@ -9,11 +9,17 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-// A zeroed Arena is ready for use.
-typedef struct Arena {
-  struct ArenaBlock *blocks;
+typedef struct ArenaSpan {
   char *next;
   size_t left;
+} ArenaSpan;
+
+// A zeroed Arena is ready for use.
+typedef struct Arena {
+  ArenaSpan slice, mapping; // what is free, for small and for large requests
+  struct ArenaBlock *blocks;
+  struct ArenaSpare *spares;
+  size_t heap_size;
 } Arena;
 
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
@@ -21,7 +27,7 @@ typedef struct Arena {
 
 // Never returns NULL: the process exits when memory runs out.
 void *arena_alloc(Arena *arena, size_t size);
-// Moves an allocation of old_size bytes into a larger one. The added bytes are not zeroed.
+// Moves an allocation of this arena into a larger one. The added bytes are not zeroed.
 void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size);
 void *arena_copy(Arena *arena, const void *memory, size_t size);
 char *arena_text(Arena *arena, const char *text, size_t length);

@@ -10,6 +10,9 @@
 
 #include "base/buffer.h"
 
+// Copying a smaller file costs less than mapping it, and a process has only so many mappings.
+enum { SMALLEST_MAPPED = 64 << 10 };
+
 static bool close_after(int descriptor, bool succeeded) {
   int cause = errno;
   if (close(descriptor) && succeeded) return false;
@@ -28,6 +31,16 @@ static bool read_stream(Arena *arena, int descriptor, Bytes *contents) {
   return size == 0;
 }
 
+static bool read_whole(Arena *arena, int descriptor, size_t size, Bytes *contents) {
+  uint8_t *data = arena_alloc(arena, size);
+  ssize_t part = 1;
+  *contents = (Bytes){data, 0};
+  while (contents->size < size &&
+         (part = read(descriptor, data + contents->size, size - contents->size)) > 0)
+    contents->size += (size_t)part;
+  return part >= 0;
+}
+
 bool file_read(Arena *arena, const char *path, Bytes *contents) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return false;
@@ -35,6 +48,8 @@ bool file_read(Arena *arena, const char *path, Bytes *contents) {
   if (fstat(descriptor, &status)) return close_after(descriptor, false);
   if (!S_ISREG(status.st_mode) || !status.st_size)
     return close_after(descriptor, read_stream(arena, descriptor, contents));
+  if (status.st_size < SMALLEST_MAPPED)
+    return close_after(descriptor, read_whole(arena, descriptor, (size_t)status.st_size, contents));
   contents->size = (size_t)status.st_size;
   contents->data = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   return close_after(descriptor, contents->data != MAP_FAILED);
@@ -60,6 +75,13 @@ static int stream_behind(const char *path) {
   return -1;
 }
 
+// Renaming over a file would make ext4 start writing to the disk first; an exchange does not.
+static bool replace(const char *path, const char *by) {
+  if (renameat2(AT_FDCWD, by, AT_FDCWD, path, RENAME_EXCHANGE)) return !rename(by, path);
+  unlink(by);
+  return true;
+}
+
 bool file_write(Arena *arena, const char *path, Bytes contents, bool executable) {
   int stream = stream_behind(path);
   if (stream >= 0) return !fflush(NULL) && write_and_close(dup(stream), contents);
@@ -71,7 +93,7 @@ bool file_write(Arena *arena, const char *path, Bytes contents, bool executable)
   unlink(temporary);
   int descriptor =
       open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, executable ? 0777 : 0666);
-  if (write_and_close(descriptor, contents) && !rename(temporary, path)) return true;
+  if (write_and_close(descriptor, contents) && replace(path, temporary)) return true;
   int cause = errno;
   unlink(temporary);
   errno = cause;
@@ -93,11 +115,16 @@ bool file_is_folder(const char *path) {
   return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-bool files_are_same(const char *a, const char *b) {
-  struct stat first, second;
-  return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
+bool file_is_among(const char *path, const char *const *paths, size_t count) {
+  struct stat wanted, other;
+  if (!count || stat(path, &wanted)) return false;
+  for (size_t i = 0; i < count; i++)
+    if (!stat(paths[i], &other) && other.st_dev == wanted.st_dev && other.st_ino == wanted.st_ino)
+      return true;
+  return false;
 }
+
+bool files_are_same(const char *a, const char *b) { return file_is_among(a, &b, 1); }
 
 const char *path_base_name(const char *path) {
   const char *slash = strrchr(path, '/');

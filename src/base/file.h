@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 
-// The contents stay valid until the process ends.
+// The contents stay valid as long as the arena.
 bool file_read(Arena *arena, const char *path, Bytes *contents);
 // Replaces the file in one step, so that no reader ever sees a part of it.
 // A device or a pipe is written to instead.
@@ -15,6 +15,8 @@ void file_remove(const char *path);
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 bool files_are_same(const char *a, const char *b);
+// Whether any of the paths leads to the same file.
+bool file_is_among(const char *path, const char *const *paths, size_t count);
 
 const char *path_base_name(const char *path);
 // Resolves a relative name against the folder that holds `file`.

@@ -8,6 +8,18 @@ typedef struct RelocType {
   uint8_t size;     // how many bytes it reads or writes, at least
 } RelocType;
 
+// What a relocation does in a debug section, where most of them are. These are applied on several
+// threads, with no call to the target for the commonest.
+typedef enum DebugEffect {
+  DEBUG_UNKNOWN, // the section takes the usual way
+  DEBUG_SET,     // the whole field becomes the target, with its Thumb bit
+  DEBUG_ADD,
+  DEBUG_SUBTRACT,
+  DEBUG_CALL, // `relocate` changes nothing but the place, and never reports
+} DebugEffect;
+
+enum { DEBUG_EFFECT_COUNT = 64 };
+
 typedef struct Target {
   const char *name;          // for messages
   const char *output_format; // as OUTPUT_FORMAT spells it
@@ -21,6 +33,7 @@ typedef struct Target {
 
   const RelocType *reloc_types; // by number
   uint32_t reloc_type_count;
+  uint8_t debug_effects[DEBUG_EFFECT_COUNT]; // optional, by number
   // Optional. The addend of an SHT_REL entry, as a distance from the symbol to the real target.
   int64_t (*read_addend)(uint32_t type, const uint8_t *place);
   // With read_addend: its inverse, for -r. False if the place cannot hold the addend.
