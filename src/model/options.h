@@ -40,11 +40,13 @@ typedef enum Pass {
   PASS_COMPRESS,
   PASS_INLINE_CALLS,
   PASS_SHARE_LITERALS,
+  PASS_RENAME_REGISTERS,
   // These add instructions to a path, so -Os leaves them off.
   PASS_OUTLINE,
   PASS_MERGE_TAILS,
   PASS_SPRINGBOARDS,
   PASS_SHARE_SAVES,
+  PASS_REORDER_INSTRUCTIONS,
   PASS_COUNT,
 } Pass;
 
