@@ -285,13 +285,14 @@ static void find_output(Link *link, ArgumentList arguments) {
     if (argument.option->offset == offsetof(Link, options.incremental))
       link->options.incremental = (Relink)argument.option->value;
   }
-  bool exists = output && file_exists(output);
+  TextList inputs = {0};
   FOR_EACH (Argument argument, arguments) {
     const Option *option = argument.option;
-    bool is_read = !option || (option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT);
-    if (exists && is_read && files_are_same(output, argument.value))
-      diag_fatal(link->diag, "the output %s is also an input", output);
+    if (!option || (option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT))
+      VEC_PUSH(link->arena, inputs, argument.value);
   }
+  if (output && file_is_among(output, inputs.items, inputs.count))
+    diag_fatal(link->diag, "the output %s is also an input", output);
   link->options.output = output;
 }
 

@@ -37,7 +37,9 @@ static void skip_block_comment(Parser *p) {
 }
 
 // GNU ld passes over these, so there are working scripts that have them.
-static bool is_stray(uint8_t c) { return c && (iscntrl(c) || strchr("@`'", c)); }
+static bool is_stray(uint8_t c) {
+  return (c && c < ' ') || c == 0x7f || c == '@' || c == '`' || c == '\'';
+}
 
 static void skip_stray(Parser *p) {
   if (!p->reported_stray)
@@ -48,7 +50,7 @@ static void skip_stray(Parser *p) {
   p->at++;
 }
 
-char lex_peek(Parser *p) {
+static char skip_to_token(Parser *p) {
   for (;;) {
     unsigned blank = blank_length(p, p->at);
     if (blank) {
@@ -63,6 +65,14 @@ char lex_peek(Parser *p) {
       return (char)byte_at(p, p->at);
     }
   }
+}
+
+// The parser asks many times at each token, and then there is nothing to skip.
+char lex_peek(Parser *p) {
+  uint8_t c = byte_at(p, p->at);
+  bool starts_token = c > ' ' && c < 0x7f && c != '/' && c != '#' && !is_stray(c);
+  if (starts_token) return (char)c;
+  return skip_to_token(p);
 }
 
 ScriptPlace lex_place(Parser *p) {
@@ -93,7 +103,7 @@ static bool is_in_word(const Parser *p, size_t at, WordKind kind) {
       [WORD_PATTERN] = "_.$/\\~-+[]:=*?^!,",
   };
   uint8_t c = byte_at(p, at);
-  if (isalnum(c)) return true;
+  if (isalnum(c) || c == '_') return true;
   if (c >= 0x80) return !blank_length(p, at);
   // In `lib/*.o` no comment starts.
   if (kind != WORD_PATTERN && has_at(p, at, "/*")) return false;
