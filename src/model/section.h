@@ -75,6 +75,7 @@ struct Section {
 
   EditList edits; // by offset, never overlapping
   VEC(Piece) pieces;
+  const struct Rework *rework; // what debug tables need to follow renamed and reordered code
   const uint8_t *merged_data; // the new_size bytes of the pieces whose home this is
 
   OutputSection *output;
