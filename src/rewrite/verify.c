@@ -197,11 +197,12 @@ static const char *step(Verifier *verifier, State *state) {
   }
   const Insn *last = insn + (found.consumed ? found.consumed - 1 : 0), *next = next_to_run(last);
   state->insn = next && next->function == insn->function ? last + 1 : NULL;
-  if (!state->insn && next == last + 1 &&
-      (follow_transfers(verifier, state) || state->pc != address_of(next)) &&
-      !body_at(verifier, state->pc))
-    return "it no longer runs on into the next function";
-  return NULL;
+  if (state->insn || next != last + 1 || state->pc == address_of(next)) return NULL;
+  State onward = *state;
+  onward.insn = next;
+  bool arrives = !follow_transfers(verifier, &onward) && onward.pc == address_of(next);
+  return arrives || body_at(verifier, onward.pc) ? NULL
+                                                 : "it no longer runs on into the next function";
 }
 
 static void verify_function(Verifier *verifier, const Function *function) {
