@@ -78,6 +78,7 @@ const Target arm_target = {
     .segment_type_for = segment_type_for,
     .reloc_types = arm_reloc_types,
     .reloc_type_count = ARM_RELOC_TYPE_COUNT,
+    .debug_effects = {[R_ARM_ABS32] = DEBUG_SET},
     .read_addend = arm_read_addend,
     .write_addend = arm_write_addend,
     .has_thumb_bit = true,
