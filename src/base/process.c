@@ -25,6 +25,8 @@ size_t processor_count(void) {
   return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
 }
 
+void process_replace(const char *program, char **argv) { execvp(program, argv); }
+
 // It leaves by _exit, so that output which was buffered before the copy is not written twice.
 static _Noreturn void serve(Arena *arena, int channel, SnapshotTask *task, void *context) {
   int nowhere = open("/dev/null", O_RDWR);

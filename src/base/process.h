@@ -11,6 +11,8 @@ bool stream_takes_color(FILE *stream);
 bool file_can_be_reread(const char *path);
 
 size_t processor_count(void);
+// Replaces this process with a program from PATH. If it returns, errno says why.
+void process_replace(const char *program, char **argv);
 
 // A copy of this process as it was at one moment, asleep until it is woken. Nothing that it does
 // reaches this process or its streams, except its answer. One that is never woken ends with this
