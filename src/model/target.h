@@ -77,6 +77,8 @@ typedef struct Target {
   void (*relocate)(const Fixup *fixup);
 
   const struct Rewriter *rewriter;
+  // Optional, if Link.program is set. The most that shared code adds to the stack of one context.
+  uint32_t (*added_stack)(const Link *link);
 } Target;
 
 const char *target_reloc_name(const Target *target, uint32_t type);

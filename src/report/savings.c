@@ -61,6 +61,13 @@ static void put_passes(Buffer *out, const Savings *savings) {
              total, percent((double)total, savings->before), savings->before, savings->after);
 }
 
+void put_added_stack(Buffer *out, const Link *link) {
+  if (!link->program || !link->target->added_stack) return;
+  put_format(out,
+             "\nAdded stack: at most %" PRIu32 " bytes, and as many for each nested interrupt\n",
+             link->target->added_stack(link));
+}
+
 void put_savings(Buffer *out, const Savings *savings, const LeftAlone *left_alone) {
   if (savings->is_measured) put_passes(out, savings);
   if (!left_alone->code_bytes) return;

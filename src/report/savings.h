@@ -29,4 +29,5 @@ typedef struct LeftAlone {
 } LeftAlone;
 
 LeftAlone find_left_alone(Link *link);
+void put_added_stack(Buffer *out, const Link *link);
 void put_savings(Buffer *out, const Savings *savings, const LeftAlone *left_alone);
