@@ -17,6 +17,15 @@ static void write_nops(uint8_t *bytes, size_t size) {
   if (at < size) store16(bytes + at, C_NOP);
 }
 
+#define DEBUG_EFFECTS                                                                              \
+  [R_RISCV_32] = DEBUG_SET, [R_RISCV_64] = DEBUG_SET, [R_RISCV_SET8] = DEBUG_SET,                  \
+  [R_RISCV_SET16] = DEBUG_SET, [R_RISCV_SET32] = DEBUG_SET, [R_RISCV_ADD8] = DEBUG_ADD,            \
+  [R_RISCV_ADD16] = DEBUG_ADD, [R_RISCV_ADD32] = DEBUG_ADD, [R_RISCV_ADD64] = DEBUG_ADD,           \
+  [R_RISCV_SUB8] = DEBUG_SUBTRACT, [R_RISCV_SUB16] = DEBUG_SUBTRACT,                               \
+  [R_RISCV_SUB32] = DEBUG_SUBTRACT, [R_RISCV_SUB64] = DEBUG_SUBTRACT, [R_RISCV_SET6] = DEBUG_CALL, \
+  [R_RISCV_SUB6] = DEBUG_CALL, [R_RISCV_SET_ULEB128_] = DEBUG_CALL,                                \
+  [R_RISCV_SUB_ULEB128_] = DEBUG_CALL
+
 #define RISCV_TARGET                                                                               \
   .machine = EM_RISCV, .rewriter = &RISCV_REWRITER, .relax_reloc = R_RISCV_RELAX,                  \
   .align_reloc = R_RISCV_ALIGN, .shortest_instruction = riscv_shortest_instruction,                \
@@ -26,7 +35,7 @@ static void write_nops(uint8_t *bytes, size_t size) {
   .dwarf_stack_pointer = SP, .dwarf_return_column = RA, .default_script = riscv_default_script,    \
   .after_load = after_load, .before_layout = riscv_find_sites, .size_site = riscv_size_site,       \
   .write_site = riscv_write_site, .write_nops = write_nops, .relocate = riscv_relocate,            \
-  .leading_reloc = riscv_paired_high
+  .leading_reloc = riscv_paired_high, .debug_effects = {DEBUG_EFFECTS}
 
 const Target riscv32_target = {
     .name = "32-bit RISC-V", .output_format = "elf32-littleriscv", RISCV_TARGET};
