@@ -25,18 +25,18 @@ const char *output_path(const Link *link) {
   return link->script.output_name ? link->script.output_name : "a.out";
 }
 
-static bool output_is_an_input(const Link *link) {
+static bool output_was_read(const Link *link) {
   const char *output = output_path(link);
-  if (!file_exists(output)) return false;
+  return file_is_among(output, link->files_read.items, link->files_read.count) ||
+         file_is_among(output, link->script.files_read.items, link->script.files_read.count);
+}
+
+static bool output_is_an_input(const Link *link) {
   FOR_EACH (const Statement *statement, link->script.statements)
     if (statement->kind == STATEMENT_INPUT && !statement->input.is_library &&
-        files_are_same(output, statement->input.name))
+        files_are_same(output_path(link), statement->input.name))
       return true;
-  FOR_EACH (const char *path, link->files_read)
-    if (files_are_same(output, path)) return true;
-  FOR_EACH (const char *path, link->script.files_read)
-    if (files_are_same(output, path)) return true;
-  return false;
+  return output_was_read(link);
 }
 
 static void run_hook(Link *link, void (*hook)(Link *)) {
@@ -58,7 +58,9 @@ static void write_output_file(Link *link, Bytes elf) {
 static void write_image(Link *link) {
   build_segments(link);
   Buffer image = build_image(link);
+  stats_end_pass(link->stats, "build the image");
   if (!link->diag->errors) rewrite_verify(link->program, buffer_bytes(&image));
+  if (link->options.verify) stats_end_pass(link->stats, "verify");
   stop_unless_forced(link);
   build_id_fill(link, link->build_id, image.data, image.size);
   Bytes elf = buffer_bytes(&image);
@@ -78,20 +80,27 @@ void arrange_image(Link *link) {
   link->build_id = build_id_add(link);
   eh_frame_before_gc(link);
   debug_before_gc(link);
+  stats_end_pass(link->stats, "attributes, unwind tables");
 
   build_items(link);
   match_sections(link);
   bind_script_symbols(link);
+  stats_end_pass(link->stats, "match to the script");
   collect_garbage(link);
   check_undefined(link);
+  stats_end_pass(link->stats, "collect garbage");
   place_sections(link);
   check_references(link);
   if (link->diag->errors) print_why_live(link); // it shows who needs an undefined symbol
   stop_unless_forced(link);
+  stats_end_pass(link->stats, "place sections");
   link->program = rewrite_start(link);
   print_why_live(link);
+  if (link->program) stats_end_pass(link->stats, "decode");
   merge_constants(link);
+  stats_end_pass(link->stats, "merge constants");
   rewrite_code(link->program);
+  if (link->program) stats_end_pass(link->stats, "rewrite");
 
   eh_frame_before_layout(link);
   run_hook(link, target->before_layout);
@@ -99,6 +108,7 @@ void arrange_image(Link *link) {
   check_layout(link);
   run_hook(link, target->after_layout);
   rewrite_name_bodies(link->program);
+  stats_end_pass(link->stats, "lay out");
 }
 
 static void link_image(Link *link) {
@@ -107,8 +117,10 @@ static void link_image(Link *link) {
   debug_follow_edits(link);
   FOR_EACH (Section *section, link->sections) section_sort_edits(section);
   assign_addresses(link);
+  stats_end_pass(link->stats, "update debug information");
   write_layout_reports(link, output_path(link));
   report_sizes(link, &study);
+  stats_end_pass(link->stats, "report");
   stop_unless_forced(link);
 
   write_image(link);
@@ -118,8 +130,9 @@ static void link_image(Link *link) {
 void load_link(Link *link) {
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
-  if (output_is_an_input(link))
+  if (output_was_read(link))
     diag_fatal(link->diag, "the output %s is also an input", output_path(link));
+  stats_end_pass(link->stats, "load");
 }
 
 void run_passes(Link *link) {
@@ -140,7 +153,12 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
   link->argv = argv;
   link->diag = NEW(arena, Diag);
   *link->diag = (Diag){.stream = messages, .escape = &escape};
-  if (!setjmp(escape) && parse_arguments(link, argc, argv)) link_or_update(link);
+  if (!setjmp(escape) && parse_arguments(link, argc, argv)) {
+    if (link->options.stats) link->stats = stats_start(arena);
+    link_or_update(link);
+    stats_end_pass(link->stats, "write");
+    stats_print(link->stats, messages);
+  }
   if (!link->diag->errors) return 0;
   if (link->options.incremental || link->options.print_incremental) return 1;
   // An image from an earlier link must not pass for this one's.

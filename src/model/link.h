@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "base/map.h"
+#include "base/stats.h"
 #include "model/file.h"
 #include "model/layout.h"
 #include "model/options.h"
@@ -30,6 +31,7 @@ typedef struct LinkHooks {
 struct Link {
   Arena *arena;
   Diag *diag;
+  Stats *stats; // NULL without --stats
   int argc;
   char **argv;
   LinkHooks hooks;
