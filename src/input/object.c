@@ -192,6 +192,9 @@ void read_object(Loader *loader, InputFile *file) {
   file->first_global = file->symbol_table.first_global;
   if (!file->just_symbols) read_sections(loader, file);
   file->locals = NEW_ARRAY(link->arena, Symbol, file->first_global);
+  file->null_symbol = file->locals;
+  file->named_locals.items = file->locals + 1;
+  file->named_locals.count = MAX(file->first_global, 1) - 1;
   for (uint32_t i = 0; i < file->first_global; i++) {
     ElfSymbol from = i ? elf_symbol(&file->symbol_table, i) : (ElfSymbol){0};
     Symbol *symbol = &file->locals[i];

@@ -26,8 +26,10 @@ struct InputFile {
   Section *common; // holds the common symbols that this file won
 
   ElfSymbolTable symbol_table;
-  Symbol *locals;   // by ELF index
-  Symbol **globals; // by ELF index less first_global, after resolution and --wrap
+  Symbol *null_symbol;
+  VEC(Symbol) named_locals; // may lack section symbols and the assembler's .L labels
+  Symbol *locals;           // by ELF index
+  Symbol **globals;         // by ELF index less first_global, after resolution and --wrap
   uint32_t first_global, symbol_count;
 
   // Why an archive member was extracted. Without a file, an option or a script asked.

@@ -34,7 +34,7 @@ static void add_claim(Cutter *cutter, const Symbol *symbol) {
 static void gather_claims(Cutter *cutter) {
   const Link *link = cutter->link;
   FOR_EACH (const InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++) add_claim(cutter, &file->locals[i]);
+    FOR_EACH_REF (const Symbol *symbol, file->named_locals) add_claim(cutter, symbol);
   FOR_EACH (const Symbol *symbol, link->added_locals) add_claim(cutter, symbol);
   FOR_EACH (const Symbol *symbol, link->globals) add_claim(cutter, symbol);
 }

@@ -240,9 +240,8 @@ static SymbolList list_symbols(Link *link) {
   SymbolList symbols = {0};
   FOR_EACH (Symbol *symbol, link->globals) VEC_PUSH(link->arena, symbols, symbol);
   FOR_EACH (InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++)
-      if (symbol_names_something(&file->locals[i]))
-        VEC_PUSH(link->arena, symbols, &file->locals[i]);
+    FOR_EACH_REF (Symbol *symbol, file->named_locals)
+      if (symbol_names_something(symbol)) VEC_PUSH(link->arena, symbols, symbol);
   return symbols;
 }
 
