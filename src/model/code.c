@@ -35,6 +35,19 @@ void function_freeze(Function *function, const char *reason) {
   for (Insn *insn = function->first; insn < function->last; insn++) insn->flags |= INSN_FROZEN;
 }
 
+void insn_delete(Insn *insn) {
+  Code *code = insn->function->code;
+  if (insn + 1 < code->insns.items + code->insns.count)
+    insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
+  insn->flags |= INSN_DELETED;
+  code->changed = true;
+}
+
+Rework *rework_of(Link *link, Code *code) {
+  if (!code->section->rework) code->section->rework = NEW(link->arena, Rework);
+  return (Rework *)code->section->rework;
+}
+
 void code_compact(Code *code) {
   Insn *from = code->insns.items, *to = from, *end = from + code->insns.count;
   FOR_EACH_REF (Function *function, code->functions) {
@@ -52,9 +65,9 @@ void code_compact(Code *code) {
 Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size) {
   Link *link = program->link;
   Section *beside = near->section;
-  Section *section = link_add_section(link, ".text.shared", SHT_PROGBITS,
-                                      beside->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN),
-                                      program->rewriter->code_alignment);
+  Section *section =
+      link_add_section(link, ".text.shared", SHT_PROGBITS,
+                       beside->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN), near->alignment);
   section->keep = false;
   section->size = size;
   section->data = arena_alloc(link->arena, size);
@@ -66,6 +79,8 @@ Code *code_add_body(Program *program, const Code *near, const char *prefix, uint
   *body = (Code){.section = section,
                  .self = section_symbol(link, section),
                  .variant = near->variant,
+                 .alignment = near->alignment,
+                 .is_compiled = true,
                  .changed = true,
                  .shared = NEW(link->arena, SharedCode),
                  .address = near->address + near->size};

@@ -48,6 +48,7 @@ enum InsnFlag {
   INSN_INLINED = 1 << 13,    // it replaces a call with the callee's one instruction, in `bytes`
   INSN_DELETED = 1 << 14,    // gone at the next code_compact
   INSN_IN_LOOP = 1 << 15,    // in a short loop without calls
+  INSN_REWORKED = 1 << 16,   // it has other registers or another place than in the input
 };
 
 typedef struct Insn {
@@ -85,10 +86,19 @@ typedef struct Function {
   Insn *first, *last; // last is past its end
   const char *frozen; // why it is left alone, or NULL
   bool address_taken, has_unseen_callers, is_dead;
-  bool has_cases; // some instruction is INSN_ENTERED
-  uint32_t index; // among all functions
+  bool is_pinned;        // it stays for as long as its section does
+  bool reads_its_caller; // it looks at, or skips, what lies at its return address
+  bool has_cases;        // some instruction is INSN_ENTERED
+  uint32_t index;        // among all functions
   Registers live_at_return, live_at_cases;
+  Registers arguments;         // what it computes with before it writes
+  Registers private_registers; // callee-saved, but read or changed by it or by what it calls
+  Registers own_registers;     // those among which its values may move
+  Registers frame_pointer;     // if it has one
 } Function;
+
+#define FOR_EACH_INSN(insn, function)                                                              \
+  for (Insn *insn = (function)->first; insn < (function)->last; insn++)
 
 typedef struct Code {
   Section *section;
@@ -98,6 +108,8 @@ typedef struct Code {
   VEC(Function) functions;
   const char *opaque; // why it could not be decoded; then there are no instructions
   uint32_t variant;   // the target's: only code of one variant is shared
+  uint8_t alignment;  // the least that it needs
+  bool is_compiled;   // and not written in assembly
   bool falls_through; // into whatever is placed next
   bool anchored;      // it keeps its order among the others that are, at the front
   bool address_taken; // other than a case label's, so it must stay distinct
@@ -113,9 +125,11 @@ typedef struct Program {
   Link *link;
   const struct Rewriter *rewriter;
   void *target_state;
-  CodeList codes;            // the input's, then the bodies
-  VEC(Code *) by_id;         // by section id; NULL for data
-  VEC(uint32_t) groups;      // by section id: code is shared only within a placement group
+  CodeList codes;              // the input's, then the bodies
+  VEC(Code *) by_id;           // by section id; NULL for data
+  VEC(uint32_t) groups;        // by section id: code is shared only within a placement group
+  Registers private_arguments; // beyond the convention, for functions reached by address
+  SectionList folded;
   struct Original *original; // for --verify
   Bytes image;               // likewise
 } Program;
@@ -147,6 +161,9 @@ static inline bool insn_is_call(const Insn *insn) {
   return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
 }
 
+// A handler takes over, and may read nearly any register.
+static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
+
 // Whether the next instruction may run after it.
 static inline bool insn_continues(const Insn *insn) {
   return insn->flow == FLOW_NEXT || insn->flow == FLOW_PADDING || insn_is_call(insn) ||
@@ -164,6 +181,9 @@ static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t 
 Symbol *section_symbol(Link *link, Section *section);
 // Leaves it alone from now on. The reason completes "left alone: ...".
 void function_freeze(Function *function, const char *reason);
+// Whatever arrives there goes on to the next instruction.
+void insn_delete(Insn *insn);
+struct Rework *rework_of(Link *link, Code *code);
 // Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);
 // Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/code.h"
+#include "model/rework.h"
 
 // A stretch of the finished image, for --verify.
 typedef struct ImageView {
@@ -15,8 +16,21 @@ typedef struct Readback {
   uint64_t target;    // of a direct jump or call
   Registers clobbers; // beyond what the original writes, and apart from the link register
   uint8_t flow, link;
+  bool is_inverted;   // of a branch within a function: it is taken where the original is not
   uint8_t entry_size; // of a call: the bytes at its target that only complete the link
 } Readback;
+
+// The registers that an instruction names, and what they have to be for its short form.
+typedef struct Operands {
+  uint8_t registers[3]; // the result and two sources, or NO_REGISTER
+  bool is_move;         // of the first source, with no other effect
+  bool commutes;
+  bool is_stack_slot; // it loads its result or stores its second source there, whole
+  int32_t slot;       // from the stack pointer
+  uint8_t saving;     // of the short form; zero if the registers make no difference
+  bool short_is_tied; // the result has to be the first source
+  Registers short_registers;
+} Operands;
 
 typedef struct Rewriter {
   // The calling convention is trusted only for calls whose target is unknown.
@@ -24,8 +38,12 @@ typedef struct Rewriter {
   Registers kept;       // always live at a return: callee-saved and reserved registers, results
   const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
   uint8_t link_count;
-  uint8_t code_alignment; // the least that code needs
+  uint8_t code_alignment; // the least that code needs, unless `decode` raises Code.alignment
   Registers flags;        // the condition flags, if there are any
+  Registers renamable;    // those that hold only what the compiler put there
+  Registers preserved;    // of those, the callee-saved ones
+  Registers scratch;      // of those, the ones that no program can reserve
+  bool crosses_jumps;     // a made jump may stay within its function
 
   // Fills code->insns so that they cover the section, and sets code->variant. Relocations are
   // loaded. Returns NULL, or why the section stays untouched.
@@ -39,6 +57,12 @@ typedef struct Rewriter {
   // Optional. The target's own passes. Called before sharing starts and after it ends, with
   // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
   void (*improve)(Program *program, bool after_sharing);
+
+  // Optional, for renaming and reordering. False unless the instruction can be encoded anew with
+  // any renamable registers and, if it is FLOW_NEXT, in the input range of any other that can.
+  bool (*get_operands)(const Program *program, const Insn *insn, Operands *operands);
+  // Sets the key, the registers and the costs to suit.
+  void (*set_operands)(const Program *program, Insn *insn, const uint8_t registers[3]);
 
   // Completes an INSN_MADE instruction whose flow, link, live set and reference are filled in:
   // FLOW_CALL or FLOW_JUMP to a body; FLOW_RETURN from one; or a body's final call, which keeps

@@ -1,7 +1,8 @@
 // Finds every way into each function other than its own branches, and what that rules out.
+#include "base/text.h"
 #include "rewrite/passes.h"
 
-typedef enum Source { FROM_DATA, FROM_INSTRUCTION, FROM_UNDECODED } Source;
+typedef enum Source { FROM_DATA, FROM_OWN_TABLE, FROM_INSTRUCTION, FROM_UNDECODED } Source;
 
 // On RISC-V, `function + 8` stays eight bytes after `function` whatever is edited there.
 static void check_addend(Program *program, Code *code, const Reloc *ref) {
@@ -18,10 +19,22 @@ static bool is_label(const Symbol *symbol) {
   return symbol->type == STT_SECTION || (symbol->name[0] == '.' && symbol->name[1] == 'L');
 }
 
+// A name for the end of some code lets the program copy it, or take its checksum.
+static void check_end_marker(Code *code, const Reloc *ref) {
+  if (ref->symbol->type != STT_NOTYPE || is_label(ref->symbol)) return;
+  const Insn *last = code_insn_at(code, reloc_offset(ref) - 1);
+  const Symbol *name = last ? last->function->symbol : NULL;
+  if (!name || name->value + name->size != reloc_offset(ref)) return;
+  FOR_EACH_REF (Function *function, code->functions)
+    if (function->start < reloc_offset(ref))
+      function_freeze(function, "the program may read it as data");
+}
+
 static void note_address(Program *program, const Reloc *ref, Source source) {
   Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
   if (!code) return;
   check_addend(program, code, ref);
+  check_end_marker(code, ref);
   Insn *insn = referenced_insn(program, ref);
   if (insn && insn->flow == FLOW_DATA && is_label(ref->symbol)) return;
   if (!insn || insn == insn->function->first || !is_label(ref->symbol)) code->address_taken = true;
@@ -37,7 +50,8 @@ static void note_address(Program *program, const Reloc *ref, Source source) {
   if (insn == function->first && !is_label(ref->symbol)) return;
   insn->flags |= INSN_ENTERED;
   // Code may add to such an address, and a named label may be compared with a faulting pc.
-  if (insn != function->first && (source == FROM_INSTRUCTION || !is_label(ref->symbol)))
+  if (insn != function->first &&
+      (source == FROM_INSTRUCTION || source == FROM_OWN_TABLE || !is_label(ref->symbol)))
     function_freeze(function, "the address of a label is taken");
 }
 
@@ -97,6 +111,16 @@ static void note_fall_through(Program *program, const OutputSection *output) {
     }
 }
 
+// Compilers put a switch's table with their other data. A table in a section of the program's own
+// choosing may list the instructions that are expected to fault, or to be patched.
+static Source source_of(const Section *section) {
+  static const char *const usual[] = {".rodata", ".srodata",         ".data", ".sdata", ".progmem",
+                                      ".ARM.",   ".gcc_except_table"};
+  for (size_t i = 0; i < COUNT_OF(usual); i++)
+    if (starts_with(section->name, usual[i])) return FROM_DATA;
+  return FROM_OWN_TABLE;
+}
+
 void find_entries(Program *program) {
   Link *link = program->link;
   FOR_EACH (const Section *section, link->sections) {
@@ -108,10 +132,10 @@ void find_entries(Program *program) {
       scan_code(program, code);
       continue;
     }
+    Source source = code ? FROM_UNDECODED : source_of(section);
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       note_address(program, reloc,
-                   code || program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED
-                                                                          : FROM_DATA);
+                   program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED : source);
   }
   FOR_EACH (Symbol *root, link->roots) note_symbol(program, root);
   FOR_EACH (Symbol *symbol, link->globals)

@@ -21,16 +21,16 @@ static void reach(Search *search, Insn *insn) {
 static void reach_cases(Search *search) {
   if (search->cases_seen) return;
   search->cases_seen = true;
-  FOR_EACH_INSN(insn, search->function)
-  if (insn->flags & INSN_ENTERED) reach(search, insn);
+  FOR_EACH_INSN (insn, search->function)
+    if (insn->flags & INSN_ENTERED) reach(search, insn);
 }
 
 static Search start_search(Arena *arena, Function *function) {
   Search search = {arena, function,
                    .seen = NEW_ARRAY(arena, bool, function->last - function->first)};
   reach(&search, function->first);
-  FOR_EACH_INSN(insn, function)
-  if ((insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY) reach(&search, insn);
+  FOR_EACH_INSN (insn, function)
+    if ((insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY) reach(&search, insn);
   return search;
 }
 
@@ -49,21 +49,21 @@ static bool has_unreached_code(Arena *arena, Function *function) {
   Search search = start_search(arena, function);
   reach_cases(&search);
   spread(&search, 0);
-  FOR_EACH_INSN(insn, function)
-  if (is_instruction(insn) && insn->flow != FLOW_STOP && !search.seen[insn - function->first])
-    return true;
+  FOR_EACH_INSN (insn, function)
+    if (is_instruction(insn) && insn->flow != FLOW_STOP && !search.seen[insn - function->first])
+      return true;
   return false;
 }
 
 // While the return address is on the stack on every path, an indirect jump is no tail call.
 static void find_switches(Arena *arena, Function *function, Registers link) {
   Search search = start_search(arena, function);
-  FOR_EACH_INSN(insn, function)
-  if (insn->writes & link && !insn_is_call(insn)) reach(&search, insn);
+  FOR_EACH_INSN (insn, function)
+    if (insn->writes & link && !insn_is_call(insn)) reach(&search, insn);
   spread(&search, INSN_SAVES_LINK);
-  FOR_EACH_INSN(insn, function)
-  if (insn->flow == FLOW_JUMP_INDIRECT && !search.seen[insn - function->first])
-    insn->flow = FLOW_SWITCH;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_JUMP_INDIRECT && !search.seen[insn - function->first])
+      insn->flow = FLOW_SWITCH;
 }
 
 // The instructions of the loop that this branch closes, if it is short and has no calls; or 0.
@@ -81,15 +81,22 @@ static size_t loop_length(const Insn *branch, size_t limit) {
   return reached & 1 ? (size_t)(branch - branch->target) + 1 : 0;
 }
 
+// Whether a path leads from here to the branch, within the budget, and changes one register.
+static bool only_counts(const Program *program, const Insn *insn, const Insn *branch,
+                        Registers written, unsigned budget) {
+  if (!insn || !budget || insn->flags & (INSN_LOADS | INSN_STORES) || insn_is_call(insn))
+    return false;
+  written |= insn->writes & ~program->rewriter->flags;
+  if (written & (written - 1)) return false;
+  if (insn == branch) return written;
+  return only_counts(program, next_to_run(insn), branch, written, budget - 1) ||
+         (is_local_jump(insn) && only_counts(program, insn->target, branch, written, budget - 1));
+}
+
 // A loop that only counts is there to take time, and the code around it may be timed too.
 static bool is_delay_loop(const Program *program, const Insn *branch) {
-  if (!loop_length(branch, MAX_DELAY_LOOP)) return false;
-  Registers written = 0;
-  for (const Insn *insn = branch->target; insn <= branch; insn++) {
-    if (insn->flags & (INSN_LOADS | INSN_STORES) || insn_is_call(insn)) return false;
-    written |= insn->writes & ~program->rewriter->flags;
-  }
-  return is_power_of_two(written);
+  return is_local_jump(branch) && branch->target <= branch &&
+         only_counts(program, branch->target, branch, 0, MAX_DELAY_LOOP);
 }
 
 static bool names_exempt_symbol(const Link *link, const Function *function) {
@@ -118,7 +125,7 @@ static const char *reason_to_freeze(const Program *program, Arena *scratch, Func
     return "the script keeps or bounds its section";
   if (!function->symbol) return "no function symbol bounds it";
   if (has_unreached_code(scratch, function)) return "part of it is reached in an unknown way";
-  FOR_EACH_INSN(insn, function) {
+  FOR_EACH_INSN (insn, function) {
     if (is_delay_loop(program, insn)) return "it has a delay loop";
     if (insn->flow == FLOW_CALL && insn->target && insn->target->function == function &&
         insn->target != function->first && insn->link != LINK_STACK && insn->target == insn + 1)

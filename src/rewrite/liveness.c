@@ -3,7 +3,8 @@
 // The calling convention does not say: GCC keeps values in scratch registers across calls to
 // functions that it knows, and library helpers have conventions of their own. So a call is an edge
 // into its callee, and a return is an edge to every place that may have called. Only a call whose
-// target is unknown is assumed to follow the convention, since its compiler had to assume the same.
+// target is unknown is assumed to follow the convention, since its compiler had to assume the same,
+// and arguments.c looks for exceptions to that.
 //
 // Sets only ever grow, so a later run starts from the earlier answer and has little to do.
 #include "rewrite/passes.h"
@@ -52,7 +53,9 @@ static Registers unknown_callee(Solver *solver, const Insn *insn, Registers afte
   bool is_direct = insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
   if (is_direct && insn->ref.symbol->section) return ALL_REGISTERS;
   if (!is_direct || insn->ref.symbol->state == SYMBOL_SCRIPT) solver->after_indirect |= after;
-  return solver->program->rewriter->arguments | solver->program->rewriter->kept | after;
+  const Program *program = solver->program;
+  return program->rewriter->arguments | program->rewriter->kept | program->private_arguments |
+         after;
 }
 
 static Registers live_through_call(Solver *solver, const Insn *call, Registers after) {
@@ -134,7 +137,7 @@ static void add_dependent(Solver *solver, Function *function, Insn *to) {
 // Through the bodies that this one uses in turn.
 static Registers body_reads(const Function *body) {
   Registers reads = 0;
-  FOR_EACH_INSN(insn, body) {
+  FOR_EACH_INSN (insn, body) {
     if (insn->flow != FLOW_RETURN) reads |= insn->reads;
     if (insn->target && insn->target->function != body) reads |= body_reads(insn->target->function);
   }
@@ -145,9 +148,10 @@ static void connect(Solver *solver, Function *function) {
   const SharedCode *shared = function->code->shared;
   if (shared && shared->is_called && !shared->ends_in_call && !shared->is_private)
     solver->nodes[function->index].body_reads = body_reads(function);
-  function->live_at_return |=
-      function->has_unseen_callers ? ALL_REGISTERS : solver->program->rewriter->kept;
-  FOR_EACH_INSN(insn, function) {
+  function->live_at_return |= function->has_unseen_callers ? ALL_REGISTERS
+                                                           : solver->program->rewriter->kept |
+                                                                 solver->program->private_arguments;
+  FOR_EACH_INSN (insn, function) {
     add_dependent(solver, function, insn->target);
     if (insn + 1 == function->last || insn[1].flow == FLOW_PADDING)
       add_dependent(solver, function, next_to_run(insn));

@@ -3,9 +3,6 @@
 
 #include "rewrite/rewrite.h"
 
-#define FOR_EACH_INSN(insn, function)                                                              \
-  for (Insn *insn = (function)->first; insn < (function)->last; insn++)
-
 // program.c
 void decode_program(Program *program);
 // Compacts changed code and sets every Insn.target.
@@ -25,6 +22,9 @@ static inline bool code_is_decoded(const Code *code) {
 static inline bool is_local_jump(const Insn *insn) {
   return insn->flow == FLOW_JUMP && insn->target && insn->target->function == insn->function;
 }
+static inline bool jumps_to_cases(const Insn *insn) {
+  return insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT;
+}
 static inline bool is_instruction(const Insn *insn) {
   return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
 }
@@ -43,9 +43,12 @@ void freeze_unproven(Program *program);       // freeze.c
 void protect_loops(Program *program);         // freeze.c
 void remove_dead_functions(Program *program); // prune.c
 void fold_sections(Program *program);         // fold.c
+void find_arguments(Program *program);        // arguments.c
 void compute_liveness(Program *program);      // liveness.c
-void inline_calls(Program *program);          // simplify.c
-void remove_padding(Program *program);        // simplify.c
+void rename_registers(Program *program);      // rename.c
+
+void inline_calls(Program *program);   // simplify.c
+void remove_padding(Program *program); // simplify.c
 // Whether a call to it can be replaced by its first instruction, or by nothing if that returns.
 bool is_inlinable(const Insn *call, const Insn *callee);
 void order_data(Program *program); // order_data.c
@@ -55,5 +58,7 @@ void estimate_layout(Program *program); // estimate.c
 void order_functions(Program *program, bool for_sharing); // order.c
 void refine_order(Program *program);                      // order.c
 // One round. Returns the bytes that it expects to have saved.
-uint64_t share_repeats(Program *program); // share.c
-void remember_original(Program *program); // verify.c
+uint64_t share_repeats(Program *program);  // share.c
+void cross_jumps(Program *program);        // cross_jumps.c
+void remember_original(Program *program);  // verify.c
+void verify_folds(const Program *program); // verify_folds.c

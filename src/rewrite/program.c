@@ -100,12 +100,19 @@ static void decode(Program *program, Code *code) {
 
 void decode_program(Program *program) {
   Link *link = program->link;
+  // Compilers sign their objects, and assemblers do not.
+  bool *is_compiled = NEW_ARRAY(link->arena, bool, link->files.count);
+  FOR_EACH (const InputFile *file, link->files)
+    is_compiled[file->id] = file_find_section(file, ".comment");
   FOR_EACH (Section *section, link->sections) {
     Code *code = NULL;
     if (section->live && section_is_allocated(section) && section_is_code(section) &&
         section->data && section->size) {
       code = NEW(link->arena, Code);
-      *code = (Code){.section = section, .self = section_symbol(link, section)};
+      *code = (Code){.section = section,
+                     .self = section_symbol(link, section),
+                     .alignment = program->rewriter->code_alignment,
+                     .is_compiled = is_compiled[section->file->id]};
       VEC_PUSH(link->arena, program->codes, code);
     }
     VEC_PUSH(link->arena, program->by_id, code);
@@ -157,7 +164,7 @@ static Insn *after_padding(const Insn *insn) {
 static bool never_returns(const Insn *insn, const Insn *next) {
   bool is_last = !next || next->function != insn->function;
   return is_last && insn_is_call(insn) && insn->function->symbol &&
-         !(insn->flags & INSN_CONDITIONAL);
+         insn->function->code->is_compiled && !(insn->flags & INSN_CONDITIONAL);
 }
 
 Insn *next_to_run(const Insn *insn) {

@@ -42,7 +42,7 @@ static void follow_function(Pruner *pruner, const Function *function) {
   for (size_t i = section_first_reloc(section, function->start);
        i < section->relocs.count && section->relocs.items[i].offset < function->end; i++)
     mark_reference(pruner, &section->relocs.items[i]);
-  FOR_EACH_INSN(insn, function) {
+  FOR_EACH_INSN (insn, function) {
     const Insn *next = next_to_run(insn);
     if (next) mark_function(pruner, next->function);
     mark_reference(pruner, &insn->ref);
@@ -51,7 +51,8 @@ static void follow_function(Pruner *pruner, const Function *function) {
 
 // What lies between functions, or is entered in ways that cannot be seen, stays with its section.
 static bool may_go_alone(const Function *function) {
-  return function->symbol && !function->has_unseen_callers && !function->code->section->keep;
+  return function->symbol && !function->has_unseen_callers && !function->is_pinned &&
+         !function->code->section->keep;
 }
 
 static void follow_section(Pruner *pruner, Section *section) {

@@ -23,6 +23,7 @@ Program *rewrite_start(Link *link) {
   find_entries(program);
   freeze_unproven(program);
   if (program->rewriter->inspect) program->rewriter->inspect(program);
+  find_arguments(program);
   // Without --gc-sections, unused functions may be there for a debugger or another image.
   if (link->options.gc_sections && pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
     remove_dead_functions(program);
@@ -37,10 +38,26 @@ static void improve(Program *program, bool after_sharing) {
   resolve_targets(program);
 }
 
+static int compare_renamings(const void *left, const void *right) {
+  const Renaming *a = left, *b = right;
+  return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
+}
+
+// These passes check their own work, and --verify starts from their result.
+static void rework(Program *program) {
+  const Options *options = &program->link->options;
+  if (pass_is_on(options, PASS_RENAME_REGISTERS)) rename_registers(program);
+  compute_liveness(program);
+  FOR_EACH (Code *code, program->codes)
+    if (code->section->rework)
+      VEC_SORT(rework_of(program->link, code)->renamings, compare_renamings);
+}
+
 // Calls to bodies are instructions like any other, so each round finds more.
 static void share_code(Program *program) {
   uint64_t total = 0;
   protect_loops(program);
+  if (program->rewriter->crosses_jumps) cross_jumps(program);
   for (int round = 0; round < MAX_SHARING_ROUNDS; round++) {
     compute_liveness(program);
     uint64_t saved = share_repeats(program);
@@ -68,13 +85,13 @@ void rewrite_code(Program *program) {
   if (!program) return;
   Link *link = program->link;
   const Options *options = &link->options;
-  compute_liveness(program);
-  if (options->verify) remember_original(program);
   fold_sections(program);
+  compute_liveness(program);
+  if (program->rewriter->get_operands) rework(program);
+  if (options->verify) remember_original(program);
   if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
   if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);
   estimate_layout(program);
-  compute_liveness(program);
   if (pass_is_on(options, PASS_INLINE_CALLS)) inline_calls(program);
   improve(program, false);
   estimate_layout(program);

@@ -6,6 +6,7 @@
 // it is still the best, and whatever uses it could not serve go back in the queue.
 //
 // A springboard is the case of one instruction: a near call to a body that is only a far jump.
+#include "base/text.h"
 #include "rewrite/repeats.h"
 
 typedef struct Use {
@@ -49,6 +50,13 @@ static void sift_down(RepeatList *queue, size_t at) {
 
 static uint64_t end_of(const Code *code) { return code->address + code->size; }
 
+// A script may line up a table in a section of its own with whatever it places next.
+static bool may_be_followed(const Code *code) {
+  bool is_table = code->opaque || (code->functions.count && VEC_LAST(code->functions).frozen);
+  return !code->falls_through && !code->section->keep &&
+         (!is_table || starts_with(code->section->name, ".text"));
+}
+
 static void find_slots(Sharer *sharer) {
   FOR_EACH (const OutputSection *output, sharer->program->link->outputs)
     FOR_EACH (const Item *item, output->items)
@@ -57,7 +65,7 @@ static void find_slots(Sharer *sharer) {
         const Code *next = i + 1 < item->sections.count
                                ? code_of(sharer->program, item->sections.items[i + 1])
                                : NULL;
-        if (code && !code->falls_through && !code->section->keep && !(next && next->anchored))
+        if (code && may_be_followed(code) && !(next && next->anchored))
           VEC_PUSH(sharer->stream.arena, sharer->slots, code);
       }
 }
@@ -315,7 +323,7 @@ static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
 
 static void copy_relocs(Link *link, const Insn *from, Section *body, uint32_t origin) {
   const Section *section = from->function->code->section;
-  if (is_local_jump(from) || from->flags & (INSN_MADE | INSN_INLINED)) return;
+  if (is_local_jump(from) || from->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED)) return;
   for (size_t i = section_first_reloc(section, from->offset);
        i < section->relocs.count && section->relocs.items[i].offset - from->offset < from->size;
        i++) {
@@ -346,6 +354,7 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
                              size + (returns ? 2 : 0));
   Section *origin = first->function->code->section;
   body->variant = first->function->code->variant;
+  body->section->alignment = body->alignment = first->function->code->alignment;
   body->section->flags = origin->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN);
   body->section->copied_from = origin->copied_from ? origin->copied_from : origin;
   uint8_t *data = arena_alloc(link->arena, body->section->size);

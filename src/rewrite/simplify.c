@@ -13,7 +13,7 @@ bool is_inlinable(const Insn *call, const Insn *callee) {
     return false;
   if (is_plain_return(callee, call)) return true;
   return callee->flow == FLOW_NEXT && !callee->ref.symbol && !(callee->flags & INSN_USES_STACK) &&
-         callee->size <= call->likely_cost &&
+         callee->cost <= call->likely_cost &&
          !((callee->reads | callee->writes) & register_bit(call->link)) &&
          is_plain_return(callee + 1, call);
 }
@@ -39,10 +39,12 @@ void inline_calls(Program *program) {
       Insn inlined = *call->target;
       uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
       if (inlined.flow == FLOW_RETURN && place_flags) continue;
-      inlined.flags = inlined.flow == FLOW_RETURN ? INSN_DELETED
-                                                  : (inlined.flags & (INSN_LOADS | INSN_STORES)) |
-                                                        place_flags | INSN_INLINED;
-      inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
+      inlined.flags = inlined.flow == FLOW_RETURN
+                          ? INSN_DELETED
+                          : (inlined.flags & (INSN_LOADS | INSN_STORES | INSN_REWORKED)) |
+                                place_flags | INSN_INLINED;
+      if (!(inlined.flags & INSN_REWORKED))
+        inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
       inlined.offset = call->offset;
       inlined.size = call->size;
       inlined.live = call->live;
@@ -64,14 +66,9 @@ static bool needs_alignment(const Code *code) {
 void remove_padding(Program *program) {
   FOR_EACH (Code *code, program->codes) {
     if (needs_alignment(code)) continue;
-    code->section->alignment = MIN(code->section->alignment, program->rewriter->code_alignment);
-    FOR_EACH_REF (Insn *insn, code->insns) {
-      if (insn->flow != FLOW_PADDING) continue;
-      bool has_next = insn + 1 < code->insns.items + code->insns.count;
-      if (has_next) insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
-      insn->flags |= INSN_DELETED;
-      code->changed = true;
-    }
+    code->section->alignment = MIN(code->section->alignment, code->alignment);
+    FOR_EACH_REF (Insn *insn, code->insns)
+      if (insn->flow == FLOW_PADDING) insn_delete(insn);
   }
   resolve_targets(program);
 }

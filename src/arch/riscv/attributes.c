@@ -195,6 +195,21 @@ static int compare_tags(const void *a, const void *b) {
   return COMPARE(((const Attribute *)a)->tag, ((const Attribute *)b)->tag);
 }
 
+static bool has_extension(const Merger *merger, const char *name) {
+  FOR_EACH (Extension extension, merger->extensions)
+    if (text_equal(extension.name, name)) return true;
+  return false;
+}
+
+// Other extensions take over the compressed forms of floating-point loads and stores.
+static void note_floating_point(const Merger *merger) {
+  Riscv *riscv = riscv_of(merger->link);
+  uint32_t abi = merger->link->elf_flags & EF_RISCV_FLOAT_ABI;
+  riscv->has_float = (abi || has_extension(merger, "f")) && !has_extension(merger, "zclsd");
+  riscv->has_double = (abi >= EF_RISCV_FLOAT_ABI_DOUBLE || has_extension(merger, "d")) &&
+                      !has_extension(merger, "zcmp") && !has_extension(merger, "zcmt");
+}
+
 void riscv_merge_abi(Link *link) {
   merge_flags(link);
   link->internal->elf.header.flags = link->elf_flags;
@@ -206,6 +221,7 @@ void riscv_merge_abi(Link *link) {
     if (first) section->live = false;
     else first = section;
   }
+  note_floating_point(&merger);
   const Attribute *x3 = attributes_find(&merger.merged, X3_USAGE);
   riscv_of(link)->x3_is_gp = !x3 || x3->number <= X3_GLOBAL_POINTER;
   if (!first) return;

@@ -107,24 +107,64 @@ uint32_t riscv_expand(uint16_t half, bool is_64bit) {
   return rd ? i_type(OP_JALR, 0, high ? RA : ZERO, rd, 0) : high ? EBREAK : 0;
 }
 
-// The forms that an instruction with a 12-bit immediate could have. Expanding them back tells
-// which is right, so the limits of each field are written down only once.
-uint16_t riscv_compress(uint32_t insn, bool is_64bit) {
-  bool stores = opcode_of(insn) == OP_STORE;
-  unsigned reg = stores ? rs2_of(insn) : rd_of(insn), base = rs1_of(insn);
-  int64_t value = stores ? s_immediate(insn) : i_immediate(insn);
-  if (opcode_of(insn) == OP_IMM && !funct3_of(insn) && reg && base && !value)
-    return (uint16_t)(0x8002 | reg << 7 | base << 2); // c.mv
-  uint32_t access = (uint32_t)stores << 15 | funct3_of(insn) << 13 | bits(value, 5, 3) << 10 |
-                    (base & 7) << 7 | (reg & 7) << 2;
-  uint32_t forms[] = {
-      with_ci_immediate(C_LI | reg << 7, value),
-      with_ci_immediate(C_NOP | reg << 7, value),
-      access | bits(value, 2, 2) << 6 | bits(value, 6, 6) << 5,
-      access | bits(value, 7, 6) << 5,
-  };
-  for (size_t i = 0; i < sizeof forms / sizeof forms[0]; i++)
+// Expanding a form back tells whether it is right, so the limits of each field are written once.
+static uint16_t first_that_fits(const uint32_t *forms, size_t count, uint32_t insn, bool is_64bit) {
+  for (size_t i = 0; i < count; i++)
     if (forms[i] <= UINT16_MAX && riscv_expand((uint16_t)forms[i], is_64bit) == insn)
       return (uint16_t)forms[i];
   return 0;
+}
+
+#define FIRST_THAT_FITS(...)                                                                       \
+  first_that_fits((uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t), \
+                  insn, is_64bit)
+
+static uint16_t compress_access(uint32_t insn, bool is_64bit) {
+  bool stores = opcode_of(insn) == OP_STORE, is_wide = funct3_of(insn) == 3;
+  unsigned reg = stores ? rs2_of(insn) : rd_of(insn);
+  int64_t value = stores ? s_immediate(insn) : i_immediate(insn);
+  uint32_t kind = (uint32_t)stores << 15 | funct3_of(insn) << 13;
+  // The bits that alignment makes zero hold the highest ones.
+  uint32_t wrapped = bits(value, 5, 2) << 2 | bits(value, is_wide ? 8 : 7, 6);
+  if (rs1_of(insn) == SP)
+    return FIRST_THAT_FITS(stores ? kind | 2 | wrapped << 7 | reg << 2
+                                  : with_ci_immediate(kind | 2 | reg << 7, wrapped));
+  return FIRST_THAT_FITS(
+      kind | bits(value, 5, 3) << 10 | (rs1_of(insn) & 7) << 7 | (reg & 7) << 2 |
+      (is_wide ? bits(value, 7, 6) << 5 : bits(value, 2, 2) << 6 | bits(value, 6, 6) << 5));
+}
+
+static uint16_t compress_immediate(uint32_t insn, bool is_64bit) {
+  unsigned rd = rd_of(insn);
+  int64_t value = i_immediate(insn);
+  uint32_t arithmetic = 0x8001 | (rd & 7) << 7;
+  if (funct3_of(insn))
+    return FIRST_THAT_FITS(with_ci_immediate(2 | rd << 7, value),
+                           with_ci_immediate(arithmetic | bits(insn, 30, 30) << 10, value),
+                           with_ci_immediate(arithmetic | 2 << 10, value));
+  if (rd && rs1_of(insn) && !value) return (uint16_t)(0x8002 | rd << 7 | rs1_of(insn) << 2); // c.mv
+  return FIRST_THAT_FITS(
+      with_ci_immediate(C_LI | rd << 7, value), with_ci_immediate(C_NOP | rd << 7, value),
+      bits(value, 5, 4) << 11 | bits(value, 9, 6) << 7 | bits(value, 2, 2) << 6 |
+          bits(value, 3, 3) << 5 | (rd & 7) << 2,
+      C_LUI | SP << 7 | bits(value, 9, 9) << 12 | bits(value, 4, 4) << 6 | bits(value, 6, 6) << 5 |
+          bits(value, 8, 7) << 3 | bits(value, 5, 5) << 2);
+}
+
+uint16_t riscv_compress(uint32_t insn, bool is_64bit) {
+  static const uint8_t WHICH[8] = {[4] = 1, [6] = 2, [7] = 3}; // by funct3: sub, xor, or, and
+  unsigned rd = rd_of(insn), rs2 = rs2_of(insn);
+  uint32_t arithmetic = 0x8c01 | (rd & 7) << 7 | (rs2 & 7) << 2;
+  switch (opcode_of(insn)) {
+  case OP_LOAD:
+  case OP_STORE: return compress_access(insn, is_64bit);
+  case OP_IMM: return compress_immediate(insn, is_64bit);
+  case OP_IMM_32: return FIRST_THAT_FITS(with_ci_immediate(C_JAL | rd << 7, i_immediate(insn)));
+  case OP_LUI: return FIRST_THAT_FITS(with_ci_immediate(C_LUI | rd << 7, insn >> 12));
+  case OP_REG:
+    return FIRST_THAT_FITS(0x8002 | (rs1_of(insn) ? 1 << 12 : 0) | rd << 7 | rs2 << 2,
+                           arithmetic | WHICH[funct3_of(insn)] << 5);
+  case OP_REG_32: return FIRST_THAT_FITS(arithmetic | 1 << 12 | !bits(insn, 30, 30) << 5);
+  default: return 0;
+  }
 }

@@ -3,10 +3,31 @@
 #include "arch/riscv/rewriter.h"
 #include "base/text.h"
 
+// What the program's extensions lack may be another's encoding, or work on a pair of registers.
+static bool is_available(const Link *link, uint32_t word) {
+  const Riscv *riscv = riscv_of(link);
+  unsigned width = funct3_of(word);
+  switch (opcode_of(word)) {
+  case OP_LOAD:
+  case OP_STORE:
+  case OP_AMO: return width != 3 || link->target->is_64bit;
+  case OP_LOAD_FP:
+  case OP_STORE_FP: return width == 3 ? riscv->has_double : riscv->has_float;
+  case OP_MADD:
+  case OP_MSUB:
+  case OP_NMSUB:
+  case OP_NMADD:
+  case OP_FP: return riscv->has_float;
+  default: return true;
+  }
+}
+
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size) {
   *size = bytes.size >= 2 && (bytes.data[0] & 3) != 3 ? 2 : 4;
   if (bytes.size < *size) return 0;
-  return *size == 2 ? riscv_expand(load16(bytes.data), link->target->is_64bit) : load32(bytes.data);
+  uint32_t word =
+      *size == 2 ? riscv_expand(load16(bytes.data), link->target->is_64bit) : load32(bytes.data);
+  return is_available(link, word) ? word : 0;
 }
 
 static Registers x(unsigned number) { return number ? register_bit(number) : 0; }
@@ -19,15 +40,14 @@ static bool is_standard_operation(uint32_t word) {
   return USED[word >> 25] >> funct3_of(word) & 1;
 }
 
-// Floating-point registers are not followed. With Zfinx they are the integer ones, so every field
-// counts as read.
+// Floating-point registers are not followed. Comparisons, conversions and moves have integer ones.
 static bool describe_float(uint32_t word, Insn *insn) {
-  unsigned operation = word >> 27;
-  bool is_fused = opcode_of(word) != OP_FP;
-  bool gives_integer = !is_fused && (operation == 0x14 || operation == 0x18 || operation == 0x1c);
-  insn->reads = x(rs1_of(word)) | x(rs2_of(word)) | (is_fused ? x(operation) : 0) |
-                (gives_integer ? 0 : x(rd_of(word)));
-  insn->writes = x(rd_of(word));
+  unsigned operation = opcode_of(word) == OP_FP ? word >> 27 : 0;
+  bool gives_integer = operation == 0x14 || operation == 0x18 || operation == 0x1c;
+  bool takes_integer = operation == 0x1a || (operation == 0x1e && !rs2_of(word));
+  insn->reads = takes_integer || operation == 0x16 ? x(rs1_of(word)) : 0;
+  insn->reads |= operation == 0x16 ? x(rs2_of(word)) : 0; // Zfa's move from a pair
+  insn->writes = gives_integer ? x(rd_of(word)) : 0;
   insn->flags |= INSN_STORES;
   return true;
 }
@@ -294,7 +314,8 @@ static bool decode_one(Decoder *decoder, Insn *insn) {
   if (!take_reloc(decoder, insn, &reloc)) return false;
   if (reloc && reloc->type == R_RISCV_ALIGN) return decode_padding(decoder, insn, reloc);
   peek(decoder, insn->offset, &insn->size);
-  if (!take_reloc(decoder, insn, &reloc)) return false;
+  if (!take_reloc(decoder, insn, &reloc) || (insn->size == 2 && !decoder->code->variant))
+    return false;
   insn->cost = insn->near_cost = (uint8_t)insn->size;
   if (reloc) insn->ref = *reloc;
   if (opcode_of(word) == OP_JAL || opcode_of(word) == OP_BRANCH)
@@ -323,6 +344,7 @@ const char *riscv_decode(Program *program, Code *code) {
   Link *link = program->link;
   Decoder decoder = {link, code, .section = code->section};
   code->variant = may_compress(code->section);
+  if (!code->variant) code->alignment = 4;
   VEC_RESERVE(link->arena, code->insns, code->section->size / 3);
   for (uint32_t offset = 0; offset < code->section->size; offset += VEC_LAST(code->insns).size) {
     Insn insn = {.offset = offset};
@@ -333,7 +355,7 @@ const char *riscv_decode(Program *program, Code *code) {
     // Between lr and sc, a jump would void the guarantee of progress.
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;
-    if (decoder.in_reservation) insn.flags |= INSN_UNSHARED;
+    if (decoder.in_reservation || insn.operand == NOP) insn.flags |= INSN_UNSHARED;
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.flags |= INSN_SAVES_LINK;

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 
-enum Register { ZERO = 0, RA = 1, SP = 2, GP = 3, TP = 4, T0 = 5, T1 = 6 };
+enum Register { ZERO = 0, RA = 1, SP = 2, GP = 3, TP = 4, T0 = 5, T1, T2, S0, T3 = 28, T4, T5, T6 };
 
 enum Opcode {
   OP_LOAD = 0x03,
@@ -116,5 +116,5 @@ static inline uint32_t with_low_part(uint32_t insn, int64_t value) {
 
 // Zero if the bits are reserved, or belong to an extension other than C.
 uint32_t riscv_expand(uint16_t half, bool is_64bit);
-// For an addition, load or store. Zero if it has no short form.
+// Zero if it has no short form. Not for branches, jumps and floating point.
 uint16_t riscv_compress(uint32_t insn, bool is_64bit);

@@ -51,7 +51,7 @@ static bool uses_gp_itself(const Insn *insn, const Symbol *pointer) {
   bool calls_outside = (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) &&
                        !insn->ref.symbol->section && symbol_is_defined(insn->ref.symbol);
   if (calls_outside) return true;
-  if (!((insn->reads | insn->writes) & register_bit(GP)) || insn->reads == ALL_REGISTERS ||
+  if (!((insn->reads | insn->writes) & register_bit(GP)) || insn_traps(insn) ||
       is_reference_to(insn, pointer))
     return false;
   return (opcode_of(insn->operand) != OP_STORE && opcode_of(insn->operand) != OP_LOAD) ||

@@ -97,9 +97,6 @@ static void add_alignment(Link *link, Section *section, const Reloc *reloc) {
 // The site's operand is the instruction, or a call's second one.
 static void add_if_relaxable(Link *link, Section *section, const Reloc *reloc) {
   const uint8_t *insn = section->data + reloc->offset;
-  // The addends of a merged section's own symbol are not distances.
-  bool is_linear = !(reloc->symbol->type == STT_SECTION && reloc->symbol->section &&
-                     reloc->symbol->section->flags & (SHF_MERGE | SHF_EXECINSTR));
   switch (reloc->type) {
   case R_RISCV_CALL:
   case R_RISCV_CALL_PLT:
@@ -107,7 +104,7 @@ static void add_if_relaxable(Link *link, Section *section, const Reloc *reloc) {
     break;
   case R_RISCV_HI20:
   case R_RISCV_TPREL_HI20:
-    if (opcode_of(load32(insn)) == OP_LUI && is_linear)
+    if (opcode_of(load32(insn)) == OP_LUI && riscv_is_linear(reloc))
       add_site(link, section, reloc, 4, load32(insn));
     break;
   case R_RISCV_PCREL_HI20:

@@ -1,8 +1,6 @@
 #include "arch/riscv/rewriter.h"
 
-#include "base/text.h"
-
-enum { T2 = 7, T3 = 28, T4, T5, T6, FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
+enum { FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
 
 // ra has the 2-byte call, and t0 is the other register that return prediction knows.
 static const uint8_t LINKS[] = {RA, T0, T1, T2, T3, T4, T5, T6};
@@ -16,45 +14,12 @@ static bool only_transfers(uint32_t type) {
          type == R_RISCV_BRANCH || type == R_RISCV_RVC_JUMP || type == R_RISCV_RVC_BRANCH;
 }
 
-// An assembler compresses whatever it can. If it did not, it was told to keep sizes as they are.
-static const char *reason_to_freeze(const Link *link, const Function *function) {
-  const Section *section = function->code->section;
-  FOR_EACH (const Section *kept, section->keeps)
-    if (kept->live && !kept->link_order) return "it has an exception table";
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
-    if (insn->size != 4 || insn->ref.symbol || !function->code->variant ||
-        insn->flow == FLOW_PADDING)
-      continue;
-    if (insn->operand == EBREAK || insn->operand == NOP ||
-        (i_immediate(insn->operand) && riscv_compress(insn->operand, link->target->is_64bit)))
-      return "its instructions were kept at full size";
-  }
-  return NULL;
-}
-
-// `jr t0` ends a helper that is called through t0, such as __riscv_save_N.
-static void find_helper_returns(Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++)
-    if (insn->writes & register_bit(T0)) return;
-  for (Insn *insn = function->first; insn < function->last; insn++)
-    if (insn->flow == FLOW_JUMP_INDIRECT && insn->operand == with_rs1(OP_JALR, T0) &&
-        starts_with(function->symbol->name, "__riscv_save_")) {
-      insn->flow = FLOW_RETURN;
-      insn->flags |= INSN_UNSHARED;
-    }
-}
-
 static void inspect(Program *program) {
   uint64_t *total_size = program->target_state = NEW(program->link->arena, uint64_t);
   FOR_EACH (const Section *section, program->link->sections)
     if (section->live && section->output->flags & SHF_EXECINSTR)
       *total_size += section->size + section->alignment;
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      const char *reason = reason_to_freeze(program->link, function);
-      if (reason) function_freeze(function, reason);
-      if (function->symbol) find_helper_returns(function);
-    }
+  riscv_inspect(program);
 }
 
 static bool is_in_reach_of_jal(const Program *program, const Code *code, const Insn *insn) {
@@ -132,17 +97,34 @@ static void emit_jump(Link *link, Code *code, const Insn *insn) {
            is_fixed && !(insn->flags & INSN_MADE) ? insn->size : 0);
 }
 
+// What it refers to, if anything, is a relaxable %hi or %lo.
+static void emit_reworked(Link *link, Code *code, const Insn *insn) {
+  bool relaxes = switch_is_on(link->options.relax, true);
+  if (insn->ref.symbol) {
+    bool is_high = insn->ref.type == R_RISCV_HI20;
+    add_site(link, code, insn, is_high ? R_RISCV_HI20 : SITE_LOW,
+             relaxes && (!is_high || riscv_is_linear(&insn->ref)) ? 0 : 4);
+    return;
+  }
+  uint8_t *bytes = arena_alloc(link->arena, 4);
+  store32(bytes,
+          insn->cost == 2 ? riscv_compress(insn->operand, link->target->is_64bit) : insn->operand);
+  add_bytes(link, code, insn, bytes);
+}
+
 static void emit(Program *program, Code *code) {
   Link *link = program->link;
   bool relaxes = switch_is_on(link->options.relax, true);
   FOR_EACH_REF (const Insn *insn, code->insns) {
     bool is_low = insn->key & KEY_RELAXABLE &&
                   (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
-    if (insn->flags & INSN_INLINED) add_bytes(link, code, insn, insn->bytes);
+    if ((insn->flags & (INSN_INLINED | INSN_REWORKED)) == INSN_INLINED)
+      add_bytes(link, code, insn, insn->bytes);
     else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) emit_jump(link, code, insn);
     else if (insn->flags & INSN_MADE) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
     else if (insn->flags & INSN_FROZEN) continue;
     else if (insn->key & KEY_PAIR) add_site(link, code, insn, SITE_PAIR, relaxes ? 0 : 8);
+    else if (insn->flags & INSN_REWORKED) emit_reworked(link, code, insn);
     else if (is_low && relaxes && pass_is_on(&link->options, PASS_COMPRESS))
       add_site(link, code, insn, SITE_LOW, 0);
   }
@@ -177,6 +159,9 @@ static void improve(Program *program, bool after_sharing) {
 const Rewriter RISCV_REWRITER = {
     .arguments = 0xffULL << 10 | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
     .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
+    .renamable = 0xffffffffULL << T0 & 0xffffffff,
+    .preserved = 3 << 8 | 0x3ffULL << 18,
+    .scratch = 0x3f << 10,
     .links = LINKS,
     .link_count = COUNT_OF(LINKS),
     .code_alignment = 2,
@@ -184,6 +169,8 @@ const Rewriter RISCV_REWRITER = {
     .only_transfers = only_transfers,
     .inspect = inspect,
     .improve = improve,
+    .get_operands = riscv_get_operands,
+    .set_operands = riscv_set_operands,
     .make_transfer = make_transfer,
     .emit = emit,
     .read_transfer = riscv_read_transfer,

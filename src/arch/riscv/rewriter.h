@@ -10,6 +10,8 @@
 
 enum { REACH_OF_SHORT_JUMP = 2048 };
 
+#define TEMPORARIES (7ULL << T0 | 15ULL << T3)
+
 // Above the instruction in a key.
 #define KEY_RELAXABLE (1ULL << 32)
 #define KEY_PAIR (1ULL << 33)
@@ -22,6 +24,13 @@ const char *riscv_decode(Program *program, Code *code);
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.
 void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn);
+
+// inspect.c
+void riscv_inspect(Program *program);
+
+// operands.c
+bool riscv_get_operands(const Program *program, const Insn *insn, Operands *operands);
+void riscv_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]);
 
 // global_pointer.c
 void riscv_place_global_pointer(Program *program);

@@ -23,10 +23,11 @@ enum {
 };
 
 typedef struct Riscv {
-  bool x3_is_gp;          // no object gives that register another use
-  Symbol *global_pointer; // NULL if accesses may not be based on gp
-  Map low_parts;          // symbol to the LowParts that refer to it
-  Map early_symbols;      // those that start-up code uses before it sets gp
+  bool x3_is_gp;              // no object gives that register another use
+  bool has_float, has_double; // in registers and encodings of their own
+  Symbol *global_pointer;     // NULL if accesses may not be based on gp
+  Map low_parts;              // symbol to the LowParts that refer to it
+  Map early_symbols;          // those that start-up code uses before it sets gp
   Section *got;
   Map got_offsets;
   VEC(struct GotEntry *) got_entries;
@@ -75,6 +76,12 @@ void riscv_write_site(const Fixup *fixup, const Edit *site);
 int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset);
 // Whether every instruction that the lui or tp addition at this site feeds can do without it.
 bool riscv_users_reach(const Fixup *fixup);
+
+// The addends of a merged section's own symbol are not distances.
+static inline bool riscv_is_linear(const Reloc *reloc) {
+  return !(reloc->symbol->type == STT_SECTION && reloc->symbol->section &&
+           reloc->symbol->section->flags & (SHF_MERGE | SHF_EXECINSTR));
+}
 
 static inline bool is_relaxable(const Section *section, const Reloc *reloc) {
   const Reloc *next = reloc + 1;

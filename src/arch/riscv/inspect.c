@@ -1,0 +1,165 @@
+// Looks over the decoded functions for RISC-V's own idioms and hazards.
+#include "arch/riscv/rewriter.h"
+#include "base/text.h"
+
+static bool is_nop(const Insn *insn) {
+  return insn->operand == NOP && insn->flow == FLOW_NEXT && !insn->ref.symbol;
+}
+
+// An assembler compresses whatever it can. If it did not, it was told to keep sizes as they are.
+static bool was_kept_wide(const Link *link, const Insn *insn) {
+  if (insn->size != 4 || insn->ref.symbol || !insn->function->code->variant ||
+      insn->flow == FLOW_PADDING)
+    return false;
+  return insn->operand == EBREAK || insn->operand == NOP ||
+         (i_immediate(insn->operand) && riscv_compress(insn->operand, link->target->is_64bit));
+}
+
+static const char *reason_to_freeze(const Link *link, const Function *function) {
+  FOR_EACH (const Section *kept, function->code->section->keeps)
+    if (kept->live && !kept->link_order) return "it has an exception table";
+  FOR_EACH_INSN (insn, function) {
+    if (was_kept_wide(link, insn)) return "its instructions were kept at full size";
+    if (is_nop(insn) && insn + 1 < function->last && is_nop(insn + 1))
+      return "it has a run of no-ops";
+  }
+  return NULL;
+}
+
+// `jr t0` ends a helper that is called through t0, such as __riscv_save_N.
+static void find_helper_returns(Function *function) {
+  if (!function->symbol || !starts_with(function->symbol->name, "__riscv_save_")) return;
+  FOR_EACH_INSN (insn, function)
+    if (insn->writes & register_bit(T0)) return;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_JUMP_INDIRECT && insn->operand == with_rs1(OP_JALR, T0)) {
+      insn->flow = FLOW_RETURN;
+      insn->flags |= INSN_UNSHARED;
+    }
+}
+
+// Unwinders read it even where the function no longer does.
+static void find_frame_pointer(Function *function) {
+  int64_t frame_size = 0;
+  FOR_EACH_INSN (insn, function) {
+    frame_size -= MIN(insn->stack_change, 0);
+    if (with_i_immediate(insn->operand, 0) == with_rs1(OP_IMM | S0 << 7, SP) &&
+        i_immediate(insn->operand) >= frame_size)
+      function->frame_pointer = register_bit(S0);
+  }
+}
+
+// A handler gets a temporary only from a function that sets it, or from the caller of assembly.
+static void narrow_traps(Function *function) {
+  Registers unset = TEMPORARIES;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_NEXT) unset &= ~insn->writes;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_NEXT && insn_traps(insn) &&
+        (insn->operand == EBREAK || function->code->is_compiled))
+      insn->reads &= ~unset;
+}
+
+static bool computes_with(const Insn *insn, unsigned reg) {
+  uint32_t word = insn->operand;
+  switch (opcode_of(word)) {
+  case OP_LOAD: return rs1_of(word) == reg;
+  case OP_JALR: return rs1_of(word) == reg && i_immediate(word);
+  case OP_IMM: return rs1_of(word) == reg && !funct3_of(word) && i_immediate(word);
+  case OP_REG: return insn->reads & register_bit(reg) && !funct3_of(word) && rs1_of(word);
+  default: return false;
+  }
+}
+
+// An address that is added to or loaded from depends on the bytes that lie there.
+static void follow_code_address(const Program *program, const Insn *insn) {
+  if (opcode_of(insn->operand) != OP_IMM || !insn->ref.symbol) return;
+  const Reloc *ref = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
+  Code *code = ref ? code_of(program, ref->symbol->section) : NULL;
+  if (!code) return;
+  unsigned reg = rd_of(insn->operand);
+  const Insn *next = insn + 1;
+  for (; next < insn->function->last && !computes_with(next, reg); next++)
+    if (next->writes & register_bit(reg) || insn_is_call(next) || !insn_continues(next)) return;
+  if (next == insn->function->last) return;
+  FOR_EACH_REF (Function *function, code->functions)
+    if (function->end > ref->symbol->value)
+      function_freeze(function, "the program computes with its address");
+}
+
+static bool computes_with_return_address(const Function *function) {
+  bool is_intact = true;
+  FOR_EACH_INSN (insn, function) {
+    if (computes_with(insn, RA) && (is_intact || insn->flow == FLOW_JUMP_INDIRECT) &&
+        !insn->ref.symbol)
+      return true;
+    is_intact &= !(insn->writes & register_bit(RA));
+  }
+  return false;
+}
+
+static bool has_stray_cases(const Function *function) {
+  bool has_cases = false;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) return false;
+    has_cases |= insn->flags & INSN_ENTERED && insn != function->first;
+  }
+  return has_cases;
+}
+
+// A switch may go on in another function of its file, such as its own cold part.
+static void distrust_switches(Function *function) {
+  if (!function->has_cases) return;
+  function_freeze(function, "a table leads from one function into another");
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) insn->reads = ALL_REGISTERS;
+}
+
+static void follow_unusual_paths(Program *program) {
+  Link *link = program->link;
+  bool *has_strays = NEW_ARRAY(link->arena, bool, link->files.count);
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      has_strays[code->section->file->id] |= !function->frozen && has_stray_cases(function);
+      function->reads_its_caller = computes_with_return_address(function);
+    }
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      if (has_strays[code->section->file->id]) distrust_switches(function);
+      FOR_EACH_INSN (insn, function)
+        if (insn->target && insn->target->function->reads_its_caller && insn->flow == FLOW_CALL)
+          function_freeze(function, "a callee looks at the code after the call");
+    }
+}
+
+// Without relaxation, and with some assemblers until the first relaxable instruction, no relocation
+// shows that a place was aligned. So it has to keep its distance from the section's start.
+static void keep_silent_alignment(Code *code) {
+  uint32_t last_aligned = 0;
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    if (insn->flow == FLOW_PADDING && insn->operand > 1) break;
+    if (insn->flags & INSN_BOUNDARY && insn->function->address_taken &&
+        insn == insn->function->first && insn->offset % (2U * code->alignment) == 0)
+      last_aligned = insn->offset;
+  }
+  FOR_EACH_REF (Function *function, code->functions) {
+    if (function->start >= last_aligned) return;
+    function_freeze(function, "aligned code follows it, with no relocation to say so");
+    function->is_pinned = true;
+  }
+}
+
+void riscv_inspect(Program *program) {
+  follow_unusual_paths(program);
+  FOR_EACH (Code *code, program->codes) {
+    if (code->section->alignment > code->alignment) keep_silent_alignment(code);
+    FOR_EACH_REF (Function *function, code->functions) {
+      const char *reason = reason_to_freeze(program->link, function);
+      if (reason) function_freeze(function, reason);
+      find_helper_returns(function);
+      find_frame_pointer(function);
+      narrow_traps(function);
+      FOR_EACH_INSN (insn, function) follow_code_address(program, insn);
+    }
+  }
+}

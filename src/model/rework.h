@@ -1,0 +1,17 @@
+// What became of a section's registers and order of instructions, for the debug tables.
+#pragma once
+
+#include "base/vec.h"
+
+enum { NO_REGISTER = UINT8_MAX };
+
+// Before each instruction that starts in the input range [start, end), the value that the input
+// has in `from` is in `to`, or is lost if that is NO_REGISTER. These are DWARF's numbers too.
+typedef struct Renaming {
+  uint32_t start, end;
+  uint8_t from, to;
+} Renaming;
+
+typedef struct Rework {
+  VEC(Renaming) renamings; // by `from`, then by `start`; those of one register do not overlap
+} Rework;

@@ -1,0 +1,99 @@
+// Finds where callee-saved registers are more than values that a call leaves alone.
+//
+// A caller may keep a value in any of them across a call, unless the callee or what it calls reads
+// that register or changes it for good, as with global register variables and private conventions.
+#include "rewrite/webs.h"
+
+typedef struct Accesses {
+  Registers saved, restored, stored, loaded, used, changed;
+  bool may_leave;
+} Accesses;
+
+static Accesses find_accesses(const Program *program, const Function *function) {
+  const Rewriter *rewriter = program->rewriter;
+  Accesses found = {0};
+  FOR_EACH_INSN (insn, function) {
+    bool leaves = insn->flow == FLOW_JUMP && !is_local_jump(insn);
+    found.may_leave |= leaves || insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT;
+    // A helper may restore them.
+    if (leaves && insn->target) found.restored |= ~insn->target->live;
+    if (insn_traps(insn) || !((insn->reads | insn->writes) & rewriter->preserved)) continue;
+    Operands operands = {0};
+    bool is_known = rewriter->get_operands(program, insn, &operands);
+    Registers stored =
+        is_known && insn->flags & INSN_STORES ? register_bit(operands.registers[2]) : 0;
+    Registers loaded = insn->flags & INSN_LOADS ? insn->writes : 0;
+    found.stored |= stored;
+    found.loaded |= loaded;
+    found.saved |= operands.is_stack_slot ? stored : 0;
+    found.restored |= operands.is_stack_slot ? loaded : 0;
+    found.used |= insn->reads & ~stored;
+    found.changed |= insn->writes & ~loaded;
+  }
+  return found;
+}
+
+static void describe(const Program *program, Function *function) {
+  const Rewriter *rewriter = program->rewriter;
+  Accesses found = find_accesses(program, function);
+  Registers written = 0, preserved = rewriter->preserved;
+  FOR_EACH_INSN (insn, function) written |= insn->writes;
+  Registers safe = found.may_leave ? found.restored : found.saved;
+  // A register that the function never writes may be set aside for an interrupt handler.
+  function->own_registers = ((written & (safe | ~preserved)) | rewriter->scratch) &
+                            rewriter->renamable & ~function->frame_pointer;
+
+  // setjmp, longjmp and task switches move them all, whatever they hold.
+  if (!((found.used | found.changed) & preserved) &&
+      (!(preserved & ~found.stored) || !(preserved & ~found.loaded)))
+    return;
+  Registers read = found.used | (found.stored & ~found.saved);
+  function->private_registers =
+      preserved & ((read & ~written) | (found.may_leave ? written & ~safe : 0));
+}
+
+static bool inherit(Function *function, const Insn *to) {
+  Registers added = to ? to->function->private_registers & ~function->private_registers : 0;
+  function->private_registers |= added;
+  return added;
+}
+
+void find_conventions(Program *program) {
+
+  Registers any = 0;
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      describe(program, function);
+      function->private_registers |= function->arguments & program->rewriter->preserved;
+      any |= function->private_registers;
+    }
+
+  for (bool changed = any; changed;) {
+    changed = false;
+    FOR_EACH (Code *code, program->codes)
+      FOR_EACH_REF (const Insn *insn, code->insns)
+        changed |=
+            inherit(insn->function, insn->target) |
+            inherit(insn->function, insn + 1 == insn->function->last ? next_to_run(insn) : NULL);
+  }
+}
+
+// An unwinder needs the callers' values in registers that this function has not saved yet.
+static Registers passes_through(const Program *program, const Insn *call) {
+  bool is_opaque = call->flow == FLOW_CALL && !call->target && call->ref.symbol->section;
+  if (call->link != program->rewriter->links[0] || call->context || is_opaque) return 0;
+  return program->rewriter->preserved & ~call->reads &
+         ~(call->target ? call->target->function->private_registers : 0);
+}
+
+Registers fixed_reads(const Program *program, const Insn *insn) {
+  if (insn_is_call(insn)) return insn->live & ~passes_through(program, insn);
+  return insn->flow == FLOW_NEXT || insn->flow == FLOW_SWITCH || insn->flow == FLOW_PADDING ||
+                 is_local_jump(insn)
+             ? insn->reads
+             : insn->live;
+}
+
+Registers fixed_writes(const Program *program, const Insn *insn) {
+  return insn_is_call(insn) ? ~passes_through(program, insn) : insn->writes;
+}

@@ -1,0 +1,261 @@
+// Gives values the registers that make their instructions short and their moves needless.
+//
+// Compilers allocate registers with little regard for encodings. Their allocation is improved by
+// trials: one web takes another register, the webs in its way move aside, the webs that share an
+// instruction with it follow if that pays, and the whole trial is undone unless it saved something.
+#include "rewrite/webs.h"
+
+// A saved byte outweighs any number of steps towards one.
+enum { BYTE = 32, STEP = 1, MAX_TRIAL = 24, MAX_DEPTH = 3, PASSES = 3 };
+
+typedef struct Change {
+  uint32_t web;
+  uint8_t from;
+} Change;
+
+typedef struct Renamer {
+  Webs webs;
+  InsnList renamed;
+  Change trial[MAX_TRIAL];
+  unsigned trial_size;
+  int32_t trial_gain, step;
+} Renamer;
+
+#define FOR_EACH_IN(item, renamer, web, list, first)                                               \
+  for (const uint32_t *                                                                            \
+           item = (renamer)->webs.list.items + (renamer)->webs.webs.items[web].first,              \
+          *end = (renamer)->webs.list.items + (renamer)->webs.webs.items[(web) + 1].first;         \
+       item < end; item++)
+
+static Web *web_at(const Renamer *renamer, uint32_t web) { return &renamer->webs.webs.items[web]; }
+
+static int32_t worth_of(const Renamer *renamer, const Mention *mention) {
+  const Operands *operands = &mention->operands;
+  unsigned reg[3], misses = 0;
+  for (int i = 0; i < 3; i++) {
+    reg[i] = web_at(renamer, mention->webs[i])->current;
+    misses += mention->webs[i] != NO_WEB && !(operands->short_registers >> reg[i] & 1);
+  }
+  if (operands->is_move) return reg[0] == reg[1] ? 2 * BYTE : 0;
+  misses +=
+      operands->short_is_tied && reg[0] != reg[1] && !(operands->commutes && reg[0] == reg[2]);
+  return misses ? -(int32_t)misses * renamer->step : operands->saving * BYTE;
+}
+
+static int32_t worth_of_web(const Renamer *renamer, uint32_t web) {
+  int32_t worth = 0;
+  uint32_t previous = UINT32_MAX;
+  FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
+    if (*at != previous) worth += worth_of(renamer, &renamer->webs.mentions.items[*at]);
+    previous = *at;
+  }
+  return worth;
+}
+
+static int32_t worth_in(const Renamer *renamer, uint32_t web, unsigned reg) {
+  uint8_t current = web_at(renamer, web)->current;
+  web_at(renamer, web)->current = (uint8_t)reg;
+  int32_t worth = worth_of_web(renamer, web);
+  web_at(renamer, web)->current = current;
+  return worth;
+}
+
+static Registers free_for(const Renamer *renamer, uint32_t web) {
+  Registers free = web_at(renamer, web)->allowed;
+  FOR_EACH_IN (other, renamer, web, conflicts, first_conflict)
+    free &= ~(1ULL << web_at(renamer, *other)->current);
+  return free;
+}
+
+// Sets the registers of the webs that it would like to share one with, and those that are short.
+static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
+                        Registers *any_short) {
+  *tied = *any_short = 0;
+  FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
+    const Mention *mention = &renamer->webs.mentions.items[*at];
+    const Operands *operands = &mention->operands;
+    if (!operands->is_move && operands->short_registers != ALL_REGISTERS)
+      *any_short |= operands->short_registers;
+    for (int i = 1; i <= 1 + operands->commutes && (operands->is_move || operands->short_is_tied);
+         i++)
+      if (mention->webs[0] == web || mention->webs[i] == web)
+        *tied |= 1ULL << web_at(renamer, mention->webs[mention->webs[0] == web ? i : 0])->current;
+  }
+}
+
+static Registers lowest(Registers set) { return set & -set; }
+
+// Of registers that no partner has, one short one and one other stand for the rest.
+static unsigned best_among(const Renamer *renamer, uint32_t web, Registers free, int32_t *worth) {
+  Registers tied, any_short;
+  find_wishes(renamer, web, &tied, &any_short);
+  unsigned best = NO_REGISTER;
+  Registers original = register_bit(web_at(renamer, web)->original), rest = free & ~tied;
+  Registers choices =
+      (free & (tied | original)) | lowest(rest & any_short) | lowest(rest & ~any_short);
+  for (; choices; choices &= choices - 1) {
+    unsigned reg = (unsigned)__builtin_ctzll(choices);
+    int32_t own = worth_in(renamer, web, reg);
+    if (best != NO_REGISTER && own < *worth + !(original >> reg & 1)) continue;
+    best = reg;
+    *worth = own;
+  }
+  return best;
+}
+
+static bool is_in_trial(const Renamer *renamer, uint32_t web) {
+  for (unsigned i = 0; i < renamer->trial_size; i++)
+    if (renamer->trial[i].web == web) return true;
+  return false;
+}
+
+static bool change(Renamer *renamer, uint32_t web, unsigned reg) {
+  if (renamer->trial_size == MAX_TRIAL) return false;
+  renamer->trial[renamer->trial_size++] = (Change){web, web_at(renamer, web)->current};
+  renamer->trial_gain -= worth_of_web(renamer, web);
+  web_at(renamer, web)->current = (uint8_t)reg;
+  renamer->trial_gain += worth_of_web(renamer, web);
+  return true;
+}
+
+// A web in the way that finds no free register takes the one that was given up, in the same manner.
+static bool force(Renamer *renamer, uint32_t web, unsigned reg, unsigned depth) {
+  unsigned given_up = web_at(renamer, web)->current;
+  if (!(web_at(renamer, web)->allowed >> reg & 1) || !change(renamer, web, reg)) return false;
+  FOR_EACH_IN (other, renamer, web, conflicts, first_conflict) {
+    if (web_at(renamer, *other)->current != reg) continue;
+    if (is_in_trial(renamer, *other)) return false;
+    int32_t worth = 0;
+    unsigned refuge = best_among(renamer, *other, free_for(renamer, *other), &worth);
+    if (refuge != NO_REGISTER ? !change(renamer, *other, refuge)
+                              : !depth || !force(renamer, *other, given_up, depth - 1))
+      return false;
+  }
+  return true;
+}
+
+static void let_partners_follow(Renamer *renamer) {
+  for (unsigned next = 0; next < renamer->trial_size; next++)
+    FOR_EACH_IN (at, renamer, renamer->trial[next].web, mentioned_in, first_mention) {
+      const Mention *mention = &renamer->webs.mentions.items[*at];
+      if (worth_of(renamer, mention) > 0) continue;
+      for (int i = 0; i < 3; i++) {
+        uint32_t partner = mention->webs[i];
+        if (!web_at(renamer, partner)->allowed || is_in_trial(renamer, partner)) continue;
+        int32_t worth = 0;
+        unsigned reg = best_among(renamer, partner, free_for(renamer, partner), &worth);
+        if (reg != NO_REGISTER && reg != web_at(renamer, partner)->current &&
+            worth >= worth_of_web(renamer, partner))
+          change(renamer, partner, reg);
+      }
+    }
+}
+
+static bool try_register(Renamer *renamer, uint32_t web, unsigned reg) {
+  renamer->trial_size = 0;
+  renamer->trial_gain = 0;
+  if (force(renamer, web, reg, MAX_DEPTH)) {
+    let_partners_follow(renamer);
+    if (renamer->trial_gain > 0) return true;
+  }
+  while (renamer->trial_size--)
+    web_at(renamer, renamer->trial[renamer->trial_size].web)->current =
+        renamer->trial[renamer->trial_size].from;
+  return false;
+}
+
+static bool improve_web(Renamer *renamer, uint32_t web) {
+  bool is_content = true;
+  FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention)
+    is_content &= worth_of(renamer, &renamer->webs.mentions.items[*at]) > 0;
+  if (is_content) return false;
+  Registers tied, any_short, current = 1ULL << web_at(renamer, web)->current;
+  find_wishes(renamer, web, &tied, &any_short);
+  Registers wanted =
+      (tied | (any_short & current ? 0 : any_short)) & web_at(renamer, web)->allowed & ~current;
+  Registers free = wanted ? free_for(renamer, web) : 0;
+  Registers in_order[] = {wanted & tied & free, wanted & tied & ~free, wanted & ~tied & free,
+                          wanted & ~tied & ~free};
+  for (size_t i = 0; i < COUNT_OF(in_order); i++)
+    for (Registers left = in_order[i]; left; left &= left - 1)
+      if (try_register(renamer, web, (unsigned)__builtin_ctzll(left))) return true;
+  return false;
+}
+
+// Code that keeps its registers is more likely to repeat other code.
+static void undo_needless_changes(Renamer *renamer) {
+  renamer->step = 0;
+  for (int pass = 0; pass < 2; pass++)
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs.webs.count; web++) {
+      Web *own = web_at(renamer, web);
+      if (own->current != own->original && free_for(renamer, web) >> own->original & 1 &&
+          worth_in(renamer, web, own->original) >= worth_of_web(renamer, web))
+        own->current = own->original;
+    }
+}
+
+static void choose_registers(Renamer *renamer) {
+  renamer->step = STEP;
+  bool improved = true;
+  for (int pass = 0; pass < PASSES && improved; pass++) {
+    improved = false;
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs.webs.count; web++)
+      improved |= web_at(renamer, web)->allowed && improve_web(renamer, web);
+  }
+  undo_needless_changes(renamer);
+}
+
+static Insn with_new_registers(const Program *program, const Renamer *renamer, const Insn *insn) {
+  const Mention *mention = &renamer->webs.mentions.items[insn - insn->function->first];
+  Insn renamed = *insn;
+  if (!mention->has_operands) return renamed;
+  uint8_t registers[3];
+  for (int i = 0; i < 3; i++)
+    registers[i] =
+        mention->webs[i] == NO_WEB ? NO_REGISTER : web_at(renamer, mention->webs[i])->current;
+  if (mention->operands.commutes && registers[0] == registers[2]) {
+    registers[2] = registers[1];
+    registers[1] = registers[0];
+  }
+  program->rewriter->set_operands(program, &renamed, registers);
+  if (renamed.key == insn->key && renamed.cost >= insn->cost) return *insn;
+  renamed.flags |= INSN_REWORKED;
+  if (mention->operands.is_move && registers[0] == registers[1]) renamed.flags |= INSN_DELETED;
+  return renamed;
+}
+
+static void rename_function(Program *program, Arena *arena, Renamer *renamer, Function *function) {
+  bool differs = false;
+  choose_registers(renamer);
+  renamer->renamed.count = 0;
+  FOR_EACH_INSN (insn, function) {
+    VEC_PUSH(arena, renamer->renamed, with_new_registers(program, renamer, insn));
+    differs |= VEC_LAST(renamer->renamed).flags & INSN_REWORKED;
+  }
+  if (!differs) return;
+  Link *link = program->link;
+  if (!check_renaming(program, &renamer->webs, renamer->renamed.items,
+                      rework_of(link, function->code))) {
+    if (link->options.verify)
+      diag_error(link->diag, "--verify: renaming registers would lose a value\n  at %s",
+                 link_describe_place(link, function->code->section, function->start));
+    return;
+  }
+  memcpy(function->first, renamer->renamed.items, renamer->renamed.count * sizeof(Insn));
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_DELETED) insn_delete(insn);
+}
+
+void rename_registers(Program *program) {
+  Arena arena = {0};
+  Renamer renamer = {0};
+  find_conventions(program);
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions)
+      if (find_webs(program, &arena, function, &renamer.webs))
+        rename_function(program, &arena, &renamer, function);
+  arena_release(&arena);
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Insn *insn, code->insns) insn->live = insn->function->live_at_cases = 0;
+  resolve_targets(program);
+}

@@ -1,0 +1,54 @@
+// Splits a function's registers into webs: the writes that reach a common read, with their reads.
+#pragma once
+
+#include "rewrite/passes.h"
+
+#define FOR_EACH_REGISTER(reg, set)                                                                \
+  for (Registers left = (set), reg; left && (reg = __builtin_ctzll(left), 1); left &= left - 1)
+
+// Webs below this number are the registers themselves. They stand for all that cannot be renamed.
+enum { FIRST_FREE_WEB = 64, NO_WEB = NO_REGISTER & (FIRST_FREE_WEB - 1) };
+
+// An instruction as renaming sees it.
+typedef struct Mention {
+  Operands operands;
+  bool has_operands;
+  uint32_t webs[3];
+  Registers live; // before it, and without what only passes through calls
+} Mention;
+
+typedef struct Web {
+  uint8_t original, current; // its register
+  Registers allowed;
+  uint32_t first_conflict, first_mention; // each list ends where the next web's starts
+} Web;
+
+typedef struct Webs {
+  Function *function;
+  VEC(Mention) mentions; // by instruction
+  VEC(Web) webs;         // and one more, to end the lists
+  VEC(uint32_t) conflicts, mentioned_in;
+  // Reused from one function to the next.
+  VEC(uint32_t) parents, joins, pairs, numbers;
+  VEC(uint8_t) registers;
+} Webs;
+
+// Whether other functions may come here.
+static inline bool is_entry(const Insn *insn) {
+  return insn == insn->function->first ||
+         (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY;
+}
+
+// conventions.c
+// Sets each function's private_registers and own_registers.
+void find_conventions(Program *program);
+// What an instruction without operands needs in the very registers that it had, and may change.
+Registers fixed_reads(const Program *program, const Insn *insn);
+Registers fixed_writes(const Program *program, const Insn *insn);
+
+// webs.c. False if the function has to keep its registers.
+bool find_webs(const Program *program, Arena *arena, Function *function, Webs *webs);
+
+// holders.c. Whether the function computes the same with these instructions in place of its own.
+// If so, adds where its values then are to `rework`.
+bool check_renaming(const Program *program, const Webs *webs, const Insn *renamed, Rework *rework);

@@ -1,0 +1,100 @@
+"""Where shared code may go, and what keeps its alignment."""
+import pytest
+from harness import on
+from rewrite.bare import asm, bodies, c, calls, check, script, shares, transfers
+
+RAM_CODE = """
+    function f, .ram.f; enter; work; call tiny; work; call same; leave; end
+    function g, .ram.g; work; addi a0, a0, 4; ret; end
+    function same, .ram.same; work; addi a0, a0, 1; ret; end
+    function tiny, .ram.tiny; addi a0, a0, 7; ret; end"""
+
+
+def reached_from(image, function):
+    found = [body for _, body in transfers(image, function)]
+    return found + [deeper for body in found for deeper in reached_from(image, body.name)]
+
+
+@pytest.mark.parametrize("layout", [
+    script(data="low = .; *(.ram.*) high = .;"),
+    script("*(.text.main) low = .; *(.ram.*) high = .; *(.text .text.*)")], ids=["ram", "range"])
+def test_code_between_two_symbols_calls_nothing_outside(rv32, layout):
+    image = check(rv32, calls(rv32, "f", "g"), asm(rv32, RAM_CODE), layout=layout)
+    inside = range(image["low"], image["high"])
+    assert shares(image, "f") and image["same"] in inside
+    assert all(body.value in inside for name in ("f", "g", "same")
+               for body in reached_from(image, name))
+    assert not any(body.value in inside for body in reached_from(image, "plain_a"))
+
+
+def test_overlays_share_nothing_with_each_other(rv32):
+    code = asm(rv32, "\n".join(f"""
+        function {name}, .{name}; work; work; addi a0, a0, {n}; ret; end"""
+                               for n, name in enumerate(["one", "two"])))
+    image = check(rv32, calls(rv32), code, "-u one -u two", layout=script(
+        more="OVERLAY 0x80500000 : AT(0x80510000) { .one { *(.one) } .two { *(.two) } }"))
+    assert {body.section for body in bodies(image)} == {".text", ".one", ".two"}
+
+
+def test_a_body_does_not_come_between_tables_that_the_script_lines_up(rv32):
+    code = asm(rv32, """
+        .section .vectors, "ax"; .globl vectors
+        .option push; .option norvc; vectors: .rept 4; j plain_a; .endr; .option pop
+        function reset, .reset; enter; work 5; addi a0, a0, 3; work 5; leave; end
+        function filler; .rept 1500; xori a0, a0, 99; .endr; ret; .word 0; end""")
+    image = check(rv32, calls(rv32, "reset", "filler"), code, "-u vectors",
+                  layout=script("*(.vectors) *(.reset) KEEP(*(.text.filler)) *(.text .text.*)"))
+    assert image["reset"] == image["vectors"] + 16
+
+
+def test_kept_and_sorted_sections_stay_in_order(rv32):
+    names = [f"f{n}" for n in range(6)]
+    code = asm(rv32, "\n".join(f"""
+        function {name}, .text.{kind}.{name}; .rept 300; xori a0, a0, {n}; .endr
+        j {names[n - 3] if n > 2 else "plain_a"}; end"""
+                               for kind in ["sorted"] for n, name in enumerate(names)))
+    for pattern in ("KEEP(*(.text.sorted.*))", "*(SORT(.text.sorted.*))"):
+        image = check(rv32, calls(rv32, *names), code, options="-Os",
+                      layout=script(f"{pattern} *(.text .text.*)"))
+        assert sorted(names, key=image.__getitem__) == names
+
+
+@pytest.mark.parametrize("options, clang", [
+    ("", False), ("-mno-relax", False), ("", True), ("-mno-relax", True)])
+@pytest.mark.parametrize("sections", ["-ffunction-sections", "-fno-function-sections"])
+def test_a_trap_handler_keeps_its_alignment(rv32, options, clang, sections):
+    code = c(rv32, """
+        unsigned unused(unsigned x) { return x + 1; }
+        unsigned f(unsigned x) { WORK(x); return x + 1; }
+        unsigned g(unsigned x) { WORK(x); return x + 2; }
+        __attribute__((interrupt, aligned(64))) void handler(void) {}
+        unsigned h(unsigned x) { return x + (unsigned)handler % 64; }
+        void (*volatile vector)(void) = handler;""", options, sections, clang=clang)
+    image = check(rv32, calls(rv32, *"fgh"), code, "-u vector")
+    assert image["handler"] % 64 == 0
+
+
+@on("rv32im")
+def test_code_without_the_c_extension_stays_aligned_after_data(project):
+    code = asm(project, RAM_CODE + '\n.data; .globl odd; odd: .byte 1')
+    image = check(project, calls(project, "f", "g"), code, "-u odd",
+                  layout=script(data="*(.ram.*)"))
+    assert image["f"] % 4 == 0 and all(body.value % 4 == 0 for body in bodies(image))
+
+
+def test_an_object_without_the_c_extension_gets_no_compressed_code(rv32):
+    code = asm(rv32, RAM_CODE.replace(".ram", ".text"), "-march=rv32im")
+    image = check(rv32, calls(rv32, "f", "g"), code)
+    names = ["f", *(body.name for body in reached_from(image, "f"))]
+    assert len(names) > 1
+    assert {insn.size for name in names for insn in image.disassemble(name)} == {4}
+
+
+def test_a_body_may_end_in_a_call_to_distant_code(rv32):
+    code = asm(rv32, """
+        function f; enter; work 5; call distant; addi a0, a0, 3; work 5; call distant; leave; end
+        function g; work 6; tail distant; end
+        function h; addi a0, a0, 1; work 6; tail distant; end
+        function distant, .ram; xori a0, a0, 55; addi a0, a0, 1; ret; end""")
+    image = check(rv32, calls(rv32, *"fgh"), code, layout=script(data="*(.ram)"))
+    assert shares(image, "f") and shares(image, "h")
