@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "driver/help.h"
 #include "driver/option_match.h"
@@ -172,6 +173,10 @@ static void act(Reading *reading, const Argument *argument) {
   case ACTION_START_OF:
   case ACTION_SEGMENT_START: read_segment_start(link, argument); break;
   case ACTION_PAGE_SIZE: read_page_size(link, argument); break;
+  case ACTION_UNIQUE:
+    if (value) VEC_PUSH(link->arena, options->unique_sections, value);
+    else options->unique_orphans = true;
+    break;
   case ACTION_UNRESOLVED:
     options->unresolved =
         read_choice(link, argument,
@@ -213,10 +218,19 @@ static void act(Reading *reading, const Argument *argument) {
   }
 }
 
+static void note_architecture(Link *link, const Argument *argument) {
+  const Option *heading = argument->option;
+  while (heading->kind != OPTION_HEADING) heading--;
+  if (heading->value)
+    VEC_PUSH(link->arena, link->options.target_options,
+             (TargetOption){argument->name, heading->help, (uint16_t)heading->value});
+}
+
 static void apply(Reading *reading, const Argument *argument) {
   Link *link = reading->link;
   const Option *option = argument->option;
   void *field = field_of(link, option);
+  note_architecture(link, argument);
   switch (option->kind) {
   case OPTION_FLAG: *(bool *)field = option->value; break;
   case OPTION_ENUM: *(int *)field = option->value; break;
@@ -296,9 +310,28 @@ static void find_output(Link *link, ArgumentList arguments) {
   link->options.output = output;
 }
 
+// COMPILER_PATH also reaches the host's GCC, with which many builds compile tools of their own.
+static bool is_host_link(const char *program, ArgumentList arguments) {
+  const char *name = path_base_name(program);
+  if (!text_equal(name, "ld") && !text_equal(name, "ld.bfd")) return false;
+  FOR_EACH (Argument argument, arguments)
+    if (argument.option && argument.option->offset == offsetof(Link, options.emulation))
+      return starts_with(argument.value, "elf_") || strstr(argument.value, "linux");
+  return false;
+}
+
+static _Noreturn void run_host_linker(Link *link, int argc, char **argv) {
+  char **words = NEW_ARRAY(link->arena, char *, (size_t)argc + 1);
+  memcpy(words, argv, (size_t)argc * sizeof *argv);
+  words[0] = "host-ld"; // should that be Whittle again, it stops there
+  process_replace("ld", words);
+  diag_fatal(link->diag, "this link is for the host, whose ld cannot be run: %s", strerror(errno));
+}
+
 bool parse_arguments(Link *link, int argc, char **argv) {
   TextList words = expand_response_files(link->arena, link->diag, argc, argv);
   ArgumentList arguments = match_options(link->arena, words);
+  if (is_host_link(argv[0], arguments)) run_host_linker(link, argc, argv);
   FOR_EACH (Argument argument, arguments)
     if (answer_query(link, argument.option)) return false;
   find_output(link, arguments);

@@ -3,6 +3,8 @@
 #define AT(field) offsetof(Link, field)
 #define HEADING(title)                                                                             \
   { NULL, NULL, OPTION_HEADING, 0, 0, title }
+#define ONLY_FOR(machine, title)                                                                   \
+  { NULL, NULL, OPTION_HEADING, machine, 0, title }
 #define SET(names, field, help)                                                                    \
   { names, NULL, OPTION_FLAG, true, AT(field), help }
 #define CLEAR(names, field, help)                                                                  \
@@ -67,8 +69,17 @@ const Option option_table[] = {
         "Take the first of several definitions."),
     DO("--unresolved-symbols", "METHOD", UNRESOLVED,
        "One of report-all, ignore-all, ignore-in-object-files and ignore-in-shared-libs."),
+    ENUM("-z undefs", options.unresolved, UNRESOLVED_IGNORE, "Ignore undefined symbols."),
+    ENUM("--no-undefined, -z defs", options.unresolved, UNRESOLVED_ERROR, "Report them (default)."),
+    LIST("--ignore-unresolved-symbol", "SYMBOL", options.may_be_undefined,
+         "Let SYMBOL be zero if nothing defines it."),
     DO("--warn-unresolved-symbols", NULL, WARN_UNRESOLVED, "Make undefined symbols warnings."),
     DO("--error-unresolved-symbols", NULL, ERROR_UNRESOLVED, "Make them errors (default)."),
+    TEXT("-init", "SYMBOL", options.init_function, "Keep SYMBOL, as _init is kept by default."),
+    TEXT("-fini", "SYMBOL", options.fini_function, "Likewise, in place of _fini."),
+    SET("-E, --export-dynamic", options.export_dynamic,
+        "Do not let link-time optimization drop global symbols."),
+    CLEAR("--no-export-dynamic", options.export_dynamic, "Let it (default)."),
     SET("--warn-common", options.warn_common,
         "Warn when a common symbol meets another definition."),
 
@@ -85,10 +96,15 @@ const Option option_table[] = {
     CLEAR("--no-gc-sections", options.gc_sections, "Keep them (default)."),
     SET("--gc-keep-exported", options.gc_keep_exported,
         "Keep sections that define visible global symbols."),
+    SET("-z start-stop-gc", options.start_stop_gc,
+        "Do not keep a section just because its __start_ or __stop_ symbol is used."),
+    CLEAR("-z nostart-stop-gc", options.start_stop_gc, "Keep it (default)."),
     SWITCH("--relax", options.relax,
            "Shorten calls and address loads. The default is on for RISC-V and off for AVR."),
     CHOICE("--orphan-handling", "place|warn|error|discard", options.orphans, ORPHANS_PLACE,
            "What to do with sections that the script does not mention."),
+    DO("--unique", "[GLOB]", UNIQUE,
+       "Give each section that matches, or else each orphan, an output section of its own."),
     CHOICE("--sort-section", "name|alignment", options.sort_section, SORT_BY_NAME,
            "Sort the sections of every wildcard pattern."),
     CHOICE("--sort-common", "[descending|ascending]", options.sort_common, COMMON_DESCENDING,
@@ -162,6 +178,8 @@ const Option option_table[] = {
     CLEAR("--no-eh-frame-hdr", options.eh_frame_hdr, "Do not (default)."),
     ENUM("-z execstack", options.executable_stack, SWITCH_ON, "Mark the stack as executable."),
     ENUM("-z noexecstack", options.executable_stack, SWITCH_OFF, "Mark it as not executable."),
+    NUMBER("-z stack-size", "SIZE", options.stack_size,
+           "Record the stack's size in a PT_GNU_STACK segment."),
     SET("--noinhibit-exec", options.keep_output_on_error,
         "Write the image and succeed despite undefined symbols, overflows and failed assertions."),
     NUMBER("--threads", "N", options.threads,
@@ -221,12 +239,12 @@ const Option option_table[] = {
     DO("-v", NULL, SHOW_VERSION, "Print the version, and link if there are inputs."),
     DO("-V", NULL, SHOW_EMULATIONS, "As -v, and list the emulations."),
 
-    HEADING("RISC-V"),
+    ONLY_FOR(EM_RISCV, "RISC-V"),
     SWITCH("--relax-gp", options.relax_gp, "Address data through gp (default)."),
     SET("--outline-tp", options.outline_tp, "Dedicate tp as the link register of shared code."),
     SET("--zcmt", options.zcmt, "Use table jumps. Start-up code must set jvt."),
 
-    HEADING("Cortex-M"),
+    ONLY_FOR(EM_ARM, "Cortex-M"),
     TEXT("--thumb-entry", "SYMBOL", options.entry, "As -e."),
     SET("--target1-rel", options.target1_rel, "Treat R_ARM_TARGET1 as relative."),
     CLEAR("--target1-abs", options.target1_rel, "Treat it as absolute (default)."),
@@ -243,7 +261,7 @@ const Option option_table[] = {
     TEXT("--in-implib", "FILE", options.in_implib,
          "Keep secure gateways where this import library has them."),
 
-    HEADING("AVR"),
+    ONLY_FOR(EM_AVR, "AVR"),
     DO("--pmem-wrap-around", "SIZE", WRAP_AROUND,
        "Let relative jumps wrap around a flash of 8k, 16k, 32k or 64k."),
     SET("--no-call-ret-replacement", options.no_call_ret_replacement,
@@ -257,25 +275,27 @@ const Option option_table[] = {
               "--no-dynamic-linker",
               NULL, "Every link is static."),
     NO_EFFECT("--as-needed, --no-as-needed, --copy-dt-needed-entries, --no-copy-dt-needed-entries, "
-              "--allow-shlib-undefined, --no-allow-shlib-undefined, --no-undefined, -z defs, -z "
-              "undefs, -E, --export-dynamic, --no-export-dynamic, -Bsymbolic, "
+              "--allow-shlib-undefined, --no-allow-shlib-undefined, -Bsymbolic, "
               "-Bsymbolic-functions, -Bno-symbolic, --enable-new-dtags, --disable-new-dtags, "
               "--undefined-version, --no-undefined-version, --warn-textrel, --warn-shared-textrel, "
-              "--long-plt, -z now, -z lazy, -z relro, -z norelro, -z text, -z notext, -z "
-              "combreloc, -z nocombreloc, -z nocopyreloc",
+              "--long-plt, -z now, -z lazy, -z relro, -z norelro, -z text, -z notext, "
+              "-z textoff, -z combreloc, -z nocombreloc, -z nocopyreloc, -z nodefaultlib, "
+              "-z nodelete, -z nodlopen, -z origin",
               NULL, "These concern dynamic linking."),
     NO_EFFECT(
         "-rpath, -rpath-link, -h, -soname, -I, --dynamic-linker, --hash-style, --exclude-libs, "
-        "--version-script, --dynamic-list, --export-dynamic-symbol, -init, -fini",
+        "--version-script, --dynamic-list, --export-dynamic-symbol",
         "VALUE", "So do these."),
-    NO_EFFECT("--warn-rwx-segments, --no-warn-rwx-segments, --warn-once, --warn-execstack, "
-              "--no-warn-execstack, --warn-section-align, "
+    NO_EFFECT("--warn-rwx-segments, --no-warn-rwx-segments, --no-error-rwx-segments, --warn-once, "
+              "--warn-execstack, --no-warn-execstack, --no-error-execstack, --warn-section-align, "
               "--warn-constructors, --warn-multiple-gp, --warn-alternate-em, "
-              "--no-warn-search-mismatch, --debug-stubs, --debug-relax",
+              "--no-warn-search-mismatch, --debug-stubs, --debug-relax, "
+              "--enable-non-contiguous-regions-warnings",
               NULL, "These tune messages that Whittle does not have."),
     NO_EFFECT(
         "--no-keep-memory, --reduce-memory-overheads, --traditional-format, --strip-discarded, "
-        "--map-whole-files, --no-map-whole-files, -g, -Qy, -z noseparate-code, -z nostart-stop-gc",
+        "--map-whole-files, --no-map-whole-files, --no-accept-unknown-input-arch, -g, -Qy, "
+        "-z noseparate-code, -z nocommon",
         NULL, "These tune GNU ld's workings, or ask for what Whittle does anyway."),
     NO_EFFECT("--hash-size, --max-cache-size, --stub-group-size, -G, --gpsize, -A, --architecture, "
               "-fuse-ld, -flto-partition",
@@ -290,11 +310,10 @@ const Option option_table[] = {
         "-shared, -Bshareable, -pie, --pic-executable", NULL,
         "Whittle links static firmware, not shared libraries or position-independent executables."),
     REFUSE("-EB, --be8", NULL, "Whittle links little-endian targets only."),
-    REFUSE("-c, --mri-script, --retain-symbols-file, --ignore-unresolved-symbol, -z stack-size",
-           "VALUE", "Whittle does not implement this, and ignoring it would change the output."),
-    REFUSE("--unique, --enable-non-contiguous-regions, --fix-stm32l4xx-629360, -z separate-code, "
-           "-z start-stop-gc",
-           "[VALUE]", "Whittle does not implement this, and ignoring it would change the image."),
+    REFUSE("-c, --mri-script, --retain-symbols-file, --package-metadata", "VALUE",
+           "Whittle does not implement this, and ignoring it would change the output."),
+    REFUSE("--enable-non-contiguous-regions, --fix-stm32l4xx-629360, -z separate-code", "[VALUE]",
+           "Whittle does not implement this, and ignoring it would change the image."),
     {0},
 };
 

@@ -4,7 +4,7 @@
 #include "model/link.h"
 
 typedef enum OptionKind {
-  OPTION_HEADING,
+  OPTION_HEADING, // `value` is the ELF machine that the options below are for, or 0 for all
   // These store into the field of Link at `offset`.
   OPTION_FLAG,   // a bool becomes `value`
   OPTION_ENUM,   // an enum becomes `value`
@@ -53,6 +53,7 @@ typedef enum Action {
   ACTION_START_GROUP,
   ACTION_START_OF, // -Ttext, -Tdata and -Tbss
   ACTION_TRACE,
+  ACTION_UNIQUE,
   ACTION_UNRESOLVED,
   ACTION_VERSION,
   ACTION_WARN_UNRESOLVED,

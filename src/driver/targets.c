@@ -1,5 +1,7 @@
 #include "driver/targets.h"
 
+#include <strings.h>
+
 #include "arch/targets.h"
 #include "base/text.h"
 
@@ -21,4 +23,22 @@ const Target *target_for_object(const ElfHeader *header) {
   for (size_t i = 0; i < COUNT_OF(all); i++)
     if (all[i]->machine == header->machine && all[i]->is_64bit == header->is_64bit) return all[i];
   return NULL;
+}
+
+// The name may go on with a variant, as in riscv:rv32, armv7e-m and avr:5.
+static bool suits_architecture(const Target *target, const char *name) {
+  if (target == &arm_target) return !strncasecmp(name, "arm", 3) || starts_with(name, "cortex-m");
+  return target == &avr_target ? !strncasecmp(name, "avr", 3) : !strncasecmp(name, "riscv", 5);
+}
+
+void check_choice_of_target(Link *link) {
+  const Target *target = link->target;
+  FOR_EACH (TargetOption option, link->options.target_options)
+    if (option.machine != target->machine)
+      diag_fatal(link->diag, "%s is an option for %s, but this link is for %s", option.name,
+                 option.architecture, target->name);
+  const char *named = link->script.output_arch;
+  if (named && !suits_architecture(target, named))
+    diag_fatal(link->diag, "the script says OUTPUT_ARCH(%s), but this link is for %s", named,
+               target->name);
 }

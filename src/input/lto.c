@@ -165,7 +165,7 @@ static Resolution resolution_of(const Loader *loader, const IrFile *ir, size_t i
     return is_definition ? RESOLUTION_PREEMPTED_BY_OBJECT : RESOLUTION_FOUND_IN_OBJECT;
   if (symbol->file != ir->file || (!is_definition && kind != IR_COMMON))
     return is_definition ? RESOLUTION_PREEMPTED_BY_IR : RESOLUTION_FOUND_IN_IR;
-  return is_needed || options->relocatable || options->gc_keep_exported
+  return is_needed || options->relocatable || options->gc_keep_exported || options->export_dynamic
              ? RESOLUTION_PREVAILS
              : RESOLUTION_PREVAILS_IN_IR_ONLY;
 }

@@ -46,6 +46,11 @@ static void mark_operands(Marker *marker, const Statement *statement) {
   statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined_by_object});
 }
 
+// The sections that __start_NAME or __stop_NAME bounds, or NULL.
+static const SectionList *bounded_by(const Marker *marker, const Symbol *symbol) {
+  return map_get(&marker->by_name, text_key(strchr(symbol->name + strlen("__"), '_') + 1));
+}
+
 static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
   const ScriptSymbol *own = script_symbol(marker->link, symbol->name);
   if (own) {
@@ -53,9 +58,8 @@ static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
     if (symbol->script_used) mark_symbol(marker, own->overridden);
     return;
   }
-  const char *bounded = strchr(symbol->name + strlen("__"), '_') + 1; // after __start_ or __stop_
-  const SectionList *sections = map_get(&marker->by_name, text_key(bounded));
-  if (!sections) return;
+  const SectionList *sections = bounded_by(marker, symbol);
+  if (!sections || marker->link->options.start_stop_gc) return;
   FOR_EACH (Section *section, *sections) mark_section(marker, section);
 }
 
@@ -93,8 +97,11 @@ static void add_roots(Link *link, const TextList *names) {
 
 static void mark_root_symbols(Marker *marker) {
   Link *link = marker->link;
-  const char *entry = link->options.entry ? link->options.entry : link->script.entry;
-  const char *conventional[] = {entry ? entry : "start", "_init", "_fini"};
+  const Options *options = &link->options;
+  const char *entry = options->entry ? options->entry : link->script.entry;
+  const char *conventional[] = {entry ? entry : "start",
+                                options->init_function ? options->init_function : "_init",
+                                options->fini_function ? options->fini_function : "_fini"};
   for (size_t i = 0; i < COUNT_OF(conventional); i++) {
     Symbol *symbol = symbol_find(link, conventional[i]);
     if (symbol && symbol_is_defined(symbol)) VEC_PUSH(link->arena, link->roots, symbol);
@@ -144,6 +151,18 @@ static void keep_descriptions(Marker *marker) {
   propagate(marker);
 }
 
+static void undefine_bounds_of_nothing(const Marker *marker) {
+  FOR_EACH (Symbol *symbol, marker->link->globals) {
+    if (!symbol->provided || symbol->script_defined || symbol->state != SYMBOL_SCRIPT) continue;
+    const SectionList *sections = bounded_by(marker, symbol);
+    bool any_lives = false;
+    FOR_EACH (const Section *section, *sections) any_lives |= section->live;
+    if (any_lives) continue;
+    symbol->state = SYMBOL_UNDEFINED;
+    symbol->provided = false;
+  }
+}
+
 static void index_section(Marker *marker, Section *section) {
   Arena *arena = marker->link->arena;
   if (section->link_order) VEC_PUSH(arena, section->link_order->keeps, section);
@@ -167,6 +186,7 @@ void collect_garbage(Link *link) {
   mark_script_roots(&marker, &link->items);
   propagate(&marker);
   keep_descriptions(&marker);
+  if (link->options.start_stop_gc) undefine_bounds_of_nothing(&marker);
   if (!link->options.print_gc_sections) return;
   FOR_EACH (const Section *section, link->sections)
     if (!section->live && !section->discarded && section->size)

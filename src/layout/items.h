@@ -24,6 +24,8 @@ OutputSection *find_declared_output(const Link *link, const char *name);
 size_t position_after(const Link *link, ptrdiff_t after);
 void apply_inserts(Link *link);
 bool section_pattern_matches(Link *link, const SectionPattern *pattern, const Section *section);
+// Whether --unique=GLOB takes it away from the script.
+bool section_is_unique(const Link *link, const Section *section);
 void place_orphans(Link *link, const SectionList *orphans);
 
 // Adds an input's type, flags and alignment to its output section's.

@@ -130,6 +130,12 @@ static void decide_conditions(Link *link, const Node *root) {
   }
 }
 
+bool section_is_unique(const Link *link, const Section *section) {
+  FOR_EACH (const char *glob, link->options.unique_sections)
+    if (glob_matches(glob, section->name)) return true;
+  return false;
+}
+
 void match_sections(Link *link) {
   Node root = {0};
   build_trie(link, &root);
@@ -138,7 +144,7 @@ void match_sections(Link *link) {
     if (!section->live) continue;
     Match found = match(link, &root, section, false);
     section->keep |= found.keep;
-    section->item = found.first ? found.first->item : NULL;
+    section->item = found.first && !section_is_unique(link, section) ? found.first->item : NULL;
     if (section->item ? section->item->output->is_discard
                       : link->options.orphans == ORPHANS_DISCARD) {
       section->discarded = true;

@@ -224,7 +224,8 @@ void place_orphans(Link *link, const SectionList *orphans) {
   FOR_EACH (Section *section, *orphans) {
     const char *name = section == section->file->common ? ".bss" : section->name;
     OutputSection *output = section == section->file->common ? commons : NULL;
-    if (!output) output = find_namesake(&placer, section, name);
+    bool joins = !link->options.unique_orphans && !section_is_unique(link, section);
+    if (!output && joins) output = find_namesake(&placer, section, name);
     if (!output) output = start_output(&placer, section, name);
     section->output = output;
     section->item = orphan_item(link, output);

@@ -103,9 +103,10 @@ static void add_default_segments(Link *link) {
   add_for_sections(link, &sorted, PT_NOTE);
   add_for_sections(link, &sorted, PT_TLS);
   add_for_sections(link, &sorted, PT_GNU_EH_FRAME);
-  if (link->options.executable_stack == SWITCH_DEFAULT) return;
+  if (link->options.executable_stack == SWITCH_DEFAULT && !link->options.stack_size) return;
   Segment *stack = add_segment(link, PT_GNU_STACK);
   stack->flags = PF_R | PF_W | (link->options.executable_stack == SWITCH_ON ? PF_X : 0);
+  stack->memory_size = link->options.stack_size;
   stack->alignment = 16;
 }
 

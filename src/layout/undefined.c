@@ -96,6 +96,8 @@ static const char *hint_for(Hints *hints, const Symbol *missing) {
 static void report_undefined(Hints *hints, const Section *section, const Reloc *reloc) {
   Link *link = hints->link;
   if (link->options.unresolved == UNRESOLVED_IGNORE) return;
+  FOR_EACH (const char *name, link->options.may_be_undefined)
+    if (text_equal(name, reloc->symbol->name)) return;
   const char *message = arena_format(link->arena, "undefined reference to `%s'\n  from %s%s",
                                      symbol_display_name(link, reloc->symbol),
                                      link_describe_place(link, section, reloc->offset),

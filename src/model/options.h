@@ -56,6 +56,12 @@ typedef struct SectionStart {
   uint64_t address;
 } SectionStart;
 
+// An option that was given and that only one architecture has.
+typedef struct TargetOption {
+  const char *name, *architecture;
+  uint16_t machine;
+} TargetOption;
+
 typedef struct Plugin {
   const char *path;
   TextList options;
@@ -66,21 +72,25 @@ typedef struct Options {
   const char *output, *emulation, *entry, *output_format, *sysroot;
   bool has_script; // the default script is not wanted
   VEC(Plugin) plugins;
+  VEC(TargetOption) target_options;
   uint64_t threads;
 
   // Symbols
-  TextList undefined, required, wrapped, traced_symbols;
+  TextList undefined, required, wrapped, traced_symbols, may_be_undefined;
+  const char *init_function, *fini_function;
   Unresolved unresolved;
-  bool allow_multiple_definition, warn_common, no_warn_mismatch, no_demangle;
+  bool allow_multiple_definition, warn_common, no_warn_mismatch, no_demangle, export_dynamic;
 
   // Layout
-  bool gc_sections, gc_keep_exported, print_gc_sections, no_check_sections;
+  bool gc_sections, gc_keep_exported, start_stop_gc, print_gc_sections, no_check_sections;
   Switch relax, executable_stack;
   Orphans orphans;
+  bool unique_orphans;
+  TextList unique_sections; // globs
   SortKey sort_section;
   SortCommon sort_common;
   Paging paging;
-  uint64_t max_page_size, common_page_size;
+  uint64_t max_page_size, common_page_size, stack_size;
   VEC(SectionStart) section_starts;
   VEC(SectionStart) segment_starts; // -Ttext-segment and the like, named as in SEGMENT_START
 

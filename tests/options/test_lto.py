@@ -146,3 +146,7 @@ def test_bitcode_links_through_llvmgold(m3):
                for source in ("int triple(int); int _start(void) { return triple(14); }", TRIPLE)]
     image = m3.ld("-plugin", plugin, "-e _start", objects)
     assert "#42" in image.disassemble("_start")[0].operands and "triple" not in image
+
+
+def test_export_dynamic_keeps_what_the_compiler_would_drop(m3):
+    assert "triple" in m3.link(m3.c(MAIN, "-flto"), m3.c(TRIPLE, "-flto"), "-Os -flto -Wl,-E")

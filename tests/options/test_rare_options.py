@@ -1,0 +1,51 @@
+"""Options that few builds pass, but that change the image when they do."""
+import pytest
+
+from core.parts import FIRMWARE, sections, unit
+
+BOUNDED = """
+    .globl _start; _start: .word __start_table
+    .section table, "a"; entry: .word 1
+"""
+
+
+@pytest.mark.parametrize("option", ["-init", "-fini"])
+def test_init_and_fini_name_a_root(rv32, option):
+    inputs = [unit(rv32, "main", "_start"), unit(rv32, "named", "named"), unit(rv32, "spare", "x")]
+    image = rv32.ld_like_gnu(inputs, "--gc-sections", option, "named", script=FIRMWARE)
+    assert "named" in image and "x" not in image
+
+
+@pytest.mark.parametrize("option", ["-z undefs", "--ignore-unresolved-symbol=missing"])
+def test_an_undefined_symbol_can_be_let_through(rv32, option):
+    image = rv32.ld(unit(rv32, "main", "_start", "missing"), option, script=FIRMWARE)
+    assert image.read("_start", 4) == bytes(4)
+
+
+def test_only_the_named_symbol_is_let_through(rv32):
+    messages = rv32.ld_error(unit(rv32, "main", "_start", "one two"),
+                             "--ignore-unresolved-symbol=one")
+    assert "`two'" in messages and "`one'" not in messages
+
+
+def test_start_stop_gc_drops_a_section_that_only_its_bounds_name(rv32):
+    code = rv32.asm(BOUNDED + ".weak __start_table")
+    assert "entry" in rv32.ld(code, "--gc-sections", script=FIRMWARE)
+    assert "entry" not in rv32.ld_like_gnu(code, "--gc-sections -z start-stop-gc", script=FIRMWARE)
+
+
+def test_a_bound_of_a_dropped_section_is_undefined(rv32):
+    messages = rv32.ld_error(rv32.asm(BOUNDED), "--gc-sections -z start-stop-gc", script=FIRMWARE)
+    assert "undefined reference to `__start_table'" in messages
+
+
+@pytest.mark.parametrize("option, name", [("--unique", ".extra"), ("--unique=.text.*", ".text.a")])
+def test_unique_keeps_namesakes_apart(rv32, option, name):
+    inputs = [sections(rv32, ".text ax 4", ".text.a ax 4", ".extra a 4") for _ in range(2)]
+    image = rv32.ld_like_gnu(inputs, "-e 0", option, script=FIRMWARE)
+    assert [section.name for section in image.section_list].count(name) == 2
+
+
+def test_the_stack_size_is_recorded(rv32):
+    image = rv32.ld(unit(rv32, "main", "_start"), "-z stack-size=0x800")
+    assert [s.memory_size for s in image.segments if s.type == "GNU_STACK"] == [0x800]
