@@ -56,7 +56,7 @@ static bool is_candidate(const Folder *folder, const Section *section) {
 static void find_candidates(Folder *folder) {
   Link *link = folder->program->link;
   FOR_EACH (const InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++) note_identity(folder, &file->locals[i]);
+    FOR_EACH_REF (const Symbol *symbol, file->named_locals) note_identity(folder, symbol);
   FOR_EACH (const Symbol *symbol, link->globals) note_identity(folder, symbol);
   FOR_EACH (const Code *code, folder->program->codes)
     folder->distinct[code->section->id] =
@@ -100,7 +100,7 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
   FOR_EACH_REF (const Reloc *reloc, section->relocs) {
     Referent referent = reloc_referent(reloc);
     if (class_named(folder, reloc) ||
-        (!reloc->symbol->section && reloc->symbol == reloc->symbol->file->locals))
+        (!reloc->symbol->section && reloc->symbol == reloc->symbol->file->null_symbol))
       referent.base = NULL;
     put_le(out, 8, (uint64_t)reloc->offset << 32 | reloc->type << 1 | reloc->symbol->thumb);
     put_bytes(out, &referent, sizeof referent);

@@ -120,7 +120,7 @@ void decode_program(Program *program) {
   }
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
-    for (uint32_t i = 0; i < file->first_global; i++) list_symbol(program, &file->locals[i]);
+    FOR_EACH_REF (Symbol *symbol, file->named_locals) list_symbol(program, symbol);
   FOR_EACH (Symbol *symbol, link->globals) list_symbol(program, symbol);
   FOR_EACH (Code *code, program->codes) decode(program, code);
   resolve_targets(program);
