@@ -64,8 +64,8 @@ static const char *hint_from_same_name(Hints *hints, const Symbol *missing, cons
 
 static const char *hint_from_locals(Link *link, const Symbol *missing) {
   FOR_EACH (const InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++)
-      if (file->locals[i].section && text_equal(file->locals[i].name, missing->name))
+    FOR_EACH_REF (const Symbol *local, file->named_locals)
+      if (local->section && text_equal(local->name, missing->name))
         return arena_format(link->arena, "%s defines it, but as a local (static) symbol",
                             file->name);
   return NULL;
