@@ -96,6 +96,7 @@ enum AvrSiteFlag {
   SITE_FILLS_SLOT = 1 << 16, // a short form is followed by a nop
   SITE_STAYS_LONG = 1 << 17, // a branch keeps the rjmp that it has, and so its timing
   SITE_STAYS_SHORT = 1 << 18,
+  SITE_SAVES = 1 << 19, // a shared prologue, with its frame's size in place of the opcode
 };
 
 typedef struct AvrState {
@@ -156,8 +157,15 @@ void avr_relax(Link *link);
 
 // sites.c
 void avr_add_site(Link *link, Section *section, Reloc reloc, uint32_t size, uint32_t operand);
+// Of a jump or call: two bytes or four.
+uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least);
+void avr_write_jump(const Fixup *fixup, uint16_t opcode, uint32_t size);
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void avr_write_site(const Fixup *fixup, const Edit *site);
+
+// saves.c
+uint32_t avr_size_saves(const Fixup *fixup, const Edit *site, uint32_t at_least);
+void avr_write_saves(const Fixup *fixup, const Edit *site);
 
 // properties.c
 void avr_read_paddings(Link *link, Section *properties);
@@ -166,6 +174,7 @@ void avr_read_paddings(Link *link, Section *properties);
 void avr_shrink_vectors(Link *link);
 
 // stubs.c
+bool avr_pointer_reaches(const Link *link, uint64_t address);
 void avr_find_pointers(Link *link);
 bool avr_add_stubs(Link *link);
 void avr_write_stubs(Link *link, Section *section, uint8_t *contents);

@@ -4,6 +4,7 @@
 // relaxation deletes after it, and a branch over an rjmp, which is how compilers write a far
 // branch.
 #include "arch/avr/rewriter.h"
+#include "base/text.h"
 
 enum { SHORT_REACH = 4094 };
 
@@ -157,6 +158,23 @@ static const char *decode_next(Link *link, Code *code, uint32_t offset) {
   return NULL;
 }
 
+// -mcall-prologues passes the address of the next instruction to a routine that only jumps there.
+// That is no reason to leave the function alone.
+static void note_shared_prologue(Code *code) {
+  enum { JUMP = 4 };
+  Insn *insns = code->insns.items;
+  for (size_t i = 0; i + JUMP + 1 < code->insns.count; i++) {
+    Insn *low = &insns[i + 2], *high = low + 1, *jump = high + 1, *next = jump + 1;
+    if (jump->flow != FLOW_JUMP || !text_equal(jump->ref.symbol->name, AVR_SAVES_ROUTINE) ||
+        !refers_to(code, low, next->offset) || !refers_to(code, high, next->offset))
+      continue;
+    low->flags |= INSN_KEY_ONLY;
+    high->flags |= INSN_KEY_ONLY;
+    next->flags |= INSN_ENTERED | INSN_BOUNDARY;
+    for (Insn *insn = &insns[i]; insn < next; insn++) insn->flags |= INSN_UNSHARED;
+  }
+}
+
 static const char *why_untouchable(const Link *link, const Section *section) {
   const AvrState *state = avr_state(link);
   if (!(link->elf_flags & AVR_FLAGS_RELAXABLE)) return "relaxation is off";
@@ -183,5 +201,6 @@ const char *avr_decode(Program *program, Code *code) {
   if (!problem && code->insns.count && is_skip(insn_word(&VEC_LAST(code->insns))))
     problem = "it ends in a skip";
   if (problem) code->insns.count = 0;
+  note_shared_prologue(code);
   return problem;
 }

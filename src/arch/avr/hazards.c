@@ -4,6 +4,7 @@
 // that unlocks and a second that has to follow within four cycles. Their addresses differ from
 // device to device, so any two accesses that could be such a pair stay together.
 #include "arch/avr/rewriter.h"
+#include "base/text.h"
 
 enum {
   UNLOCK_WINDOW = 4,   // instructions, each of which takes at least a cycle
@@ -127,12 +128,27 @@ static void inspect_function(const Link *link, Function *function) {
     if (insn->key == OP_SEI) insn->flags |= INSN_GLUED; // the next runs before any interrupt
     if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES))
       protect_frame_setup(link, function, insn);
-    if (insn->flow == FLOW_CALL && insn->target && pops_return_address(insn->target))
-      function_freeze(function, "a callee uses its return address");
+    if (insn->flow != FLOW_CALL || !insn->target || !pops_return_address(insn->target)) continue;
+    if (text_equal(insn->ref.symbol->name, "setjmp")) insn->flags |= INSN_UNSHARED;
+    else function_freeze(function, "a callee uses its return address");
+  }
+}
+
+// GDB finds a frame's size from the pushes that start its function, and a tail has none. So that
+// backtraces get past a function that uses the stack, none of its calls may move to a tail.
+static void keep_calls_out_of_tails(Function *function, uint32_t *contexts) {
+  bool has_frame = false;
+  for (Insn *insn = function->first; insn < function->last; insn++) {
+    has_frame |= (insn->flags & (INSN_USES_STACK | INSN_KEY_ONLY)) != 0;
+    if (has_frame) insn->context = ++*contexts;
   }
 }
 
 void avr_find_hazards(Program *program) {
+  uint32_t contexts = 0;
   FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) inspect_function(program->link, function);
+    FOR_EACH_REF (Function *function, code->functions) {
+      inspect_function(program->link, function);
+      keep_calls_out_of_tails(function, &contexts);
+    }
 }

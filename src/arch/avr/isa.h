@@ -16,6 +16,7 @@ enum {
   OP_SLEEP = 0x9588,
   OP_RJMP = 0xc000,
   OP_RCALL = 0xd000,
+  OP_LDI = 0xe000,
 };
 
 // The bits of a branch that hold its distance, and the one that inverts its condition.
@@ -33,6 +34,13 @@ static inline bool is_lds_or_sts(uint16_t word) { return (word & 0xfc0f) == 0x90
 // cpse; sbic and sbis; sbrc and sbrs.
 static inline bool is_skip(uint16_t word) {
   return (word & 0xfc00) == 0x1000 || (word & 0xfd00) == 0x9900 || (word & 0xfc08) == 0xfc00;
+}
+
+// Of ldi, subi, cpi and the like.
+static inline uint8_t immediate_of(uint16_t word) { return bits(word, 11, 8) << 4 | (word & 15); }
+
+static inline uint16_t encode_ldi(unsigned number, uint8_t value) {
+  return OP_LDI | (value >> 4) << 8 | (number - 16) << 4 | (value & 15);
 }
 
 // ijmp for icall, and eijmp for eicall.

@@ -105,8 +105,8 @@ void avr_mark_code(Link *link) {
     if (is_live_code(section)) marks[section->id] = arena_alloc(link->arena, section->size / 2 + 1);
   FOR_EACH (Symbol *symbol, link->globals) mark_symbol(link, symbol);
   FOR_EACH (InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++)
-      if (file->locals[i].type == STT_FUNC) mark_symbol(link, &file->locals[i]);
+    FOR_EACH_REF (Symbol *symbol, file->named_locals)
+      if (symbol->type == STT_FUNC) mark_symbol(link, symbol);
   FOR_EACH (Section *section, link->sections)
     if (section->live && section_is_allocated(section))
       FOR_EACH_REF (const Reloc *reloc, section->relocs) mark_reference(link, section, reloc);

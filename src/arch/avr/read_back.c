@@ -1,10 +1,6 @@
 // For --verify: reads the finished image, and compares it with the original instructions.
 #include "arch/avr/rewriter.h"
 
-static ImageView advance(ImageView view, uint32_t size) {
-  return (ImageView){{view.bytes.data + size, view.bytes.size - size}, view.address + size};
-}
-
 // An invalid opcode if the view has ended.
 static uint16_t first_word(ImageView view) {
   return view.bytes.size < 2 ? 0xffff : load16(view.bytes.data);
@@ -42,7 +38,7 @@ static bool read_branch(const Program *program, const Insn *original, ImageView 
     return true;
   }
   if (condition != (insn_word(original) ^ BRANCH_INVERTS) || original->operand & SITE_STAYS_SHORT ||
-      !avr_read_transfer(program, advance(view, 2), found) || found->flow != FLOW_JUMP ||
+      !avr_read_transfer(program, view_after(view, 2), found) || found->flow != FLOW_JUMP ||
       relative_distance(word) != found->size)
     return false;
   found->size += 2;
@@ -63,14 +59,16 @@ static bool read_plain(const Program *program, const Section *section, const Ins
   }
   if (view.bytes.size < size || memcmp(view.bytes.data, expected, size) != 0) return false;
   if (is_skip(insn_word(original)))
-    found->target = view.address + 2 + instruction_size(first_word(advance(view, 2)));
+    found->target = view.address + 2 + instruction_size(first_word(view_after(view, 2)));
   return true;
 }
 
 bool avr_read_back(const Program *program, const Section *section, const Insn *original,
                    ImageView view, Readback *found) {
   *found = (Readback){.flow = original->flow, .link = LINK_STACK};
-  if (!insn_is_site(original)) return read_plain(program, section, original, view, found);
+  if (!insn_is_site(original))
+    return read_plain(program, section, original, view, found) ||
+           avr_read_saves(program, original, view, found);
   if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
   return avr_read_transfer(program, view, found) && found->flow == original->flow;
 }

@@ -23,7 +23,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
 }
 
 static void emit_site(Link *link, Section *section, const Insn *insn) {
-  uint32_t operand = insn_word(insn) | insn->operand;
+  uint32_t operand = insn->operand | (insn->operand & SITE_SAVES ? 0 : insn_word(insn));
   bool is_far_branch = is_branch(insn_word(insn)) && insn->size == 4;
   if (is_far_branch && insn->flags & (INSN_FROZEN | INSN_IN_LOOP)) operand |= SITE_STAYS_LONG;
   Reloc ref = insn->ref;
@@ -53,10 +53,15 @@ static void emit(Program *program, Code *code) {
   }
 }
 
+static void improve(Program *program, bool after_sharing) {
+  if (!after_sharing && pass_is_on(&program->link->options, PASS_SHARE_SAVES))
+    avr_share_saves(program);
+}
+
 static const uint8_t links[] = {LINK_STACK};
 
-// avr-gcc passes nothing in r0, Z or the flags. It passes nothing in X either, but assembly might.
-#define CARRIED_BY_CALLS (0x3ffffffeULL | FLAG_I)
+// The calling convention passes nothing in r0, X, Z or the arithmetic flags.
+#define CARRIED_BY_CALLS (0x03fffffeULL | POINTER_Y | FLAG_I)
 
 const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
@@ -68,6 +73,7 @@ const Rewriter avr_rewriter = {
     .decode = avr_decode,
     .only_transfers = only_transfers,
     .inspect = avr_find_hazards,
+    .improve = improve,
     .make_transfer = make_transfer,
     .emit = emit,
     .read_transfer = avr_read_transfer,

@@ -8,14 +8,14 @@
 enum { STUB_SIZE = 4, POINTER_SPAN = 0x20000 };
 
 // Start-up code points EIND at the span that holds the vectors: in a bootloader, not the first.
-static bool pointer_reaches(const Link *link, uint64_t address) {
+bool avr_pointer_reaches(const Link *link, uint64_t address) {
   if (address < POINTER_SPAN) return true;
   const Symbol *vectors = symbol_find(link, "__vectors");
   return vectors && symbol_address(vectors) / POINTER_SPAN == address / POINTER_SPAN;
 }
 
 static bool needs_stub(const Link *link, uint64_t target) {
-  return target < AVR_DATA_SPACE && !pointer_reaches(link, target);
+  return target < AVR_DATA_SPACE && !avr_pointer_reaches(link, target);
 }
 
 static bool is_pointer(uint32_t type) {
@@ -77,7 +77,7 @@ uint64_t avr_pointer_target(const Fixup *fixup) {
     return target;
   }
   uint64_t address = state->stub_section->address + STUB_SIZE * (size_t)(stub - state->stubs.items);
-  if (!pointer_reaches(fixup->link, address))
+  if (!avr_pointer_reaches(fixup->link, address))
     fixup_error(fixup,
                 "needs a stub, but the stub at 0x%" PRIx64 " is itself beyond a pointer's reach\n"
                 "  place .trampolines in the first 128 KiB, ahead of PROGMEM data",
