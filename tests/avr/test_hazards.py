@@ -43,7 +43,7 @@ def test_a_timed_sequence_is_followed_through_a_jump(uno):
 
 
 @on("uno", ATXMEGA128A1)
-@pytest.mark.parametrize("use", ["push r24", "pop r24", "in r28, 0x3d", "rcall .+0", "lds r28, SPL"])
+@pytest.mark.parametrize("use", ["push r24", "pop r24", "in r28, 0x3d", "rcall .+0", "lds r2, SPL"])
 def test_what_uses_the_stack_is_not_called(project, use):
     address = 0x5d if project.board.name == "uno" else 0x3d
     body = f"ldi r24, {{n}}; {MIX}; {use.replace('SPL', str(address))}; {MIX}; ldi r22, {{n}}; ret"
@@ -79,7 +79,8 @@ def test_code_is_not_shared_with_a_boot_section(uno):
 def test_functions_fold_unless_their_addresses_can_be_compared(uno):
     names = ["called0", "called1", "taken0", "taken1", "__vector_1", "__vector_2"]
     source = "".join(function(name, MIX + "; ret") for name in names) + function(
-        "main", "call called0; call called1; ldi r24, lo8(gs(taken0)); ldi r24, lo8(gs(taken1));ret")
+        "main", "call called0; call called1;"
+                "ldi r24, lo8(gs(taken0)); ldi r25, lo8(gs(taken1)); ret")
     image = uno.link(uno.asm(source), "-Wl,-Os")
     assert image["called0"] == image["called1"]
     assert len({image[name] for name in names[2:]}) == 4
@@ -93,7 +94,8 @@ def test_a_skipped_call_of_an_empty_function_still_has_something_to_skip(uno):
 def test_a_table_of_jumps_keeps_its_stride(uno):
     source = function("f", "ijmp; table: jmp a; jmp b; jmp a")
     image = rewritten(uno, source + function("a", "inc r1; ret") + function("b", "dec r1; ret"))
-    assert [destination(image, image["table"] + 4 * n) for n in range(3)] == [image[n] for n in "aba"]
+    rows = [destination(image, image["table"] + 4 * n) for n in range(3)]
+    assert rows == [image[name] for name in "aba"]
 
 
 @on("uno", "mega")

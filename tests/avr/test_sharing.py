@@ -79,8 +79,8 @@ def test_a_repeated_end_becomes_a_jump(uno):
 
 
 def test_os_implies_relaxation_and_adds_no_instruction(uno):
-    source = users(f"ldi r24, {{n}}; {MIX}; call g; ldi r22, {{n}}; ret") + function("g", MIX + ";ret")
-    image = uno.ld(uno.asm(source), "-Os")
+    source = users(f"ldi r24, {{n}}; {MIX}; call g; ldi r22, {{n}}; ret")
+    image = uno.ld(uno.asm(source + function("g", MIX + "; ret")), "-Os")
     assert image.mnemonics("f0")[-3:] == ["rcall", "ldi", "ret"] and image.symbols["f0"].size == 20
 
 
@@ -119,7 +119,8 @@ def test_the_added_stack_depth_is_printed(project):
 
 
 def test_no_rewrite_exempts_a_function(uno):
-    image = rewritten(uno, users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; ret", 4), "--no-rewrite=f1")
+    source = users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; ret", 4)
+    image = rewritten(uno, source, "--no-rewrite=f1")
     assert [image.symbols[name].size for name in ("f0", "f1")] == [8, 18]
 
 
