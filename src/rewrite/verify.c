@@ -11,7 +11,7 @@
 enum { MAX_DEPTH = 8, MAX_HOPS = 64 };
 
 typedef struct Original {
-  VEC(Code) codes; // copies, from before folding
+  VEC(Code) codes; // copies, from after folding and renaming
   Code **by_id;
 } Original;
 
@@ -23,6 +23,7 @@ typedef struct Return {
 typedef struct State {
   const Insn *insn;
   uint64_t pc;
+  Registers spoiled; // by the original's jumps since its last other instruction
   unsigned depth;
   Return stack[MAX_DEPTH];
 } State;
@@ -129,6 +130,38 @@ static bool reads_back(const Verifier *verifier, const State *state, const Insn 
   return !goes_elsewhere || found->target == reloc_target(program->link, &expected->ref);
 }
 
+// Goes through jumps that stay within the function or body, and stand for no instruction either.
+static const char *follow_jumps(const Verifier *verifier, State *state) {
+  const Rewriter *rewriter = verifier->program->rewriter;
+  const Function *function = state->insn->function;
+  for (int hops = 0; hops < MAX_HOPS; hops++) {
+    const char *problem = follow_transfers(verifier, state);
+    Readback jump = {0}, found;
+    if (problem || !rewriter->crosses_jumps ||
+        !rewriter->read_transfer(verifier->program, view_at(verifier, state->pc), &jump))
+      return problem;
+    const Section *body = body_at(verifier, state->pc), *section = function->code->section;
+    bool stays = body ? body_at(verifier, jump.target) == body
+                      : jump.target >= section_address_of(section, function->start) &&
+                            jump.target < section_address_of(section, function->end);
+    if (jump.flow == FLOW_RETURN || (jump.flow == FLOW_CALL && jump.link == LINK_STACK) || !stays ||
+        reads_back(verifier, state, state->insn, &found))
+      return NULL;
+    if ((jump.clobbers | (jump.flow == FLOW_CALL ? register_bit(jump.link) : 0)) &
+        ((state->insn->live & ~state->spoiled) | links_in_use(state)))
+      return "a jump clobbers a live register";
+    state->pc = jump.target;
+  }
+  return "jumps go in a circle";
+}
+
+// Such a jump does nothing but lead to another instruction, so the image need not have it.
+static bool only_leads_on(const Insn *insn) {
+  for (int hops = 0; hops < MAX_HOPS; hops++, insn = insn->target)
+    if (!is_local_jump(insn) || insn->flags & INSN_CONDITIONAL) return hops > 0;
+  return false;
+}
+
 static const char *check_in_body(const State *state, const Insn *insn, const Readback *found) {
   if (!state->depth || !found->size) return NULL;
   if ((insn->reads | insn->writes | found->clobbers) & links_in_use(state))
@@ -175,8 +208,14 @@ static const char *step(Verifier *verifier, State *state) {
     if (state->insn) state->pc = address_of(state->insn);
     return NULL;
   }
-  const char *problem = follow_transfers(verifier, state);
+  if (only_leads_on(insn) && verifier->program->rewriter->crosses_jumps) {
+    state->insn = insn->target;
+    state->spoiled |= insn->writes;
+    return NULL;
+  }
+  const char *problem = follow_jumps(verifier, state);
   if (problem) return problem;
+  state->spoiled = 0;
   uint64_t *seen = verifier->seen[insn - verifier->code->insns.items],
            returns_to = state->depth ? state->stack[0].address : 0;
   if (seen[0]) {
@@ -193,7 +232,7 @@ static const char *step(Verifier *verifier, State *state) {
   if (is_local_jump(insn)) {
     VEC_PUSH(&verifier->arena, verifier->pending, *state);
     VEC_LAST(verifier->pending).insn = insn->target;
-    VEC_LAST(verifier->pending).pc = found.target;
+    *(found.is_inverted ? &state->pc : &VEC_LAST(verifier->pending).pc) = found.target;
   }
   const Insn *last = insn + (found.consumed ? found.consumed - 1 : 0), *next = next_to_run(last);
   state->insn = next && next->function == insn->function ? last + 1 : NULL;
@@ -208,10 +247,10 @@ static const char *step(Verifier *verifier, State *state) {
 static void verify_function(Verifier *verifier, const Function *function) {
   Link *link = verifier->program->link;
   verifier->pending.count = 0;
-  FOR_EACH_INSN(insn, function)
-  if (insn->flow != FLOW_DATA &&
-      (insn == function->first || insn->flags & (INSN_BOUNDARY | INSN_ENTERED)))
-    VEC_PUSH(&verifier->arena, verifier->pending, (State){insn, .pc = address_of(insn)});
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow != FLOW_DATA &&
+        (insn == function->first || insn->flags & (INSN_BOUNDARY | INSN_ENTERED)))
+      VEC_PUSH(&verifier->arena, verifier->pending, (State){insn, .pc = address_of(insn)});
   while (verifier->pending.count)
     for (State state = verifier->pending.items[--verifier->pending.count]; state.insn;) {
       const Insn *insn = state.insn;
@@ -228,7 +267,7 @@ static void verify_function(Verifier *verifier, const Function *function) {
 
 static void verify_data(Verifier *verifier, const Function *function) {
   Link *link = verifier->program->link;
-  FOR_EACH_INSN(insn, function) {
+  FOR_EACH_INSN (insn, function) {
     Readback found;
     if (insn->flow == FLOW_DATA &&
         !reads_back(verifier, &(State){insn, .pc = address_of(insn)}, insn, &found))
@@ -246,6 +285,7 @@ static int compare_bodies(const void *left, const void *right) {
 void rewrite_verify(Program *program, Bytes image) {
   if (!program || !program->original) return;
   program->image = image;
+  verify_folds(program);
   Verifier verifier = {.program = program};
   FOR_EACH (const SharedCode *shared, program->link->shared_code)
     if (shared->body->live && shared->body->new_size && !shared->is_private)

@@ -105,6 +105,9 @@ extern const struct Rewriter arm_rewriter;
 uint32_t arm_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void arm_write_site(const Fixup *fixup, const Edit *site);
 
+// branches.c
+void arm_update_relays(Link *link);
+
 // pools.c
 bool arm_update_pools(Link *link);
 void arm_drop_stale_mappings(Link *link);

@@ -10,7 +10,7 @@ typedef struct Emitter {
   Rewriting *state;
   Code *code;
   Section *section;
-  bool compresses, removes_padding;
+  bool compresses, removes_padding, relays;
   VEC(Literal *) pool; // of a body
   uint32_t pool_end;
 } Emitter;
@@ -60,78 +60,74 @@ static void emit_call(Emitter *emitter, const Insn *insn) {
            (Site){.kind = SITE_BRANCH, .code = THUMB_BL, .smallest = 4, .largest = 4});
 }
 
-static void emit_made(Emitter *emitter, const Insn *insn) {
-  if (insn->flow == FLOW_CALL) {
-    emit_call(emitter, insn);
-  } else if (insn->flow == FLOW_JUMP) {
-    uint32_t code = (uint32_t)insn->key;
-    uint32_t type = code == THUMB_BL  ? R_ARM_THM_CALL
-                    : code == THUMB_B ? R_ARM_THM_JUMP11
-                                      : R_ARM_THM_JUMP24;
-    add_site(emitter, insn->offset, insn->size, with_type(insn->ref, type),
-             (Site){.kind = SITE_BRANCH,
-                    .code = code,
-                    .short_form = THUMB_B,
-                    .smallest = 2,
-                    .largest = code == THUMB_B ? 2 : 4});
-  } else {
-    replace_with_half(emitter, insn, (uint32_t)insn->key);
+static bool is_local_branch(const Insn *insn) {
+  return insn->flow == FLOW_JUMP && insn->target && insn->target->function == insn->function;
+}
+
+static Site branch_site(const Insn *insn) {
+  Site site = {.kind = SITE_BRANCH, .short_form = THUMB_B, .smallest = 2};
+  if (insn->flags & INSN_MADE) {
+    site.code = (uint32_t)insn->key;
+    site.largest = site.code == THUMB_B ? 2 : 4;
+    return site;
   }
-}
-
-static Site branch_site(const Insn *insn, bool may_shrink) {
   Thumb thumb = insn_decode(insn);
-  uint32_t short_form = thumb.op == OP_BRANCH_IF_ZERO ? thumb.code
-                        : thumb.condition == THUMB_ALWAYS
-                            ? THUMB_B
-                            : THUMB_B_COND | (uint32_t)thumb.condition << 8;
-  return (Site){.kind = SITE_BRANCH,
-                .code = thumb.code,
-                .short_form = (uint16_t)short_form,
-                .smallest = may_shrink ? 2 : thumb.size,
-                .largest = thumb.size};
+  site.code = thumb.code;
+  site.largest = thumb.size;
+  if (thumb.op == OP_BRANCH_IF_ZERO) site.short_form = (uint16_t)thumb.code;
+  else if (thumb.condition != THUMB_ALWAYS) site.short_form = THUMB_B_COND | thumb.condition << 8;
+  return site;
 }
 
-static Reloc branch_ref(const Insn *insn, const Site *site) {
-  uint32_t type = site->largest == 2                 ? R_ARM_NONE
-                  : insn_kind(insn) == KIND_FAR_JUMP ? R_ARM_THM_CALL
-                  : site->short_form == THUMB_B      ? R_ARM_THM_JUMP24
-                                                     : R_ARM_THM_JUMP19;
-  return with_type(insn->ref, type);
+// For veneers. Of the short forms, only a jump that the linker made may need one.
+static uint32_t branch_type(const Insn *insn, uint32_t code) {
+  if (code <= UINT16_MAX) return insn->flags & INSN_MADE ? R_ARM_THM_JUMP11 : R_ARM_NONE;
+  code &= THUMB_BL;
+  return code == THUMB_BL    ? R_ARM_THM_CALL
+         : code == THUMB_B_W ? R_ARM_THM_JUMP24
+                             : R_ARM_THM_JUMP19;
+}
+
+// The site stands for [first, jump].
+static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Site site) {
+  site.may_relay = emitter->relays && is_local_branch(jump) && !jump->function->frozen &&
+                   !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
+                   site.short_form >= THUMB_B_COND;
+  site.goal_ignores_flags = site.may_relay && jump->target->flow != FLOW_JUMP;
+  add_site(emitter, first->offset, jump->offset + jump->size - first->offset,
+           with_type(jump->ref, branch_type(jump, site.code)), site);
+}
+
+static void emit_made(Emitter *emitter, const Insn *insn) {
+  if (insn->flow == FLOW_CALL) emit_call(emitter, insn);
+  else if (insn->flow == FLOW_JUMP) add_branch(emitter, insn, insn, branch_site(insn));
+  else replace_with_half(emitter, insn, (uint32_t)insn->key);
 }
 
 static void emit_branch(Emitter *emitter, const Insn *insn, bool may_shrink) {
   if (insn->ref.type && (!may_shrink || !symbol_is_defined(insn->ref.symbol))) return;
-  Site site = branch_site(insn, may_shrink);
-  add_site(emitter, insn->offset, insn->size, branch_ref(insn, &site), site);
+  Site site = branch_site(insn);
+  if (!may_shrink) site.smallest = site.largest;
+  add_branch(emitter, insn, insn, site);
 }
 
-static bool is_input_branch(const Insn *insn) {
-  return insn->flow == FLOW_JUMP && !(insn->flags & (INSN_MADE | INSN_INLINED)) &&
-         !(insn->operand & MARK_IN_IT);
-}
-
-bool insns_are_branch_pair(const Insn *skip, const Insn *jump) {
-  const Symbol *self = skip->function->code->self;
-  if (!is_input_branch(skip) || !is_input_branch(jump) || skip->size != 2 ||
-      skip->ref.symbol != self || jump->ref.symbol != self || jump->offset != skip->offset + 2 ||
-      skip->ref.addend != jump->offset + jump->size ||
-      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
-      jump->operand & MARK_TARGETED)
-    return false;
-  Thumb thumb = insn_decode(skip);
-  return thumb.op == OP_BRANCH && thumb.condition != THUMB_ALWAYS;
-}
-
+// A compiler branches over a jump where it fears that a conditional branch may not reach, and
+// shared code leaves more such pairs behind.
 static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
   const Insn *jump = skip + 1;
-  if (jump == end || !insns_are_branch_pair(skip, jump)) return false;
-  Site site = branch_site(jump, true);
-  Reloc ref = branch_ref(jump, &site);
-  site.kind = SITE_BRANCH_PAIR;
-  site.first = load16(skip->bytes);
-  site.largest += 2;
-  add_site(emitter, skip->offset, 2 + jump->size, ref, site);
+  if (jump >= end - 1 || !is_local_branch(skip) || skip->target != jump + 1 ||
+      jump->flow != FLOW_JUMP || !(is_local_branch(jump) || jump->flags & INSN_MADE) ||
+      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
+      jump->operand & MARK_TARGETED || jump->offset != skip->offset + skip->size)
+    return false;
+  uint32_t skipping = branch_site(skip).short_form;
+  if (skipping >> 12 != THUMB_B_COND >> 12) return false;
+  Site site = branch_site(jump);
+  site.short_form = (uint16_t)(skipping ^ 0x100);
+  site.is_pair = !(emitter->code->variant & ARM_HAS_THUMB2);
+  site.largest = site.is_pair ? site.largest + 2 : 4;
+  if (!site.is_pair) site.code = THUMB_B_COND_W | bits(site.short_form, 11, 8) << 22;
+  add_branch(emitter, skip, jump, site);
   return true;
 }
 
@@ -208,13 +204,22 @@ static void emit_input(Emitter *emitter, const Insn *insn) {
   }
 }
 
+static void mark_targets(const Function *function) {
+  for (Insn *insn = function->first; insn < function->last; insn++)
+    if (insn->flow != FLOW_PADDING) insn->operand &= ~(uint32_t)MARK_TARGETED;
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if (is_local_branch(insn) && insn->target->flow != FLOW_PADDING)
+      insn->target->operand |= MARK_TARGETED;
+}
+
 static void emit_function(Emitter *emitter, const Function *function) {
+  mark_targets(function);
   for (const Insn *insn = function->first; insn < function->last; insn++) {
     if (insn->flow == FLOW_PADDING) emit_padding(emitter, insn, function->last);
+    else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
     else if (insn->flags & INSN_MADE) emit_made(emitter, insn);
     else if (insn->flags & INSN_INLINED)
       replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
-    else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
     else emit_input(emitter, insn);
   }
 }
@@ -289,6 +294,7 @@ void arm_emit(Program *program, Code *code) {
                      .section = code->section,
                      .compresses = pass_is_on(&link->options, PASS_COMPRESS),
                      .removes_padding = pass_is_on(&link->options, PASS_REMOVE_PADDING),
+                     .relays = pass_is_on(&link->options, PASS_SPRINGBOARDS),
                      .pool_end = code->section->size};
   if (!code->changed && !emitter.compresses && !emitter.removes_padding &&
       !pass_is_on(&link->options, PASS_SHARE_LITERALS))

@@ -92,30 +92,53 @@ static bool may_have_subroutines(const Function *function) {
   for (const Insn *insn = function->first; insn < function->last; insn++) {
     if (insn->flow == FLOW_PADDING || insn->flow == FLOW_DATA) continue;
     is_first_block &= insn == function->first || !(insn->operand & MARK_TARGETED);
-    reads_lr_later |= !is_first_block && insn_decode(insn).reads & REGISTER_LR;
+    Registers reads = insn->flow == FLOW_JUMP ? insn->reads : insn_decode(insn).reads;
+    reads_lr_later |= !is_first_block && reads & REGISTER_LR;
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
   }
   return has_far_jump && reads_lr_later;
 }
 
 // Code that switches contexts loads lr for whatever it goes on to, not for itself.
-static void find_passed_link(Function *function) {
-  bool is_unread = false;
-  for (Insn *insn = function->first; insn < function->last; insn++) {
-    if (insn->flow == FLOW_RETURN && is_unread) insn->reads |= REGISTER_LR;
-    if (insn->reads & REGISTER_LR || !insn_continues(insn)) is_unread = false;
-    if (insn->writes & REGISTER_LR) is_unread = insn->flow == FLOW_NEXT;
+static void follow_link(Insn *setter) {
+  const Function *function = setter->function;
+  Insn *insn = setter + 1;
+  for (ptrdiff_t left = function->last - function->first; left && insn < function->last; left--) {
+    if (insn->flow == FLOW_RETURN) insn->reads |= REGISTER_LR;
+    if ((insn->reads | insn->writes) & REGISTER_LR) return;
+    if (insn_continues(insn)) insn++;
+    else if (insn->target && insn->target->function == function) insn = insn->target;
+    else return;
   }
 }
 
+// Compilers make tail calls with bx, and keep `mov pc` for the cases of a switch.
+static bool is_compiled_switch(const Insn *insn) {
+  const Function *function = insn->function;
+  return insn->flow == FLOW_JUMP_INDIRECT && (insn->key & ~(uint64_t)0x78) == 0x4687 &&
+         function->has_cases && function->code->is_compiled && !function->frozen;
+}
+
+// On ARMv6-M a jump to shared code may need a veneer, and that needs a stack. Code that uses none
+// may have none.
+static void keep_stackless(const Function *function) {
+  if (function->code->variant & ARM_HAS_MOVW) return;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_USES_STACK) return;
+  FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
+}
+
 static void inspect_function(Function *function) {
-  find_passed_link(function);
+  keep_stackless(function);
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");
   bool has_far_jump = false;
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  for (Insn *insn = function->first; insn < function->last; insn++) {
     if (insn->flow == FLOW_PADDING) continue;
-    if (insn_kind(insn) == KIND_BLOB) function_freeze(function, "holds data of unknown extent");
+    if (insn->flow == FLOW_NEXT && insn->writes & REGISTER_LR) follow_link(insn);
+    if (is_compiled_switch(insn)) insn->flow = FLOW_SWITCH;
+    // It has proved to be no tail call.
+    if (insn->flow == FLOW_SWITCH && insn->size == 2) insn->reads = insn_decode(insn).reads;
     if (insn->operand & MARK_TIGHT)
       function_freeze(function, "has a branch or load at the limit of its reach");
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
@@ -130,6 +153,7 @@ static void inspect_function(Function *function) {
 }
 
 void arm_inspect(Program *program) {
+  arm_find_hazards(program);
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_REF (Function *function, code->functions) inspect_function(function);
 }

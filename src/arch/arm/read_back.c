@@ -73,10 +73,22 @@ static const Insn *neighbour(const Insn *insn, int64_t distance) {
   return code_insn_at(insn->function->code, insn->offset + (uint64_t)distance);
 }
 
-// Whether `skip` only branches over `jump`, and the image has the one branch that does for both.
-static bool is_joined_pair(const Insn *skip, const Insn *jump, const Thumb *found) {
-  return skip && jump && insns_are_branch_pair(skip, jump) && found->op == OP_BRANCH &&
-         found->condition == (insn_decode(skip).condition ^ 1);
+// A branch that is taken under some condition may land on others that test the same. They are
+// relays, unless the original went on to such a test too.
+static uint64_t beyond_relays(const Program *program, uint64_t address, unsigned condition,
+                              const Insn *goal) {
+  enum { MAX_HOPS = 8 };
+  for (int hops = 0; hops < MAX_HOPS && goal && goal->flow == FLOW_JUMP; hops++) {
+    if (goal->flags & INSN_CONDITIONAL) return address;
+    goal = goal->target && goal->target->function == goal->function ? goal->target : NULL;
+  }
+  for (int hops = 0; hops < MAX_HOPS && goal; hops++) {
+    ImageView view = image_view_at(program, address);
+    Thumb thumb = decode_view(view, false);
+    if (thumb.op != OP_BRANCH || thumb.condition >> 1 != condition >> 1) break;
+    address = thumb.condition == condition ? branch_target(view, &thumb) : address + thumb.size;
+  }
+  return address;
 }
 
 static bool read_branch(const Program *program, const Insn *original, ImageView view,
@@ -94,13 +106,15 @@ static bool read_branch(const Program *program, const Insn *original, ImageView 
   }
   if (was.op == OP_BRANCH_IF_ZERO)
     return thumb->op == was.op && thumb_with_offset6(thumb->code, 0) == (uint32_t)original->key;
-  if (is_joined_pair(original, neighbour(original, original->size), thumb)) {
-    *found = (Readback){.target = view.address + thumb->size};
-    return true;
-  }
-  if (is_joined_pair(neighbour(original, -2), original, thumb)) return true;
   found->clobbers = thumb->writes & ~was.writes;
-  return (thumb->op == OP_BRANCH || thumb->op == OP_CALL) && thumb->condition == was.condition;
+  if (thumb->op != OP_BRANCH && thumb->op != OP_CALL) return false;
+  if (was.condition == THUMB_ALWAYS) return thumb->condition == THUMB_ALWAYS;
+  if (!original->target || original->target->function != original->function)
+    return thumb->condition == was.condition;
+  found->is_inverted = thumb->condition == (was.condition ^ 1);
+  found->target = beyond_relays(program, found->target, thumb->condition,
+                                found->is_inverted ? original + 1 : original->target);
+  return found->is_inverted || thumb->condition == was.condition;
 }
 
 static bool read_load(const Program *program, const Section *section, const Insn *original,

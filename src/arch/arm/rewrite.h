@@ -42,6 +42,11 @@ enum {
 static inline Kind insn_kind(const Insn *insn) { return (Kind)(insn->operand & KIND_MASK); }
 static inline uint32_t insn_index(const Insn *insn) { return insn->operand >> INDEX_SHIFT; }
 
+// The operand of padding is its alignment instead.
+static inline bool insn_kind_is(const Insn *insn, Kind kind) {
+  return insn->flow != FLOW_PADDING && insn_kind(insn) == kind;
+}
+
 static inline void insn_set_kind(Insn *insn, Kind kind, size_t index) {
   insn->operand = (insn->operand & 0xf0) | kind | (uint32_t)index << INDEX_SHIFT;
 }
@@ -68,20 +73,19 @@ typedef struct CaseTable {
   VEC(uint32_t) targets;
 } CaseTable;
 
-typedef enum SiteKind {
-  SITE_BRANCH,      // `short_form`, or `code` if there is room for that
-  SITE_BRANCH_PAIR, // the same behind `first`, which skips it; or one conditional branch
-  SITE_LOAD,
-  SITE_LITERAL,
-  SITE_TABLE,
-} SiteKind;
+typedef enum SiteKind { SITE_BRANCH, SITE_LOAD, SITE_LITERAL, SITE_TABLE } SiteKind;
 
 // What an edit's operand is the index of.
 typedef struct Site {
   SiteKind kind;
   uint32_t code;
-  uint16_t first, short_form;
+  uint16_t short_form; // of a branch, whose `code` is its long form
   uint8_t smallest, largest;
+  bool is_pair;            // unless it is short, the opposite branch skips a jump
+  bool may_relay;          // it stays within its function
+  bool goal_ignores_flags; // so a branch there is no part of a relay
+  uint8_t relayed_size;    // at which it goes to `relay`, or zero
+  uint64_t relay;
   Literal *literal;
   const CaseTable *table;
 } Site;
@@ -95,6 +99,7 @@ typedef struct Rewriting {
   Map context_numbers;
   VEC(Site) sites;
   struct Pools *pools;
+  struct Relays *relays;
   Map tails; // for --verify: bodies by address
 } Rewriting;
 
@@ -144,15 +149,20 @@ const char *scan_unwinding(Scan *scan);
 void arm_inspect(Program *program);
 uint64_t arm_unwind_identity(Program *program, const Section *section);
 
+// hazards.c
+void arm_find_hazards(Program *program);
+
 // narrow.c
 void arm_improve(Program *program, bool after_sharing);
 // A 16-bit instruction that does the same as this 32-bit one, but may also set flags. Or zero.
 uint32_t thumb_narrow(uint32_t code);
 
 // emit.c
-// The compiler branches over a jump where it fears that a conditional branch may not reach.
-bool insns_are_branch_pair(const Insn *skip, const Insn *jump);
 void arm_emit(Program *program, Code *code);
+
+// branches.c
+uint32_t arm_size_branch(const Fixup *fixup, const Edit *edit, const Site *site, uint32_t at_least);
+void arm_write_branch(Fixup fixup, const Site *site, uint32_t size);
 
 // read_back.c
 bool arm_read_transfer(const Program *program, ImageView view, Readback *found);

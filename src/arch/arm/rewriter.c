@@ -72,12 +72,13 @@ static const uint8_t links[] = {THUMB_LR};
 
 // Rewriting changes no register but lr and the flags, so all others may as well be live.
 const Rewriter arm_rewriter = {
-    .arguments = (1 << THUMB_LR) - 1,
+    .arguments = ((1 << THUMB_LR) - 1) | THUMB_FLAGS,
     .kept = (1 << THUMB_LR) - 1,
     .links = links,
     .link_count = COUNT_OF(links),
     .code_alignment = 2,
     .flags = THUMB_FLAGS,
+    .crosses_jumps = true,
     .decode = arm_scan,
     .only_transfers = only_transfers,
     .inspect = arm_inspect,

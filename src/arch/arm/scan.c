@@ -268,6 +268,11 @@ static const char *scan_spans(Scan *scan) {
   FOR_EACH (const Symbol *symbol, scan->code->symbols) {
     int next = arm_mapping_kind(symbol);
     if (!next || next == kind || symbol->value >= size) continue;
+    // The GNU assembler may mark data only from where it first fills some.
+    if (!kind && next == 'd') {
+      kind = next;
+      continue;
+    }
     const char *problem = scan_span(scan, kind, start, (uint32_t)symbol->value);
     if (problem) return problem;
     kind = next;

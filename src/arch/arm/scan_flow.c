@@ -59,6 +59,24 @@ static void find_padding(const Scan *scan) {
   }
 }
 
+// Zeros that control would run into, or that follow a trap, are there for a callee or a handler.
+static void find_inline_arguments(const Scan *scan) {
+  const InsnList *insns = &scan->code->insns;
+  for (size_t i = 1; i < insns->count; i++) {
+    Insn *insn = &insns->items[i];
+    const Insn *before = insn - 1, *after = i + 1 < insns->count ? insn + 1 : NULL;
+    if (insn->flow != FLOW_PADDING || before->flow == FLOW_PADDING) continue;
+    bool precedes_code = after && after->flow != FLOW_DATA &&
+                         scan_in_one_function(scan, before->offset, after->offset);
+    bool is_covered = scan_next_bound(scan, before->offset) > insn->offset;
+    if ((precedes_code && insn_continues(before)) ||
+        (is_covered && before->reads == ALL_REGISTERS && !load16(insn->bytes))) {
+      insn->flow = FLOW_DATA;
+      insn->operand = KIND_BLOB;
+    }
+  }
+}
+
 // For each instruction, how much the padding up to it could grow in all.
 static uint32_t *possible_growth(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
@@ -130,6 +148,7 @@ const char *scan_flow(Scan *scan) {
   FOR_EACH (const Symbol *symbol, scan->code->symbols)
     if (symbol->type == STT_FUNC || symbol->binding != STB_LOCAL)
       mark_target(scan, symbol->value, 0);
+  find_inline_arguments(scan);
   find_padding(scan);
   const uint32_t *growth = possible_growth(scan);
   FOR_EACH_REF (Insn *insn, scan->code->insns)

@@ -29,8 +29,7 @@ static void after_load(Link *link) {
 
 static void refuse_arm_state(Link *link) {
   FOR_EACH (const InputFile *file, link->files)
-    for (uint32_t i = 1; i < file->first_global; i++) {
-      const Symbol *symbol = &file->locals[i];
+    FOR_EACH_REF (const Symbol *symbol, file->named_locals) {
       const Section *section = symbol->section;
       if (section && section->live && arm_mapping_kind(symbol) == 'a' &&
           symbol->value < section->size)
@@ -50,6 +49,7 @@ static void before_layout(Link *link) {
 
 static bool after_round(Link *link) {
   bool changed = arm_update_pools(link);
+  arm_update_relays(link);
   changed |= arm_update_veneers(link);
   changed |= arm_update_call_sites(link);
   return arm_update_index(link) || changed;

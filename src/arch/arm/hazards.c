@@ -1,0 +1,199 @@
+// Finds code that counts on its own bytes, addresses or timing in ways that no relocation shows.
+// Compilers write little of it, but start-up code, kernels and drivers do.
+#include "arch/arm/rewrite.h"
+#include "arch/arm/thumb.h"
+
+enum { LEAST_FILL = 12, MAX_COUNTING_LOOP = 8, LOOK_BACK = 4 };
+
+// Nothing in the section moves or goes.
+static void freeze_section(const Code *code, const char *reason) {
+  FOR_EACH_REF (Function *function, code->functions) {
+    function_freeze(function, reason);
+    function->has_unseen_callers = true;
+  }
+}
+
+static bool has_computed_jump(const Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_SWITCH) return true;
+  return false;
+}
+
+// What a relocation in `from` says about the code whose address it gives to the program.
+static void check_address(const Code *code, const Code *from, const Reloc *reloc) {
+  const Symbol *symbol = reloc->symbol;
+  Insn *insn = code_insn_at(code, symbol->value + (uint64_t)reloc->addend);
+  if (!insn || (symbol->type == STT_FUNC && insn->offset != symbol->value)) {
+    freeze_section(code, "the program may read it as data");
+  } else if (insn->flow == FLOW_DATA || insn->flow == FLOW_PADDING) {
+    function_freeze(insn->function, "its data is used from elsewhere");
+  } else if (insn != insn->function->first) {
+    const Insn *source = from ? code_insn_at(from, reloc->offset) : NULL;
+    // Only a table of cases is harmless. A fault handler may compare the pc with a label.
+    if ((from && !(source && insn_kind_is(source, KIND_CASE_LABEL))) ||
+        !has_computed_jump(insn->function))
+      function_freeze(insn->function, "the address of a label is taken");
+  }
+}
+
+static void check_addresses(const Program *program) {
+  FOR_EACH (const Section *section, program->link->sections) {
+    if (!section->live || !section_is_allocated(section) || section->passive || section->link_order)
+      continue;
+    FOR_EACH_REF (const Reloc *reloc, section->relocs) {
+      if ((reloc->symbol->type == STT_FUNC && !reloc->addend) ||
+          program->rewriter->only_transfers(reloc->type))
+        continue;
+      const Code *code = code_of(program, reloc->symbol->section);
+      if (code) check_address(code, code_of(program, section), reloc);
+    }
+  }
+}
+
+// The assembler works out `end - start` itself, so a label without a use may be such a bound. Or it
+// is there for another image, or for a tool that patches this one.
+static void check_label(const Code *code, const Symbol *label) {
+  const Insn *insn = code_insn_at(code, label->value);
+  if (label->type == STT_FUNC || arm_mapping_kind(label)) return;
+  bool ends_function = false;
+  FOR_EACH_REF (const Function *function, code->functions)
+    ends_function |=
+        function->symbol && function->symbol->value + function->symbol->size == label->value;
+  bool is_used = insn && label->binding == STB_LOCAL &&
+                 (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
+                  insn_kind_is(insn, KIND_CASE_LABEL) || insn->operand & MARK_TARGETED);
+  if (is_used) return;
+  if (!insn || ends_function) freeze_section(code, "a label marks the end of some of it");
+  else if (insn != insn->function->first)
+    function_freeze(insn->function, "has a label that it does not use");
+}
+
+// `.org` leaves only its fill behind, and what follows that has to keep its offset.
+static bool has_fill_after_code(const Code *code) {
+  uint32_t run = 0;
+  bool follows_code = false;
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    bool may_fill = insn_kind_is(insn, KIND_BLOB) || (insn->flow == FLOW_NEXT && !insn->key);
+    follows_code |= !may_fill;
+    if (!may_fill) run = 0;
+    for (uint32_t i = 0; may_fill && follows_code && i < insn->size; i++) {
+      run = insn->bytes[i] == 0 || insn->bytes[i] == 0xff ? run + 1 : 0;
+      uint32_t end = insn->offset + i + 1;
+      if (run >= LEAST_FILL && section_first_reloc(code->section, end - LEAST_FILL) ==
+                                   section_first_reloc(code->section, end))
+        return true;
+    }
+  }
+  return false;
+}
+
+static bool is_only_a_jump(const Function *function) {
+  return function->last - function->first == 1 && function->first->flow == FLOW_JUMP &&
+         function->first->size == 4;
+}
+
+static void check_section(const Code *code) {
+  FOR_EACH (const Symbol *symbol, code->symbols) check_label(code, symbol);
+  if (has_fill_after_code(code)) freeze_section(code, "has fill that may place what follows");
+  for (size_t i = 1; i < code->functions.count; i++) {
+    const Function *row = &code->functions.items[i - 1];
+    if (row->address_taken && is_only_a_jump(row) && is_only_a_jump(row + 1))
+      freeze_section(code, "holds a table of jumps");
+  }
+}
+
+// Such a function runs wherever it is copied to, and can be entered anywhere.
+static bool is_self_contained(const Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++)
+    if ((insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) &&
+        (!insn->target || insn->target->function != function))
+      return false;
+  return true;
+}
+
+static void check_loaded_addresses(const Program *program) {
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (const Insn *insn, code->insns) {
+      const Symbol *symbol = insn->ref.symbol;
+      if (insn->flow != FLOW_NEXT || !symbol || insn->flags & INSN_KEY_ONLY) continue;
+      const Code *other = code_of(program, symbol->section);
+      const Insn *start = other ? code_insn_at(other, symbol->value + insn->ref.addend) : NULL;
+      if (start && !start->function->frozen && is_self_contained(start->function))
+        function_freeze(start->function, "the program may copy it");
+    }
+}
+
+// A compiler loads the address of a case, and may set its Thumb bit. A sum may lead anywhere.
+static bool jumps_to_a_sum(const Insn *jump) {
+  Thumb thumb = insn_decode(jump);
+  bool goes_to_register = thumb.op == OP_JUMP_REGISTER && !thumb.loads;
+  for (const Insn *insn = jump;
+       goes_to_register && insn > jump->function->first && jump - insn < LOOK_BACK;) {
+    if (!((--insn)->writes & thumb.reads)) continue;
+    bool sets_bit = (insn->key & 0xffc0) == 0x4300 || (insn->key & 0xffe0f0ff) == 0xf0400001;
+    bool is_move = (insn->key & 0xff00) == 0x4600 || insn->key < 0x40;
+    return insn->reads && !(insn->flags & INSN_LOADS) && !sets_bit && !is_move;
+  }
+  return false;
+}
+
+static bool is_running_nop(const Insn *insn) {
+  return insn->flow == FLOW_NEXT && insn->flags & INSN_UNSHARED && insn_decode(insn).op == OP_NOP;
+}
+
+// One no-op is what unoptimised code has, and a few may align the head of a loop.
+static bool starts_a_pause(const Insn *insn) {
+  const Insn *end = insn;
+  while (end < insn->function->last && is_running_nop(end)) end++;
+  if (end - insn < 2 || end == insn->function->last) return false;
+  uint64_t alignment = MIN(insn->function->code->section->alignment, end->offset & -end->offset);
+  return !(end->operand & MARK_TARGETED) || end->offset - insn->offset >= alignment;
+}
+
+// The loop does nothing but count, in a volatile variable on the stack or in a pair of registers.
+static bool closes_a_count(const Insn *branch) {
+  const Insn *head = branch->target;
+  if (branch->flow != FLOW_JUMP || !head || head->function != branch->function || head > branch ||
+      branch - head >= MAX_COUNTING_LOOP)
+    return false;
+  Registers written = 0;
+  bool stores = false, carries = false;
+  for (const Insn *insn = head; insn < branch; insn++) {
+    bool accesses = insn->flags & (INSN_LOADS | INSN_STORES);
+    if (!insn_continues(insn) || insn_is_call(insn) || insn->stack_change ||
+        (accesses && !(insn->flags & INSN_USES_STACK) && !is_running_nop(insn)))
+      return false;
+    stores |= insn->flags & INSN_STORES;
+    carries |= insn->flow == FLOW_NEXT && insn->reads & THUMB_C &&
+               insn->writes & insn->reads & 0xffff && !(insn->flags & INSN_CONDITIONAL) &&
+               (insn->size == 4 || insn->writes & THUMB_V);
+    written |= insn->writes & ~(Registers)THUMB_FLAGS;
+  }
+  return __builtin_popcountll(written) == (carries ? 2 : 1) && (carries || stores);
+}
+
+static void check_function(Function *function) {
+  for (const Insn *insn = function->first; insn < function->last; insn++) {
+    if (insn->flow == FLOW_PADDING) continue;
+    if (insn_kind(insn) == KIND_BLOB) {
+      function_freeze(function, "holds data of unknown extent");
+      // A callee that finds its arguments there returns to a place of its own choice.
+      if (insn > function->first && insn[-1].flow == FLOW_CALL && insn[-1].target)
+        insn[-1].target->function->live_at_return |= THUMB_FLAGS;
+    }
+    if (function->has_cases && (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_SWITCH) &&
+        jumps_to_a_sum(insn))
+      function_freeze(function, "jumps to an address that it works out");
+    if (starts_a_pause(insn)) function_freeze(function, "pauses with no-ops");
+    if (closes_a_count(insn)) function_freeze(function, "it has a delay loop");
+  }
+}
+
+void arm_find_hazards(Program *program) {
+  check_addresses(program);
+  check_loaded_addresses(program);
+  FOR_EACH (const Code *code, program->codes) {
+    check_section(code);
+    FOR_EACH_REF (Function *function, code->functions) check_function(function);
+  }
+}
