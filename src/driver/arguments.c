@@ -300,6 +300,7 @@ static void find_output(Link *link, ArgumentList arguments) {
       link->options.incremental = (Relink)argument.option->value;
   }
   TextList inputs = {0};
+  FOR_EACH (const char *path, link->options.response_files) VEC_PUSH(link->arena, inputs, path);
   FOR_EACH (Argument argument, arguments) {
     const Option *option = argument.option;
     if (!option || (option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT))
@@ -329,7 +330,8 @@ static _Noreturn void run_host_linker(Link *link, int argc, char **argv) {
 }
 
 bool parse_arguments(Link *link, int argc, char **argv) {
-  TextList words = expand_response_files(link->arena, link->diag, argc, argv);
+  TextList words =
+      expand_response_files(link->arena, link->diag, argc, argv, &link->options.response_files);
   ArgumentList arguments = match_options(link->arena, words);
   if (is_host_link(argv[0], arguments)) run_host_linker(link, argc, argv);
   FOR_EACH (Argument argument, arguments)

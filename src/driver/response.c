@@ -10,7 +10,7 @@
 typedef struct Expansion {
   Arena *arena;
   Diag *diag;
-  TextList words;
+  TextList words, *files;
 } Expansion;
 
 static void add_word(Expansion *expansion, const char *word, unsigned depth);
@@ -33,6 +33,9 @@ static void add_file(Expansion *expansion, const char *path, unsigned depth) {
   Diag *diag = expansion->diag;
   if (depth > MAX_RESPONSE_DEPTH)
     diag_fatal(diag, "%s: response files are nested more than %d deep", path, MAX_RESPONSE_DEPTH);
+  if (expansion->files->count == MAX_RESPONSE_FILES)
+    diag_fatal(diag, "%s: more than %d response files were read", path, MAX_RESPONSE_FILES);
+  VEC_PUSH(expansion->arena, *expansion->files, path);
   Bytes bytes;
   if (!file_read(expansion->arena, path, &bytes))
     diag_fatal(diag, "cannot read response file %s: %s", path, strerror(errno));
@@ -60,8 +63,8 @@ static void add_word(Expansion *expansion, const char *word, unsigned depth) {
   else VEC_PUSH(expansion->arena, expansion->words, word);
 }
 
-TextList expand_response_files(Arena *arena, Diag *diag, int argc, char **argv) {
-  Expansion expansion = {.arena = arena, .diag = diag};
+TextList expand_response_files(Arena *arena, Diag *diag, int argc, char **argv, TextList *files) {
+  Expansion expansion = {.arena = arena, .diag = diag, .files = files};
   for (int i = 1; i < argc; i++) add_word(&expansion, argv[i], 0);
   return expansion.words;
 }

@@ -74,6 +74,7 @@ typedef struct Options {
   VEC(Plugin) plugins;
   VEC(TargetOption) target_options;
   uint64_t threads;
+  TextList response_files;
 
   // Symbols
   TextList undefined, required, wrapped, traced_symbols, may_be_undefined;

@@ -44,6 +44,8 @@ static void start_file(Parser *p, ScriptPlace place, const char *name) {
   for (size_t i = 0; i < folders.count && !file_exists(path); i++)
     path = arena_format(p->arena, "%s/%s", folders.items[i], name);
   if (!file_exists(path)) lex_fail(p, place, "cannot find linker script %s", name);
+  if (p->script->files_read.count >= MAX_SCRIPT_FILES)
+    lex_fail(p, place, "more than %d scripts were read", MAX_SCRIPT_FILES);
   Bytes text;
   if (!file_read(p->arena, path, &text))
     lex_fail(p, place, "cannot read linker script %s: %s", path, strerror(errno));

@@ -70,7 +70,7 @@ typedef enum ExprKind {
   EXPR_CONDITION,
 } ExprKind;
 
-enum { MAX_EXPR_DEPTH = 1000, MAX_INCLUDE_DEPTH = 16 };
+enum { MAX_EXPR_DEPTH = 1000, MAX_INCLUDE_DEPTH = 16, MAX_SCRIPT_FILES = 10000 };
 
 // The parser bounds the depth of the tree, so that walks may recurse.
 typedef struct Expr {

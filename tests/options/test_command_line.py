@@ -46,7 +46,7 @@ def test_one_dash_and_o_always_names_the_output(rv32):
     ("-T nowhere.ld", "cannot find linker script nowhere.ld"),
 ])
 def test_a_bad_option_is_refused_and_the_stale_image_goes(rv32, options, message):
-    rv32.file("failed.elf", "stale")
+    rv32.ld(rv32.asm(CODE), output="failed.elf")
     assert message in rv32.ld_error(rv32.asm(CODE), options)
 
 
