@@ -84,7 +84,7 @@ static Value segment_start(Evaluator *evaluator, const Expr *expr) {
 static uint64_t headers_size(Link *link) {
   bool is_64bit = link->target->is_64bit;
   size_t segments =
-      link->script.segments.count ? link->script.segments.count : MAX(link->segments.count, 2);
+      link->script.segments.count ? link->script.segments.count : MAX(link->segments.count, 1);
   link->headers_size =
       MAX(link->headers_size, elf_header_size(is_64bit) + segments * elf_segment_size(is_64bit));
   return link->headers_size;
