@@ -3,6 +3,8 @@
 //
 // Edits delete the FDEs of code that is gone, and the CIEs that are then unused or repeat an
 // earlier one. Pointers to CIEs have no relocations, so they are written last.
+//
+// As in GNU ld, code does not keep its table alive: a script that wants unwinding says KEEP.
 #include "layout/eh_frame.h"
 
 #include "base/text.h"
@@ -37,7 +39,6 @@ static void keep_targets(Link *link, Section *code, const Section *section,
 
 static void add_table(Link *link, EhFrames *all, Section *section) {
   Table *table = NEW(link->arena, Table);
-  section->keep = true;
   if (!frames_read(link, section, &table->frames)) {
     diag_warning(link->diag, "%s: .eh_frame cannot be read, so all the code it describes is kept",
                  section->file->name);

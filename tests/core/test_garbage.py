@@ -119,3 +119,13 @@ def test_a_symbol_in_an_emptied_section_keeps_its_address(rv32):
                         .data : { begin = .; *(.data) end = .; } >ram AT>flash
                     }""")
     assert image["begin"] == image["end"] == 0x20000000
+
+
+@pytest.mark.parametrize("rule, stays", [
+    ("", False), (".eh_frame : { *(.eh_frame) }", False),
+    (".eh_frame : { KEEP(*(.eh_frame)) }", True)])
+def test_unwind_tables_stay_only_under_keep(rv32, rule, stays):
+    code = rv32.asm(".globl _start; _start: .cfi_startproc; ret; .cfi_endproc")
+    image = rv32.ld_like_gnu(code, "--gc-sections -e _start",
+                             script=f"SECTIONS {{ .text : {{ *(.text) }} {rule} }}")
+    assert (".eh_frame" in image.sections) == stays
