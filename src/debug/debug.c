@@ -34,7 +34,7 @@ uint64_t debug_dead_marker(const Link *link, const Section *debug_section) {
 }
 
 typedef struct FileState {
-  bool has_debug_sections, has_changed_code, has_dropped_code;
+  bool has_debug_sections, has_changed_code, has_dropped_code, has_renamings;
 } FileState;
 
 static bool is_written_debug(const Section *section) {
@@ -48,6 +48,7 @@ static FileState survey(const Link *link, const InputFile *file) {
     if (!section) continue;
     if (section_is_code(section)) {
       state.has_changed_code |= code_outruns_relocations(link, section);
+      state.has_renamings |= code_home(section)->rework != NULL;
       state.has_dropped_code |= section->size && !code_home(section)->live;
     } else if (!state.has_debug_sections) state.has_debug_sections = is_written_debug(section);
   }
@@ -64,9 +65,10 @@ static bool follow_changed(Link *link, Section *section, CompileUnit *unit) {
 static void follow_file(Link *link, const InputFile *file, bool is_low) {
   FileState state = survey(link, file);
   if (!state.has_debug_sections) return;
-  bool is_changed = state.has_changed_code;
+  bool is_changed = state.has_changed_code || state.has_renamings;
   DeadCode dead = is_changed ? dead_code_of(link, file) : (DeadCode){0};
   CompileUnit unit = is_changed ? compile_units_open(link, file) : (CompileUnit){0};
+  unit.has_renamings = state.has_renamings;
   // GDB would set breakpoints on lines at the marker, and those addresses wrap around to live code.
   bool lines_change = is_changed || (is_low && state.has_dropped_code);
   for (uint32_t i = 0; i < file->section_count; i++) {

@@ -51,7 +51,7 @@ void table_replace(DebugTable *table, uint64_t at, uint64_t old_size, Bytes byte
   bool is_free = true;
   for (uint64_t i = 0; i < old_size; i++) is_free &= set_bit(table, &table->edited, at + i);
   if (!is_free) return;
-  table->has_grown |= bytes.size > old_size;
+  table->is_resized |= bytes.size != old_size;
   section_add_edit(table->link, section,
                    (Edit){.kind = EDIT_BYTES,
                           .offset = (uint32_t)at,

@@ -9,7 +9,7 @@ typedef struct DebugTable {
   Link *link;
   Fields fields;
   uint8_t *visited, *edited; // a bit for each byte
-  bool has_grown;
+  bool is_resized;
 } DebugTable;
 
 // The edits that delete whole functions of an object, by their addresses in memory.
@@ -28,6 +28,21 @@ void table_replace(DebugTable *table, uint64_t at, uint64_t old_size, Bytes byte
 void table_set(DebugTable *table, uint64_t at, size_t size, uint64_t value);
 void table_set_uleb(DebugTable *table, uint64_t at, size_t size, uint64_t value);
 
+typedef struct Span {
+  InputPlace start;
+  uint64_t length;
+} Span;
+
+typedef VEC(Span) SpanList;
+
+// Where a variable is during the input range [start, end).
+typedef struct Location {
+  uint64_t start, end;
+  Bytes expression;
+} Location;
+
+typedef VEC(Location) LocationList;
+
 // A unit of .debug_info, and the tables of its object to which it refers.
 typedef struct CompileUnit {
   DwarfUnit header;
@@ -36,6 +51,8 @@ typedef struct CompileUnit {
   DebugTable info, addresses;
   DebugTable ranges, locations;         // DWARF 5
   DebugTable old_ranges, old_locations; // DWARF 2 to 4
+  bool has_renamings;
+  LocationList renamed;
 } CompileUnit;
 
 // A field that holds an address.
@@ -49,10 +66,20 @@ typedef struct AddressField {
 CompileUnit compile_units_open(Link *link, const InputFile *file);
 AddressField unit_indexed_address(CompileUnit *unit, uint64_t index);
 void unit_set_address(const CompileUnit *unit, AddressField field, uint64_t address);
-// Follows the list that an attribute names.
-bool follow_list(CompileUnit *unit, DwarfValue attribute, bool holds_locations);
-// Corrects the lengths and indexes of DWARF 5 lists, if any has grown.
+// These follow the list that an attribute names. `views` names GCC's views of it, or is NULL.
+bool follow_ranges(CompileUnit *unit, DwarfValue attribute);
+bool follow_locations(CompileUnit *unit, DwarfValue attribute, const DwarfValue *views);
+// Appends the ranges of a list, as they are in the input.
+void read_ranges(CompileUnit *unit, DwarfValue attribute, SpanList *spans);
+// Corrects the lengths and indexes of DWARF 5 lists, if any has changed its size.
 void follow_list_headers(DebugTable *table);
+
+// False if the expression holds as it is for this code. Otherwise CompileUnit.renamed has what
+// holds instead, with gaps where nothing does.
+bool rename_location(CompileUnit *unit, Span span, Bytes expression);
+// For an attribute whose one expression has to hold for all of this code. False if it is dropped.
+bool follow_single_location(CompileUnit *unit, const SpanList *spans, DwarfValue value);
+void drop_location(CompileUnit *unit, DwarfValue value);
 
 // Fills a linker-made .debug_frame section.
 void describe_shared_code(Link *link, Section *section);

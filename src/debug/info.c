@@ -4,12 +4,18 @@
 
 #include "debug/follow.h"
 
-enum { DW_TAG_GNU_call_site = 0x4109 };
+enum {
+  DW_TAG_call_site = 0x48,
+  DW_TAG_call_site_parameter,
+  DW_TAG_GNU_call_site = 0x4109,
+  DW_TAG_GNU_call_site_parameter,
+};
 enum { DW_UT_compile = 1, DW_UT_partial = 3, DW_UT_skeleton };
 enum {
   DW_AT_location = 0x02,
   DW_AT_low_pc = 0x11,
   DW_AT_high_pc = 0x12,
+  DW_AT_upper_bound = 0x2f,
   DW_AT_frame_base = 0x40,
   DW_AT_static_link = 0x48,
   DW_AT_entry_pc = 0x52,
@@ -18,12 +24,17 @@ enum {
   DW_AT_rnglists_base = 0x74,
   DW_AT_dwo_name = 0x76,
   DW_AT_call_return_pc = 0x7d,
+  DW_AT_call_pc = 0x81,
   DW_AT_loclists_base = 0x8c,
+  DW_AT_GNU_call_site_value = 0x2111,
+  DW_AT_GNU_call_site_target_clobbered = 0x2114,
   DW_AT_GNU_dwo_name = 0x2130,
+  DW_AT_GNU_locviews = 0x2137,
 };
 
 typedef struct Abbreviation {
   uint64_t code, tag;
+  bool has_children;
   Reader attributes;
 } Abbreviation;
 
@@ -34,9 +45,18 @@ typedef struct Attribute {
   DwarfValue value;
 } Attribute;
 
+// The code for which an entry's single locations hold.
+typedef struct Scope {
+  Span span;
+  DwarfValue ranges; // in place of that, unless its form is zero
+} Scope;
+
 typedef struct Entry {
   uint64_t tag;
+  bool has_children;
   VEC(Attribute) attributes;
+  VEC(Scope) scopes; // of the entries that hold it, and then its own
+  SpanList spans;
 } Entry;
 
 static bool next_attribute(Reader *in, uint64_t *name, uint64_t *form) {
@@ -57,8 +77,8 @@ static Abbreviations read_abbreviations(Arena *arena, InputPlace place) {
   reader_seek(&in, place.offset);
   for (uint64_t code, name, form; (code = read_uleb(&in));) {
     uint64_t tag = read_uleb(&in);
-    read_le(&in, 1); // whether it has children
-    VEC_PUSH(arena, all, (Abbreviation){code, tag, in});
+    bool has_children = read_le(&in, 1);
+    VEC_PUSH(arena, all, (Abbreviation){code, tag, has_children, in});
     while (next_attribute(&in, &name, &form)) continue;
   }
   VEC_SORT(all, compare_codes);
@@ -74,7 +94,8 @@ static const Abbreviation *find_abbreviation(const Abbreviations *all, uint64_t 
 static bool next_entry(CompileUnit *unit, const Abbreviations *abbreviations, Entry *entry) {
   Reader *in = &unit->header.body;
   uint64_t code = 0;
-  while (!code && reader_left(in)) code = read_uleb(in);
+  if (!entry->has_children && entry->scopes.count) entry->scopes.count--;
+  while (reader_left(in) && !(code = read_uleb(in))) entry->scopes.count -= entry->scopes.count > 0;
   if (!code) return false;
   const Abbreviation *abbreviation = find_abbreviation(abbreviations, code);
   if (!abbreviation) {
@@ -82,6 +103,7 @@ static bool next_entry(CompileUnit *unit, const Abbreviations *abbreviations, En
     return false;
   }
   entry->tag = abbreviation->tag;
+  entry->has_children = abbreviation->has_children;
   entry->attributes.count = 0;
   Reader forms = abbreviation->attributes;
   for (uint64_t name, form; next_attribute(&forms, &name, &form);)
@@ -106,11 +128,37 @@ static AddressField address_of(CompileUnit *unit, DwarfValue value) {
                         field_address(&unit->info.fields, value.at, value.number)};
 }
 
-static InputPlace low_pc_of(CompileUnit *unit, const Entry *entry) {
+static const DwarfValue *find_value(const Entry *entry, uint64_t name) {
   FOR_EACH_REF (const Attribute *attribute, entry->attributes)
-    if (attribute->name == DW_AT_low_pc && is_address(attribute->value.form))
-      return address_of(unit, attribute->value).place;
-  return (InputPlace){0};
+    if (attribute->name == name) return &attribute->value;
+  return NULL;
+}
+
+static InputPlace place_of(CompileUnit *unit, const Entry *entry, uint64_t name) {
+  const DwarfValue *value = find_value(entry, name);
+  return value && is_address(value->form) ? address_of(unit, *value).place : (InputPlace){0};
+}
+
+static InputPlace low_pc_of(CompileUnit *unit, const Entry *entry) {
+  return place_of(unit, entry, DW_AT_low_pc);
+}
+
+// That of a call site is the call's last byte.
+static Scope scope_of(CompileUnit *unit, const Entry *entry) {
+  const DwarfValue *high = find_value(entry, DW_AT_high_pc),
+                   *list = find_value(entry, DW_AT_ranges);
+  InputPlace start = low_pc_of(unit, entry);
+  if (list && is_list(unit, list->form)) return (Scope){.ranges = *list};
+  if (high && is_address(high->form))
+    return (Scope){.span = {start, address_of(unit, *high).place.offset - start.offset}};
+  if (high)
+    return (Scope){.span = {start, field_distance(&unit->info.fields, high->at, high->number)}};
+  if (entry->tag != DW_TAG_call_site && entry->tag != DW_TAG_GNU_call_site)
+    return entry->scopes.count ? VEC_LAST(entry->scopes) : (Scope){0};
+  if (!start.section) start = place_of(unit, entry, DW_AT_call_return_pc);
+  return (Scope){
+      .span = {start.section ? place_plus(start, UINT64_MAX) : place_of(unit, entry, DW_AT_call_pc),
+               1}};
 }
 
 static void read_bases(CompileUnit *unit, const Entry *root) {
@@ -151,16 +199,48 @@ static void follow_address(CompileUnit *unit, const Entry *entry, const Attribut
   unit_set_address(unit, field, address);
 }
 
-static bool follow_attribute(CompileUnit *unit, const Entry *entry, const Attribute *attribute) {
+// Before DWARF 4, only its name tells an expression from other bytes.
+static bool is_expression(const Attribute *attribute) {
+  uint64_t name = attribute->name, form = attribute->value.form;
+  if (form == DW_FORM_exprloc) return true;
+  return (form == DW_FORM_block || form == DW_FORM_block1 || form == DW_FORM_block2 ||
+          form == DW_FORM_block4) &&
+         (name == DW_AT_location || name == DW_AT_frame_base || name == DW_AT_static_link ||
+          name == DW_AT_upper_bound ||
+          (name >= DW_AT_GNU_call_site_value && name <= DW_AT_GNU_call_site_target_clobbered));
+}
+
+// The location of a call's argument names the callee's register. Without it, the value is ignored.
+static void follow_expression(CompileUnit *unit, Entry *entry, const Attribute *attribute) {
+  Scope scope = VEC_LAST(entry->scopes);
+  bool is_argument =
+      entry->tag == DW_TAG_call_site_parameter || entry->tag == DW_TAG_GNU_call_site_parameter;
+  if (is_argument && attribute->name == DW_AT_location) return;
+  entry->spans.count = 0;
+  if (scope.ranges.form) read_ranges(unit, scope.ranges, &entry->spans);
+  else VEC_PUSH(unit->info.link->arena, entry->spans, scope.span);
+  if (follow_single_location(unit, &entry->spans, attribute->value)) return;
+  const DwarfValue *location = is_argument ? find_value(entry, DW_AT_location) : NULL;
+  if (location) drop_location(unit, *location);
+}
+
+static bool follow_attribute(CompileUnit *unit, Entry *entry, const Attribute *attribute) {
   DwarfValue value = attribute->value;
+  if (unit->has_renamings && is_expression(attribute)) {
+    follow_expression(unit, entry, attribute);
+    return true;
+  }
   switch (attribute->name) {
-  case DW_AT_ranges: return !is_list(unit, value.form) || follow_list(unit, value, false);
+  case DW_AT_ranges: return !is_list(unit, value.form) || follow_ranges(unit, value);
   case DW_AT_location:
+    return !is_list(unit, value.form) ||
+           follow_locations(unit, value, find_value(entry, DW_AT_GNU_locviews));
   case DW_AT_frame_base:
-  case DW_AT_static_link: return !is_list(unit, value.form) || follow_list(unit, value, true);
+  case DW_AT_static_link: return !is_list(unit, value.form) || follow_locations(unit, value, NULL);
   case DW_AT_low_pc:
   case DW_AT_high_pc:
   case DW_AT_entry_pc:
+  case DW_AT_call_pc:
   case DW_AT_call_return_pc:
     if (is_address(value.form)) follow_address(unit, entry, attribute);
     else follow_length(unit, low_pc_of(unit, entry), value);
@@ -182,8 +262,11 @@ static bool follow_unit(CompileUnit *unit, Entry *entry) {
   else if (type != DW_UT_compile && type != DW_UT_partial) return true; // types have no code
 
   Abbreviations abbreviations = read_abbreviations(unit->info.link->arena, abbreviations_place);
+  entry->scopes.count = 0;
   for (bool is_root = true; next_entry(unit, &abbreviations, entry); is_root = false) {
     if (is_root) read_bases(unit, entry);
+    Scope scope = unit->has_renamings ? scope_of(unit, entry) : (Scope){0};
+    VEC_PUSH(unit->info.link->arena, entry->scopes, scope);
     FOR_EACH_REF (const Attribute *attribute, entry->attributes)
       if (!follow_attribute(unit, entry, attribute)) return false;
   }

@@ -1,5 +1,5 @@
-// Range and location lists. Every entry stays, if only as an empty one, since GCC's location
-// views are matched to entries by position.
+// Range and location lists. GCC's location views are matched to entries by position, so every
+// entry stays, if only as an empty one, and one that is split gets more views.
 #include "debug/follow.h"
 
 // As range lists number them. Location lists have one more kind, a default, before BASE.
@@ -15,7 +15,7 @@ typedef enum EntryKind {
   ENTRY_VIEW_PAIR, // GCC's extension
 } EntryKind;
 
-enum { DW_LLE_default_location = 5 };
+enum { DW_LLE_default_location = 5, DW_LLE_start_length = 8 };
 
 typedef struct List {
   CompileUnit *unit;
@@ -23,6 +23,7 @@ typedef struct List {
   Reader in;
   Inside inside;
   InputPlace base;
+  Reader views; // a pair of numbers for each range, if there are any
 } List;
 
 // A distance, as read from the list.
@@ -63,10 +64,15 @@ static void set_distance(List *list, Distance field, uint64_t value) {
                                                                 value);
 }
 
+static uint64_t start_of(const List *list, InputPlace place, Inside inside) {
+  return inside == INSIDE_TO_START ? moved_start(place, inside)
+                                   : moved_location_start(list->table->link, place);
+}
+
 // An indexed address may also be the start of a scope.
 static uint64_t follow_start(List *list, AddressField start) {
   uint64_t address =
-      moved_start(start.place, start.table == list->table ? list->inside : INSIDE_TO_START);
+      start_of(list, start.place, start.table == list->table ? list->inside : INSIDE_TO_START);
   unit_set_address(list->unit, start, address);
   return address;
 }
@@ -86,7 +92,7 @@ static void settle_bounds(const List *list, uint64_t *start, uint64_t *end) {
 static void follow_start_end(List *list, bool is_index) {
   AddressField first = next_address(list, is_index), last = next_address(list, is_index);
   Inside inside = is_index ? INSIDE_TO_START : list->inside;
-  uint64_t start = moved_start(first.place, inside), end = moved_end(last.place, inside);
+  uint64_t start = start_of(list, first.place, inside), end = moved_end(last.place, inside);
   settle_bounds(list, &start, &end);
   unit_set_address(list->unit, first, start);
   unit_set_address(list->unit, last, end);
@@ -105,7 +111,7 @@ static void follow_offset_pair(List *list) {
   Distance first = next_distance(list), last = next_distance(list);
   if (!code_outruns_relocations(list->table->link, list->base.section)) return;
   uint64_t base = moved_start(list->base, INSIDE_TO_START);
-  uint64_t start = moved_start(place_plus(list->base, first.value), list->inside);
+  uint64_t start = start_of(list, place_plus(list->base, first.value), list->inside);
   uint64_t end = moved_end(place_plus(list->base, last.value), list->inside);
   start = MAX(start, base) - base;
   end = MAX(end, base) - base;
@@ -114,23 +120,97 @@ static void follow_offset_pair(List *list) {
   set_distance(list, last, end);
 }
 
-static void follow_old_list(List *list, bool holds_locations) {
+static Span read_range(List *list, uint64_t kind) {
+  if (kind == ENTRY_OFFSET_PAIR) {
+    uint64_t first = next_distance(list).value;
+    return (Span){place_plus(list->base, first), next_distance(list).value - first};
+  }
+  bool is_index = kind < ENTRY_OFFSET_PAIR;
+  InputPlace start = next_address(list, is_index).place;
+  if (kind == ENTRY_START_LENGTH || kind == ENTRY_START_INDEX_LENGTH)
+    return (Span){start, next_distance(list).value};
+  return (Span){start, next_address(list, is_index).place.offset - start.offset};
+}
+
+static bool has_range(uint64_t kind) {
+  return kind > ENTRY_BASE_INDEX && kind < ENTRY_VIEW_PAIR && kind != ENTRY_BASE;
+}
+
+// Before DWARF 5, an entry's values tell its kind. Of one that sets the base, this reads the mark.
+static EntryKind old_kind(List *list) {
   const Fields *fields = &list->table->fields;
   size_t size = list->unit->header.address_size;
-  while (!list->in.failed && table_visit(list->table, list->in.at)) {
-    Reader ahead = list->in;
-    InputPlace first = read_address(fields, &ahead, size),
-               last = read_address(fields, &ahead, size);
-    if (!first.section && !first.offset && !last.section && !last.offset) return;
-    if (!first.section && sign_extend(first.offset, 8 * (unsigned)size) == -1) {
-      read_bytes(&list->in, size);
-      follow_base(list, false);
-      continue;
-    }
-    if (list->base.section) follow_offset_pair(list);
-    else follow_start_end(list, false);
-    if (holds_locations) read_bytes(&list->in, read_le(&list->in, 2));
+  Reader ahead = list->in;
+  InputPlace first = read_address(fields, &ahead, size), last = read_address(fields, &ahead, size);
+  if (!first.section && !first.offset && !last.section && !last.offset) return ENTRY_END;
+  if (first.section || sign_extend(first.offset, 8 * (unsigned)size) != -1)
+    return list->base.section ? ENTRY_OFFSET_PAIR : ENTRY_START_END;
+  read_bytes(&list->in, size);
+  return ENTRY_BASE;
+}
+
+static Bytes read_expression(List *list) {
+  uint64_t size = list->unit->header.version < 5 ? read_le(&list->in, 2) : read_uleb(&list->in);
+  return (Bytes){read_bytes(&list->in, size), size};
+}
+
+static bool has_relocation(const Fields *fields, uint64_t from, uint64_t to) {
+  while (from < to && field_address(fields, from, UINT64_MAX).offset == UINT64_MAX) from++;
+  return from < to;
+}
+
+static void put_location(const List *list, Buffer *out, uint64_t start, uint64_t end,
+                         Bytes expression) {
+  size_t size = list->unit->header.address_size;
+  settle_bounds(list, &start, &end);
+  if (list->unit->header.version < 5) {
+    put_le(out, size, start);
+    put_le(out, size, end);
+    put_le(out, 2, expression.size);
+  } else {
+    put_le(out, 1, DW_LLE_start_length);
+    put_le(out, size, start);
+    put_uleb(out, end - start);
+    put_uleb(out, expression.size);
   }
+  put_bytes(out, expression.data, expression.size);
+}
+
+// The first and the last of the entries that take the place of one keep its views.
+static void pass_views(List *list, size_t entries) {
+  size_t at = list->views.at;
+  uint64_t first = read_uleb(&list->views), last = read_uleb(&list->views);
+  if (list->views.failed || entries < 2) return;
+  Buffer out = {.arena = list->table->link->arena};
+  put_uleb(&out, first);
+  put_zeros(&out, 2 * entries - 2);
+  put_uleb(&out, last);
+  table_replace(list->table, at, list->views.at - at, buffer_bytes(&out));
+}
+
+// Writes an entry anew, perhaps as several, if its registers were renamed. Otherwise reads nothing.
+static bool rename_entry(List *list, size_t entry_at, uint64_t kind) {
+  CompileUnit *unit = list->unit;
+  List ahead = *list;
+  Span span = read_range(&ahead, kind);
+  Section *code = span.start.section;
+  Bytes expression = read_expression(&ahead);
+  if (ahead.in.failed || !rename_location(unit, span, expression)) {
+    pass_views(list, 1);
+    return false;
+  }
+  list->in = ahead.in;
+  if (has_relocation(&list->table->fields, list->in.at - expression.size, list->in.at))
+    unit->renamed.count = 0;
+  uint64_t base = unit->header.version < 5 ? moved_start(list->base, INSIDE_TO_START) : 0;
+  Buffer out = {.arena = list->table->link->arena};
+  FOR_EACH (Location part, unit->renamed)
+    put_location(list, &out, start_of(list, (InputPlace){code, part.start}, list->inside) - base,
+                 moved_end((InputPlace){code, part.end}, list->inside) - base, part.expression);
+  if (!unit->renamed.count) put_location(list, &out, 1, 1, (Bytes){0});
+  table_replace(list->table, entry_at, list->in.at - entry_at, buffer_bytes(&out));
+  pass_views(list, unit->renamed.count);
+  return true;
 }
 
 // Returns whether the entry is of a kind that has a range.
@@ -151,15 +231,8 @@ static bool follow_entry(List *list, uint64_t kind) {
   }
 }
 
-static void follow_new_list(List *list, bool holds_locations) {
-  while (!list->in.failed && table_visit(list->table, list->in.at)) {
-    uint64_t kind = read_le(&list->in, 1);
-    if (kind == ENTRY_END) return;
-    bool is_default = holds_locations && kind == DW_LLE_default_location;
-    if (holds_locations && kind > DW_LLE_default_location) kind--;
-    if ((is_default || follow_entry(list, kind)) && holds_locations)
-      read_bytes(&list->in, read_uleb(&list->in));
-  }
+static uint64_t next_kind(List *list) {
+  return list->unit->header.version < 5 ? old_kind(list) : read_le(&list->in, 1);
 }
 
 static uint64_t list_offset(const CompileUnit *unit, const DebugTable *table,
@@ -171,16 +244,49 @@ static uint64_t list_offset(const CompileUnit *unit, const DebugTable *table,
   return base + read_distance(&table->fields, &in, unit->header.offset_size);
 }
 
-bool follow_list(CompileUnit *unit, DwarfValue attribute, bool holds_locations) {
+static List open_list(CompileUnit *unit, DebugTable *table, DwarfValue attribute, Inside inside) {
+  return (List){unit, table, fields_reader(&table->fields, list_offset(unit, table, attribute)),
+                inside, .base = unit->base};
+}
+
+static List open_ranges(CompileUnit *unit, DwarfValue attribute) {
+  return open_list(unit, unit->header.version < 5 ? &unit->old_ranges : &unit->ranges, attribute,
+                   INSIDE_TO_START);
+}
+
+void read_ranges(CompileUnit *unit, DwarfValue attribute, SpanList *spans) {
+  List list = open_ranges(unit, attribute);
+  for (uint64_t kind; (kind = next_kind(&list)) != ENTRY_END && kind < ENTRY_VIEW_PAIR;) {
+    if (!has_range(kind)) {
+      list.base = next_address(&list, kind == ENTRY_BASE_INDEX).place;
+      continue;
+    }
+    Span span = read_range(&list, kind);
+    VEC_PUSH(unit->info.link->arena, *spans, span);
+  }
+}
+
+bool follow_ranges(CompileUnit *unit, DwarfValue attribute) {
+  List list = open_ranges(unit, attribute);
+  for (uint64_t kind;
+       table_visit(list.table, list.in.at) && (kind = next_kind(&list)) != ENTRY_END;)
+    follow_entry(&list, kind);
+  return !list.in.failed;
+}
+
+bool follow_locations(CompileUnit *unit, DwarfValue attribute, const DwarfValue *views) {
   bool is_old = unit->header.version < 5;
-  DebugTable *table = holds_locations ? (is_old ? &unit->old_locations : &unit->locations)
-                                      : (is_old ? &unit->old_ranges : &unit->ranges);
-  List list = {.unit = unit,
-               .table = table,
-               .in = fields_reader(&table->fields, list_offset(unit, table, attribute)),
-               .inside = holds_locations ? INSIDE_TO_LAST_BYTE : INSIDE_TO_START,
-               .base = unit->base};
-  (is_old ? follow_old_list : follow_new_list)(&list, holds_locations);
+  DebugTable *table = is_old ? &unit->old_locations : &unit->locations;
+  List list = open_list(unit, table, attribute, INSIDE_TO_LAST_BYTE);
+  if (views) list.views = fields_reader(&table->fields, list_offset(unit, table, *views));
+  for (size_t at; table_visit(table, at = list.in.at);) {
+    uint64_t kind = next_kind(&list);
+    if (kind == ENTRY_END) break;
+    bool is_default = !is_old && kind == DW_LLE_default_location;
+    if (!is_old && kind > DW_LLE_default_location) kind--;
+    if (has_range(kind) && unit->has_renamings && rename_entry(&list, at, kind)) continue;
+    if (is_default || follow_entry(&list, kind)) read_expression(&list);
+  }
   return !list.in.failed;
 }
 
@@ -199,7 +305,7 @@ static void follow_list_header(DebugTable *table, const Section *laid_out, Dwarf
 }
 
 void follow_list_headers(DebugTable *table) {
-  if (!table->has_grown) return;
+  if (!table->is_resized) return;
   Section *section = table->fields.section;
   section_sort_edits(section);
   section_place(section, 0);

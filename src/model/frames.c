@@ -69,13 +69,6 @@ bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *recor
   return !in.failed;
 }
 
-// The called body that an edit stands for, or NULL.
-static const SharedCode *body_called_by(const Link *link, const Edit *edit) {
-  const Symbol *symbol = edit ? edit->reloc.symbol : NULL;
-  const SharedCode *shared = symbol ? shared_code_of(link, symbol->section) : NULL;
-  return shared && shared->is_called ? shared : NULL;
-}
-
 void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start,
                              FrameRules *rules) {
   size_t at = 0;

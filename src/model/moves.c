@@ -39,6 +39,12 @@ bool code_outruns_relocations(const Link *link, const Section *section) {
   return home && home->live && section_is_code(home) && home->edits.count;
 }
 
+const SharedCode *body_called_by(const Link *link, const Edit *edit) {
+  const Symbol *symbol = edit ? edit->reloc.symbol : NULL;
+  const SharedCode *shared = symbol ? shared_code_of(link, symbol->section) : NULL;
+  return shared && shared->is_called ? shared : NULL;
+}
+
 static uint64_t moved(InputPlace place, Inside inside, bool is_end) {
   if (!place.section) return place.offset;
   const Section *home = code_home(place.section);
@@ -52,6 +58,14 @@ static uint64_t moved(InputPlace place, Inside inside, bool is_end) {
 
 uint64_t moved_start(InputPlace place, Inside inside) { return moved(place, inside, false); }
 uint64_t moved_end(InputPlace place, Inside inside) { return moved(place, inside, true); }
+
+// While a body runs, a location that starts within it may not hold yet.
+uint64_t moved_location_start(const Link *link, InputPlace place) {
+  const SharedCode *called =
+      place.section ? body_called_by(link, section_edit_at(code_home(place.section), place.offset))
+                    : NULL;
+  return moved_start(place, called && !called->ends_in_call ? INSIDE_TO_END : INSIDE_TO_LAST_BYTE);
+}
 
 uint64_t moved_length(InputPlace place, uint64_t length) {
   uint64_t start = moved_start(place, INSIDE_TO_START);

@@ -4,7 +4,8 @@
 //
 // - Lines and scopes go to its start, so that a breakpoint stops before their code runs.
 // - Variables' locations change at its last byte. A debugger sees the old ones when it stops at the
-//   start, and the new ones when it looks just before a return address.
+//   start. Just before a return address it sees the new ones if a callee returns there, and neither
+//   if a body does.
 // - Frame rules change at its end. A shared body's own rules lead back to the state at its start.
 #pragma once
 
@@ -14,6 +15,8 @@
 const Section *code_home(const Section *section);
 // NULL unless the section is a shared body.
 const struct SharedCode *shared_code_of(const Link *link, const Section *section);
+// The called body that an edit stands for, or NULL.
+const struct SharedCode *body_called_by(const Link *link, const Edit *edit);
 // Whether the place's section was left out of the output.
 bool place_is_dropped(InputPlace place);
 // Whether nothing is left of the code in [place, place + length).
@@ -26,4 +29,5 @@ typedef enum Inside { INSIDE_TO_START, INSIDE_TO_LAST_BYTE, INSIDE_TO_END } Insi
 // The addresses of a range's bounds. A place without a section stays as it is.
 uint64_t moved_start(InputPlace place, Inside inside);
 uint64_t moved_end(InputPlace place, Inside inside);
+uint64_t moved_location_start(const Link *link, InputPlace place);
 uint64_t moved_length(InputPlace place, uint64_t length);
