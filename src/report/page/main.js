@@ -141,8 +141,8 @@ function explore(report) {
                                 (shown.length === 1 ? "part" : "parts") +
                                 (gaps ? `, and ${grouped(gaps)} between sections` : "");
     showLegend(shown);
-    draw();
     table.show(shown);
+    draw(); // last, because the table can bring a scroll bar that narrows the map
   }
 
   byId("scope").append(...scopes.map(scope => element("option", {}, scope.name)));

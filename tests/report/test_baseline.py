@@ -1,0 +1,107 @@
+"""--size-baseline"""
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from report.helpers import blobs, read, rename, script
+
+# One report of each released version, of the program below. They are never written again.
+STORED = sorted((Path(__file__).parent / "stored").glob("version-*.json"))
+BEFORE = {"same": 100, "shrinks": 50, "grows": 10, "goes": 8}
+AFTER = {"same": 100, "shrinks": 20, "grows": 90, "comes": 4}
+CHANGES = textwrap.dedent("""\
+    **Flash image: 214 bytes, +46 (+27.38%)**
+
+    |  Change |  Before |   After | Region |
+    | ------: | ------: | ------: | --- |
+    |     +46 |     168 |     214 | `flash` |
+
+    |  Change |  Before |   After | Name | File | Section |
+    | ------: | ------: | ------: | --- | --- | --- |
+    |     +80 |      10 |      90 | `grows` | `main.o` | `.rodata` |
+    |     -30 |      50 |      20 | `shrinks` | `main.o` | `.rodata` |
+    |      -8 |       8 |       0 | `goes` | `main.o` | `.rodata` |
+    |      +4 |       0 |       4 | `comes` | `main.o` | `.rodata` |
+    """)
+
+
+def store(project, *objects):
+    project.ld(objects, "--size-report=old.json", script=script())
+    return project.folder / "old.json"
+
+
+def compare(project, objects, baseline, *options):
+    return project.ld(objects, "--size-baseline", baseline, options, script=script()).stdout
+
+
+def test_changes_come_largest_first(rv32):
+    old = store(rv32, blobs(rv32, BEFORE, "main"))
+    assert compare(rv32, blobs(rv32, AFTER, "main"), old) == CHANGES
+
+
+def test_stored_reports_of_every_version_open(rv32):
+    current = json.loads(store(rv32, blobs(rv32, BEFORE, "main")).read_text())["version"]
+    assert len(STORED) == current
+    for old in STORED:
+        assert compare(rv32, blobs(rv32, AFTER, "main"), old) == CHANGES
+
+
+def test_a_baseline_may_be_reformatted_and_have_fields_from_a_later_release(rv32):
+    old = store(rv32, blobs(rv32, BEFORE, "main"))
+    text = json.dumps(json.loads(old.read_text()) | {"novelty": [1]}, indent=4, sort_keys=True)
+    old.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert compare(rv32, blobs(rv32, AFTER, "main"), old) == CHANGES
+
+
+def test_the_report_may_replace_its_own_baseline(rv32):
+    old = store(rv32, blobs(rv32, BEFORE, "main"))
+    assert compare(rv32, blobs(rv32, AFTER, "main"), old, "--size-report=old.json") == CHANGES
+    assert read(rv32, "old.json")["changes"]["flash"] == {"before_bytes": 168, "after_bytes": 214}
+
+
+def test_moving_to_another_file_is_no_change(rv32):
+    old = store(rv32, blobs(rv32, BEFORE, "main"))
+    assert "Nothing changed" in compare(rv32, blobs(rv32, BEFORE, "elsewhere/renamed"), old)
+
+
+def test_statics_of_one_name_are_told_apart(rv32):
+    def objects(*sizes):
+        return [blobs(rv32, {"table": size}, name, binding="local")
+                for name, size in zip("ab", sizes)]
+
+    old = store(rv32, objects(10, 20))
+    text = compare(rv32, objects(15, 15), old)
+    assert "+5 |      10 |      15 | `table` | `a.o`" in text
+    assert "-5 |      20 |      15 | `table` | `b.o`" in text
+
+
+def test_a_long_list_ends_with_the_sum_of_the_rest(rv32):
+    old = store(rv32, blobs(rv32, {"same": 1}))
+    text = compare(rv32, blobs(rv32, {"same": 1} | {f"s{n}": n for n in range(1, 44)}), old)
+    assert text.endswith("|      +6 |         |         | 3 more | | |\n")
+
+
+def test_names_cannot_leave_their_cell(rv32):
+    old = store(rv32, blobs(rv32, {"same": 1}))
+    code = blobs(rv32, {"same": 1, "PLACEHOLDER": 2})
+    rename(code, "PLACEHOLDER", b"a|`\n<img>\x1b\xff")
+    assert r"| `` a\|`\x0a<img>\x1b\xff `` |" in compare(rv32, code, old)
+
+
+@pytest.mark.parametrize("change, message", [
+    (lambda text: text[:200], "is not a .json size report: line"),
+    (lambda text: "", "is not a .json size report"),
+    (lambda text: "[]", "it was not written by --size-report"),
+    (lambda text: text.replace('"version": 1', '"version": 99'), "it has version 99 of the format"),
+    (lambda text: text.replace('"bytes": 100', '"bytes": null'), "a name or a size is missing"),
+], ids=["cut", "empty", "foreign", "newer", "damaged"])
+def test_a_bad_baseline_is_refused(rv32, change, message):
+    rv32.file("old.json", change(STORED[0].read_text()))
+    assert message in rv32.ld_error(blobs(rv32, AFTER), "--size-baseline=old.json")
+
+
+def test_a_missing_baseline_is_refused(rv32):
+    assert "cannot open the baseline old.json" in rv32.ld_error(blobs(rv32, AFTER),
+                                                                "--size-baseline=old.json")

@@ -1,0 +1,63 @@
+"""--print-size-savings"""
+import re
+
+from harness import on
+from report.helpers import blobs, memory, read, repetitive, script
+
+PRINT = "-e run --print-size-savings"
+
+
+def savings(text):
+    return {name: int(saved) for name, saved in re.findall(r"^  (\S+) +(-?\d+) ", text, re.M)}
+
+
+@on("rv32", "m0", "uno")
+def test_the_passes_add_up_to_what_the_level_saves(project):
+    code = repetitive(project)
+    plain = project.ld(code, "-e run", script=script())
+    small = project.ld(code, PRINT, "-Oz", script=script())
+    saved = savings(small.stdout)
+    assert saved.pop("total") == sum(saved.values()) == plain.flash_size - small.flash_size
+    assert saved["--icf"] > 0 and saved["--outline"] > 0
+    assert ("--relax" in saved) == (project.board.family == "avr")
+    assert f"from {plain.flash_size} to {small.flash_size} bytes" in small.stdout
+
+
+def test_one_pass_saves_what_its_option_does(rv32):
+    code = repetitive(rv32)
+    plain = rv32.ld(code, "-e run", script=script())
+    folded = rv32.ld(code, PRINT, "--icf=safe", script=script())
+    gain = plain.flash_size - folded.flash_size
+    assert savings(folded.stdout) == {"--icf": gain, "total": gain}
+
+
+def test_a_pass_that_is_off_is_not_listed(rv32):
+    text = rv32.ld(repetitive(rv32), PRINT, "-Oz --no-outline", script=script()).stdout
+    assert "--icf" in text and "--outline" not in text
+
+
+def test_target_options_are_passes_too(uno):
+    image = uno.link(uno.c("int main(void) {}"), "-mrelax -Wl,--shrink-ivt,--print-size-savings")
+    assert savings(image.stdout)["--shrink-ivt"] > 0
+
+
+def test_a_section_at_a_fixed_address_hides_no_saving(rv32):
+    objects = [repetitive(rv32), blobs(rv32, {"settings": 4})]
+    image = rv32.ld(objects, PRINT, "-Oz --size-report=size.json", script=memory() + """
+        SECTIONS { .text : { *(.text*) } >flash  .rodata 0x8000 : { *(.rodata) } >flash
+                   .bss : { *(.bss* .sbss*) } >ram }""")
+    assert image.flash_size == 0x8004
+    assert savings(image.stdout)["--icf"] > 0
+    assert read(rv32)["savings"]["after_bytes"] == image.sections[".text"].size + 4
+
+
+@on("rv32", "m0", "uno")
+def test_code_that_is_left_alone_is_counted_by_reason(project):
+    image = project.ld(repetitive(project), PRINT, "-Oz --no-rewrite=near[12]", script=script())
+    exempt = image.symbols["near1"].size + image.symbols["near2"].size
+    assert f"Left alone: {exempt} of " in image.stdout
+    assert re.search(rf"^ +{exempt}  --no-rewrite: near[12] and 1 more$", image.stdout, re.M)
+
+
+def test_without_a_level_it_names_the_levels(rv32):
+    assert "-Os and -Oz" in rv32.ld(repetitive(rv32), PRINT, script=script()).stdout

@@ -1,0 +1,107 @@
+"""--why-live and --why-extract"""
+import textwrap
+
+import pytest
+
+from harness import WHITTLE, on
+from report.helpers import SECTIONS, blobs, memory, script
+
+
+def calls(project, name, *options, **callees):
+    """An object in which each function calls those listed for it."""
+    names = {name for caller, listed in callees.items() for name in [caller, *listed.split()]}
+    return project.c("volatile int port;" + "".join(f"void {each}(void);" for each in sorted(names)) +
+                     "".join(f"__attribute__((noinline)) void {caller}(void) {{" +
+                             "".join(f"{callee}();" for callee in listed.split()) + "port = 1; }"
+                             for caller, listed in callees.items()), "-fcommon", options, name=name)
+
+
+def why_live(project, objects, symbol, options="--gc-sections", text=script()):
+    return project.ld(objects, "-e run", options, f"'--why-live={symbol}'", script=text).stdout
+
+
+@on("rv32", "m0", "uno")
+def test_the_chain_is_a_shortest_one(project):
+    objects = [calls(project, "main", run="a log_it", a="b", b="log_it"),
+               project.archive("libc.a", calls(project, "log", log_it="dtoa", dtoa=""))]
+    assert why_live(project, objects, "dtoa") == textwrap.dedent("""\
+        dtoa in libc.a(log.o)
+          referred to by log_it in libc.a(log.o)
+          referred to by run in main.o
+          which is the entry point
+        """)
+
+
+def test_sharing_a_section_is_the_last_explanation(rv32):
+    objects = [calls(rv32, "main", run="first helper", helper="second"),
+               calls(rv32, "lib", "-fno-function-sections", first="", second="", third="")]
+    assert "second in lib.o\n  referred to by helper" in why_live(rv32, objects, "second")
+    assert "third in lib.o\n  shares its section with first" in why_live(rv32, objects, "third")
+    assert "is not live" in why_live(rv32, objects, "third", "--gc-sections -Os")
+
+
+@pytest.mark.parametrize("options, commands, reason", [
+    ("--gc-sections -u spare", "", "which --undefined asks for"),
+    ("--gc-sections", "EXTERN(spare)", "which EXTERN asks for"),
+    ("--gc-sections", "SECTIONS { .kept : { KEEP(*(.text.spare)) } >flash }",
+     "which the script keeps with KEEP"),
+    ("--gc-sections", 'ASSERT(spare != 1, "")', "on which the layout depends"),
+    ("--gc-sections -u after", "after = spare + 2;",
+     "used by the script to compute after\n  which --undefined asks for"),
+    ("", "", "which no root leads to, but without --gc-sections everything is kept"),
+    ("--gc-sections", "", "is not live: nothing in the image refers to it"),
+    ("", "SECTIONS { /DISCARD/ : { *(.text.spare) } }", "was discarded"),
+])
+def test_each_kind_of_root(rv32, options, commands, reason):
+    text = why_live(rv32, calls(rv32, "main", run="", spare=""), "spare", options,
+                    memory() + commands + SECTIONS)
+    assert text == f"spare in main.o\n  {reason}\n"
+
+
+def test_a_section_is_kept_by_its_bounds(rv32):
+    main = rv32.c("extern char __start_hooks[]; char *run(void) { return __start_hooks; }")
+    objects = [main, blobs(rv32, {"hook": 4}, section='hooks, "a"', binding="local")]
+    assert "  bounded by __start_hooks\n  referred to by run" in why_live(rv32, objects, "hook")
+
+
+def test_names_globs_and_misses(rv32):
+    code = rv32.cxx("""
+        namespace bus { __attribute__((noipa)) void send(int) {} void send(long) {} }
+        extern "C" void run() { bus::send(1); }""", name="bus")
+
+    def subjects(wanted):
+        return [line for line in why_live(rv32, code, wanted).splitlines() if line[0] != " "]
+
+    assert subjects("bus::send") == ["bus::send(int) in bus.o", "bus::send(long) in bus.o"]
+    assert subjects("_ZN3bus4sendEi") == subjects("bus::*") == ["bus::send(int) in bus.o"]
+    assert why_live(rv32, code, "recv") == "recv\n  matches no symbol in the image\n"
+
+
+def test_it_shows_who_needs_an_undefined_symbol(rv32):
+    code = calls(rv32, "main", run="grow", grow="_sbrk")
+    result = rv32.sh(WHITTLE, code, "-e run --gc-sections --why-live=_sbrk", check=False)
+    assert result.returncode == 1
+    assert result.stdout.startswith("_sbrk\n  referred to by grow in main.o\n  referred to by run")
+
+
+def test_everything_in_a_real_program_has_a_root(m4):
+    code = m4.cxx("int main() { try { throw 1; } catch (int) {} }")
+    image = m4.link(code, "'-Wl,--gc-sections,--why-live=*'", cxx=True)
+    assert "__gxx_personality_v0 in libstdc++.a" in image.stdout
+    assert "only removed code" not in image.stdout
+
+
+def test_why_extract(rv32):
+    library = rv32.archive("libc.a", calls(rv32, "printf", print="dtoa"), calls(rv32, "d", dtoa=""),
+                           calls(rv32, "u", asked=""), calls(rv32, "idle", idle=""))
+    whole = rv32.archive("whole.a", calls(rv32, "w", extra=""))
+    link = [calls(rv32, "main", run="print"), library, "-e run -u asked --whole-archive", whole]
+    text = rv32.ld(link, "--why-extract").stdout
+    assert text.startswith("reference\textracted\tsymbol\n")
+    assert sorted(line.split("\t") for line in text.splitlines()[1:]) == [
+        ["--undefined", "libc.a(u.o)", "asked"],
+        ["--whole-archive", "whole.a(w.o)", ""],
+        ["libc.a(printf.o)", "libc.a(d.o)", "dtoa"],
+        ["main.o", "libc.a(printf.o)", "print"]]
+    assert rv32.ld(link, "--why-extract=why.tsv").stdout == ""
+    assert (rv32.folder / "why.tsv").read_text() == text
