@@ -20,11 +20,33 @@ bool is_c_identifier(const char *text) {
 
 size_t glob_literal_length(const char *pattern) { return strcspn(pattern, "*?["); }
 
-bool glob_matches(const char *pattern, const char *text) {
+static bool matches_with_classes(const char *pattern, const char *text) {
   size_t literal = glob_literal_length(pattern);
   if (!pattern[literal]) return text_equal(pattern, text);
   if (text_equal(pattern + literal, "*")) return !strncmp(pattern, text, literal);
   return !fnmatch(pattern, text, 0);
+}
+
+// fnmatch would be a third of a large link, so it only gets the patterns that need it.
+bool glob_matches(const char *pattern, const char *text) {
+  const char *after_star = NULL, *tried_at = NULL;
+  for (const char *wanted = pattern, *at = text;;) {
+    if (*wanted == '*') {
+      if (!*++wanted) return true;
+      after_star = wanted;
+      tried_at = at;
+    } else if (*wanted == '[' || *wanted == '\\') {
+      return matches_with_classes(pattern, text);
+    } else if (*wanted == *at || (*wanted == '?' && *at)) {
+      if (!*wanted++) return true;
+      at++;
+    } else {
+      if (!after_star || !*tried_at) return false;
+      tried_at = *after_star == '?' ? tried_at + 1 : strchrnul(tried_at + 1, *after_star);
+      wanted = after_star;
+      at = tried_at;
+    }
+  }
 }
 
 const char *demangle(Arena *arena, const char *name) {

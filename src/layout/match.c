@@ -1,5 +1,6 @@
 // Matches sections to the script's patterns. The patterns hang in a trie of their literal
-// prefixes, so a section is tried only against those that begin as its name does.
+// prefixes, so a section is tried only against those that begin as its name does. A file's sections
+// come together, so each node works out once for each file which of its patterns take that file.
 #include "base/file.h"
 #include "base/text.h"
 #include "layout/items.h"
@@ -8,12 +9,15 @@ typedef struct Rule {
   Item *item;
   const SectionPattern *pattern; // NULL takes every section of the file
   size_t order;
+  size_t prefix; // the length of the node's prefix
 } Rule;
 
 typedef struct Node {
   char letter;
   struct Node *child, *sibling;
   VEC(Rule) rules;
+  const InputFile *file;
+  VEC(Rule *) for_file;
 } Node;
 
 static Node *child_of(const Node *node, char letter) {
@@ -24,7 +28,8 @@ static Node *child_of(const Node *node, char letter) {
 
 static void add_rule(Arena *arena, Node *node, Rule rule) {
   const char *glob = rule.pattern ? rule.pattern->glob : "";
-  for (size_t i = 0, length = strcspn(glob, "*?[\\"); i < length; i++) {
+  rule.prefix = strcspn(glob, "*?[\\");
+  for (size_t i = 0; i < rule.prefix; i++) {
     Node *child = child_of(node, glob[i]);
     if (!child) {
       child = NEW(arena, Node);
@@ -43,9 +48,9 @@ static void build_trie(Link *link, Node *root) {
     FOR_EACH (Item *item, top->output->items) {
       if (item->statement->kind != STATEMENT_PATTERN) continue;
       const InputPattern *input = &item->statement->pattern;
-      if (!input->sections.count) add_rule(link->arena, root, (Rule){item, NULL, order++});
+      if (!input->sections.count) add_rule(link->arena, root, (Rule){item, NULL, .order = order++});
       FOR_EACH_REF (const SectionPattern *pattern, input->sections)
-        add_rule(link->arena, root, (Rule){item, pattern, order++});
+        add_rule(link->arena, root, (Rule){item, pattern, .order = order++});
     }
   }
 }
@@ -60,6 +65,7 @@ static bool archive_spec_matches(Link *link, const char *spec, const char *colon
 }
 
 static bool file_matches(Link *link, const char *spec, const InputFile *file) {
+  if (spec[0] == '*' && !spec[1]) return true;
   const char *colon = strchr(spec, ':');
   if (colon) return archive_spec_matches(link, spec, colon, file);
   if (spec[glob_literal_length(spec)]) return glob_matches(spec, file->path);
@@ -84,13 +90,28 @@ bool section_pattern_matches(Link *link, const SectionPattern *pattern, const Se
          !is_excluded(link, &pattern->excluded_files, section->file);
 }
 
-static bool rule_matches(Link *link, const Rule *rule, const Section *section) {
+static void choose_rules_for(Link *link, Node *node, const InputFile *file) {
+  node->file = file;
+  node->for_file.count = 0;
+  const Item *item = NULL;
+  bool takes_file = false;
+  FOR_EACH_REF (Rule *rule, node->rules) {
+    const InputPattern *input = &rule->item->statement->pattern;
+    if (rule->item != item)
+      takes_file =
+          file_matches(link, input->file, file) && !is_excluded(link, &input->excluded_files, file);
+    item = rule->item;
+    if (takes_file && !(rule->pattern && is_excluded(link, &rule->pattern->excluded_files, file)))
+      VEC_PUSH(link->arena, node->for_file, rule);
+  }
+}
+
+static bool rule_matches(const Rule *rule, const Section *section) {
   const InputPattern *input = &rule->item->statement->pattern;
-  return (!rule->pattern || section_pattern_matches(link, rule->pattern, section)) &&
+  return (!rule->pattern ||
+          glob_matches(rule->pattern->glob + rule->prefix, section->name + rule->prefix)) &&
          (section->flags & input->required_flags) == input->required_flags &&
-         !(section->flags & input->forbidden_flags) &&
-         file_matches(link, input->file, section->file) &&
-         !is_excluded(link, &input->excluded_files, section->file);
+         !(section->flags & input->forbidden_flags);
 }
 
 typedef struct Match {
@@ -99,21 +120,24 @@ typedef struct Match {
 } Match;
 
 // With `conditions`, notes which conditional output sections would get this writable input.
-static Match match(Link *link, const Node *node, const Section *section, bool conditions) {
+static Match match(Link *link, Node *node, const Section *section, bool conditions) {
   Match found = {0};
-  for (const char *name = section->name; node; node = *name ? child_of(node, *name++) : NULL)
-    FOR_EACH_REF (Rule *rule, node->rules) {
+  for (const char *name = section->name; node; node = *name ? child_of(node, *name++) : NULL) {
+    if (!node->rules.count) continue;
+    if (node->file != section->file) choose_rules_for(link, node, section->file);
+    FOR_EACH (Rule *rule, node->for_file) {
       OutputSection *output = rule->item->output;
-      if ((output->disabled && !conditions) || !rule_matches(link, rule, section)) continue;
+      if ((output->disabled && !conditions) || !rule_matches(rule, section)) continue;
       if (conditions && output->spec->constraint)
         output->disabled = output->spec->constraint == ONLY_IF_READ_ONLY;
       if (!found.first || rule->order < found.first->order) found.first = rule;
       found.keep |= rule->item->statement->pattern.keep;
     }
+  }
   return found;
 }
 
-static void decide_conditions(Link *link, const Node *root) {
+static void decide_conditions(Link *link, Node *root) {
   bool any = false;
   FOR_EACH (Item *item, link->items) {
     if (!item->output || !item->output->spec->constraint) continue;
