@@ -93,12 +93,15 @@ void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size) {
     return memory;
   }
   void *moved = memcpy(arena_alloc(arena, new_size), memory, old_size);
-  ASAN_POISON_MEMORY_REGION(memory, old_size);
-  if (!CHECKED && taken >= LARGE) {
-    *(ArenaSpare *)memory = (ArenaSpare){arena->spares, taken};
-    arena->spares = memory;
-  }
+  arena_recycle(arena, memory, old_size);
   return moved;
+}
+
+void arena_recycle(Arena *arena, void *memory, size_t size) {
+  ASAN_POISON_MEMORY_REGION(memory, size);
+  if (CHECKED || size < LARGE) return;
+  *(ArenaSpare *)memory = (ArenaSpare){arena->spares, align_up(size, 8)};
+  arena->spares = memory;
 }
 
 void *arena_copy(Arena *arena, const void *memory, size_t size) {

@@ -29,6 +29,8 @@ typedef struct Arena {
 void *arena_alloc(Arena *arena, size_t size);
 // Moves an allocation of this arena into a larger one. The added bytes are not zeroed.
 void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size);
+// Lets later requests use an allocation of this arena that is no longer needed.
+void arena_recycle(Arena *arena, void *memory, size_t size);
 void *arena_copy(Arena *arena, const void *memory, size_t size);
 char *arena_text(Arena *arena, const char *text, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

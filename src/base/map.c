@@ -8,38 +8,53 @@ typedef struct MapEntry {
   void *value;
 } MapEntry;
 
+// Probing touches only these, so a miss is cheap and growing moves little.
+typedef struct MapSlot {
+  uint32_t hash, entry; // from 1
+} MapSlot;
+
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
-static MapEntry *probe(const Map *map, Key key) {
+static inline MapSlot *probe(const Map *map, Key key) {
   for (size_t at = key.hash;; at++) {
-    MapEntry *entry = &map->entries[at & (map->capacity - 1)];
-    if (!entry->key.bytes) return entry;
-    if (entry->key.hash == key.hash && entry->key.size == key.size &&
-        !memcmp(entry->key.bytes, key.bytes, key.size))
-      return entry;
+    MapSlot *slot = &map->slots[at & (2 * map->capacity - 1)];
+    if (!slot->entry) return slot;
+    if (slot->hash != key.hash) continue;
+    const Key *known = &map->entries[slot->entry - 1].key;
+    if (known->size == key.size && !memcmp(known->bytes, key.bytes, key.size)) return slot;
   }
 }
 
-void *map_get(const Map *map, Key key) { return map->count ? probe(map, key)->value : NULL; }
+void *map_get(const Map *map, Key key) {
+  uint32_t entry = map->count ? probe(map, key)->entry : 0;
+  return entry ? map->entries[entry - 1].value : NULL;
+}
 
 void map_reserve(Arena *arena, Map *map, size_t count) {
-  if (count * 3 <= map->capacity * 2) return;
+  if (count <= map->capacity) return;
   Map old = *map;
-  map->capacity = MAX(16, old.capacity * 2);
-  while (count * 3 > map->capacity * 2) map->capacity *= 2;
-  map->entries = NEW_ARRAY(arena, MapEntry, map->capacity);
-  for (size_t i = 0; i < old.capacity; i++)
-    if (old.entries[i].key.bytes) *probe(map, old.entries[i].key) = old.entries[i];
+  map->capacity = MAX(8, old.capacity * 2);
+  while (count > map->capacity) map->capacity *= 2;
+  map->entries = arena_grow(arena, old.entries, old.capacity * sizeof(MapEntry),
+                            map->capacity * sizeof(MapEntry));
+  map->slots = NEW_ARRAY(arena, MapSlot, 2 * map->capacity);
+  for (size_t i = 0, mask = 2 * map->capacity - 1; i < 2 * old.capacity; i++) {
+    if (!old.slots[i].entry) continue;
+    size_t at = old.slots[i].hash & mask;
+    while (map->slots[at].entry) at = (at + 1) & mask;
+    map->slots[at] = old.slots[i];
+  }
+  arena_recycle(arena, old.slots, 2 * old.capacity * sizeof(MapSlot));
 }
 
 void **map_slot(Arena *arena, Map *map, Key key) {
-  map_reserve(arena, map, map->count + 1);
-  MapEntry *entry = probe(map, key);
-  if (!entry->key.bytes) {
-    entry->key = key;
-    map->count++;
+  if (map->count == map->capacity) map_reserve(arena, map, map->count + 1);
+  MapSlot *slot = probe(map, key);
+  if (!slot->entry) {
+    map->entries[map->count++] = (MapEntry){key, NULL};
+    *slot = (MapSlot){key.hash, (uint32_t)map->count};
   }
-  return &entry->value;
+  return &map->entries[slot->entry - 1].value;
 }

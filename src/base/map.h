@@ -14,6 +14,7 @@ typedef struct Key {
 
 typedef struct Map {
   struct MapEntry *entries;
+  struct MapSlot *slots; // twice the capacity
   size_t count, capacity;
 } Map;
 

@@ -1,10 +1,10 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/arena.h"
+#include "base/process.h"
 
 enum { MAX_THREADS = 32 };
 
@@ -22,14 +22,14 @@ static void *work(void *shared) {
   return NULL;
 }
 
-static size_t processor_count(void) {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
+size_t threads_for(uint64_t limit, size_t useful) {
+  if (useful < 2) return 1;
+  size_t allowed = limit ? limit : processor_count();
+  return MIN(allowed, MIN(useful, MAX_THREADS));
 }
 
-void run_parallel(uint64_t threads, size_t count, ParallelTask *task, void *context) {
+void run_parallel(size_t threads, size_t count, ParallelTask *task, void *context) {
   Queue queue = {0, count, task, context};
-  if (!threads && count > 1) threads = processor_count();
   size_t wanted = MIN(threads, MIN(count, MAX_THREADS)), started = 0;
   pthread_t helpers[MAX_THREADS];
   // If the system refuses a thread, the others do its share.

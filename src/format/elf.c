@@ -8,33 +8,6 @@ bool elf_has_magic(Bytes bytes) {
   return bytes.size >= SELFMAG && !memcmp(bytes.data, ELFMAG, SELFMAG);
 }
 
-ElfSection elf_section(const ElfFile *file, uint32_t index) {
-  bool is_64bit = file->header.is_64bit;
-  const uint8_t *p =
-      file->bytes.data + file->header.sections_offset + index * elf_section_size(is_64bit);
-  if (is_64bit)
-    return (ElfSection){.name = load32(p),
-                        .type = load32(p + 4),
-                        .flags = load64(p + 8),
-                        .address = load64(p + 16),
-                        .offset = load64(p + 24),
-                        .size = load64(p + 32),
-                        .link = load32(p + 40),
-                        .info = load32(p + 44),
-                        .alignment = load64(p + 48),
-                        .entry_size = load64(p + 56)};
-  return (ElfSection){.name = load32(p),
-                      .type = load32(p + 4),
-                      .flags = load32(p + 8),
-                      .address = load32(p + 12),
-                      .offset = load32(p + 16),
-                      .size = load32(p + 20),
-                      .link = load32(p + 24),
-                      .info = load32(p + 28),
-                      .alignment = load32(p + 32),
-                      .entry_size = load32(p + 36)};
-}
-
 static bool has_contents(const ElfSection *section) {
   return section->type != SHT_NOBITS && section->type != SHT_NULL;
 }
@@ -120,24 +93,6 @@ const char *elf_open_symbols(const ElfFile *file, ElfSymbolTable *table) {
   return NULL;
 }
 
-ElfSymbol elf_symbol(const ElfSymbolTable *table, uint32_t index) {
-  const uint8_t *p = table->entries.data + index * elf_symbol_size(table->is_64bit);
-  const uint8_t *info = p + (table->is_64bit ? 4 : 12);
-  ElfSymbol symbol = {
-      .name = load32(p),
-      .value = table->is_64bit ? load64(p + 8) : load32(p + 4),
-      .size = table->is_64bit ? load64(p + 16) : load32(p + 8),
-      .binding = ELF32_ST_BIND(info[0]),
-      .type = ELF32_ST_TYPE(info[0]),
-      .other = info[1],
-      .section = load16(info + 2),
-  };
-  if (symbol.section == SHN_XINDEX && index < table->large_indexes.size / 4)
-    symbol.section = load32(table->large_indexes.data + (size_t)index * 4);
-  else if (symbol.section >= SHN_LORESERVE) symbol.section |= 0xffff0000U;
-  return symbol;
-}
-
 void elf_put_header(Buffer *out, const ElfHeader *header) {
   bool is_64bit = header->is_64bit;
   size_t word = is_64bit ? 8 : 4;
@@ -191,8 +146,13 @@ void elf_put_symbol(Buffer *out, bool is_64bit, const ElfSymbol *symbol) {
   uint8_t *p = put_zeros(out, elf_symbol_size(is_64bit)), *info = p + (is_64bit ? 4 : 12);
   bool is_large = symbol->section >= SHN_LORESERVE && symbol->section < ELF_INDEX_ABSOLUTE;
   store32(p, symbol->name);
-  store_le(p + (is_64bit ? 8 : 4), is_64bit ? 8 : 4, symbol->value);
-  store_le(p + (is_64bit ? 16 : 8), is_64bit ? 8 : 4, symbol->size);
+  if (is_64bit) {
+    store64(p + 8, symbol->value);
+    store64(p + 16, symbol->size);
+  } else {
+    store32(p + 4, symbol->value);
+    store32(p + 8, symbol->size);
+  }
   info[0] = (uint8_t)ELF32_ST_INFO(symbol->binding, symbol->type);
   info[1] = symbol->other;
   store16(info + 2, is_large ? SHN_XINDEX : symbol->section);

@@ -69,9 +69,52 @@ const char *elf_open(Bytes bytes, ElfFile *file);
 // A file without a symbol table gives an empty one.
 const char *elf_open_symbols(const ElfFile *file, ElfSymbolTable *table);
 
-ElfSection elf_section(const ElfFile *file, uint32_t index);
+static inline ElfSection elf_section(const ElfFile *file, uint32_t index) {
+  bool is_64bit = file->header.is_64bit;
+  const uint8_t *p =
+      file->bytes.data + file->header.sections_offset + index * elf_section_size(is_64bit);
+  if (is_64bit)
+    return (ElfSection){.name = load32(p),
+                        .type = load32(p + 4),
+                        .flags = load64(p + 8),
+                        .address = load64(p + 16),
+                        .offset = load64(p + 24),
+                        .size = load64(p + 32),
+                        .link = load32(p + 40),
+                        .info = load32(p + 44),
+                        .alignment = load64(p + 48),
+                        .entry_size = load64(p + 56)};
+  return (ElfSection){.name = load32(p),
+                      .type = load32(p + 4),
+                      .flags = load32(p + 8),
+                      .address = load32(p + 12),
+                      .offset = load32(p + 16),
+                      .size = load32(p + 20),
+                      .link = load32(p + 24),
+                      .info = load32(p + 28),
+                      .alignment = load32(p + 32),
+                      .entry_size = load32(p + 36)};
+}
+
+static inline ElfSymbol elf_symbol(const ElfSymbolTable *table, uint32_t index) {
+  const uint8_t *p = table->entries.data + index * elf_symbol_size(table->is_64bit);
+  const uint8_t *info = p + (table->is_64bit ? 4 : 12);
+  ElfSymbol symbol = {
+      .name = load32(p),
+      .value = table->is_64bit ? load64(p + 8) : load32(p + 4),
+      .size = table->is_64bit ? load64(p + 16) : load32(p + 8),
+      .binding = ELF32_ST_BIND(info[0]),
+      .type = ELF32_ST_TYPE(info[0]),
+      .other = info[1],
+      .section = load16(info + 2),
+  };
+  if (symbol.section == SHN_XINDEX && index < table->large_indexes.size / 4)
+    symbol.section = load32(table->large_indexes.data + (size_t)index * 4);
+  else if (symbol.section >= SHN_LORESERVE) symbol.section |= 0xffff0000U;
+  return symbol;
+}
+
 Bytes elf_section_bytes(const ElfFile *file, const ElfSection *section);
-ElfSymbol elf_symbol(const ElfSymbolTable *table, uint32_t index);
 // NULL if the offset is outside the table.
 static inline const char *elf_string(Bytes table, uint32_t offset) {
   return offset < table.size ? (const char *)table.data + offset : NULL;

@@ -184,6 +184,45 @@ void define_from_elf(Link *link, InputFile *file, const ElfSymbol *from, Symbol 
   symbol->type = from->type;
 }
 
+// Nine symbols in ten of a RISC-V object are labels that only its debug sections refer to.
+static bool is_label(const InputFile *file, const ElfSymbol *symbol, const char *name) {
+  bool is_temporary = symbol->type == STT_NOTYPE && name[0] == '.' && name[1] == 'L';
+  return (is_temporary || symbol->type == STT_SECTION) && !symbol->size &&
+         symbol->section < file->section_count && file->sections[symbol->section];
+}
+
+static void define_local(Link *link, InputFile *file, const ElfSymbol *from, Symbol *symbol) {
+  symbol->name = elf_string(file->symbol_table.names, from->name);
+  define_from_elf(link, file, from, symbol);
+  symbol->other = from->other;
+  symbol->binding = STB_LOCAL;
+}
+
+static void read_locals(Link *link, InputFile *file) {
+  const Options *options = &link->options;
+  bool lists_labels =
+      options->relocatable || options->emit_relocs || options->discard == DISCARD_NOTHING;
+  file->local_symbols = NEW_ARRAY(link->arena, Symbol *, file->first_global);
+  file->local_symbols[0] = file->null_symbol = NEW(link->arena, Symbol);
+  define_local(link, file, &(ElfSymbol){0}, file->null_symbol);
+  size_t count = 0;
+  for (uint32_t i = 1; i < file->first_global; i++) {
+    ElfSymbol from = elf_symbol(&file->symbol_table, i);
+    const char *name = elf_string(file->symbol_table.names, from.name);
+    if (!name) corrupt(link, file, "a symbol's name is out of range");
+    if (!lists_labels && is_label(file, &from, name)) continue;
+    file->local_symbols[i] = file->null_symbol; // until there is room for it
+    count++;
+  }
+  file->named_locals.items = NEW_ARRAY(link->arena, Symbol, count);
+  for (uint32_t i = 1; file->named_locals.count < count; i++) {
+    if (!file->local_symbols[i]) continue;
+    ElfSymbol from = elf_symbol(&file->symbol_table, i);
+    file->local_symbols[i] = &file->named_locals.items[file->named_locals.count++];
+    define_local(link, file, &from, file->local_symbols[i]);
+  }
+}
+
 void read_object(Loader *loader, InputFile *file) {
   Link *link = loader->link;
   const char *problem = elf_open_symbols(&file->elf, &file->symbol_table);
@@ -191,17 +230,5 @@ void read_object(Loader *loader, InputFile *file) {
   file->symbol_count = file->symbol_table.count;
   file->first_global = file->symbol_table.first_global;
   if (!file->just_symbols) read_sections(loader, file);
-  file->locals = NEW_ARRAY(link->arena, Symbol, file->first_global);
-  file->null_symbol = file->locals;
-  file->named_locals.items = file->locals + 1;
-  file->named_locals.count = MAX(file->first_global, 1) - 1;
-  for (uint32_t i = 0; i < file->first_global; i++) {
-    ElfSymbol from = i ? elf_symbol(&file->symbol_table, i) : (ElfSymbol){0};
-    Symbol *symbol = &file->locals[i];
-    symbol->name = elf_string(file->symbol_table.names, from.name);
-    if (!symbol->name) corrupt(link, file, "a symbol's name is out of range");
-    define_from_elf(link, file, &from, symbol);
-    symbol->other = from.other;
-    symbol->binding = STB_LOCAL;
-  }
+  if (file->first_global) read_locals(link, file);
 }

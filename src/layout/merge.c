@@ -1,17 +1,20 @@
 // Merges equal strings and constants, and strings that are the tail of another. A survivor stays
 // in the input section where it first appears, which gives the addresses that GNU ld 2.40 does.
-#include "base/buffer.h"
 #include "layout/layout.h"
+
+enum { LARGE_POOL = 50000 };
 
 typedef struct Constant {
   const uint8_t *bytes;
-  uint32_t size, alignment;
   Section *home;
-  uint32_t home_offset;
-  struct Constant *within; // the constant whose last bytes serve for this one
+  uint32_t size, alignment, home_offset;
+  uint32_t within; // the constant whose last bytes serve for this one, or 0
 } Constant;
 
-typedef VEC(Constant *) ConstantList;
+// Debug strings come by the million, so they get a leaner table than a Map.
+typedef struct Slot {
+  uint32_t hash, constant;
+} Slot;
 
 // Sections merge if they go to one output section and have one form.
 typedef struct Form {
@@ -22,9 +25,11 @@ typedef struct Form {
 typedef struct Pool {
   Form form;
   SectionList sections;
-  Map by_bytes;
-  ConstantList constants; // in order of appearance
-  ConstantList of_pieces; // for each piece of each section
+  Arena *scratch;
+  Slot *slots;
+  size_t slot_mask;
+  Constant *constants; // in order of appearance, from 1
+  uint32_t end;
 } Pool;
 
 static bool is_zero(const uint8_t *bytes, size_t size) {
@@ -43,18 +48,23 @@ static bool is_mergeable(const Section *section) {
   return unit % section->alignment == 0;
 }
 
-static Constant *intern(Arena *arena, Pool *pool, Section *section, uint32_t offset,
-                        uint32_t size) {
+static uint32_t intern(Pool *pool, Section *section, uint32_t offset, uint32_t size,
+                       uint32_t hash) {
   uint32_t alignment =
       (uint32_t)MIN(offset ? offset & -offset : section->alignment, section->alignment);
-  void **slot = map_slot(arena, &pool->by_bytes, key_of(section->data + offset, size));
-  Constant *known = *slot;
-  if (known && known->alignment >= alignment) return known;
-  Constant *constant = *slot = NEW(arena, Constant);
-  *constant = (Constant){section->data + offset, size, alignment, .home = section};
-  if (known) known->within = constant;
-  VEC_PUSH(arena, pool->constants, constant);
-  return constant;
+  const uint8_t *bytes = section->data + offset;
+  Slot *slot;
+  for (size_t at = hash; (slot = &pool->slots[at & pool->slot_mask])->constant; at++) {
+    Constant *known = &pool->constants[slot->constant];
+    if (slot->hash != hash || known->size != size || memcmp(known->bytes, bytes, size) != 0)
+      continue;
+    if (known->alignment >= alignment) return slot->constant;
+    known->within = pool->end;
+    break;
+  }
+  *slot = (Slot){hash, pool->end};
+  pool->constants[pool->end] = (Constant){bytes, section, size, .alignment = alignment};
+  return pool->end++;
 }
 
 static uint32_t string_size(const uint8_t *bytes, uint32_t unit) {
@@ -64,16 +74,52 @@ static uint32_t string_size(const uint8_t *bytes, uint32_t unit) {
   return size;
 }
 
-static void split(Arena *arena, Pool *pool, Section *section) {
+static void index_pieces(Arena *arena, Section *section) {
+  size_t count = section->size / PIECE_INDEX_STEP + 2;
+  uint32_t *index = NEW_ARRAY(arena, uint32_t, count), piece = 0;
+  for (size_t i = 0; i < count; i++) {
+    while (piece + 1 < section->pieces.count &&
+           section->pieces.items[piece + 1].offset <= i * PIECE_INDEX_STEP)
+      piece++;
+    index[i] = piece;
+  }
+  section->piece_index = index;
+}
+
+typedef VEC(Piece) PieceList;
+
+// A piece's home_offset holds first its hash, and then its constant.
+static void split(Arena *arena, Section *section, PieceList *room) {
   uint32_t unit = section->entry_size;
+  room->count = 0;
   for (uint32_t offset = 0, size; offset < section->size; offset += size) {
-    size = pool->form.is_strings ? string_size(section->data + offset, unit) : unit;
+    size = section->flags & SHF_STRINGS ? string_size(section->data + offset, unit) : unit;
+    VEC_PUSH(arena, *room, (Piece){offset, key_of(section->data + offset, size).hash, NULL});
+  }
+  section->pieces.items = arena_copy(arena, room->items, room->count * sizeof(Piece));
+  section->pieces.count = section->pieces.capacity = room->count;
+  if (room->count >= MANY_PIECES) index_pieces(arena, section);
+}
+
+static uint32_t piece_size(const Section *section, size_t at) {
+  const Piece *pieces = section->pieces.items;
+  return (at + 1 < section->pieces.count ? pieces[at + 1].offset : section->size) -
+         pieces[at].offset;
+}
+
+static void intern_pieces(Pool *pool, Section *section) {
+  enum { AHEAD = 8 };
+  Piece *pieces = section->pieces.items;
+  for (size_t i = 0; i < section->pieces.count; i++) {
+    if (i + AHEAD < section->pieces.count)
+      __builtin_prefetch(&pool->slots[pieces[i + AHEAD].home_offset & pool->slot_mask]);
+    uint32_t size = piece_size(section, i);
     // Padding may be an empty string too. The terminator before it serves for that.
-    bool is_padding = pool->form.is_strings && size == unit && offset % section->alignment;
-    Constant *constant =
-        is_padding ? VEC_LAST(pool->of_pieces) : intern(arena, pool, section, offset, size);
-    VEC_PUSH(arena, pool->of_pieces, constant);
-    VEC_PUSH(arena, section->pieces, (Piece){offset, is_padding ? constant->size - unit : 0, NULL});
+    bool is_padding = pool->form.is_strings && size == section->entry_size &&
+                      pieces[i].offset % section->alignment;
+    pieces[i].home_offset =
+        is_padding ? pieces[i - 1].home_offset
+                   : intern(pool, section, pieces[i].offset, size, pieces[i].home_offset);
   }
 }
 
@@ -92,12 +138,13 @@ static int compare_aligned_backwards(const void *left, const void *right) {
   return order ? order : compare_backwards(left, right);
 }
 
-static void share_tails(Arena *arena, Pool *pool) {
-  ConstantList sorted = {0};
+static void share_tails(Pool *pool) {
+  VEC(Constant *) sorted = {0};
   bool all_aligned = true;
-  FOR_EACH (Constant *constant, pool->constants) {
+  for (Constant *constant = pool->constants + 1; constant < pool->constants + pool->end;
+       constant++) {
     if (constant->within) continue;
-    VEC_PUSH(arena, sorted, constant);
+    VEC_PUSH(pool->scratch, sorted, constant);
     all_aligned &= constant->alignment == pool->form.alignment;
   }
   VEC_SORT(sorted, all_aligned ? compare_aligned_backwards : compare_backwards);
@@ -107,47 +154,64 @@ static void share_tails(Arena *arena, Pool *pool) {
     if (longer && longer->size > tail->size && longer->alignment >= tail->alignment &&
         (longer->size - tail->size) % tail->alignment == 0 &&
         !memcmp(longer->bytes + longer->size - tail->size, tail->bytes, tail->size))
-      tail->within = longer;
+      tail->within = (uint32_t)(longer - pool->constants);
     else longer = tail;
   }
 }
 
 static void lay_out_survivors(Arena *arena, Pool *pool) {
-  size_t next = 0;
+  Constant *next = pool->constants + 1, *end = pool->constants + pool->end;
   bool all_padded = true;
   FOR_EACH (const Section *section, pool->sections)
     all_padded &= section->size % section->alignment == 0;
   FOR_EACH (Section *section, pool->sections) {
-    Buffer bytes = {.arena = arena};
-    for (; next < pool->constants.count && pool->constants.items[next]->home == section; next++) {
-      Constant *constant = pool->constants.items[next];
-      if (constant->within) continue;
-      put_zeros(&bytes, align_up(bytes.size, constant->alignment) - bytes.size);
-      constant->home_offset = (uint32_t)bytes.size;
-      put_bytes(&bytes, constant->bytes, constant->size);
+    Constant *first = next;
+    uint64_t size = 0;
+    for (; next < end && next->home == section; next++) {
+      if (next->within) continue;
+      next->home_offset = (uint32_t)align_up(size, next->alignment);
+      size = next->home_offset + next->size;
     }
     // Inputs that were all padded to their alignment leave what follows them aligned.
-    if (all_padded && section == VEC_LAST(pool->constants)->home)
-      put_zeros(&bytes, align_up(bytes.size, section->alignment) - bytes.size);
-    section->merged_data = bytes.data;
-    section->new_size = (uint32_t)bytes.size;
+    if (all_padded && section == end[-1].home) size = align_up(size, section->alignment);
+    uint8_t *bytes = arena_alloc(arena, size);
+    for (; first < next; first++)
+      if (!first->within) memcpy(bytes + first->home_offset, first->bytes, first->size);
+    section->merged_data = bytes;
+    section->new_size = (uint32_t)size;
   }
 }
 
-static void merge_pool(Arena *arena, Pool *pool) {
-  FOR_EACH (Section *section, pool->sections) split(arena, pool, section);
-  if (pool->form.is_strings && output_is_allocated(pool->form.output)) share_tails(arena, pool);
-  lay_out_survivors(arena, pool);
-  size_t next = 0;
-  FOR_EACH (Section *section, pool->sections) {
-    FOR_EACH_REF (Piece *piece, section->pieces) {
-      const Constant *own = pool->of_pieces.items[next++], *survivor = own;
-      while (survivor->within) survivor = survivor->within;
-      piece->home = survivor->home;
-      piece->home_offset += survivor->home_offset + survivor->size - own->size;
-    }
-    if (!section->new_size) section->alignment = 1;
+static void point_to_survivors(const Pool *pool, Section *section) {
+  for (size_t i = 0; i < section->pieces.count; i++) {
+    Piece *piece = &section->pieces.items[i];
+    const Constant *survivor = &pool->constants[piece->home_offset];
+    while (survivor->within) survivor = &pool->constants[survivor->within];
+    piece->home = survivor->home;
+    piece->home_offset = survivor->home_offset + survivor->size - piece_size(section, i);
   }
+  if (!section->new_size) section->alignment = 1;
+}
+
+static void merge_pool(Link *link, Pool *pool, PieceList *room) {
+  size_t count = 1, slot_count = 2;
+  FOR_EACH (Section *section, pool->sections) {
+    split(link->arena, section, room);
+    count += section->pieces.count;
+  }
+  if (count > UINT32_MAX) diag_fatal(link->diag, "more than the limit of 2^32 constants to merge");
+  while (slot_count < count + count / 4 + 1) slot_count *= 2;
+  Arena own = {0}; // what a large pool gives back serves for the image
+  pool->scratch = count < LARGE_POOL ? link->arena : &own;
+  pool->slots = NEW_ARRAY(pool->scratch, Slot, slot_count);
+  pool->slot_mask = slot_count - 1;
+  pool->constants = NEW_ARRAY(pool->scratch, Constant, count);
+  pool->end = 1;
+  FOR_EACH (Section *section, pool->sections) intern_pieces(pool, section);
+  if (pool->form.is_strings && output_is_allocated(pool->form.output)) share_tails(pool);
+  lay_out_survivors(link->arena, pool);
+  FOR_EACH (Section *section, pool->sections) point_to_survivors(pool, section);
+  arena_release(&own);
 }
 
 void merge_constants(Link *link) {
@@ -167,5 +231,6 @@ void merge_constants(Link *link) {
     }
     VEC_PUSH(arena, pool->sections, section);
   }
-  FOR_EACH (Pool *pool, pools) merge_pool(arena, pool);
+  PieceList room = {0};
+  FOR_EACH (Pool *pool, pools) merge_pool(link, pool, &room);
 }

@@ -28,8 +28,8 @@ struct InputFile {
   ElfSymbolTable symbol_table;
   Symbol *null_symbol;
   VEC(Symbol) named_locals; // may lack section symbols and the assembler's .L labels
-  Symbol *locals;           // by ELF index
-  Symbol **globals;         // by ELF index less first_global, after resolution and --wrap
+  Symbol **local_symbols; // by ELF index; NULL for one of those until a loaded relocation names it
+  Symbol **globals;       // by ELF index less first_global, after resolution and --wrap
   uint32_t first_global, symbol_count;
 
   // Why an archive member was extracted. Without a file, an option or a script asked.
@@ -39,9 +39,23 @@ struct InputFile {
   struct SourceLines *source_lines; // decoded when a message first needs them
 };
 
+// NULL for a label that nothing has needed yet.
 static inline Symbol *file_symbol(const InputFile *file, uint32_t index) {
-  return index < file->first_global ? &file->locals[index]
+  return index < file->first_global ? file->local_symbols[index]
                                     : file->globals[index - file->first_global];
+}
+
+// Reads such a label.
+static inline void file_read_label(const InputFile *file, uint32_t index, Symbol *label) {
+  ElfSymbol from = elf_symbol(&file->symbol_table, index);
+  *label = (Symbol){.name = (const char *)file->symbol_table.names.data + from.name,
+                    .file = (InputFile *)file,
+                    .section = file->sections[from.section],
+                    .value = from.value,
+                    .state = SYMBOL_DEFINED,
+                    .binding = STB_LOCAL,
+                    .type = from.type,
+                    .other = from.other};
 }
 
 // The first section with this name, or NULL.

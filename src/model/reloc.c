@@ -11,6 +11,14 @@ size_t section_raw_reloc_count(const Link *link, const Section *section) {
          elf_reloc_size(link->target->is_64bit, section->raw_relocs_have_addends);
 }
 
+static Symbol *needed_symbol(Link *link, const InputFile *file, uint32_t index) {
+  Symbol *symbol = file_symbol(file, index);
+  if (symbol) return symbol;
+  symbol = file->local_symbols[index] = NEW(link->arena, Symbol);
+  file_read_label(file, index, symbol);
+  return symbol;
+}
+
 Reloc section_raw_reloc(Link *link, const Section *section, size_t index) {
   const Target *target = link->target;
   const InputFile *file = section->file;
@@ -27,7 +35,7 @@ Reloc section_raw_reloc(Link *link, const Section *section, size_t index) {
                "%s: the file is corrupt: relocation %zu of %s has a bad symbol or offset",
                file->name, index, section->name);
   if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + raw.offset);
-  return (Reloc){(uint32_t)raw.offset, raw.type, file_symbol(file, raw.symbol), raw.addend};
+  return (Reloc){(uint32_t)raw.offset, raw.type, needed_symbol(link, file, raw.symbol), raw.addend};
 }
 
 static int compare_relocs(const void *a, const void *b) {
@@ -39,9 +47,14 @@ void section_load_relocs(Link *link, Section *section) {
   section->relocs_loaded = true;
   size_t count = section_raw_reloc_count(link, section);
   VEC_RESERVE(link->arena, section->relocs, count);
-  for (size_t i = 0; i < count; i++) section->relocs.items[i] = section_raw_reloc(link, section, i);
+  Reloc *relocs = section->relocs.items;
+  bool is_sorted = true;
+  for (size_t i = 0; i < count; i++) {
+    relocs[i] = section_raw_reloc(link, section, i);
+    is_sorted &= !i || relocs[i - 1].offset <= relocs[i].offset;
+  }
   section->relocs.count = count;
-  VEC_SORT(section->relocs, compare_relocs);
+  if (!is_sorted) VEC_SORT(section->relocs, compare_relocs);
 }
 
 size_t section_first_reloc(const Section *section, uint64_t offset) {
@@ -54,17 +67,22 @@ size_t section_first_reloc(const Section *section, uint64_t offset) {
   return low;
 }
 
-uint64_t reloc_target(const Link *link, const Reloc *reloc) {
+// A label names one merged piece, whatever is added to it. A section symbol names none.
+inline bool addend_is_an_offset(const Link *link, const Symbol *symbol) {
+  return symbol->type == STT_SECTION ||
+         (link->target->addends_follow_edits && !symbol->section->pieces.count);
+}
+
+Location reloc_locate(const Link *link, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
   const Section *section = symbol->section;
-  if (section && reloc->addend) {
-    // A label names one merged piece, whatever is added to it. A section symbol names none.
-    bool follows = symbol->type == STT_SECTION ||
-                   (link->target->addends_follow_edits && !section->pieces.count);
-    uint64_t offset = symbol->value + (uint64_t)reloc->addend;
-    if (follows && (int64_t)offset >= 0) return section_address_of(section, offset);
-  }
-  return symbol_address(symbol) + (uint64_t)reloc->addend;
+  uint64_t addend = (uint64_t)reloc->addend;
+  if (!section) return (Location){symbol_address(symbol) + addend, true};
+  if (addend_is_an_offset(link, symbol) && (int64_t)(symbol->value + addend) >= 0)
+    return section_locate(section, symbol->value + addend);
+  Location location = section_locate(section, symbol->value);
+  location.address += addend;
+  return location;
 }
 
 Referent reloc_referent(const Reloc *reloc) {

@@ -11,8 +11,13 @@ Reloc section_raw_reloc(Link *link, const Section *section, size_t index);
 // The index of the first loaded relocation at or after the offset.
 size_t section_first_reloc(const Section *section, uint64_t offset);
 
+// Whether an addend to this symbol, which has a section, counts input bytes and not output bytes.
+bool addend_is_an_offset(const Link *link, const Symbol *symbol);
 // Symbol plus addend in the current layout, without the Thumb bit.
-uint64_t reloc_target(const Link *link, const Reloc *reloc);
+Location reloc_locate(const Link *link, const Reloc *reloc);
+static inline uint64_t reloc_target(const Link *link, const Reloc *reloc) {
+  return reloc_locate(link, reloc).address;
+}
 
 // What a reference means, whichever symbol it is made through: equal for folded sections and for
 // merged constants. It has no padding, so it can be hashed.

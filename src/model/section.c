@@ -23,17 +23,26 @@ static int compare_edits(const void *left, const void *right) {
                                 : COMPARE(a->old_size > 0, b->old_size > 0);
 }
 
-void section_sort_edits(Section *section) { VEC_SORT(section->edits, compare_edits); }
+void section_sort_edits(Section *section) {
+  for (size_t i = 1; i < section->edits.count; i++)
+    if (compare_edits(&section->edits.items[i - 1], &section->edits.items[i]) > 0) {
+      VEC_SORT(section->edits, compare_edits);
+      return;
+    }
+}
 
-// The last edit that starts before `limit`, or NULL.
-static Edit *edit_before(const Section *section, uint64_t limit) {
-  size_t low = 0, high = section->edits.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (section->edits.items[middle].offset < limit) low = middle + 1;
-    else high = middle;
-  }
-  return low ? &section->edits.items[low - 1] : NULL;
+// The last edit that starts before `limit`, or NULL. This form of search compiles to no branches.
+static inline Edit *edit_before(const Section *section, uint64_t limit) {
+  Edit *edit = section->edits.items;
+  if (!section->edits.count || edit->offset >= limit) return NULL;
+  for (size_t count = section->edits.count; count > 1; count -= count / 2)
+    edit = edit[count / 2].offset < limit ? edit + count / 2 : edit;
+  return edit;
+}
+
+size_t section_edits_before(const Section *section, uint64_t limit) {
+  const Edit *edit = edit_before(section, limit);
+  return edit ? (size_t)(edit - section->edits.items) + 1 : 0;
 }
 
 Edit *section_edit_at(const Section *section, uint64_t offset) {
@@ -56,7 +65,7 @@ void section_place(Section *section, uint64_t address) {
   section->new_size = section->size + growth;
 }
 
-uint64_t section_map(const Section *section, uint64_t offset) {
+inline uint64_t section_map(const Section *section, uint64_t offset) {
   const Edit *edit = edit_before(section, offset + 1);
   if (!edit) return offset;
   uint64_t into = offset - edit->offset;
@@ -71,24 +80,24 @@ uint64_t section_map_end(const Section *section, uint64_t offset) {
   return edit->new_offset + edit->new_size + (into < edit->old_size ? 0 : into - edit->old_size);
 }
 
-static const Piece *piece_at(const Section *section, uint64_t offset) {
-  size_t low = 0, high = section->pieces.count;
-  while (high - low > 1) {
-    size_t middle = (low + high) / 2;
-    if (section->pieces.items[middle].offset <= offset) low = middle;
-    else high = middle;
+inline const Piece *section_piece_at(const Section *section, uint64_t offset) {
+  const Piece *piece = section->pieces.items;
+  size_t count = section->pieces.count;
+  if (count >= MANY_PIECES && offset < section->size) {
+    const uint32_t *bounds = section->piece_index + offset / PIECE_INDEX_STEP;
+    piece += bounds[0];
+    count = bounds[1] - bounds[0] + 1;
   }
-  return &section->pieces.items[low];
+  for (; count > 1; count -= count / 2)
+    piece = piece[count / 2].offset <= offset ? piece + count / 2 : piece;
+  return piece;
 }
 
-const Section *section_home_of(const Section *section, uint64_t offset) {
+Location section_locate(const Section *section, uint64_t offset) {
   while (section->replacement) section = section->replacement;
-  return section->pieces.count ? piece_at(section, offset)->home : section;
-}
-
-uint64_t section_address_of(const Section *section, uint64_t offset) {
-  while (section->replacement) section = section->replacement;
-  if (!section->pieces.count) return section->address + section_map(section, offset);
-  const Piece *piece = piece_at(section, offset);
-  return piece->home->address + piece->home_offset + (offset - piece->offset);
+  if (!section->pieces.count)
+    return (Location){section->address + section_map(section, offset), section->live};
+  const Piece *piece = section_piece_at(section, offset);
+  return (Location){piece->home->address + piece->home_offset + (offset - piece->offset),
+                    piece->home->live};
 }

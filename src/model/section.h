@@ -51,37 +51,41 @@ typedef struct Piece {
   Section *home; // the section whose output holds the surviving copy
 } Piece;
 
+enum { PIECE_INDEX_STEP = 64, MANY_PIECES = 128 };
+
+// The fields come in the order of how often they are read, so that most passes touch little.
 struct Section {
-  const char *name;
-  InputFile *file;
-  const uint8_t *data; // NULL stands for zeros
-  uint64_t flags, alignment;
-  uint32_t size, type, entry_size;
+  uint64_t address;
+  uint64_t flags;
+  Section *replacement; // the equal section that serves in place of this one
+  bool live;            // part of the output
+  bool discarded;       // by /DISCARD/, by stripping, or as a duplicate group member
+  bool keep;            // a root for garbage collection
+  bool passive;         // its relocations keep nothing alive, and may refer to dead code
+  uint32_t size;
+  EditList edits; // by offset, never overlapping
+  VEC(Piece) pieces;
+
+  uint32_t new_size, type, entry_size;
   uint32_t id; // position in Link.sections
+  uint64_t alignment;
+  InputFile *file;
+  Section *link_order; // the section that an SHF_LINK_ORDER section describes
+  OutputSection *output;
+  struct Item *item; // the pattern that placed it
+  const char *name;
+  const uint8_t *data; // NULL stands for zeros
 
   Bytes raw_relocs;
   RelocList relocs; // by offset; loaded for every live allocated section
   bool relocs_loaded, raw_relocs_have_addends;
 
-  bool discarded;         // by /DISCARD/, by stripping, or as a duplicate group member
-  bool live;              // part of the output
-  bool keep;              // a root for garbage collection
-  bool passive;           // its relocations keep nothing alive, and may refer to dead code
-  Section *link_order;    // the section that an SHF_LINK_ORDER section describes
-  Section *next_in_group; // a ring, or NULL
-  Section *replacement;   // the equal section that serves in place of this one
-  Section *copied_from;   // of a shared body: the input section that its code came from
-  SectionList keeps;      // sections that live with this one without a relocation from it
-
-  EditList edits; // by offset, never overlapping
-  VEC(Piece) pieces;
+  Section *next_in_group;      // a ring, or NULL
+  Section *copied_from;        // of a shared body: the input section that its code came from
+  SectionList keeps;           // sections that live with this one without a relocation from it
   const struct Rework *rework; // what debug tables need to follow renamed and reordered code
-  const uint8_t *merged_data; // the new_size bytes of the pieces whose home this is
-
-  OutputSection *output;
-  struct Item *item; // the pattern that placed it
-  uint64_t address;
-  uint32_t new_size;
+  const uint32_t *piece_index; // with MANY_PIECES: the one at each multiple of PIECE_INDEX_STEP
+  const uint8_t *merged_data;  // the new_size bytes of the pieces whose home this is
 
   // Completes contents that depend on final addresses, after copying and relocation.
   void (*finish)(Link *link, Section *section, uint8_t *contents);
@@ -102,6 +106,8 @@ bool section_is_debug(const Section *section);
 void section_add_edit(Link *link, Section *section, Edit edit);
 void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size);
 void section_sort_edits(Section *section);
+// How many edits start before `limit`.
+size_t section_edits_before(const Section *section, uint64_t limit);
 // The edit that stands in for the input byte at this offset, or NULL.
 Edit *section_edit_at(const Section *section, uint64_t offset);
 
@@ -113,7 +119,21 @@ void section_place(Section *section, uint64_t address);
 uint64_t section_map(const Section *section, uint64_t offset);
 // The output offset of the end of a range. It precedes bytes inserted there.
 uint64_t section_map_end(const Section *section, uint64_t offset);
+
+typedef struct Location {
+  uint64_t address;
+  bool is_live;
+} Location;
+
 // As section_map, but an address, and through merged pieces and replacements.
-uint64_t section_address_of(const Section *section, uint64_t offset);
+Location section_locate(const Section *section, uint64_t offset);
+static inline uint64_t section_address_of(const Section *section, uint64_t offset) {
+  return section_locate(section, offset).address;
+}
+
+const Piece *section_piece_at(const Section *section, uint64_t offset);
 // The section whose output holds this offset. It is not live if the offset was dropped.
-const Section *section_home_of(const Section *section, uint64_t offset);
+static inline const Section *section_home_of(const Section *section, uint64_t offset) {
+  while (section->replacement) section = section->replacement;
+  return section->pieces.count ? section_piece_at(section, offset)->home : section;
+}

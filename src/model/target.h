@@ -9,7 +9,7 @@ typedef struct RelocType {
 } RelocType;
 
 // What a relocation does in a debug section, where most of them are. These are applied on several
-// threads, with no call to the target for the commonest.
+// threads, with no call to the target for the commonest. Under SHT_REL the field is the addend.
 typedef enum DebugEffect {
   DEBUG_UNKNOWN, // the section takes the usual way
   DEBUG_SET,     // the whole field becomes the target, with its Thumb bit

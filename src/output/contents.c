@@ -1,12 +1,14 @@
 #include "output/contents.h"
 
 #include "debug/debug.h"
+#include "output/debug_sections.h"
 
 static Fixup fixup_at(Link *link, Section *section, const Reloc *reloc, uint64_t offset,
                       uint8_t *out) {
   Fixup fixup = {link, section, reloc, section->address + offset, .bytes = out + offset};
-  fixup.dead = symbol_is_dead(reloc->symbol);
-  if (!fixup.dead) fixup.target = reloc_target(link, reloc);
+  Location location = reloc_locate(link, reloc);
+  fixup.dead = !location.is_live;
+  if (!fixup.dead) fixup.target = location.address;
   else if (!section_is_allocated(section)) fixup.target = debug_dead_marker(link, section);
   return fixup;
 }
@@ -61,6 +63,7 @@ void write_section(Link *link, Section *section, uint8_t *out) {
     if (section->new_size) memcpy(out, section->merged_data, section->new_size);
     return;
   }
+  if (write_plain_debug_section(link, section, out)) return;
   copy_through_edits(link, section, out);
   if (link->options.relocatable) return;
   FOR_EACH_REF (const Reloc *reloc, section->relocs) relocate(link, section, reloc, out);
@@ -90,7 +93,7 @@ static uint8_t *fill_up_to(Filler *filler, uint64_t address, uint64_t size) {
   return filler->out + (address - filler->base);
 }
 
-void write_output(Link *link, const OutputSection *output, uint8_t *out) {
+void write_output(Link *link, const OutputSection *output, uint8_t *out, const bool *written) {
   Filler filler = {out, output->address, output->address, output->spec->fill, output->fill_value};
   FOR_EACH (const Item *item, output->items) {
     const Statement *statement = item->statement;
@@ -101,8 +104,10 @@ void write_output(Link *link, const OutputSection *output, uint8_t *out) {
       filler.fill = statement->fill;
       filler.value = item->value;
     }
-    FOR_EACH (Section *section, item->sections)
-      write_section(link, section, fill_up_to(&filler, section->address, section->new_size));
+    FOR_EACH (Section *section, item->sections) {
+      place = fill_up_to(&filler, section->address, section->new_size);
+      if (!written || !written[section->id]) write_section(link, section, place);
+    }
   }
   fill_up_to(&filler, output->address + output->size, 0);
 }

@@ -8,10 +8,14 @@
 
 enum { MAX_IMAGE_SIZE = 1 << 30 };
 
-ElfWriter writer_start(Link *link) {
+ElfWriter writer_start(Link *link, uint64_t expected_size) {
   bool is_64bit = link->target->is_64bit;
   ElfWriter writer = {
       .link = link, .file = {.arena = link->arena}, .names = {.arena = link->arena}};
+  if (expected_size && expected_size <= MAX_IMAGE_SIZE) {
+    writer.file.data = arena_alloc(link->arena, expected_size);
+    writer.file.capacity = writer.zeros_end = expected_size;
+  }
   put_zeros(&writer.file,
             elf_header_size(is_64bit) + link->segments.count * elf_segment_size(is_64bit));
   writer_add_header(&writer, "", (ElfSection){0});
@@ -24,7 +28,9 @@ void writer_grow_to(ElfWriter *writer, uint64_t size, const char *section) {
                "section `%s' would take the output to %" PRIu64
                " bytes, over the limit of 1 GiB; check its address",
                section, size);
-  if (size > writer->file.size) put_zeros(&writer->file, size - writer->file.size);
+  if (size <= writer->file.size) return;
+  if (size < writer->zeros_end) writer->file.size = size;
+  else put_zeros(&writer->file, size - writer->file.size);
 }
 
 ElfSection *writer_add_header(ElfWriter *writer, const char *name, ElfSection header) {
@@ -63,7 +69,7 @@ static void compress_last(ElfWriter *writer, ElfSection *header) {
                                   (Bytes){writer->file.data + header->offset, header->size},
                                   header->alignment);
   if (!packed.size) return;
-  writer->file.size = header->offset;
+  writer->file.size = writer->zeros_end = header->offset;
   header->flags |= SHF_COMPRESSED;
   header->alignment = is_64bit ? 8 : 4;
   header->size = packed.size;
@@ -72,16 +78,20 @@ static void compress_last(ElfWriter *writer, ElfSection *header) {
   put_bytes(&writer->file, packed.data, packed.size);
 }
 
+void writer_place_output(ElfWriter *writer, OutputSection *output) {
+  if (output->file_offset) return;
+  bool has_bytes = output->type != SHT_NOBITS;
+  output->file_offset =
+      has_bytes ? align_up(writer->file.size, output->alignment) : writer->file.size;
+  if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
+}
+
 void writer_add_output(ElfWriter *writer, OutputSection *output) {
   Link *link = writer->link;
   bool has_bytes = output->type != SHT_NOBITS;
-  if (!output->file_offset) {
-    output->file_offset =
-        has_bytes ? align_up(writer->file.size, output->alignment) : writer->file.size;
-    if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
-  }
+  writer_place_output(writer, output);
   if (has_bytes && output->size)
-    write_output(link, output, writer->file.data + output->file_offset);
+    write_output(link, output, writer->file.data + output->file_offset, writer->written);
   ElfSection header = {.type = output->type,
                        .flags = output->flags,
                        .address = output->address,

@@ -1,6 +1,7 @@
 // Arranges the ELF file: headers, the segments' contents, the other sections, the section table.
 #include "output/image.h"
 
+#include "output/debug_sections.h"
 #include "output/relocs.h"
 
 static void cover_headers(Link *link, Segment *segment) {
@@ -48,29 +49,57 @@ static void place_other_segment(Link *link, Segment *segment) {
   }
 }
 
-static void add_tables(ElfWriter *writer) {
+static void add_relocs(ElfWriter *writer) {
   Link *link = writer->link;
-  if (link->options.emit_relocs) mark_relocated_symbols(link);
-  else if (link->options.strip == STRIP_ALL) return;
+  mark_relocated_symbols(link);
   SymbolTable symbols = build_symbol_table(link);
   uint32_t symtab = writer_add_symbols(writer, &symbols);
   FOR_EACH (const OutputSection *output, link->outputs)
-    if (link->options.emit_relocs && output->exists) add_reloc_table(writer, output, symtab);
+    if (output->exists) add_reloc_table(writer, output, symtab);
+}
+
+static uint64_t expected_size(const Link *link, const SymbolTable *symbols) {
+  enum { HEADER_SIZE = 64, OTHER_HEADERS = 8 };
+  uint64_t size = symbols->entries.size + symbols->names.size + symbols->large_indexes.size +
+                  (link->segments.count + OTHER_HEADERS) * HEADER_SIZE;
+  FOR_EACH_REF (const Segment *segment, link->segments)
+    if (segment->type == PT_LOAD) size += segment->file_size + segment->alignment;
+  FOR_EACH (const OutputSection *output, link->outputs) {
+    if (!output->exists) continue;
+    size += HEADER_SIZE + strlen(output->name) + 1;
+    if (!output_is_allocated(output) && output->type != SHT_NOBITS)
+      size += output->size + output->alignment;
+  }
+  return size;
+}
+
+static void add_outputs(ElfWriter *writer) {
+  Link *link = writer->link;
+  // A compressed section's size, and so the next one's offset, is known only once it is written.
+  if (!link->options.compress_debug) {
+    FOR_EACH (OutputSection *output, link->outputs)
+      if (output->exists) writer_place_output(writer, output);
+    writer->written = write_plain_debug_sections(link, writer->file.data);
+  }
+  FOR_EACH (OutputSection *output, link->outputs)
+    if (output->exists) writer_add_output(writer, output);
 }
 
 Buffer build_image(Link *link) {
   if (link->segments.count >= PN_XNUM)
     diag_fatal(link->diag, "the image needs more than the limit of %d segments", PN_XNUM - 1);
-  ElfWriter writer = writer_start(link);
   uint32_t index = 0;
   FOR_EACH (OutputSection *output, link->outputs) output->index = output->exists ? ++index : 0;
+  bool has_plain_symbols = !link->options.emit_relocs && link->options.strip != STRIP_ALL;
+  SymbolTable symbols = has_plain_symbols ? build_symbol_table(link) : (SymbolTable){0};
+  ElfWriter writer = writer_start(link, expected_size(link, &symbols));
   FOR_EACH_REF (Segment *segment, link->segments)
     if (segment->type == PT_LOAD) place_load_segment(&writer, segment);
-  FOR_EACH (OutputSection *output, link->outputs)
-    if (output->exists) writer_add_output(&writer, output);
+  add_outputs(&writer);
   FOR_EACH_REF (Segment *segment, link->segments)
     if (segment->type != PT_LOAD) place_other_segment(link, segment);
-  add_tables(&writer);
+  if (has_plain_symbols) writer_add_symbols(&writer, &symbols);
+  if (link->options.emit_relocs) add_relocs(&writer);
   writer_finish(&writer, ET_EXEC);
   return writer.file;
 }

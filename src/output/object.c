@@ -63,7 +63,7 @@ static uint64_t flags_to_pass_on(const OutputSection *output) {
 }
 
 Bytes build_object(Link *link) {
-  ElfWriter writer = writer_start(link);
+  ElfWriter writer = writer_start(link, 0);
   GroupList groups = list_groups(link);
   uint32_t count = (uint32_t)groups.count;
   for (uint32_t i = 0; i < count; i++) VEC_PUSH(link->arena, writer.sections, (ElfSection){0});
