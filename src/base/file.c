@@ -4,14 +4,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/mapping.h"
 
 // Copying a smaller file costs less than mapping it, and a process has only so many mappings.
 enum { SMALLEST_MAPPED = 64 << 10 };
+// A pipe or a device may never end.
+enum { MAX_STREAM_SIZE = 64 << 20 };
 
 static bool close_after(int descriptor, bool succeeded) {
   int cause = errno;
@@ -24,8 +26,9 @@ static bool read_stream(Arena *arena, int descriptor, Bytes *contents) {
   Buffer buffer = {.arena = arena};
   uint8_t chunk[4096];
   ssize_t size;
-  while ((size = read(descriptor, chunk, sizeof chunk)) > 0)
+  while ((size = read(descriptor, chunk, sizeof chunk)) > 0 && buffer.size < MAX_STREAM_SIZE)
     put_bytes(&buffer, chunk, (size_t)size);
+  if (size > 0) errno = EFBIG;
   buffer_text(&buffer);
   *contents = buffer_bytes(&buffer);
   return size == 0;
@@ -51,8 +54,8 @@ bool file_read(Arena *arena, const char *path, Bytes *contents) {
   if (status.st_size < SMALLEST_MAPPED)
     return close_after(descriptor, read_whole(arena, descriptor, (size_t)status.st_size, contents));
   contents->size = (size_t)status.st_size;
-  contents->data = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  return close_after(descriptor, contents->data != MAP_FAILED);
+  contents->data = mapping_open(descriptor, path, &status);
+  return close_after(descriptor, contents->data != NULL);
 }
 
 static bool write_and_close(int descriptor, Bytes contents) {

@@ -6,9 +6,23 @@
 #include "format/compress.h"
 #include "output/contents.h"
 
-enum { MAX_IMAGE_SIZE = 1 << 30 };
+enum { MAX_IMAGE_SIZE = 1 << 29 };
+
+static void check_size(const Link *link, uint64_t size, const char *section) {
+  if (size > MAX_IMAGE_SIZE)
+    diag_fatal(link->diag,
+               "section `%s' would take the output to %" PRIu64
+               " bytes, over the limit of 512 MiB; check its addresses",
+               section, size);
+}
 
 ElfWriter writer_start(Link *link, uint64_t expected_size) {
+  uint64_t total = 0; // judged before any of it is allocated
+  FOR_EACH (const OutputSection *output, link->outputs) {
+    if (!output->exists || output->type == SHT_NOBITS) continue;
+    check_size(link, output->size, output->name);
+    check_size(link, total += output->size, output->name);
+  }
   bool is_64bit = link->target->is_64bit;
   ElfWriter writer = {
       .link = link, .file = {.arena = link->arena}, .names = {.arena = link->arena}};
@@ -23,11 +37,7 @@ ElfWriter writer_start(Link *link, uint64_t expected_size) {
 }
 
 void writer_grow_to(ElfWriter *writer, uint64_t size, const char *section) {
-  if (size > MAX_IMAGE_SIZE)
-    diag_fatal(writer->link->diag,
-               "section `%s' would take the output to %" PRIu64
-               " bytes, over the limit of 1 GiB; check its address",
-               section, size);
+  check_size(writer->link, size, section);
   if (size <= writer->file.size) return;
   if (size < writer->zeros_end) writer->file.size = size;
   else put_zeros(&writer->file, size - writer->file.size);

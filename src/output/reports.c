@@ -8,8 +8,18 @@
 
 enum { FILE_COLUMN = 50 };
 
+bool link_has_read(const Link *link, const char *path) {
+  const TextList lists[] = {link->files_read, link->script.files_read,
+                            link->options.response_files};
+  for (size_t i = 0; i < COUNT_OF(lists); i++)
+    if (file_is_among(path, lists[i].items, lists[i].count)) return true;
+  return false;
+}
+
 void write_report(Link *link, const char *path, const Buffer *text) {
   if (text_equal(path, "-")) fwrite(text->data, 1, text->size, stdout);
+  else if (link_has_read(link, path))
+    diag_error(link->diag, "the output %s is also an input", path);
   else if (!file_write(link->arena, path, buffer_bytes(text), false))
     diag_error(link->diag, "cannot write %s: %s", path, strerror(errno));
 }

@@ -10,6 +10,8 @@ void write_layout_reports(Link *link, const char *output_path);
 // --dependency-file
 void write_dependency_file(Link *link, const char *output_path);
 
+// Whether the path leads to an object, archive, script or response file that the link has opened.
+bool link_has_read(const Link *link, const char *path);
 // "-" is standard output. A failure is an error of the link.
 void write_report(Link *link, const char *path, const Buffer *text);
 void put_map(Link *link, Buffer *out, const char *output_path);
