@@ -10,7 +10,8 @@ from report.helpers import SECTIONS, blobs, memory, script
 def calls(project, name, *options, **callees):
     """An object in which each function calls those listed for it."""
     names = {name for caller, listed in callees.items() for name in [caller, *listed.split()]}
-    return project.c("volatile int port;" + "".join(f"void {each}(void);" for each in sorted(names)) +
+    declarations = "".join(f"void {each}(void);" for each in sorted(names))
+    return project.c("volatile int port;" + declarations +
                      "".join(f"__attribute__((noinline)) void {caller}(void) {{" +
                              "".join(f"{callee}();" for callee in listed.split()) + "port = 1; }"
                              for caller, listed in callees.items()), "-fcommon", options, name=name)
