@@ -73,14 +73,14 @@ inline bool addend_is_an_offset(const Link *link, const Symbol *symbol) {
          (link->target->addends_follow_edits && !symbol->section->pieces.count);
 }
 
-Location reloc_locate(const Link *link, const Reloc *reloc) {
+OutputPlace reloc_locate(const Link *link, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
   const Section *section = symbol->section;
   uint64_t addend = (uint64_t)reloc->addend;
-  if (!section) return (Location){symbol_address(symbol) + addend, true};
+  if (!section) return (OutputPlace){symbol_address(symbol) + addend, true};
   if (addend_is_an_offset(link, symbol) && (int64_t)(symbol->value + addend) >= 0)
     return section_locate(section, symbol->value + addend);
-  Location location = section_locate(section, symbol->value);
+  OutputPlace location = section_locate(section, symbol->value);
   location.address += addend;
   return location;
 }

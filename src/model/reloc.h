@@ -14,7 +14,7 @@ size_t section_first_reloc(const Section *section, uint64_t offset);
 // Whether an addend to this symbol, which has a section, counts input bytes and not output bytes.
 bool addend_is_an_offset(const Link *link, const Symbol *symbol);
 // Symbol plus addend in the current layout, without the Thumb bit.
-Location reloc_locate(const Link *link, const Reloc *reloc);
+OutputPlace reloc_locate(const Link *link, const Reloc *reloc);
 static inline uint64_t reloc_target(const Link *link, const Reloc *reloc) {
   return reloc_locate(link, reloc).address;
 }

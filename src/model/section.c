@@ -93,11 +93,11 @@ inline const Piece *section_piece_at(const Section *section, uint64_t offset) {
   return piece;
 }
 
-Location section_locate(const Section *section, uint64_t offset) {
+OutputPlace section_locate(const Section *section, uint64_t offset) {
   while (section->replacement) section = section->replacement;
   if (!section->pieces.count)
-    return (Location){section->address + section_map(section, offset), section->live};
+    return (OutputPlace){section->address + section_map(section, offset), section->live};
   const Piece *piece = section_piece_at(section, offset);
-  return (Location){piece->home->address + piece->home_offset + (offset - piece->offset),
-                    piece->home->live};
+  return (OutputPlace){piece->home->address + piece->home_offset + (offset - piece->offset),
+                       piece->home->live};
 }

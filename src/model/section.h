@@ -120,13 +120,13 @@ uint64_t section_map(const Section *section, uint64_t offset);
 // The output offset of the end of a range. It precedes bytes inserted there.
 uint64_t section_map_end(const Section *section, uint64_t offset);
 
-typedef struct Location {
+typedef struct OutputPlace {
   uint64_t address;
   bool is_live;
-} Location;
+} OutputPlace;
 
 // As section_map, but an address, and through merged pieces and replacements.
-Location section_locate(const Section *section, uint64_t offset);
+OutputPlace section_locate(const Section *section, uint64_t offset);
 static inline uint64_t section_address_of(const Section *section, uint64_t offset) {
   return section_locate(section, offset).address;
 }

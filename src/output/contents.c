@@ -6,7 +6,7 @@
 static Fixup fixup_at(Link *link, Section *section, const Reloc *reloc, uint64_t offset,
                       uint8_t *out) {
   Fixup fixup = {link, section, reloc, section->address + offset, .bytes = out + offset};
-  Location location = reloc_locate(link, reloc);
+  OutputPlace location = reloc_locate(link, reloc);
   fixup.dead = !location.is_live;
   if (!fixup.dead) fixup.target = location.address;
   else if (!section_is_allocated(section)) fixup.target = debug_dead_marker(link, section);

@@ -80,8 +80,8 @@ static void recall(const Relocator *relocator, uint32_t index, Recent *recent) {
   Symbol label;
   const Symbol *symbol = symbol_of(relocator->section->file, index, &label);
   const Section *section = symbol->section;
-  Location location = section ? section_locate(section, symbol->value)
-                              : (Location){symbol_address(symbol), .is_live = true};
+  OutputPlace location = section ? section_locate(section, symbol->value)
+                                 : (OutputPlace){symbol_address(symbol), .is_live = true};
   bool is_bent = section &&
                  (section->replacement || section->edits.count || section->pieces.count) &&
                  addend_is_an_offset(relocator->link, symbol);
@@ -94,7 +94,7 @@ static void recall(const Relocator *relocator, uint32_t index, Recent *recent) {
 static inline uint64_t target_of(Relocator *relocator, const ElfReloc *raw) {
   Recent *recent = &relocator->recent[raw->symbol % RECENT_COUNT];
   if (recent->symbol != raw->symbol) recall(relocator, raw->symbol, recent);
-  Location location = {recent->address + (uint64_t)raw->addend, !recent->is_dead};
+  OutputPlace location = {recent->address + (uint64_t)raw->addend, !recent->is_dead};
   uint64_t offset = recent->value + (uint64_t)raw->addend;
   if (recent->bent && raw->addend && (int64_t)offset >= 0)
     location = section_locate(recent->bent, offset);
