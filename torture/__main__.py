@@ -52,6 +52,7 @@ def select(arguments: argparse.Namespace) -> list[Case]:
             cases = (random.Random(suite).sample(cases, SAMPLE[suite]) if suite in SAMPLE else
                      [case for case in cases if matches(case.name, [SAMPLE_IMAGES])])
         chosen += [case for case in cases if matches(case.name, arguments.patterns)]
+    random.Random(0).shuffle(chosen)  # so that a fault in any target shows early
     return chosen[::arguments.every]
 
 
@@ -82,7 +83,11 @@ def main() -> str | None:
         if arguments.prepare:
             list(pool.map(lambda case: objects(case.program()), cases))
             return None
-        verdicts = list(pool.map(lambda case: attempt(case, arguments.mode), cases))
+        verdicts = []
+        for verdict in pool.map(lambda case: attempt(case, arguments.mode), cases):
+            verdicts.append(verdict)
+            if len(verdicts) % 250 == 0:
+                print(f"{len(verdicts)} of {len(cases)}", flush=True)
     print_counts(cases, verdicts)
     if Verdict.FAILED in verdicts:
         return f"Each failure has scripts that repeat it, in {REPRODUCERS}"

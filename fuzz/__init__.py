@@ -1,0 +1,1 @@
+"""Fuzzes everything that the linker parses."""

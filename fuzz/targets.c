@@ -1,0 +1,136 @@
+// fuzzer --target=NAME [libFuzzer's options], in a folder that seeds.py has filled.
+//
+// A parser's mistakes often show only where its results are used, so most targets run whole links.
+// Any refusal is fine. A crash, a hang or an oversized allocation is not.
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/arguments.h"
+#include "driver/passes.h"
+#include "fuzz.h"
+#include "output/elf_file.h"
+
+enum { MAX_WORDS = 32, MAX_OUTPUT = 8 << 20 };
+
+typedef struct FuzzTarget {
+  const char *name;
+  void (*run)(Bytes input);
+  const char *sections; // the part of an ELF input that is changed
+} FuzzTarget;
+
+static const FuzzTarget *target;
+static FILE *messages;
+
+// Filling hundreds of megabytes, which is within the limits, would take most of the time.
+ElfWriter start_any_output(Link *link) __asm__("__real_writer_start");
+ElfWriter start_small_output(Link *link) __asm__("__wrap_writer_start");
+ElfWriter start_small_output(Link *link) {
+  ElfWriter writer = start_any_output(link);
+  FOR_EACH (const OutputSection *output, link->outputs)
+    if (output->exists && output->type != SHT_NOBITS && output->size > MAX_OUTPUT)
+      diag_fatal(link->diag, "%s is too large to fuzz", output->name);
+  return writer;
+}
+
+static void link_with(const char *inputs, const char *options) {
+  Arena arena = {0};
+  char *line = arena_format(&arena, "ld -o image --threads=1 %s %s", inputs, options);
+  char *words[MAX_WORDS + 1];
+  int count = 0;
+  while (count < MAX_WORDS && (words[count] = strtok(count ? NULL : line, " "))) count++;
+  run_linker(&arena, messages, count, words);
+  arena_release(&arena);
+}
+
+#define LENIENT FUZZED_NAME " --unresolved-symbols=ignore-all"
+#define CHOOSE(options, input)                                                                     \
+  (options)[((input).size > OPTION_BYTE ? (input).data[OPTION_BYTE] : 0) % COUNT_OF(options)]
+
+static void link_object(Bytes input) {
+  static const char *const options[] = {
+      "--relax",
+      "--relax -Oz --verify --gc-sections --gc-keep-exported",
+      "-r",
+      "-T small.ld -Map map --cref --emit-relocs --build-id --eh-frame-hdr",
+      "-T small.ld -Os --icf=all --shrink-ivt --oformat=ihex",
+      "-T small.ld " FUZZED_NAME " -z muldefs --gc-sections --size-report=report.json",
+      "--unresolved-symbols=report-all",
+  };
+  link_with(LENIENT, CHOOSE(options, input));
+}
+
+// Debug information is parsed when code moves, and for the line in a message.
+static void link_debug(Bytes input) {
+  static const char *const options[] = {
+      "--relax -Oz",
+      "--relax -Oz --gc-sections --eh-frame-hdr --compress-debug-sections=zstd",
+      "--unresolved-symbols=report-all",
+  };
+  link_with(LENIENT, CHOOSE(options, input));
+}
+
+// Attributes are merged with those of an intact object. Only one of these has the right machine.
+static void link_attributes(Bytes input) {
+  static const char *const others[] = {"rv32.o", "m4.o"};
+  link_with(LENIENT " -z muldefs", CHOOSE(others, input));
+}
+
+static void link_code(Bytes input) {
+  static const char *const options[] = {"-Oz", "-Os", "-Oz --icf=all"};
+  link_with(LENIENT " --relax --verify", CHOOSE(options, input));
+}
+
+static void link_archive(Bytes input) {
+  link_with("-u main -u helper " LENIENT, "");
+  if (input.size % 4 == 0) link_with("--whole-archive " LENIENT, "");
+}
+
+static void link_script(Bytes input) {
+  static const char *const objects[] = {"rv32.o", "m4.o --gc-sections", "uno.o --relax"};
+  link_with(objects[input.size % COUNT_OF(objects)], "-Map map -T " LENIENT);
+}
+
+// No link follows, since these options could name any file to write.
+static void read_response_file(Bytes input) {
+  (void)input;
+  Arena arena = {0};
+  jmp_buf escape;
+  Link *link = NEW(&arena, Link);
+  link->arena = &arena;
+  link->diag = &(Diag){.stream = messages, .escape = &escape};
+  if (!setjmp(escape)) parse_arguments(link, 2, (char *[]){"ld", "@" FUZZED_NAME, NULL});
+  arena_release(&arena);
+}
+
+static const FuzzTarget TARGETS[] = {
+    {"elf", link_object, "*"},
+    {"dwarf", link_debug, "?(.rel|.rela).@(debug_*|eh_frame|stab*|ARM.ex*|gcc_except_table*)"},
+    {"attributes", link_attributes, "*.attributes"},
+    {"riscv", link_code, ".text*"},
+    {"thumb", link_code, ".text*"},
+    {"avr", link_code, ".text*"},
+    {"archive", link_archive, NULL},
+    {"script", link_script, NULL},
+    {"response", read_response_file, NULL},
+};
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-const-parameter)
+  const char *option = "--target=", *first = *argc > 1 ? (*argv)[1] : "";
+  for (size_t i = 0; i < COUNT_OF(TARGETS) && !strncmp(first, option, strlen(option)); i++)
+    if (!strcmp(first + strlen(option), TARGETS[i].name)) target = &TARGETS[i];
+  if (!target) errx(2, "the first argument must be --target=NAME");
+  messages = getenv("FUZZ_MESSAGES") ? stderr : fopen("/dev/null", "w");
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  serve_as_fuzzed((Bytes){data, size});
+  target->run((Bytes){data, size});
+  return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+  if (target->sections && mutate_elf(data, size, target->sections, seed)) return size;
+  return LLVMFuzzerMutate(data, size, capacity);
+}
