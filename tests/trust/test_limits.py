@@ -1,0 +1,116 @@
+"""Input past a limit is refused before it costs much time or memory."""
+import os
+import resource
+import struct
+import subprocess
+
+import pytest
+
+from core.parts import sections, unit
+from harness import WHITTLE
+from harness.tools import ENVIRONMENT, words
+
+# AddressSanitizer reserves terabytes, and is slow.
+SANITIZED = b"__asan_init" in WHITTLE.read_bytes()
+
+
+def cap():
+    """The kernel counts processor time, so a busy machine does not matter."""
+    seconds = 20 if SANITIZED else 1
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+
+def refusal(project, *arguments, script=""):
+    code = unit(project, "main", "_start")
+    choice = ["-T", project.file("script.ld", script)] if script else []
+    result = subprocess.run(words([WHITTLE, code, arguments, choice], project.folder),
+                            cwd=project.folder, env={**os.environ, **ENVIRONMENT}, preexec_fn=cap,
+                            capture_output=True, text=True)
+    assert result.returncode == 1 and len(result.stderr) < 2000, result.stderr[:2000]
+    assert not (project.folder / "a.out").exists()
+    return result.stderr
+
+
+NESTING = pytest.mark.parametrize("option, mention", [("-T ", "INCLUDE "), ("@", "@")])
+
+
+def chain(project, mention, length, copies=1):
+    for number in range(1, length):
+        project.file(f"n{number}", f"{mention}n{number + 1}\n" * copies)
+    project.file(f"n{length}", "\n")
+
+
+@NESTING
+def test_files_nest_16_deep(rv32, option, mention):
+    chain(rv32, mention, 16)
+    assert "_start" in rv32.ld(unit(rv32, "main", "_start"), option + "n1")
+    chain(rv32, mention, 18)
+    assert "more than 16 deep" in refusal(rv32, option + "n1")
+
+
+@NESTING
+def test_nested_files_cannot_multiply_without_end(rv32, option, mention):
+    chain(rv32, mention, 15, copies=10)
+    assert "more than 10000" in refusal(rv32, option + "n1")
+
+
+def test_a_script_that_names_itself_as_an_input_is_refused(rv32):
+    assert "does one name itself?" in refusal(rv32, rv32.file("self.ld", "INPUT(self.ld self.ld)"))
+
+
+@pytest.mark.parametrize("opening, message", [("x = (", "1000 operations deep"),
+                                              ("GROUP(AS_NEEDED(", "AS_NEEDED"),
+                                              ("SECTIONS { .a : { *(SORT(", "expected"),
+                                              ("SECTIONS { .a : { KEEP(KEEP(", "expected")])
+def test_nothing_nests_without_end(rv32, opening, message):
+    start, _, last = opening[:-1].rpartition("(")
+    script = f"{start}(" + f"{last}(" * 300_000 if start else opening + "(" * 300_000
+    assert message in refusal(rv32, script=script)
+
+
+@pytest.mark.parametrize("option", ["", "-T ", "@", "-b binary "])
+def test_an_endless_input_is_refused(rv32, option):
+    assert "/dev/zero: File too large" in refusal(rv32, option + "/dev/zero")
+
+
+def test_too_many_sections_are_refused(rv32):
+    path, count = unit(rv32, "many"), (1 << 22) + 1
+    data = bytearray(path.read_bytes())
+    table, = struct.unpack_from("<I", data, 32)
+    struct.pack_into("<H", data, 48, 0)  # the count is then in the first section's header
+    struct.pack_into("<I", data, table + 20, count)
+    path.write_bytes(data)
+    os.truncate(path, table + 40 * count)
+    assert "many.o: the link has more than the limit of 4194304 sections" in refusal(rv32, path)
+
+
+def test_a_section_that_claims_to_inflate_to_gigabytes_is_refused(rv32):
+    header = '.section .zdebug_info\n.ascii "ZLIB"\n.byte 0, 0, 0, 0, 0xf0, 0, 0, 0, 1, 2, 3'
+    assert ".debug_info would decompress" in refusal(rv32, rv32.asm(header))
+
+
+@pytest.mark.parametrize("options", ["", "-Oz", "-Map=map --size-report=sizes.json",
+                                     "--noinhibit-exec", "--oformat=ihex", "-r"])
+@pytest.mark.parametrize("mistake", [". = 0x80000000;", ". = ALIGN(0x40000000);",
+                                     ". = 0x30000000;"])
+def test_a_fill_of_gigabytes_names_its_section(rv32, mistake, options):
+    script = f"SECTIONS {{ .boot : {{ *(.text*) {mistake} LONG(1) }} =0xff }}"
+    assert "section `.boot' would" in refusal(rv32, options, script=script)
+
+
+def test_large_sections_cannot_add_up_to_gigabytes(rv32):
+    fills = "".join(f".fill{number} : {{ LONG(1) . = 400M; }}" for number in range(3))
+    assert "section `.fill" in refusal(rv32, script=f"SECTIONS {{ {fills} }}")
+
+
+def test_a_gap_of_gigabytes_within_a_segment_names_its_section(rv32):
+    assert "section `.far' would" in refusal(rv32, sections(rv32, ".far a 4"), script="""
+        PHDRS { all PT_LOAD; }
+        SECTIONS { .text : { *(.text*) } :all .far 0x80000000 : { *(.far) } }""")
+
+
+def test_a_gap_of_gigabytes_in_a_binary_names_its_section(rv32):
+    script = "SECTIONS { .text : { *(.text*) } .far 0x80000000 : { *(.far) } }"
+    assert ".far" in refusal(rv32, sections(rv32, ".far a 4"), "--oformat=binary", script=script)
