@@ -145,7 +145,8 @@ static const char *follow_jumps(const Verifier *verifier, State *state) {
                       : jump.target >= section_address_of(section, function->start) &&
                             jump.target < section_address_of(section, function->end);
     if (jump.flow == FLOW_RETURN || (jump.flow == FLOW_CALL && jump.link == LINK_STACK) || !stays ||
-        reads_back(verifier, state, state->insn, &found))
+        (reads_back(verifier, state, state->insn, &found) &&
+         (found.size || state->insn->flow != FLOW_NEXT)))
       return NULL;
     if ((jump.clobbers | (jump.flow == FLOW_CALL ? register_bit(jump.link) : 0)) &
         ((state->insn->live & ~state->spoiled) | links_in_use(state)))
