@@ -73,7 +73,7 @@ def write_seeds(folder: Path) -> None:
     seeds = object_seeds(projects)
     seeds["archive"] = archive_seeds(projects["rv32"])
     seeds["script"] = script_seeds()
-    seeds["response"] = [b"-o 'a b' \"c\\\"d\" -L. -lx --defsym=a=1+2 -Ttext 100 @nested -z now\r\n",
+    seeds["response"] = [b"-o 'a b' \"c\\\"d\" -L. -lx --defsym=a=1+2 -Ttext 10 @nested -z now\r\n",
                          b"-( a.o -) --section-start=.x=0x10 --icf all -Oz --outline-min=3 -e x"]
     for target, inputs in seeds.items():
         (folder / "seeds" / target).mkdir(parents=True)
