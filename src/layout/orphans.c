@@ -26,6 +26,8 @@ typedef struct Placer {
   const OutputSection *anchor[KIND_COUNT]; // whose regions the kind's orphans take
   size_t next[KIND_COUNT];                 // 1 + the position after its last orphan
   Map namesakes;                           // name to the OutputList of all with that name
+  OutputSection *gathered[KIND_COUNT];     // see gathering_name
+  Map local_names;
 } Placer;
 
 static unsigned traits_of(uint32_t type, uint64_t flags) {
@@ -180,6 +182,45 @@ static OutputSection *find_namesake(Placer *placer, const Section *section, cons
   return unused;
 }
 
+static bool names_a_symbol(Placer *placer, const char *name) {
+  Link *link = placer->link;
+  const Symbol *global = symbol_find(link, name);
+  if (global && global->section) return true;
+  if (!placer->local_names.count)
+    FOR_EACH (const InputFile *file, link->files)
+      FOR_EACH_REF (const Symbol *local, file->named_locals)
+        if (local->type == STT_FUNC || local->type == STT_OBJECT)
+          *map_slot(link->arena, &placer->local_names, text_key(local->name)) = placer;
+  return map_get(&placer->local_names, text_key(name));
+}
+
+// Size passes work within one output section. So for them, the orphans that the compiler made for
+// single functions and constants share one, under this name. NULL for any other section, since
+// tools may look for a name that a person chose.
+static const char *gathering_name(Placer *placer, const Section *section) {
+  static const char *const prefixes[] = {".text.",     ".text.startup.", ".text.unlikely.",
+                                         ".text.hot.", ".text.exit.",    ".rodata.",
+                                         ".srodata."};
+  const Options *options = &placer->link->options;
+  Kind kind = kind_of(section);
+  bool wanted = kind == TEXT ? pass_is_on(options, PASS_ORDER_FUNCTIONS)
+                             : kind == RODATA && pass_is_on(options, PASS_ORDER_DATA);
+  if (!wanted || options->relocatable) return NULL;
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (starts_with(section->name, prefixes[i]) &&
+        (section->flags & SHF_MERGE || names_a_symbol(placer, section->name + strlen(prefixes[i]))))
+      return kind == TEXT ? ".text.functions" : ".rodata.constants";
+  return NULL;
+}
+
+static OutputSection *gather(Placer *placer, const Section *section) {
+  const char *name = gathering_name(placer, section);
+  if (!name) return NULL;
+  OutputSection **output = &placer->gathered[kind_of(section)];
+  if (!*output) *output = start_output(placer, section, name);
+  return *output;
+}
+
 // The orphans of an output section form one more pattern at its end, which names no file.
 static Item *orphan_item(Link *link, OutputSection *output) {
   Item *last = output->items.count ? VEC_LAST(output->items) : NULL;
@@ -226,6 +267,7 @@ void place_orphans(Link *link, const SectionList *orphans) {
     OutputSection *output = section == section->file->common ? commons : NULL;
     bool joins = !link->options.unique_orphans && !section_is_unique(link, section);
     if (!output && joins) output = find_namesake(&placer, section, name);
+    if (!output && joins) output = gather(&placer, section);
     if (!output) output = start_output(&placer, section, name);
     section->output = output;
     section->item = orphan_item(link, output);

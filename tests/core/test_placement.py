@@ -157,3 +157,19 @@ def test_other_data_between_thread_local_sections_is_refused(rv32):
     error = rv32.ld_error(sections(rv32, ".tdata awT 4", ".data aw 4", ".tbss awTb 4"), script="""
         SECTIONS { .tdata : { *(.tdata) } .data : { *(.data) } .tbss : { *(.tbss) } }""")
     assert "not adjacent" in error and ".data" in error
+
+
+@pytest.mark.parametrize("option, expected", [
+    ("", ".text.one .text.two .text.boot .text.fixed .rodata.table"),
+    ("-Os", ".text.functions .text.boot .text.fixed .rodata.constants")])
+def test_size_options_gather_the_orphans_that_the_compiler_named(m3, option, expected):
+    code = m3.c("""
+        const int table[] = {1, 2, 3};
+        __attribute__((section(".text.boot"))) int reset(void) { return 7; }
+        int fixed(void) { return 9; }
+        __attribute__((noinline)) static int one(int i) { return table[i]; }
+        int two(int i) { return one(i) + 1; }
+    """)
+    image = m3.ld(code, option, "-e two --section-start=.text.fixed=0x9000",
+                  script="SECTIONS { .text 0x100 : { *(.text) } .rodata : { *(.rodata) } }")
+    assert {s.name for s in image.section_list if s.is_loaded} == set(expected.split())
