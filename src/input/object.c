@@ -191,6 +191,12 @@ static bool is_label(const InputFile *file, const ElfSymbol *symbol, const char 
          symbol->section < file->section_count && file->sections[symbol->section];
 }
 
+// The name of a section group, such as GCC gives to each table of macros, has no address.
+static bool is_signature(const InputFile *file, const ElfSymbol *symbol) {
+  return symbol->section && symbol->section < file->section_count &&
+         !file->sections[symbol->section];
+}
+
 static void define_local(Link *link, InputFile *file, const ElfSymbol *from, Symbol *symbol) {
   symbol->name = elf_string(file->symbol_table.names, from->name);
   define_from_elf(link, file, from, symbol);
@@ -210,7 +216,7 @@ static void read_locals(Link *link, InputFile *file) {
     ElfSymbol from = elf_symbol(&file->symbol_table, i);
     const char *name = elf_string(file->symbol_table.names, from.name);
     if (!name) corrupt(link, file, "a symbol's name is out of range");
-    if (!lists_labels && is_label(file, &from, name)) continue;
+    if (!lists_labels && (is_label(file, &from, name) || is_signature(file, &from))) continue;
     file->local_symbols[i] = file->null_symbol; // until there is room for it
     count++;
   }
