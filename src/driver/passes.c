@@ -130,6 +130,7 @@ static void link_image(Link *link) {
 void load_link(Link *link) {
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
+  check_choice_of_target(link);
   if (output_was_read(link))
     diag_fatal(link->diag, "the output %s is also an input", output_path(link));
   stats_end_pass(link->stats, "load");

@@ -1,9 +1,228 @@
 #include "driver/relink.h"
 
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/process.h"
+#include "base/stamp.h"
+#include "base/text.h"
+#include "driver/arguments.h"
+#include "driver/help.h"
+#include "driver/option_match.h"
 #include "driver/passes.h"
+#include "driver/response.h"
+#include "driver/targets.h"
+#include "incremental/incremental.h"
+#include "output/reports.h"
+#include "report/report.h"
+
+enum { DEFAULT_PATCH = 1000, MAX_PATCH_PERCENT = 1000 };
+
+// Those that cannot change the image, or that the state checks in a way of its own.
+static bool may_differ(const Option *option) {
+#define AT(field) offsetof(Link, options.field)
+  static const size_t fields[] = {AT(output),
+                                  AT(incremental),
+                                  AT(incremental_patch),
+                                  AT(print_incremental),
+                                  AT(threads),
+                                  AT(map_file),
+                                  AT(dependency_file),
+                                  AT(cross_reference),
+                                  AT(verbose),
+                                  AT(print_memory_usage),
+                                  AT(stats),
+                                  AT(map_omits_discarded),
+                                  AT(no_demangle)};
+  if (option->kind == OPTION_ACTION)
+    return option->value == ACTION_PLUGIN || option->value == ACTION_PLUGIN_OPTION ||
+           option->value == ACTION_COLOR || option->value == ACTION_NO_COLOR ||
+           option->value == ACTION_PRINT_MAP || option->value == ACTION_SHOW_VERSION;
+  for (size_t i = 0; i < COUNT_OF(fields); i++)
+    if (option->offset == fields[i]) return true;
+  return false;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+  return text ? hash_bytes(text, strlen(text) + 1, seed) : seed;
+}
+
+static uint64_t hash_options(Link *link) {
+  uint64_t hash = 0;
+  TextList words =
+      expand_response_files(link->arena, link->diag, link->argc, link->argv, &(TextList){0});
+  ArgumentList arguments = match_options(link->arena, words);
+  FOR_EACH (Argument argument, arguments)
+    if (argument.option && !may_differ(argument.option))
+      hash = hash_text(argument.value, hash_text(argument.name, hash + argument.negated));
+  return hash;
+}
+
+static uint32_t read_patch(Link *link) {
+  const char *text = link->options.incremental_patch;
+  if (!text) return DEFAULT_PATCH;
+  char *end;
+  double percent = strtod(text, &end);
+  if (end == text || (*end && !text_equal(end, "%")) ||
+      !(percent >= 0 && percent <= MAX_PATCH_PERCENT))
+    diag_fatal(link->diag, "--incremental-patch: `%s' is no percentage from 0 to %d", text,
+               MAX_PATCH_PERCENT);
+  return (uint32_t)(percent * 100 + 0.5);
+}
+
+// Each of them relies on what it has seen of the other objects. True if any was on.
+static bool turn_size_passes_off(Options *options) {
+  bool was_on = icf_mode(options) != ICF_NONE || options->zcmt || options->outline_tp;
+  for (Pass pass = 0; pass < PASS_COUNT; pass++) {
+    was_on |= pass_is_on(options, pass);
+    options->passes[pass] = SWITCH_OFF;
+  }
+  options->icf = ICF_NONE;
+  options->zcmt = options->outline_tp = options->verify = false;
+  return was_on;
+}
+
+// Why no output of this command can be updated, or NULL.
+static const char *obstacle_in_options(const Link *link) {
+  const Options *options = &link->options;
+  const char *format = options->output_format ? options->output_format : link->script.output_format;
+  if (options->relocatable) return "-r makes no image";
+  if (format && !starts_with(format, "elf")) return "only an ELF image can hold the state";
+  if (options->emit_relocs) return "--emit-relocs lists the relocations of every object";
+  if (options->compress_debug) return "compressed debug sections cannot be patched";
+  if (options->keep_output_on_error) return "--noinhibit-exec may leave a wrong image";
+  FOR_EACH (const char *path, options->response_files)
+    if (!file_can_be_reread(path)) return "a response file can be read only once";
+  if (options->cmse_implib) return "secure gateways depend on every object";
+  return NULL;
+}
+
+static bool reports_on_every_input(const Options *options) {
+  return wants_reports(options) || options->trace_files || options->traced_symbols.count ||
+         options->print_gc_sections;
+}
+
+// A link that may be given up. It keeps its messages until that is known.
+typedef struct Attempt {
+  Link link;
+  Diag diag;
+  char *messages;
+  size_t size;
+} Attempt;
+
+static void start_attempt(Attempt *attempt, const Link *real) {
+  attempt->diag = *real->diag;
+  attempt->diag.stream = open_memstream(&attempt->messages, &attempt->size);
+  if (attempt->diag.color == COLOR_AUTO)
+    attempt->diag.color = stream_takes_color(real->diag->stream) ? COLOR_ALWAYS : COLOR_NEVER;
+  attempt->link = *real;
+  attempt->link.diag = &attempt->diag;
+}
+
+static const char *end_attempt(Attempt *attempt) {
+  fclose(attempt->diag.stream);
+  const char *messages = arena_text(attempt->link.arena, attempt->messages, attempt->size);
+  free(attempt->messages);
+  return messages;
+}
+
+// An attempt changes the script that it shares with the real link.
+static void parse_again(Link *link) {
+  Diag *diag = link->diag, quiet = *diag;
+  quiet.no_warnings = true;
+  *link = (Link){link->arena, &quiet, .argc = link->argc, .argv = link->argv, .stats = link->stats};
+  parse_arguments(link, link->argc, link->argv);
+  link->diag = diag;
+  turn_size_passes_off(&link->options);
+}
+
+// Returns NULL, or why there was no update.
+static const char *try_update(Link *link, const Setting *setting) {
+  Attempt *attempt = NEW(link->arena, Attempt);
+  start_attempt(attempt, link);
+  attempt->link.target = target_for_emulation(link);
+  const char *refusal = update_output(&attempt->link, setting), *messages = end_attempt(attempt);
+  if (!refusal || (!*refusal && link->options.incremental == RELINK_UPDATE))
+    fputs(messages, link->diag->stream);
+  if (refusal && !*refusal) return "the changed objects do not link with the rest as it is";
+  return refusal;
+}
+
+// What updates need makes an image larger, and its distances longer. If it fails for that, it may
+// still link as usual.
+static void link_in_full(Link *link, const Setting *setting) {
+  Attempt *attempt = NEW(link->arena, Attempt);
+  jmp_buf escape;
+  start_attempt(attempt, link);
+  attempt->diag.escape = &escape;
+  prepare_for_updates(&attempt->link, setting, NULL);
+  if (!setjmp(escape)) run_passes(&attempt->link);
+  const char *messages = end_attempt(attempt);
+  if (!attempt->diag.errors || !may_link_without_updates(&attempt->link)) {
+    fputs(messages, link->diag->stream);
+    link->diag->errors = attempt->diag.errors;
+    return;
+  }
+  parse_again(link);
+  prepare_for_updates(link, setting, "the program fits only without room for updates");
+  run_passes(link);
+}
+
+static void print_incremental(Link *link, const char *path) {
+  Bytes bytes;
+  State state;
+  if (!file_read(link->arena, path, &bytes)) diag_fatal(link->diag, "cannot open %s", path);
+  const char *problem =
+      state_open(link->arena, arena_copy(link->arena, bytes.data, bytes.size), bytes.size, &state);
+  if (problem) diag_fatal(link->diag, "%s %s", path, problem);
+  Buffer text = {.arena = link->arena};
+  print_state(&state, &text);
+  fputs(text_as_lines(link->arena, buffer_text(&text)), stdout);
+}
+
+static void link_incrementally(Link *link, int64_t start_time) {
+  Setting setting = {output_path(link),
+                     hash_text(WHITTLE_VERSION, program_stamp()),
+                     hash_options(link),
+                     read_patch(link),
+                     .patch_is_given = link->options.incremental_patch,
+                     .start_time = start_time,
+                     .choose_target = target_for_object};
+  Relink mode = link->options.incremental;
+  check_report_options(link);
+  if (turn_size_passes_off(&link->options))
+    diag_note(link->diag, "the size passes are off under --incremental, because they share code "
+                          "and knowledge across objects");
+  const char *obstacle = obstacle_in_options(link), *reason = obstacle;
+  if (!reason && reports_on_every_input(&link->options)) reason = "a report needs every input";
+  bool tries_update = !reason && mode != RELINK_FULL;
+  if (tries_update) reason = try_update(link, &setting);
+  if (tries_update && !reason) return;
+  if (mode == RELINK_UPDATE) diag_fatal(link->diag, "cannot update %s: %s", setting.output, reason);
+  if (mode == RELINK_AUTO || obstacle) diag_note(link->diag, "full link: %s", reason);
+  if (tries_update) parse_again(link);
+  if (obstacle) run_passes(link);
+  else link_in_full(link, &setting);
+}
+
+static const char *only_input(const Link *link) {
+  const char *name = NULL;
+  FOR_EACH (const Statement *statement, link->script.statements)
+    if (statement->kind == STATEMENT_INPUT) name = name ? "" : statement->input.name;
+  return name;
+}
 
 void link_or_update(Link *link) {
-  if (link->options.incremental || link->options.print_incremental)
-    diag_fatal(link->diag, "incremental links are not available yet");
-  run_passes(link);
+  const Options *options = &link->options;
+  const char *input = options->print_incremental ? only_input(link) : NULL;
+  if (options->print_incremental && (!input || !options->incremental)) {
+    print_incremental(link, input && *input && !options->output ? input : output_path(link));
+  } else if (options->incremental) {
+    link_incrementally(link, file_clock());
+    if (options->print_incremental && !link->diag->errors)
+      print_incremental(link, output_path(link));
+  } else {
+    run_passes(link);
+  }
 }

@@ -210,9 +210,9 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
   if (link->script.inhibit_common_allocation && !link->options.relocatable)
     diag_fatal(link->diag,
                "INHIBIT_COMMON_ALLOCATION needs -r: in an image every symbol has an address");
+  if (link->hooks.after_resolution) link->hooks.after_resolution(link);
   if (!link->options.relocatable ||
       (link->script.force_common_allocation && !link->script.inhibit_common_allocation))
     place_common_symbols(link);
   link->internal = add_file(link, "linker stubs");
-  if (link->hooks.after_load) link->hooks.after_load(link);
 }

@@ -86,9 +86,6 @@ static uint64_t alignment_of(Walk *walk, const Expr *expr) {
 }
 
 static void place_inputs(Walk *walk, const Item *item) {
-  const LinkHooks *hooks = &walk->link->hooks;
-  if (hooks->place_pattern && hooks->place_pattern(walk->link, item, &walk->at.dot, &walk->moved))
-    return;
   const Expr *forced = item->output->spec->input_alignment;
   uint64_t alignment = alignment_of(walk, forced);
   FOR_EACH (Section *section, item->sections) {

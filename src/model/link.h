@@ -21,10 +21,8 @@ typedef struct LinkHooks {
   void *context;
   // Gets the input that statement `at` of the script asks for. True if it needs no loading.
   bool (*take_input)(struct Loader *loader, const Statement *input, size_t at);
-  void (*after_load)(Link *link);
+  void (*after_resolution)(Link *link); // common symbols have no places yet
   void (*lay_out)(Link *link); // in place of the usual
-  // True if it has placed the pattern's sections itself. Sets *moved if an address changed.
-  bool (*place_pattern)(Link *link, const Item *item, uint64_t *dot, bool *moved);
   Bytes (*finish_image)(Link *link, Bytes elf);
 } LinkHooks;
 

@@ -1,0 +1,18 @@
+// A file's contents as memory that may be changed freely. The file stays as it is until parts are
+// written back. Other drafts of the same file wait until this one is closed.
+#pragma once
+
+#include "base/bytes.h"
+
+// A zeroed Draft is closed.
+typedef struct Draft {
+  uint8_t *data;
+  size_t size;
+  int descriptor;
+  bool can_write_back; // the file is writable, and has no other name that would see the change
+} Draft;
+
+// False if the path leads to no regular file with contents.
+bool draft_open(const char *path, Draft *draft);
+bool draft_write_back(const Draft *draft, size_t offset, size_t size);
+void draft_close(Draft *draft);

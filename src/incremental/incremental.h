@@ -1,0 +1,30 @@
+// Incremental links, for the driver.
+#pragma once
+
+#include "incremental/state.h"
+#include "input/load.h"
+
+// What has to be the same from one link to the next, and what the driver knows.
+typedef struct Setting {
+  const char *output;
+  uint64_t linker, options; // hashes
+  uint32_t patch;           // in hundredths of a percent
+  bool patch_is_given;
+  int64_t start_time; // by file_clock, before any input was read
+  TargetChooser *choose_target;
+} Setting;
+
+// Sets the hooks with which a full link leaves patch space and state.
+// With an obstacle, the image is laid out as usual and its state holds only that text.
+void prepare_for_updates(Link *link, const Setting *setting, const char *obstacle);
+// After such a link has failed: whether its provisions for updates may be the cause.
+bool may_link_without_updates(const Link *link);
+
+// Brings the output up to date, with a link whose arguments are parsed and which is then spent.
+// Returns NULL, or why that is not possible, or an empty text if the link's errors say why.
+// The output is then untouched.
+const char *update_output(Link *link, const Setting *setting);
+
+void print_state(const State *state, Buffer *out);
+// Reads an image as an update does, trusting no checksum, and prints it to nowhere. For fuzzers.
+void exercise_state(Arena *arena, Bytes image);

@@ -1,0 +1,278 @@
+// A script says more than it spells out: a pattern between two symbols may be a table, in which a
+// gap would be read as entries. So only patterns that take ordinary code and data form pools, and
+// a pool ends wherever the script marks a place.
+#include "incremental/pools.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "format/exidx.h"
+#include "layout/items.h"
+#include "script/references.h"
+
+enum { CODE = SHF_ALLOC | SHF_EXECINSTR, DATA = SHF_ALLOC | SHF_WRITE, LARGEST_SCALAR = 8 };
+
+typedef struct Family {
+  const char *stem;
+  uint32_t flags;
+  uint32_t type; // SHT_NULL if an empty pool gets no patch space
+} Family;
+
+static const Family families[] = {
+    {".text", CODE, SHT_PROGBITS},
+    {".rodata", SHF_ALLOC, SHT_PROGBITS},
+    {".srodata", SHF_ALLOC, SHT_PROGBITS},
+    {".data", DATA, SHT_PROGBITS},
+    {".sdata", DATA, SHT_PROGBITS},
+    {".bss", DATA, SHT_NOBITS},
+    {".sbss", DATA, SHT_NOBITS},
+    {"COMMON", DATA, SHT_NOBITS},
+    {".ramfunc", CODE, SHT_NULL},
+    {".RamFunc", CODE, SHT_NULL},
+    {".time_critical", CODE, SHT_NULL},
+    {".rodata.str", SHF_ALLOC, SHT_NULL},
+    {".srodata.cst2", SHF_ALLOC, SHT_NULL},
+    {".srodata.cst4", SHF_ALLOC, SHT_NULL},
+    {".srodata.cst8", SHF_ALLOC, SHT_NULL},
+    {".srodata.cst16", SHF_ALLOC, SHT_NULL},
+    {".data.rel.ro", DATA, SHT_NULL},
+    {".progmem", SHF_ALLOC, SHT_NULL},
+    {".progmem.gcc", SHF_ALLOC, SHT_NULL},
+    {".progmem.data", SHF_ALLOC, SHT_NULL},
+    {".ARM.extab", SHF_ALLOC, SHT_NULL},
+    {".gcc_except_table", SHF_ALLOC, SHT_NULL},
+};
+
+bool section_is_plain(const Section *section) {
+  if (!section_is_allocated(section) || section->keep || section->link_order ||
+      section->flags & SHF_TLS)
+    return false;
+  for (size_t i = 0; i < COUNT_OF(families); i++)
+    if (starts_with(section->name, families[i].stem)) return true;
+  return false;
+}
+
+// A pattern for data has to take its whole family. One for code may choose by file or by name.
+static const Family *family_of_glob(const InputPattern *input, const SectionPattern *pattern) {
+  if (pattern->sort[0] > SORT_NEVER && pattern->sort[0] != SORT_BY_ALIGNMENT) return NULL;
+  for (const Family *family = families; family < families + COUNT_OF(families); family++) {
+    if (!starts_with(pattern->glob, family->stem)) continue;
+    const char *rest = pattern->glob + strlen(family->stem);
+    bool takes_all = !*rest || text_equal(rest, "*") || text_equal(rest, ".*");
+    if (family->flags == CODE ? takes_all || strchr(rest, '*')
+                              : takes_all && text_equal(input->file, "*"))
+      return family;
+  }
+  return NULL;
+}
+
+static const Family *family_of(const Item *item) {
+  const InputPattern *input = &item->statement->pattern;
+  if (item->statement->kind != STATEMENT_PATTERN || !input->file || input->keep ||
+      input->sort_files || item->output->spec->input_alignment)
+    return NULL;
+  FOR_EACH_REF (const SectionPattern *pattern, input->sections) {
+    const Family *family = family_of_glob(input, pattern);
+    if (family) return family;
+  }
+  return NULL;
+}
+
+static bool ends_pool(const Item *item) {
+  const Statement *statement = item->statement;
+  if (assigns_dot(statement)) return statement->assignment.value->kind != EXPR_ALIGN_DOT;
+  if (statement->kind == STATEMENT_ASSIGN) return item->symbol;
+  if (statement->kind != STATEMENT_PATTERN) return true;
+  FOR_EACH (const Section *section, item->sections)
+    if (section->new_size) return true;
+  return false;
+}
+
+typedef struct Planner {
+  Link *link;
+  uint32_t patch;
+  PoolList pools;
+} Planner;
+
+// A small pool counts as this large, so that it has room for a function or a few variables.
+enum { LEAST_CODE = 5120, LEAST_DATA = 640 };
+
+static void add_pool(Planner *planner, Pool pool, const Section *like, uint64_t size) {
+  uint64_t flags = like->flags & (CODE | DATA | (SHF_MASKPROC & ~SHF_EXCLUDE));
+  pool.reserve = link_add_section(planner->link, PATCH_SECTION, like->type, flags, 1);
+  size = MAX(size, flags & SHF_EXECINSTR ? LEAST_CODE : LEAST_DATA) * planner->patch / 10000;
+  pool.reserve->size = (uint32_t)MIN(align_up(size, pool.unit), 1 << 28);
+  VEC_PUSH(planner->link->arena, planner->pools, pool);
+}
+
+// Without a load address, initial values in an empty .data would be loaded straight into RAM.
+static bool may_start_output(const Family *family, const OutputSection *output) {
+  bool needs_loading = family->flags == DATA && family->type == SHT_PROGBITS;
+  return family->type &&
+         (output->exists || !needs_loading || output->spec->load_address || output->load_region);
+}
+
+static void add_section_pool(Planner *planner, ItemList patterns) {
+  if (!patterns.count) return;
+  Item *last = VEC_LAST(patterns);
+  Section like = {0};
+  Pool pool = {POOL_SECTIONS, patterns, .unit = 8};
+  uint64_t size = 0;
+  FOR_EACH (const Item *item, patterns)
+    FOR_EACH (const Section *section, item->sections) {
+      if (!section->new_size || !section_is_plain(section)) continue;
+      if (!size || section_is_code(section)) like = *section;
+      size += section->new_size;
+      pool.unit = (uint32_t)MAX(pool.unit, MIN(section->alignment, 64));
+    }
+  const Family *family = family_of(last);
+  if (!size && !may_start_output(family, last->output)) return;
+  // An empty pool among others is not worth the space that code would get.
+  if (!size)
+    like =
+        (Section){.type = family->type,
+                  .flags = family->flags & (last->output->exists ? ~SHF_EXECINSTR : CODE | DATA)};
+  add_pool(planner, pool, &like, size);
+  Section *reserve = VEC_LAST(planner->pools).reserve;
+  reserve->item = last;
+  reserve->output = last->output;
+  VEC_PUSH(planner->link->arena, last->sections, reserve);
+}
+
+static void add_section_pools(Planner *planner, const OutputSection *output) {
+  ItemList patterns = {0};
+  FOR_EACH (Item *item, output->items) {
+    if (family_of(item)) {
+      VEC_PUSH(planner->link->arena, patterns, item);
+    } else if (ends_pool(item)) {
+      add_section_pool(planner, patterns);
+      patterns = (ItemList){0};
+    }
+  }
+  add_section_pool(planner, patterns);
+}
+
+void fill_frames(uint8_t *bytes, size_t size) {
+  static const uint8_t version_and_factors[] = {1, 0, 1, 0x7c};
+  if (!size) return;
+  memset(bytes, 0, size);
+  store32(bytes, size - 4);
+  memcpy(bytes + 8, version_and_factors, sizeof version_and_factors);
+}
+
+static void finish_frames(Link *link, Section *section, uint8_t *contents) {
+  (void)link;
+  fill_frames(contents, section->size);
+}
+
+static bool is_table_of(const Link *link, PoolKind kind, const Section *section) {
+  if (kind == POOL_INDEX)
+    return is_exidx(link->target->machine, section->type) && section->new_size;
+  return section->new_size >= LEAST_FRAME_FILLER && text_equal(section->name, ".eh_frame");
+}
+
+// The unwind tables of an output section form a pool if nothing lies between them.
+static void add_table_pool(Planner *planner, const OutputSection *output, PoolKind kind) {
+  Section *first = NULL, *last = NULL;
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (Section *section, item->sections) {
+      if (!is_table_of(planner->link, kind, section)) continue;
+      if (last && last->address + last->new_size != section->address) return;
+      if (!first) first = section;
+      last = section;
+    }
+  if (!last || !output_is_loaded(output)) return;
+  add_pool(planner, (Pool){kind, .first = first, .unit = LEAST_FRAME_FILLER}, last,
+           last->address + last->new_size - first->address);
+  Section *reserve = VEC_LAST(planner->pools).reserve;
+  if (kind == POOL_FRAMES) reserve->finish = finish_frames;
+  output_insert_after(planner->link, last, reserve);
+}
+
+uint64_t pool_start(const Pool *pool) {
+  return pool->first ? pool->first->address : pool->patterns.items[0]->address;
+}
+
+static uint32_t size_between(Link *link, Section *section, const Edit *site, uint64_t from,
+                             uint64_t to) {
+  Fixup fixup = {link, section, &site->reloc, from & ~1ULL, .target = to & ~1ULL};
+  return link->target->size_site(&fixup, site, MAX(site->floor, 1));
+}
+
+bool widen_sites(Link *link, Section *section) {
+  bool must_grow = false;
+  FOR_EACH_REF (Edit *site, section->edits) {
+    if (site->kind != EDIT_SITE) continue;
+    const Symbol *symbol = site->reloc.symbol;
+    const OutputSection *from = section->output, *to = symbol_output(symbol);
+    // Scalars seldom change their size, and they are what a global pointer is for.
+    bool stays = symbol->script_defined || symbol->provided || symbol->type == STT_TLS ||
+                 (symbol->type == STT_OBJECT && symbol->size <= LARGEST_SCALAR &&
+                  is_power_of_two(symbol->size));
+    if (!to || stays || symbol->section == section) continue;
+    site->floor = MAX(size_between(link, section, site, from->address, to->address + to->size),
+                      size_between(link, section, site, from->address + from->size, to->address));
+    must_grow |= site->floor > site->new_size;
+  }
+  return must_grow;
+}
+
+static void lay_out_widely(Link *link) {
+  for (bool must_grow = true; must_grow;) {
+    lay_out(link);
+    must_grow = false;
+    FOR_EACH (Section *section, link->sections)
+      if (section->live && section->output) must_grow |= widen_sites(link, section);
+  }
+}
+
+static bool layout_is_right(Link *link) {
+  Diag *real = link->diag, silent = *real;
+  char *text = NULL;
+  size_t size = 0;
+  jmp_buf escape;
+  silent.stream = open_memstream(&text, &size);
+  silent.escape = &escape;
+  link->diag = &silent;
+  if (!setjmp(escape)) check_layout(link);
+  link->diag = real;
+  fclose(silent.stream);
+  free(text);
+  return silent.errors == real->errors;
+}
+
+static bool overflows(const Region *region) {
+  return region && region->next - region->origin > region->length;
+}
+
+// Takes from the regions that overflow, or from all if the trouble is another. False if nothing
+// was left to take.
+static bool shrink_reserves(const PoolList *pools) {
+  bool has_shrunk = false;
+  for (int from_all = 0; from_all < 2 && !has_shrunk; from_all++)
+    FOR_EACH_REF (const Pool *pool, *pools) {
+      Section *reserve = pool->reserve;
+      const OutputSection *output = reserve->output;
+      if (!reserve->size || !(from_all || overflows(output->region) ||
+                              (output_is_loaded(output) && overflows(output->load_region))))
+        continue;
+      reserve->size = reserve->size * 3 / 4 / pool->unit * pool->unit;
+      has_shrunk = true;
+    }
+  return has_shrunk;
+}
+
+PoolList lay_out_with_pools(Link *link, uint32_t patch) {
+  Planner planner = {link, patch, .pools = {0}};
+  lay_out(link);
+  FOR_EACH (const OutputSection *output, link->outputs) {
+    if (output->is_discard || output->spec->kind == OUTPUT_NOT_ALLOCATED) continue;
+    add_section_pools(&planner, output);
+    add_table_pool(&planner, output, POOL_INDEX);
+    if (!output_find(link, ".eh_frame_hdr")) add_table_pool(&planner, output, POOL_FRAMES);
+  }
+  do {
+    lay_out_widely(link);
+  } while (!layout_is_right(link) && shrink_reserves(&planner.pools));
+  return planner.pools;
+}

@@ -1,0 +1,31 @@
+// Which sections may move, and the patch space that a full link leaves for them.
+#pragma once
+
+#include "incremental/state.h"
+#include "model/link.h"
+
+#define PATCH_SECTION ".whittle.patch"
+
+typedef struct Pool {
+  PoolKind kind;
+  ItemList patterns;    // of POOL_SECTIONS
+  const Section *first; // of the other kinds
+  Section *reserve;     // its end
+  uint32_t unit;        // of the reserve's size
+} Pool;
+
+typedef VEC(Pool) PoolList;
+
+// Lays the link out with as much of the patch space as fits, in hundredths of a percent.
+PoolList lay_out_with_pools(Link *link, uint32_t patch);
+uint64_t pool_start(const Pool *pool);
+
+// Whether its name says that nothing depends on its place among its neighbours.
+bool section_is_plain(const Section *section);
+// Keeps sites from shrinking further than suits every place that their ends may move to.
+// True if a site is now too small.
+bool widen_sites(Link *link, Section *section);
+
+// Space in .eh_frame is filled with a record that nothing refers to.
+enum { LEAST_FRAME_FILLER = 16 };
+void fill_frames(uint8_t *bytes, size_t size);
