@@ -87,6 +87,18 @@ static void build_regions(Link *link) {
   }
 }
 
+// GNU ld goes on with a region that starts at 0 and has no end.
+static void declare_if_missing(Link *link, ScriptPlace place, const char *name) {
+  if (!name || find_region(link, name)) return;
+  warn_of_region(link, place, name, "not declared");
+  RegionSpec *spec = NEW(link->arena, RegionSpec);
+  *spec = (RegionSpec){name, place, NEW(link->arena, Expr), NEW(link->arena, Expr), 0, 0};
+  spec->length->number = UINT64_MAX;
+  Region *region = NEW(link->arena, Region);
+  *region = (Region){.name = name, .spec = spec};
+  VEC_PUSH(link->arena, link->regions, region);
+}
+
 static void note_segment_start(void *name, const Expr *node) {
   const char **wanted = name;
   if (*wanted && node->kind == EXPR_SEGMENT_START && text_equal(node->name, *wanted))
@@ -134,10 +146,8 @@ void build_items(Link *link) {
     Item *item = new_output(link, statement->output);
     item->statement = statement;
     VEC_PUSH(link->arena, link->items, item);
-    const char *regions[] = {statement->output->region, statement->output->load_region};
-    for (size_t i = 0; i < COUNT_OF(regions); i++)
-      if (regions[i] && !find_region(link, regions[i]))
-        warn_of_region(link, statement->place, regions[i], "not declared");
+    declare_if_missing(link, statement->place, statement->output->region);
+    declare_if_missing(link, statement->place, statement->output->load_region);
     FOR_EACH (const Statement *inner, statement->output->body) {
       add_item(link, item->output, inner);
       item->output->is_mentioned |= inner->kind != STATEMENT_PATTERN;

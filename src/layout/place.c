@@ -110,6 +110,13 @@ static bool starts_with_data(const OutputSection *output) {
   return false;
 }
 
+// These have their type even if .ctors or plain data comes first.
+static uint32_t type_by_name(const char *name) {
+  if (text_equal(name, ".preinit_array")) return SHT_PREINIT_ARRAY;
+  if (text_equal(name, ".init_array")) return SHT_INIT_ARRAY;
+  return text_equal(name, ".fini_array") ? SHT_FINI_ARRAY : SHT_PROGBITS;
+}
+
 bool summarize_output(Link *link, OutputSection *output) {
   output->type = SHT_NULL;
   output->flags = output->entry_size = 0;
@@ -130,6 +137,7 @@ bool summarize_output(Link *link, OutputSection *output) {
                                       .alignment = 1});
   }
   if (output->type == SHT_NULL) return false;
+  if (output->type == SHT_PROGBITS) output->type = type_by_name(output->name);
   if (output->spec->kind == OUTPUT_NOLOAD) output->type = SHT_NOBITS;
   if (output->spec->kind == OUTPUT_NOT_ALLOCATED) output->flags &= ~(uint64_t)SHF_ALLOC;
   if (output->spec->read_only) output->flags &= ~(uint64_t)SHF_WRITE;

@@ -1,6 +1,7 @@
 #include "script/lexer.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "base/buffer.h"
 
@@ -163,23 +164,26 @@ static unsigned digit_value(uint8_t c) {
   return isdigit(c) ? c - '0' : isxdigit(c) ? tolower(c) - 'a' + 10 : 16;
 }
 
-// Takes the prefix and the suffix off a word. False if what is left is not digits of that base.
+// Takes the prefix and the suffix off a word. False if what is left is not digits.
 static bool split_numeral(const char *word, Numeral *n) {
   *n = (Numeral){.digits = word, .count = strlen(word)};
   size_t prefix = word[0] == '$' ? 1 : word[0] == '0' && tolower((uint8_t)word[1]) == 'x' ? 2 : 0;
   int suffix = tolower((uint8_t)word[n->count - 1]);
   n->shift = suffix == 'k' ? 10 : suffix == 'm' ? 20 : 0;
   n->base = prefix ? 16 : word[0] == '0' ? 8 : 10;
+  bool has_radix = !prefix && strchr("hxobd", suffix);
   if (n->shift) {
     n->count--;
-  } else if (!prefix && strchr("hxobd", suffix)) {
+  } else if (has_radix) {
     n->base = suffix == 'o' ? 8 : suffix == 'b' ? 2 : suffix == 'd' ? 10 : 16;
     n->count--;
   }
   n->digits += prefix;
   n->count -= prefix;
+  // GNU ld takes 09 and 16B for numbers too, and stops at the first digit that does not suit.
+  unsigned limit = !isdigit((uint8_t)*word) ? n->base : has_radix || prefix ? 16 : 10;
   for (size_t i = 0; i < n->count; i++)
-    if (digit_value(n->digits[i]) >= n->base) return false;
+    if (digit_value(n->digits[i]) >= limit) return false;
   return n->count > 0;
 }
 
@@ -197,11 +201,20 @@ bool lex_number(Parser *p, Expr *number) {
   }
   uint64_t value = 0;
   bool overflow = false;
-  for (size_t i = 0; i < n.count; i++) {
+  size_t read = 0;
+  for (; read < n.count && digit_value(n.digits[read]) < n.base; read++) {
     overflow |= __builtin_mul_overflow(value, n.base, &value);
-    overflow |= __builtin_add_overflow(value, digit_value(n.digits[i]), &value);
+    overflow |= __builtin_add_overflow(value, digit_value(n.digits[read]), &value);
   }
   overflow |= __builtin_mul_overflow(value, 1U << n.shift, &value);
+  if (read < n.count && !overflow)
+    diag_warning(
+        p->diag, "%s",
+        script_describe(
+            p->arena, place,
+            arena_format(p->arena,
+                         "'%.40s' is in base %u, which has no digit %c, so it means %" PRIu64, word,
+                         n.base, n.digits[read], value)));
   bool is_plain_hex = n.digits == word + 2 && !n.shift;
   if (overflow && !(is_plain_hex && p->in_fill))
     lex_fail(p, place, "this number does not fit in 64 bits");

@@ -173,3 +173,15 @@ def test_size_options_gather_the_orphans_that_the_compiler_named(m3, option, exp
     image = m3.ld(code, option, "-e two --section-start=.text.fixed=0x9000",
                   script="SECTIONS { .text 0x100 : { *(.text) } .rodata : { *(.rodata) } }")
     assert {s.name for s in image.section_list if s.is_loaded} == set(expected.split())
+
+
+def test_an_undeclared_region_starts_at_zero(rv32):
+    image = rv32.ld_like_gnu("-e 0", sections(rv32, ".text ax 4", ".spare a 4"), script=MEMORY + """
+        SECTIONS { .text : { *(.text) } >flash .spare : { *(.spare) } >typo }""")
+    assert image["in_spare"] == 0 and "`typo' not declared" in image.stderr
+
+
+def test_init_array_has_its_type_when_it_holds_ctors(rv32):
+    image = rv32.ld_like_gnu("-e 0", sections(rv32, ".ctors aw 4 4"),
+                             script="SECTIONS { .init_array : { *(.ctors) } }")
+    assert image.sections[".init_array"].type == "INIT_ARRAY"

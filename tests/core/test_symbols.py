@@ -137,3 +137,9 @@ def test_the_entry_point_is_chosen_in_order_of_precedence(rv32, option, script, 
 def test_a_missing_entry_symbol_warns_and_gives_the_start_of_text(rv32):
     image = rv32.ld(unit(rv32, "main"), script=FIRMWARE)
     assert image.entry == 0x8000000 and "_start" in image.stderr
+
+
+def test_the_names_of_section_groups_are_not_listed(m3):
+    image = m3.ld_like_gnu("-e f", m3.c("#include <limits.h>\nvoid f(void) {}", "-g3"))
+    assert ".debug_macro" in image.sections
+    assert not [symbol for symbol in image.symbol_list if symbol.name.startswith("wm4.")]

@@ -22,6 +22,12 @@ def test_numbers_take_radix_and_size_suffixes(rv32):
     assert values(rv32, *numbers) == list(numbers.values())
 
 
+def test_a_digit_that_does_not_suit_the_base_ends_the_number_with_a_warning(rv32):
+    assert values(rv32, "16B", "0128", "0128K") == [1, 10, 10240]
+    warning = rv32.ld(rv32.asm(CODE), script=LAYOUT + "x = 16B;").stderr
+    assert "'16B' is in base 2, which has no digit 6, so it means 1" in warning
+
+
 def test_operators_bind_as_in_c(rv32):
     results = {"1+2*3": 7, "1<<2+1": 8, "7-2-1": 4, "1|2&4": 1, "2&2==2": 0, "1<2==1": 1,
                "1||0&&0": 1, "-~1": 2, "!0+1": 2, "8/2/2": 2, "0?1:0?2:3": 3, "256K-8K": 248 << 10}

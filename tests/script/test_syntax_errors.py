@@ -23,7 +23,7 @@ def test_an_error_shows_the_line_with_a_caret(rv32):
     ("x = 1; /* y = 2;", "1:8: this comment has no end"),
     ('ENTRY("main)', "1:7: this string has no end"),
     ("x = 1\ny = 2;", "2:1: expected ';', found 'y'"),
-    ("x = 09;", "1:5: '09' is not a number"),
+    ("x = 0x1g;", "1:5: '0x1g' is not a number"),
     ("x = 4KB;", "1:5: '4KB' is not a number"),
     ("x = 0x10000000000000000;", "1:5: this number does not fit in 64 bits"),
     ("MEMORY { rom (rq) : o = 0, l = 1 }", "1:15: region attributes are made of"),
