@@ -140,6 +140,6 @@ def test_a_missing_entry_symbol_warns_and_gives_the_start_of_text(rv32):
 
 
 def test_the_names_of_section_groups_are_not_listed(m3):
-    image = m3.ld_like_gnu("-e f", m3.c("#include <limits.h>\nvoid f(void) {}", "-g3"))
+    image = m3.ld("-e f", m3.c("#include <limits.h>\nvoid f(void) {}", "-g3"))
     assert ".debug_macro" in image.sections
     assert not [symbol for symbol in image.symbol_list if symbol.name.startswith("wm4.")]
