@@ -49,6 +49,9 @@ enum InsnFlag {
   INSN_DELETED = 1 << 14,    // gone at the next code_compact
   INSN_IN_LOOP = 1 << 15,    // in a short loop without calls
   INSN_REWORKED = 1 << 16,   // it has other registers or another place than in the input
+  INSN_RENAMABLE = 1 << 17,  // it may get other registers
+  INSN_MOVABLE = 1 << 18,    // and change places with neighbours that may too
+  INSN_FRAME_SLOT = 1 << 19, // it saves or restores one of the caller's registers
 };
 
 typedef struct Insn {
@@ -72,6 +75,7 @@ typedef struct Insn {
 
   // Kept by the passes.
   uint8_t likely_cost; // one of the two, for the estimated addresses
+  uint32_t origin;     // the index that it had in its function, before reordering
   struct Insn *target; // of a direct jump or call into decoded code
   struct Function *function;
 } Insn;

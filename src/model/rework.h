@@ -12,6 +12,12 @@ typedef struct Renaming {
   uint8_t from, to;
 } Renaming;
 
+// Saves and restores were reordered, so the frame rules at offsets in (start, end] apply at `to`.
+typedef struct RuleShift {
+  uint32_t start, end, to;
+} RuleShift;
+
 typedef struct Rework {
-  VEC(Renaming) renamings; // by `from`, then by `start`; those of one register do not overlap
+  VEC(RuleShift) rule_shifts; // by `start`
+  VEC(Renaming) renamings;    // by `from`, then by `start`; those of one register do not overlap
 } Rework;

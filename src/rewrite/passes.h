@@ -45,7 +45,7 @@ void remove_dead_functions(Program *program); // prune.c
 void fold_sections(Program *program);         // fold.c
 void find_arguments(Program *program);        // arguments.c
 void compute_liveness(Program *program);      // liveness.c
-void rename_registers(Program *program);      // rename.c
+void rework_functions(Program *program);      // rework.c
 
 void inline_calls(Program *program);   // simplify.c
 void remove_padding(Program *program); // simplify.c

@@ -15,7 +15,7 @@ typedef struct Change {
 
 typedef struct Renamer {
   Webs webs;
-  InsnList renamed;
+
   Change trial[MAX_TRIAL];
   unsigned trial_size;
   int32_t trial_gain, step;
@@ -205,10 +205,9 @@ static void choose_registers(Renamer *renamer) {
   undo_needless_changes(renamer);
 }
 
-static Insn with_new_registers(const Program *program, const Renamer *renamer, const Insn *insn) {
+static void rename_insn(const Program *program, const Renamer *renamer, Insn *insn) {
   const Mention *mention = &renamer->webs.mentions.items[insn - insn->function->first];
-  Insn renamed = *insn;
-  if (!mention->has_operands) return renamed;
+  if (!mention->has_operands) return;
   uint8_t registers[3];
   for (int i = 0; i < 3; i++)
     registers[i] =
@@ -217,45 +216,23 @@ static Insn with_new_registers(const Program *program, const Renamer *renamer, c
     registers[2] = registers[1];
     registers[1] = registers[0];
   }
+  Insn renamed = *insn;
   program->rewriter->set_operands(program, &renamed, registers);
-  if (renamed.key == insn->key && renamed.cost >= insn->cost) return *insn;
-  renamed.flags |= INSN_REWORKED;
-  if (mention->operands.is_move && registers[0] == registers[1]) renamed.flags |= INSN_DELETED;
-  return renamed;
+  if (renamed.key == insn->key && renamed.cost >= insn->cost) return;
+  *insn = renamed;
+  insn->flags |= INSN_REWORKED;
+  if (!mention->operands.is_move || registers[0] != registers[1]) return;
+  insn->flags |= INSN_DELETED;
+  insn->reads = insn->writes = 0;
 }
 
-static void rename_function(Program *program, Arena *arena, Renamer *renamer, Function *function) {
-  bool differs = false;
-  choose_registers(renamer);
-  renamer->renamed.count = 0;
-  FOR_EACH_INSN (insn, function) {
-    VEC_PUSH(arena, renamer->renamed, with_new_registers(program, renamer, insn));
-    differs |= VEC_LAST(renamer->renamed).flags & INSN_REWORKED;
-  }
-  if (!differs) return;
-  Link *link = program->link;
-  if (!check_renaming(program, &renamer->webs, renamer->renamed.items,
-                      rework_of(link, function->code))) {
-    if (link->options.verify)
-      diag_error(link->diag, "--verify: renaming registers would lose a value\n  at %s",
-                 link_describe_place(link, function->code->section, function->start));
-    return;
-  }
-  memcpy(function->first, renamer->renamed.items, renamer->renamed.count * sizeof(Insn));
-  FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_DELETED) insn_delete(insn);
-}
-
-void rename_registers(Program *program) {
+void rename_registers(Program *program, const FunctionList *functions) {
   Arena arena = {0};
   Renamer renamer = {0};
-  find_conventions(program);
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions)
-      if (find_webs(program, &arena, function, &renamer.webs))
-        rename_function(program, &arena, &renamer, function);
+  FOR_EACH (Function *function, *functions) {
+    find_webs(program, &arena, function, &renamer.webs);
+    choose_registers(&renamer);
+    FOR_EACH_INSN (insn, function) rename_insn(program, &renamer, insn);
+  }
   arena_release(&arena);
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Insn *insn, code->insns) insn->live = insn->function->live_at_cases = 0;
-  resolve_targets(program);
 }

@@ -38,21 +38,6 @@ static void improve(Program *program, bool after_sharing) {
   resolve_targets(program);
 }
 
-static int compare_renamings(const void *left, const void *right) {
-  const Renaming *a = left, *b = right;
-  return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
-}
-
-// These passes check their own work, and --verify starts from their result.
-static void rework(Program *program) {
-  const Options *options = &program->link->options;
-  if (pass_is_on(options, PASS_RENAME_REGISTERS)) rename_registers(program);
-  compute_liveness(program);
-  FOR_EACH (Code *code, program->codes)
-    if (code->section->rework)
-      VEC_SORT(rework_of(program->link, code)->renamings, compare_renamings);
-}
-
 // Calls to bodies are instructions like any other, so each round finds more.
 static void share_code(Program *program) {
   uint64_t total = 0;
@@ -87,7 +72,7 @@ void rewrite_code(Program *program) {
   const Options *options = &link->options;
   fold_sections(program);
   compute_liveness(program);
-  if (program->rewriter->get_operands) rework(program);
+  rework_functions(program);
   if (options->verify) remember_original(program);
   if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
   if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);

@@ -210,25 +210,14 @@ static void make_lists(Builder *builder) {
       webs->mentioned_in.items[--all[webs->mentions.items[at].webs[i]].first_mention] = at;
 }
 
-static bool is_self_contained(const Function *function) {
-  if (function->frozen || function->first == function->last) return false;
-  FOR_EACH_INSN (insn, function) {
-    const Insn *next = next_to_run(insn);
-    if (insn->flow == FLOW_DATA || runs_off(insn) || (next && next->function != function))
-      return false;
-  }
-  return true;
-}
-
-bool find_webs(const Program *program, Arena *arena, Function *function, Webs *webs) {
-  if (!is_self_contained(function)) return false;
+void find_webs(const Program *program, Arena *arena, Function *function, Webs *webs) {
   Builder builder = {program, arena, webs, .renamable = program->rewriter->renamable};
   webs->function = function;
   webs->mentions.count = webs->webs.count = webs->parents.count = webs->joins.count = 0;
   webs->pairs.count = webs->numbers.count = webs->registers.count = 0;
   FOR_EACH_INSN (insn, function) {
     Mention mention = {.webs = {NO_WEB, NO_WEB, NO_WEB}};
-    mention.has_operands = (insn->flow == FLOW_NEXT || is_local_jump(insn)) &&
+    mention.has_operands = (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
                            program->rewriter->get_operands(program, insn, &mention.operands);
     VEC_PUSH(arena, webs->mentions, mention);
     VEC_PUSH(arena, webs->joins, 0);
@@ -238,5 +227,4 @@ bool find_webs(const Program *program, Arena *arena, Function *function, Webs *w
   number_webs(&builder);
   restrict_webs(&builder);
   make_lists(&builder);
-  return true;
 }

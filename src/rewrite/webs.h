@@ -23,6 +23,8 @@ typedef struct Web {
   uint32_t first_conflict, first_mention; // each list ends where the next web's starts
 } Web;
 
+typedef VEC(Function *) FunctionList;
+
 typedef struct Webs {
   Function *function;
   VEC(Mention) mentions; // by instruction
@@ -46,9 +48,9 @@ void find_conventions(Program *program);
 Registers fixed_reads(const Program *program, const Insn *insn);
 Registers fixed_writes(const Program *program, const Insn *insn);
 
-// webs.c. False if the function has to keep its registers.
-bool find_webs(const Program *program, Arena *arena, Function *function, Webs *webs);
-
-// holders.c. Whether the function computes the same with these instructions in place of its own.
-// If so, adds where its values then are to `rework`.
-bool check_renaming(const Program *program, const Webs *webs, const Insn *renamed, Rework *rework);
+void mark_saves(const Program *program, Function *function);                          // saves.c
+void find_webs(const Program *program, Arena *arena, Function *function, Webs *webs); // webs.c
+void rename_registers(Program *program, const FunctionList *functions);               // rename.c
+void reorder_instructions(const FunctionList *functions);                             // reorder.c
+// check_rework.c. Whether the function still computes the same. If so, adds to its Rework.
+bool check_rework(const Program *program, const Function *function, const Insn *originals);

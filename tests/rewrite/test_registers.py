@@ -26,7 +26,8 @@ def test_finds_the_one_free_register(rv32):
     keep = "; ".join(f"add a0, a0, {name}" for name in TEMPORARIES if name != "t5")
     code = asm(rv32, f"""
         function f; {SET_ALL}; work 5; addi a0, a0, 3; work 5; {keep}; ret; end""")
-    image = check(rv32, calls(rv32, "f"), code)
+    image = check(rv32, calls(rv32, "f"), code,
+                  options="-Oz --no-rename-registers --no-reorder-instructions")
     assert {insn.operands[:3] for insn, _ in transfers(image, "f")} == {"t5,"}
 
 

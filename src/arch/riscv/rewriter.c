@@ -165,6 +165,7 @@ const Rewriter RISCV_REWRITER = {
     .links = LINKS,
     .link_count = COUNT_OF(LINKS),
     .code_alignment = 2,
+    .crosses_jumps = true,
     .decode = riscv_decode,
     .only_transfers = only_transfers,
     .inspect = inspect,

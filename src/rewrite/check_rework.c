@@ -1,0 +1,209 @@
+// Checks a reworked function against its original, without regard to how it came about, and records
+// for the debug tables where the values went.
+//
+// Both versions are run on numbers that stand for values. Each instruction has to get the same ones
+// as in the original, and accesses to memory have to keep their order. Where paths meet, two
+// registers are known to hold one value only if they do on every path.
+#include "rewrite/webs.h"
+
+enum { TRACKED = 32 };
+
+typedef struct Values {
+  uint32_t old[TRACKED], new[TRACKED];
+  bool is_reached;
+} Values;
+
+typedef struct Join {
+  uint32_t holders[TRACKED]; // for each of the original's registers, a set of the new ones
+  bool is_reached;
+} Join;
+
+typedef struct Checker {
+  const Program *program;
+  const Function *function;
+  const Insn *originals;
+  Join **joins, cases;    // by instruction
+  uint32_t (*sources)[2]; // likewise: the values that the original reads
+  Rework *rework;         // once the answer is known
+  size_t open[TRACKED];   // 1 + the index of each register's latest renaming
+  bool is_settled, failed;
+} Checker;
+
+static uint32_t value_made_by(size_t index, unsigned reg) {
+  return (uint32_t)(index + 2) * TRACKED + reg;
+}
+
+static bool meet(Join *into, const Join *from) {
+  uint32_t lost = !into->is_reached;
+  if (lost) *into = *from;
+  for (unsigned reg = 0; reg < TRACKED; reg++) {
+    lost |= into->holders[reg] & ~from->holders[reg];
+    into->holders[reg] &= from->holders[reg];
+  }
+  return lost;
+}
+
+static bool arrive(Join *into, const Values *now) {
+  Join found = {.is_reached = true};
+  for (unsigned reg = 0; reg < TRACKED; reg++)
+    for (uint32_t left = into->is_reached ? into->holders[reg] : UINT32_MAX; left; left &= left - 1)
+      if (now->new[__builtin_ctz(left)] == now->old[reg]) found.holders[reg] |= left & -left;
+  return meet(into, &found);
+}
+
+static void depart(Values *now, const Join *from) {
+  now->is_reached = from->is_reached;
+  for (unsigned reg = 0; reg < TRACKED; reg++) now->new[reg] = reg;
+  for (unsigned reg = 0; reg < TRACKED; reg++) {
+    Registers holders = from->holders[reg];
+    now->old[reg] = holders ? (uint32_t)__builtin_ctzll(holders) : TRACKED + reg;
+    FOR_EACH_REGISTER (holder, holders) now->new[holder] = now->old[reg];
+  }
+}
+
+static uint32_t value_in(const uint32_t *values, unsigned reg) {
+  return reg == NO_REGISTER ? UINT32_MAX : values[reg];
+}
+
+// Sets the values that it reads, in a fixed order if theirs makes no difference.
+static bool execute(const Checker *checker, uint32_t *values, const Insn *insn, uint32_t read[2]) {
+  Operands operands;
+  if (insn->flags & INSN_DELETED) return false;
+  checker->program->rewriter->get_operands(checker->program, insn, &operands);
+  uint32_t first = value_in(values, operands.registers[1]),
+           second = value_in(values, operands.registers[2]);
+  read[0] = operands.commutes ? MIN(first, second) : first;
+  read[1] = operands.commutes ? MAX(first, second) : second;
+  if (operands.registers[0] != NO_REGISTER)
+    values[operands.registers[0]] = operands.is_move ? first : value_made_by(insn->origin, 0);
+  return !operands.is_move;
+}
+
+// A debugger looks at a call while its callee runs, so what that overwrites holds nothing.
+static void record_values(Checker *checker, const Values *now, const Insn *insn,
+                          Registers overwritten) {
+  for (unsigned reg = 0; checker->rework && reg < TRACKED; reg++) {
+    if (now->old[reg] == now->new[reg]) continue;
+    unsigned to = 0;
+    while (to < TRACKED && (now->new[to] != now->old[reg] || overwritten >> to & 1)) to++;
+    Renaming renaming = {insn->offset, insn->offset + insn->size, (uint8_t)reg,
+                         to < TRACKED ? (uint8_t)to : NO_REGISTER};
+    Renaming *last =
+        checker->open[reg] ? &checker->rework->renamings.items[checker->open[reg] - 1] : NULL;
+    if (last && last->end == renaming.start && last->to == renaming.to) {
+      last->end = renaming.end;
+      continue;
+    }
+    VEC_PUSH(checker->program->link->arena, checker->rework->renamings, renaming);
+    checker->open[reg] = checker->rework->renamings.count;
+  }
+}
+
+// A rule may describe a save once it is done, and a restore at any later time.
+static void record_frame(const Checker *checker, const Insn *first, const Insn *end) {
+  RuleShift shift = {first->offset, end[-1].offset + end[-1].size, 0};
+  bool has_moved = false;
+  for (const Insn *insn = first; insn < end; insn++) {
+    has_moved |= checker->function->first + insn->origin != insn;
+    if (insn->flags & INSN_FRAME_SLOT)
+      shift.to = insn->flags & INSN_STORES ? insn->offset + insn->size : shift.end;
+  }
+  if (has_moved && shift.to)
+    VEC_PUSH(checker->program->link->arena, checker->rework->rule_shifts, shift);
+}
+
+static void run_window(Checker *checker, Values *now, size_t first, size_t end) {
+  const Insn *insns = checker->function->first;
+  uint32_t ahead[TRACKED], read[2], next_access = 0;
+  memcpy(ahead, now->old, sizeof ahead);
+  size_t missing = 0;
+  for (size_t at = first; at < end; at++)
+    missing += execute(checker, ahead, &checker->originals[at], checker->sources[at]);
+  for (size_t at = first; at < end; at++) {
+    const Insn *insn = &insns[at];
+    record_values(checker, now, insn, 0);
+    if (checker->rework) execute(checker, now->old, &checker->originals[at], read);
+    if (!execute(checker, now->new, insn, read)) continue;
+    missing--;
+    checker->failed |= insn->origin < first || insn->origin >= end ||
+                       memcmp(read, checker->sources[insn->origin], sizeof read) != 0;
+    if (!(insn->flags & (INSN_LOADS | INSN_STORES)) || insn->flags & INSN_FRAME_SLOT) continue;
+    checker->failed |= insn->origin < next_access;
+    next_access = insn->origin + 1;
+  }
+  checker->failed |= missing != 0;
+  memcpy(now->old, ahead, sizeof ahead);
+  if (checker->rework) record_frame(checker, insns + first, insns + end);
+}
+
+static void run_fixed(Checker *checker, Values *now, size_t at) {
+  const Program *program = checker->program;
+  const Insn *insn = &checker->originals[at];
+  record_values(checker, now, insn, fixed_writes(program, insn));
+  FOR_EACH_REGISTER (reg, (uint32_t)(fixed_reads(program, insn) & program->rewriter->renamable))
+    checker->failed |= now->old[reg] != now->new[reg];
+  FOR_EACH_REGISTER (reg, (uint32_t)fixed_writes(program, insn))
+    now->old[reg] = now->new[reg] = value_made_by(at, (unsigned)reg);
+}
+
+// Returns the index of the last instruction that it ran.
+static size_t run_from(Checker *checker, Values *now, size_t at) {
+  const Function *function = checker->function;
+  const Insn *originals = checker->originals;
+  size_t count = (size_t)(function->last - function->first), end = at + 1;
+  while (originals[at].flags & INSN_MOVABLE && end < count && !checker->joins[end] &&
+         originals[end].flags & INSN_MOVABLE)
+    end++;
+  if (originals[at].flags & INSN_RENAMABLE) run_window(checker, now, at, end);
+  else run_fixed(checker, now, at);
+  return end - 1;
+}
+
+static void sweep(Checker *checker) {
+  const Function *function = checker->function;
+  Values now = {0};
+  for (size_t at = 0; function->first + at < function->last; at++) {
+    Join *join = checker->joins[at];
+    if (join && now.is_reached) arrive(join, &now);
+    if (function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
+      meet(join, &checker->cases);
+    if (join) depart(&now, join);
+    if (!now.is_reached) continue;
+    at = run_from(checker, &now, at);
+    const Insn *insn = function->first + at;
+    if (is_local_jump(insn) && arrive(checker->joins[insn->target - function->first], &now))
+      checker->is_settled &= insn->target > insn;
+    if (jumps_to_cases(insn) && arrive(&checker->cases, &now)) checker->is_settled = false;
+    now.is_reached = insn_continues(insn);
+  }
+}
+
+static Join *join_at(Checker *checker, Arena *arena, const Insn *insn) {
+  Join **join = &checker->joins[insn - checker->function->first];
+  if (!*join) *join = NEW(arena, Join);
+  return *join;
+}
+
+bool check_rework(const Program *program, const Function *function, const Insn *originals) {
+  Arena arena = {0};
+  size_t count = (size_t)(function->last - function->first);
+  Checker checker = {program, function, originals, NEW_ARRAY(&arena, Join *, count),
+                     .sources = arena_alloc(&arena, count * sizeof *checker.sources)};
+  Join at_entry = {.is_reached = true};
+  for (unsigned reg = 0; reg < TRACKED; reg++) at_entry.holders[reg] = 1U << reg;
+  FOR_EACH_INSN (insn, function) {
+    if (is_local_jump(insn)) join_at(&checker, &arena, insn->target);
+    if (insn->flags & INSN_ENTERED) join_at(&checker, &arena, insn);
+    if (is_entry(insn)) meet(join_at(&checker, &arena, insn), &at_entry);
+  }
+  while (!checker.is_settled && !checker.failed) {
+    checker.is_settled = true;
+    sweep(&checker);
+  }
+  if (!checker.failed) {
+    checker.rework = rework_of(program->link, function->code);
+    sweep(&checker);
+  }
+  arena_release(&arena);
+  return !checker.failed;
+}

@@ -1,0 +1,82 @@
+// Runs the passes that give instructions other registers and another order.
+//
+// Each instruction takes the place of one of its function's originals, and a needless move keeps
+// one until the end. A function's result is used only if it passes a check against the original.
+#include "rewrite/webs.h"
+
+static bool is_self_contained(const Function *function) {
+  if (function->frozen || function->first == function->last) return false;
+  FOR_EACH_INSN (insn, function) {
+    const Insn *next = next_to_run(insn);
+    if (insn->flow == FLOW_DATA || runs_off(insn) || (next && next->function != function))
+      return false;
+  }
+  return true;
+}
+
+static void mark_instructions(const Program *program, Function *function) {
+  const Rewriter *rewriter = program->rewriter;
+  Registers plain =
+      (rewriter->renamable | register_bit(rewriter->links[0])) & ~function->frame_pointer;
+  FOR_EACH_INSN (insn, function) {
+    Operands operands;
+    insn->origin = (uint32_t)(insn - function->first);
+    if ((insn->flow != FLOW_NEXT && !is_local_jump(insn)) ||
+        !rewriter->get_operands(program, insn, &operands))
+      continue;
+    insn->flags |= INSN_RENAMABLE;
+    if (insn->flow == FLOW_NEXT && !(insn->writes & ~plain)) insn->flags |= INSN_MOVABLE;
+  }
+  mark_saves(program, function);
+}
+
+static void settle(Program *program, Function *function, const Insn *originals) {
+  Link *link = program->link;
+  uint32_t flags = 0;
+  FOR_EACH_INSN (insn, function) flags |= insn->flags;
+  if (flags & INSN_REWORKED && !check_rework(program, function, originals)) {
+    if (link->options.verify)
+      diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
+                 link_describe_place(link, function->code->section, function->start));
+    memcpy(function->first, originals, (size_t)(function->last - function->first) * sizeof(Insn));
+  }
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_DELETED) insn_delete(insn);
+}
+
+static int compare_renamings(const void *left, const void *right) {
+  const Renaming *a = left, *b = right;
+  return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
+}
+
+void rework_functions(Program *program) {
+  bool renames = pass_is_on(&program->link->options, PASS_RENAME_REGISTERS),
+       reorders = pass_is_on(&program->link->options, PASS_REORDER_INSTRUCTIONS);
+  if (!program->rewriter->get_operands || (!renames && !reorders)) return;
+  Arena arena = {0};
+  FunctionList functions = {0};
+  VEC(const Insn *) originals = {0};
+  find_conventions(program);
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      if (!is_self_contained(function)) continue;
+      mark_instructions(program, function);
+      VEC_PUSH(&arena, functions, function);
+      VEC_PUSH(&arena, originals,
+               arena_copy(&arena, function->first,
+                          (size_t)(function->last - function->first) * sizeof(Insn)));
+    }
+  if (reorders) reorder_instructions(&functions);
+  if (renames) rename_registers(program, &functions);
+  if (renames && reorders) reorder_instructions(&functions);
+  for (size_t i = 0; i < functions.count; i++)
+    settle(program, functions.items[i], originals.items[i]);
+  arena_release(&arena);
+  FOR_EACH (Code *code, program->codes) {
+    FOR_EACH_REF (Insn *insn, code->insns) insn->live = insn->function->live_at_cases = 0;
+    if (code->section->rework)
+      VEC_SORT(rework_of(program->link, code)->renamings, compare_renamings);
+  }
+  resolve_targets(program);
+  compute_liveness(program);
+}

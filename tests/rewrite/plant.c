@@ -1,0 +1,41 @@
+// Turns the linker into one with a fault, which the environment describes. Link with --wrap.
+#include <stdlib.h>
+
+#include "rewrite/webs.h"
+
+void __real_rewrite_verify(Program *program, Bytes image);
+void __real_rename_registers(Program *program, const FunctionList *functions);
+void __real_fold_sections(Program *program);
+
+// PLANT_BYTES="OFFSET BYTE..." overwrites part of the finished file.
+void __wrap_rewrite_verify(Program *program, Bytes image) {
+  char *text = getenv("PLANT_BYTES");
+  for (size_t at = text ? strtoul(text, &text, 16) : 0; text && *text; at++)
+    ((uint8_t *)image.data)[at] = (uint8_t)strtoul(text, &text, 16);
+  __real_rewrite_verify(program, image);
+}
+
+// PLANT_SWAP=FUNCTION exchanges its first two instructions.
+void __wrap_rename_registers(Program *program, const FunctionList *functions) {
+  __real_rename_registers(program, functions);
+  const char *name = getenv("PLANT_SWAP");
+  FOR_EACH (Function *function, *functions) {
+    if (!name || strcmp(function->symbol->name, name) != 0) continue;
+    Insn first = function->first[0];
+    function->first[0] = function->first[1];
+    function->first[1] = first;
+    function->first->flags |= INSN_REWORKED;
+  }
+}
+
+// PLANT_FOLD=FUNCTION folds it into the first code section.
+void __wrap_fold_sections(Program *program) {
+  __real_fold_sections(program);
+  if (!getenv("PLANT_FOLD")) return;
+  Section *section = symbol_find(program->link, getenv("PLANT_FOLD"))->section;
+  section->replacement = program->codes.items[0]->section;
+  section->live = false;
+  VEC_PUSH(program->link->arena, program->folded, section);
+  remove_dead_sections(program);
+  resolve_targets(program);
+}

@@ -1,0 +1,37 @@
+"""A linker that makes the faults that it is told to, for --verify to find."""
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness import ROOT, Image, Project, sh
+from harness.tools import WHITTLE, Argument
+
+WRAPPED = ("rewrite_verify", "rename_registers", "fold_sections")
+LIBRARIES = "-lz -lzstd -lmd -lsupc++ -ljansson -lutf8proc"
+
+
+@functools.cache
+def faulty_linker() -> Path:
+    build = WHITTLE.parents[1]
+    sources = [*ROOT.glob("src/*/*.c"), *ROOT.glob("src/arch/*/*.c")]
+    objects = [build / "obj" / source.relative_to(ROOT / "src").with_suffix(".o")
+               for source in sources]
+    partial = build / f"ld.faulty.{os.getpid()}"
+    sh("cc -s -I", ROOT / "src", Path(__file__).with_name("plant.c"), objects, LIBRARIES,
+       [f"-Wl,--wrap={name}" for name in WRAPPED], "-o", partial)
+    return partial.rename(build / "ld.faulty")
+
+
+def overwriting(image: Image, address: int, data: bytes) -> dict[str, str]:
+    """The fault of having these bytes at an address of the image."""
+    offset = next(iter(image.elf.address_offsets(address, len(data))))
+    return {"PLANT_BYTES": f"{offset:x} {data.hex(' ')}"}
+
+
+def complaints(project: Project, fault: Mapping[str, str], *arguments: Argument) -> str:
+    """What --verify says of the linker's own arguments. It has to refuse the image."""
+    result = project.sh(faulty_linker(), project.board.emulation, arguments,
+                        "--verify -o faulty.elf", env=fault, check=False)
+    assert result.returncode == 1 and not (project.folder / "faulty.elf").exists(), result.stderr
+    return result.stderr
