@@ -52,6 +52,7 @@ enum InsnFlag {
   INSN_RENAMABLE = 1 << 17,  // it may get other registers
   INSN_MOVABLE = 1 << 18,    // and change places with neighbours that may too
   INSN_FRAME_SLOT = 1 << 19, // it saves or restores one of the caller's registers
+  INSN_EPILOGUE = 1 << 20,   // see Function.has_scanned_frame
 };
 
 typedef struct Insn {
@@ -90,10 +91,11 @@ typedef struct Function {
   Insn *first, *last; // last is past its end
   const char *frozen; // why it is left alone, or NULL
   bool address_taken, has_unseen_callers, is_dead;
-  bool is_pinned;        // it stays for as long as its section does
-  bool reads_its_caller; // it looks at, or skips, what lies at its return address
-  bool has_cases;        // some instruction is INSN_ENTERED
-  uint32_t index;        // among all functions
+  bool is_pinned;         // it stays for as long as its section does
+  bool reads_its_caller;  // it looks at, or skips, what lies at its return address
+  bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
+  bool has_cases;         // some instruction is INSN_ENTERED
+  uint32_t index;         // among all functions
   Registers live_at_return, live_at_cases;
   Registers arguments;         // what it computes with before it writes
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls

@@ -38,12 +38,14 @@ typedef struct Rewriter {
   Registers kept;       // always live at a return: callee-saved and reserved registers, results
   const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
   uint8_t link_count;
-  uint8_t code_alignment; // the least that code needs, unless `decode` raises Code.alignment
-  Registers flags;        // the condition flags, if there are any
-  Registers renamable;    // those that hold only what the compiler put there
-  Registers preserved;    // of those, the callee-saved ones
-  Registers scratch;      // of those, the ones that no program can reserve
-  bool crosses_jumps;     // a made jump may stay within its function
+  uint8_t code_alignment;     // the least that code needs, unless `decode` raises Code.alignment
+  Registers flags;            // the condition flags, if there are any
+  Registers renamable;        // those that hold only what the compiler put there
+  Registers preserved;        // of those, the callee-saved ones
+  Registers scratch;          // of those, the ones that no program can reserve
+  bool rewrites_unnamed_code; // if it is only called or jumped to, even without a function symbol
+  bool has_switch_helpers;    // a jump out of a function may come back to one of its cases
+  bool crosses_jumps;         // a made jump may stay within its function
 
   // Fills code->insns so that they cover the section, and sets code->variant. Relocations are
   // loaded. Returns NULL, or why the section stays untouched.
@@ -54,6 +56,9 @@ typedef struct Rewriter {
   void (*inspect)(Program *program);
   // Optional. A value that is equal for two code sections only if their unwind data is.
   uint64_t (*unwind_identity)(Program *program, const Section *section);
+  // Optional. As `improve`, but it checks its own work, and --verify starts from the result.
+  // Short loops are marked.
+  void (*simplify)(Program *program);
   // Optional. The target's own passes. Called before sharing starts and after it ends, with
   // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
   void (*improve)(Program *program, bool after_sharing);

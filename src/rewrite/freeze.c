@@ -123,7 +123,9 @@ static const char *reason_to_freeze(const Program *program, Arena *scratch, Func
     return "--no-rewrite";
   if (section->keep || is_fragment(section) || is_c_identifier(section->name))
     return "the script keeps or bounds its section";
-  if (!function->symbol) return "no function symbol bounds it";
+  bool is_only_jumped_to = function->first->flags & INSN_BOUNDARY && !function->address_taken;
+  if (!function->symbol && !(program->rewriter->rewrites_unnamed_code && is_only_jumped_to))
+    return "no function symbol bounds it";
   if (has_unreached_code(scratch, function)) return "part of it is reached in an unknown way";
   FOR_EACH_INSN (insn, function) {
     if (is_delay_loop(program, insn)) return "it has a delay loop";

@@ -90,6 +90,8 @@ static Registers live_before(Solver *solver, const Insn *insn) {
   case FLOW_JUMP:
     taken = insn->target ? live_in(solver, insn, insn->target)
                          : unknown_callee(solver, insn, function->live_at_return) | link;
+    if (solver->program->rewriter->has_switch_helpers && !is_local_jump(insn))
+      taken |= function->live_at_cases;
     break;
   case FLOW_JUMP_INDIRECT:
     taken = unknown_callee(solver, insn, function->live_at_return) | link | function->live_at_cases;

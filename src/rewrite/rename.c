@@ -3,31 +3,18 @@
 // Compilers allocate registers with little regard for encodings. Their allocation is improved by
 // trials: one web takes another register, the webs in its way move aside, the webs that share an
 // instruction with it follow if that pays, and the whole trial is undone unless it saved something.
-#include "rewrite/webs.h"
+#include "rewrite/rename.h"
 
 // A saved byte outweighs any number of steps towards one.
-enum { BYTE = 32, STEP = 1, MAX_TRIAL = 24, MAX_DEPTH = 3, PASSES = 3 };
-
-typedef struct Change {
-  uint32_t web;
-  uint8_t from;
-} Change;
-
-typedef struct Renamer {
-  Webs webs;
-
-  Change trial[MAX_TRIAL];
-  unsigned trial_size;
-  int32_t trial_gain, step;
-} Renamer;
+enum { BYTE = 32, STEP = 1, MAX_TRIAL = 64, MAX_DEPTH = 3, PASSES = 3 };
 
 #define FOR_EACH_IN(item, renamer, web, list, first)                                               \
   for (const uint32_t *                                                                            \
-           item = (renamer)->webs.list.items + (renamer)->webs.webs.items[web].first,              \
-          *end = (renamer)->webs.list.items + (renamer)->webs.webs.items[(web) + 1].first;         \
+           item = (renamer)->webs->list.items + (renamer)->webs->webs.items[web].first,            \
+          *end = (renamer)->webs->list.items + (renamer)->webs->webs.items[(web) + 1].first;       \
        item < end; item++)
 
-static Web *web_at(const Renamer *renamer, uint32_t web) { return &renamer->webs.webs.items[web]; }
+static Web *web_at(const Renamer *renamer, uint32_t web) { return &renamer->webs->webs.items[web]; }
 
 static int32_t worth_of(const Renamer *renamer, const Mention *mention) {
   const Operands *operands = &mention->operands;
@@ -46,7 +33,7 @@ static int32_t worth_of_web(const Renamer *renamer, uint32_t web) {
   int32_t worth = 0;
   uint32_t previous = UINT32_MAX;
   FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
-    if (*at != previous) worth += worth_of(renamer, &renamer->webs.mentions.items[*at]);
+    if (*at != previous) worth += worth_of(renamer, &renamer->webs->mentions.items[*at]);
     previous = *at;
   }
   return worth;
@@ -72,7 +59,7 @@ static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
                         Registers *any_short) {
   *tied = *any_short = 0;
   FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
-    const Mention *mention = &renamer->webs.mentions.items[*at];
+    const Mention *mention = &renamer->webs->mentions.items[*at];
     const Operands *operands = &mention->operands;
     if (!operands->is_move && operands->short_registers != ALL_REGISTERS)
       *any_short |= operands->short_registers;
@@ -104,40 +91,59 @@ static unsigned best_among(const Renamer *renamer, uint32_t web, Registers free,
 }
 
 static bool is_in_trial(const Renamer *renamer, uint32_t web) {
-  for (unsigned i = 0; i < renamer->trial_size; i++)
-    if (renamer->trial[i].web == web) return true;
+  for (size_t i = renamer->trial_start; i < renamer->changes.count; i++)
+    if (renamer->changes.items[i].web == web_at(renamer, web)) return true;
   return false;
 }
 
+static uint32_t changed_web(const Renamer *renamer, size_t change) {
+  return (uint32_t)(renamer->changes.items[change].web - web_at(renamer, 0));
+}
+
 static bool change(Renamer *renamer, uint32_t web, unsigned reg) {
-  if (renamer->trial_size == MAX_TRIAL) return false;
-  renamer->trial[renamer->trial_size++] = (Change){web, web_at(renamer, web)->current};
+  Web *own = web_at(renamer, web);
+  if (renamer->changes.count - renamer->trial_start == MAX_TRIAL) return false;
+  VEC_PUSH(renamer->arena, renamer->changes, (Change){own, own->current});
+  if (own->current == reg) return true;
   renamer->trial_gain -= worth_of_web(renamer, web);
-  web_at(renamer, web)->current = (uint8_t)reg;
+  own->current = (uint8_t)reg;
   renamer->trial_gain += worth_of_web(renamer, web);
   return true;
 }
 
+void start_trial(Renamer *renamer, Webs *webs) {
+  renamer->webs = webs;
+  renamer->trial_start = renamer->changes.count;
+  renamer->trial_gain = 0;
+}
+
+bool wish_for(Renamer *renamer, uint32_t web, unsigned reg) {
+  const Web *own = web_at(renamer, web);
+  if (!(own->allowed >> reg & 1) || is_in_trial(renamer, web)) return own->current == reg;
+  return change(renamer, web, reg);
+}
+
 // A web in the way that finds no free register takes the one that was given up, in the same manner.
-static bool force(Renamer *renamer, uint32_t web, unsigned reg, unsigned depth) {
-  unsigned given_up = web_at(renamer, web)->current;
-  if (!(web_at(renamer, web)->allowed >> reg & 1) || !change(renamer, web, reg)) return false;
-  FOR_EACH_IN (other, renamer, web, conflicts, first_conflict) {
-    if (web_at(renamer, *other)->current != reg) continue;
+static bool make_room(Renamer *renamer, size_t for_change, unsigned depth) {
+  Change made = renamer->changes.items[for_change];
+  if (made.from == made.web->current) return true;
+  FOR_EACH_IN (other, renamer, changed_web(renamer, for_change), conflicts, first_conflict) {
+    if (web_at(renamer, *other)->current != made.web->current) continue;
     if (is_in_trial(renamer, *other)) return false;
     int32_t worth = 0;
     unsigned refuge = best_among(renamer, *other, free_for(renamer, *other), &worth);
     if (refuge != NO_REGISTER ? !change(renamer, *other, refuge)
-                              : !depth || !force(renamer, *other, given_up, depth - 1))
+                              : !depth || !wish_for(renamer, *other, made.from) ||
+                                    !make_room(renamer, renamer->changes.count - 1, depth - 1))
       return false;
   }
   return true;
 }
 
 static void let_partners_follow(Renamer *renamer) {
-  for (unsigned next = 0; next < renamer->trial_size; next++)
-    FOR_EACH_IN (at, renamer, renamer->trial[next].web, mentioned_in, first_mention) {
-      const Mention *mention = &renamer->webs.mentions.items[*at];
+  for (size_t next = renamer->trial_start; next < renamer->changes.count; next++)
+    FOR_EACH_IN (at, renamer, changed_web(renamer, next), mentioned_in, first_mention) {
+      const Mention *mention = &renamer->webs->mentions.items[*at];
       if (worth_of(renamer, mention) > 0) continue;
       for (int i = 0; i < 3; i++) {
         uint32_t partner = mention->webs[i];
@@ -151,23 +157,32 @@ static void let_partners_follow(Renamer *renamer) {
     }
 }
 
+bool grant_wishes(Renamer *renamer) {
+  for (size_t i = renamer->trial_start, end = renamer->changes.count; i < end; i++)
+    if (!make_room(renamer, i, MAX_DEPTH)) return false;
+  let_partners_follow(renamer);
+  return true;
+}
+
+int32_t trial_cost(const Renamer *renamer) { return -renamer->trial_gain / BYTE; }
+
+void undo_changes(Renamer *renamer, size_t kept) {
+  for (; renamer->changes.count > kept; renamer->changes.count--)
+    VEC_LAST(renamer->changes).web->current = VEC_LAST(renamer->changes).from;
+}
+
 static bool try_register(Renamer *renamer, uint32_t web, unsigned reg) {
-  renamer->trial_size = 0;
-  renamer->trial_gain = 0;
-  if (force(renamer, web, reg, MAX_DEPTH)) {
-    let_partners_follow(renamer);
-    if (renamer->trial_gain > 0) return true;
-  }
-  while (renamer->trial_size--)
-    web_at(renamer, renamer->trial[renamer->trial_size].web)->current =
-        renamer->trial[renamer->trial_size].from;
+  renamer->changes.count = 0;
+  start_trial(renamer, renamer->webs);
+  if (wish_for(renamer, web, reg) && grant_wishes(renamer) && renamer->trial_gain > 0) return true;
+  undo_changes(renamer, 0);
   return false;
 }
 
 static bool improve_web(Renamer *renamer, uint32_t web) {
   bool is_content = true;
   FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention)
-    is_content &= worth_of(renamer, &renamer->webs.mentions.items[*at]) > 0;
+    is_content &= worth_of(renamer, &renamer->webs->mentions.items[*at]) > 0;
   if (is_content) return false;
   Registers tied, any_short, current = 1ULL << web_at(renamer, web)->current;
   find_wishes(renamer, web, &tied, &any_short);
@@ -186,7 +201,7 @@ static bool improve_web(Renamer *renamer, uint32_t web) {
 static void undo_needless_changes(Renamer *renamer) {
   renamer->step = 0;
   for (int pass = 0; pass < 2; pass++)
-    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs.webs.count; web++) {
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs->webs.count; web++) {
       Web *own = web_at(renamer, web);
       if (own->current != own->original && free_for(renamer, web) >> own->original & 1 &&
           worth_in(renamer, web, own->original) >= worth_of_web(renamer, web))
@@ -199,19 +214,19 @@ static void choose_registers(Renamer *renamer) {
   bool improved = true;
   for (int pass = 0; pass < PASSES && improved; pass++) {
     improved = false;
-    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs.webs.count; web++)
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs->webs.count; web++)
       improved |= web_at(renamer, web)->allowed && improve_web(renamer, web);
   }
   undo_needless_changes(renamer);
 }
 
-static void rename_insn(const Program *program, const Renamer *renamer, Insn *insn) {
-  const Mention *mention = &renamer->webs.mentions.items[insn - insn->function->first];
+static void rename_insn(const Program *program, const Webs *webs, Insn *insn) {
+  const Mention *mention = &webs->mentions.items[insn - insn->function->first];
   if (!mention->has_operands) return;
   uint8_t registers[3];
   for (int i = 0; i < 3; i++)
     registers[i] =
-        mention->webs[i] == NO_WEB ? NO_REGISTER : web_at(renamer, mention->webs[i])->current;
+        mention->webs[i] == NO_WEB ? NO_REGISTER : webs->webs.items[mention->webs[i]].current;
   if (mention->operands.commutes && registers[0] == registers[2]) {
     registers[2] = registers[1];
     registers[1] = registers[0];
@@ -226,13 +241,18 @@ static void rename_insn(const Program *program, const Renamer *renamer, Insn *in
   insn->reads = insn->writes = 0;
 }
 
+void apply_webs(const Program *program, const Webs *webs) {
+  FOR_EACH_INSN (insn, webs->function) rename_insn(program, webs, insn);
+}
+
 void rename_registers(Program *program, const FunctionList *functions) {
   Arena arena = {0};
-  Renamer renamer = {0};
+  Webs webs = {0};
+  Renamer renamer = {&arena, .webs = &webs};
   FOR_EACH (Function *function, *functions) {
-    find_webs(program, &arena, function, &renamer.webs);
+    find_webs(program, &arena, function, &webs);
     choose_registers(&renamer);
-    FOR_EACH_INSN (insn, function) rename_insn(program, &renamer, insn);
+    apply_webs(program, &webs);
   }
   arena_release(&arena);
 }

@@ -47,6 +47,7 @@ static void place(Window *window, unsigned at) {
 static uint64_t rank_of(const Window *window, unsigned at) {
   const Insn *insn = &window->insns[at];
   Role role = window->roles[at];
+  if (insn->flags & INSN_DELETED) return 0;
   uint32_t within = role == SAVE     ? (uint32_t)insn->reads
                     : role == ACCESS ? at
                                      : ~(uint32_t)insn->writes;

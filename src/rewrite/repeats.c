@@ -15,7 +15,7 @@ typedef struct Token {
 } Token;
 
 static bool is_shareable(const Insn *insn) {
-  if (insn->flags & (INSN_UNSHARED | INSN_FROZEN) || !is_instruction(insn) ||
+  if (insn->flags & (INSN_UNSHARED | INSN_FROZEN | INSN_DELETED) || !is_instruction(insn) ||
       insn->flow == FLOW_SWITCH || insn->flow == FLOW_STOP)
     return false;
   if (insn->flow == FLOW_JUMP_INDIRECT) return !insn->function->has_cases;
@@ -25,7 +25,7 @@ static bool is_shareable(const Insn *insn) {
 static uint32_t intern(Stream *stream, Map *known, const Insn *insn) {
   const Code *code = insn->function->code;
   bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
-  Token token = {.key = insn->key,
+  Token token = {.key = stream->key_of ? stream->key_of(stream->program, insn) : insn->key,
                  .group = stream->program->groups.items[code->section->id],
                  .variant = code->variant,
                  .kind = insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
@@ -52,7 +52,7 @@ static uint32_t intern(Stream *stream, Map *known, const Insn *insn) {
 static void append_function(Stream *stream, Map *known, const Function *function,
                             uint64_t *address) {
   uint32_t base = stream->count;
-  FOR_EACH_INSN(insn, function) {
+  FOR_EACH_INSN (insn, function) {
     uint32_t at = stream->count++;
     stream->insns[at] = insn;
     stream->addresses[at] = *address;
@@ -64,7 +64,10 @@ static void append_function(Stream *stream, Map *known, const Function *function
   stream->count++;
 }
 
-Stream make_stream(Program *program, Arena *arena) {
+Stream make_stream(Program *program, Arena *arena) { return make_stream_of(program, arena, NULL); }
+
+Stream make_stream_of(Program *program, Arena *arena,
+                      uint64_t (*key)(const Program *, const Insn *)) {
   size_t room = 2;
   FOR_EACH (const Code *code, program->codes) room += code->insns.count + code->functions.count;
   Stream stream = {program,
@@ -74,7 +77,7 @@ Stream make_stream(Program *program, Arena *arena) {
                    NEW_ARRAY(arena, uint64_t, room),
                    NEW_ARRAY(arena, uint32_t, room),
                    NEW_ARRAY(arena, uint32_t, room),
-                   0};
+                   .key_of = key};
   Map known = {0};
   map_reserve(arena, &known, room / 4);
   FOR_EACH (const OutputSection *output, program->link->outputs)
@@ -94,6 +97,7 @@ typedef struct Finder {
   const Stream *stream;
   bool tails;
   RepeatList repeats;
+  uint32_t token_count;
   uint32_t *tally, *spare; // by token, and for partitioning
 } Finder;
 
@@ -151,18 +155,31 @@ static void record(Finder *finder, const uint32_t *anchors, uint32_t count, uint
   VEC_PUSH(stream->arena, finder->repeats, repeat);
 }
 
+// A collision costs no more than a vain attempt.
+static uint32_t with_distances(const Finder *finder, uint32_t at, uint32_t length) {
+  uint64_t hash = finder->stream->tokens[at];
+  for (uint32_t i = 0; i < 3; i++) {
+    uint32_t distance = finder->stream->distances[at][i];
+    hash = hash << 8 | (distance <= 3 * length + i ? distance : 0);
+  }
+  return (uint32_t)((hash * 0x9e3779b97f4a7c15 >> 32) * finder->token_count >> 32) + 1;
+}
+
 // The token that would make the sequence at this anchor one longer, or zero.
 static uint32_t next_token(const Finder *finder, uint32_t anchor, uint32_t length) {
   const Stream *stream = finder->stream;
   uint32_t at = finder->tails ? anchor - length : anchor + length, token = stream->tokens[at];
   if (!token) return 0;
   const Insn *insn = stream->insns[at];
+  if (finder->tails && length && insn->function->has_scanned_frame &&
+      !(insn->flags & INSN_EPILOGUE))
+    return 0;
   if (finder->tails)
     return length || (leaves(insn) && !(insn->flags & INSN_CONDITIONAL)) ? token : 0;
   bool is_conditional_call = insn_is_call(insn) && insn->flags & INSN_CONDITIONAL;
-  return leaves(insn) || is_conditional_call || (length && insn_is_call(stream->insns[at - 1]))
-             ? 0
-             : token;
+  return leaves(insn) || is_conditional_call || (length && insn_is_call(stream->insns[at - 1])) ? 0
+         : stream->distances ? with_distances(finder, at, length)
+                             : token;
 }
 
 // Brings equal next tokens together, in their order. Returns how many anchors have company.
@@ -196,13 +213,43 @@ static void extend(Finder *finder, uint32_t *anchors, uint32_t count, uint32_t l
 }
 
 RepeatList find_repeats(const Stream *stream) {
-  Finder finder = {stream, .tally = NEW_ARRAY(stream->arena, uint32_t, stream->token_count + 1),
+  uint32_t token_count = stream->distances ? 4 * stream->count : stream->token_count;
+  Finder finder = {stream, .token_count = token_count,
+                   .tally = NEW_ARRAY(stream->arena, uint32_t, token_count + 1),
                    .spare = NEW_ARRAY(stream->arena, uint32_t, 2 * (size_t)stream->count)};
   uint32_t *anchors = NEW_ARRAY(stream->arena, uint32_t, stream->count);
-  for (int tails = 0; tails < 2; tails++) {
+  for (int tails = 0; tails < (stream->distances ? 1 : 2); tails++) {
     finder.tails = tails;
     for (uint32_t at = 0; at < stream->count; at++) anchors[at] = at;
     extend(&finder, anchors, stream->count, 0);
   }
   return finder.repeats;
+}
+
+static bool comes_before(const Repeat *a, const Repeat *b) {
+  if (a->gain != b->gain) return a->gain > b->gain;
+  return a->length != b->length ? a->length > b->length : a->starts[0] < b->starts[0];
+}
+
+void sift_down(RepeatList *queue, size_t at) {
+  Repeat moved = queue->items[at];
+  for (size_t child; (child = 2 * at + 1) < queue->count; at = child) {
+    child +=
+        child + 1 < queue->count && comes_before(&queue->items[child + 1], &queue->items[child]);
+    if (!comes_before(&queue->items[child], &moved)) break;
+    queue->items[at] = queue->items[child];
+  }
+  queue->items[at] = moved;
+}
+
+void make_queue(RepeatList *repeats) {
+  for (size_t at = repeats->count / 2; at--;) sift_down(repeats, at);
+}
+
+void drop_taken(Repeat *repeat, const bool *taken) {
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < repeat->count; i++)
+    if (!memchr(taken + repeat->starts[i], true, repeat->length))
+      repeat->starts[kept++] = repeat->starts[i];
+  repeat->count = kept;
 }

@@ -69,6 +69,8 @@ void rework_functions(Program *program) {
   if (reorders) reorder_instructions(&functions);
   if (renames) rename_registers(program, &functions);
   if (renames && reorders) reorder_instructions(&functions);
+  if (renames && pass_is_on(&program->link->options, PASS_OUTLINE))
+    match_registers(program, &functions);
   for (size_t i = 0; i < functions.count; i++)
     settle(program, functions.items[i], originals.items[i]);
   arena_release(&arena);

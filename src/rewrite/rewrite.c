@@ -38,6 +38,14 @@ static void improve(Program *program, bool after_sharing) {
   resolve_targets(program);
 }
 
+static void simplify(Program *program) {
+  if (!program->rewriter->simplify) return;
+  protect_loops(program);
+  program->rewriter->simplify(program);
+  resolve_targets(program);
+  compute_liveness(program);
+}
+
 // Calls to bodies are instructions like any other, so each round finds more.
 static void share_code(Program *program) {
   uint64_t total = 0;
@@ -73,6 +81,7 @@ void rewrite_code(Program *program) {
   fold_sections(program);
   compute_liveness(program);
   rework_functions(program);
+  simplify(program);
   if (options->verify) remember_original(program);
   if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
   if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);

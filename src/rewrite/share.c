@@ -32,22 +32,6 @@ typedef struct Sharer {
   Plan plans[2];
 } Sharer;
 
-static bool comes_before(const Repeat *a, const Repeat *b) {
-  if (a->gain != b->gain) return a->gain > b->gain;
-  return a->length != b->length ? a->length > b->length : a->starts[0] < b->starts[0];
-}
-
-static void sift_down(RepeatList *queue, size_t at) {
-  Repeat moved = queue->items[at];
-  for (size_t child; (child = 2 * at + 1) < queue->count; at = child) {
-    child +=
-        child + 1 < queue->count && comes_before(&queue->items[child + 1], &queue->items[child]);
-    if (!comes_before(&queue->items[child], &moved)) break;
-    queue->items[at] = queue->items[child];
-  }
-  queue->items[at] = moved;
-}
-
 static uint64_t end_of(const Code *code) { return code->address + code->size; }
 
 // A script may line up a table in a section of its own with whatever it places next.
@@ -279,14 +263,6 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
     plan->worth += springboard_gain(sharer, plan, 4);
 }
 
-static void drop_taken(const Sharer *sharer, Repeat *repeat) {
-  uint32_t kept = 0;
-  for (uint32_t i = 0; i < repeat->count; i++)
-    if (!memchr(sharer->taken + repeat->starts[i], true, repeat->length))
-      repeat->starts[kept++] = repeat->starts[i];
-  repeat->count = kept;
-}
-
 static bool is_wanted(const Sharer *sharer, const Repeat *repeat, const Summary *summary) {
   const Options *options = &sharer->program->link->options;
   const Insn *first = sharer->stream.insns[repeat->starts[0]];
@@ -300,7 +276,7 @@ static bool is_wanted(const Sharer *sharer, const Repeat *repeat, const Summary 
 // NULL if it saves nothing.
 static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
   const Rewriter *rewriter = sharer->program->rewriter;
-  drop_taken(sharer, repeat);
+  drop_taken(repeat, sharer->taken);
   if (repeat->count < 2) return NULL;
   Summary summary = summarize(sharer, repeat);
   if (!is_wanted(sharer, repeat, &summary)) return NULL;
@@ -399,7 +375,7 @@ uint64_t share_repeats(Program *program) {
   sharer.queue = find_repeats(&sharer.stream);
   find_slots(&sharer);
   RepeatList *queue = &sharer.queue;
-  for (size_t at = queue->count / 2; at--;) sift_down(queue, at);
+  make_queue(queue);
   uint64_t saved = 0;
   while (queue->count) {
     Repeat *top = &queue->items[0];

@@ -20,6 +20,7 @@ typedef struct Mention {
 typedef struct Web {
   uint8_t original, current; // its register
   Registers allowed;
+  uint32_t last_mention;                  // for match_registers.c
   uint32_t first_conflict, first_mention; // each list ends where the next web's starts
 } Web;
 
@@ -51,6 +52,7 @@ Registers fixed_writes(const Program *program, const Insn *insn);
 void mark_saves(const Program *program, Function *function);                          // saves.c
 void find_webs(const Program *program, Arena *arena, Function *function, Webs *webs); // webs.c
 void rename_registers(Program *program, const FunctionList *functions);               // rename.c
-void reorder_instructions(const FunctionList *functions);                             // reorder.c
+void match_registers(Program *program, const FunctionList *functions); // match_registers.c
+void reorder_instructions(const FunctionList *functions);              // reorder.c
 // check_rework.c. Whether the function still computes the same. If so, adds to its Rework.
 bool check_rework(const Program *program, const Function *function, const Insn *originals);

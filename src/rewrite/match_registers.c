@@ -1,0 +1,190 @@
+// Renames registers so that sequences which differ only in those become equal, and can be shared.
+//
+// Repeats are sought with each register replaced by the distance back to the last mention of its
+// web. One variant of a repeat leads, and the others try to take its registers. The webs of those
+// that succeed are then fixed, so that a lesser repeat does not undo the match.
+#include "rewrite/rename.h"
+#include "rewrite/repeats.h"
+
+enum { CALL_COST = 4, MAX_RETRIED = 32 };
+
+typedef struct Variant {
+  uint64_t hash;
+  uint32_t start, rigidity; // how many of its registers cannot change
+} Variant;
+
+typedef struct Matcher {
+  Program *program;
+  Stream stream;
+  Webs **webs; // by function index; NULL if it keeps its registers
+  bool *taken; // by place in the stream
+  Renamer renamer;
+  VEC(Variant) variants;
+  VEC(uint32_t) matched;
+} Matcher;
+
+static Webs *webs_at(const Matcher *matcher, uint32_t at) {
+  return matcher->webs[matcher->stream.insns[at]->function->index];
+}
+
+static const Mention *mention_at(const Matcher *matcher, uint32_t at) {
+  const Insn *insn = matcher->stream.insns[at];
+  const Webs *webs = insn ? webs_at(matcher, at) : NULL;
+  const Mention *mention = webs ? &webs->mentions.items[insn - insn->function->first] : NULL;
+  return mention && mention->has_operands ? mention : NULL;
+}
+
+static uint64_t key_without_registers(const Program *program, const Insn *insn) {
+  Operands operands;
+  if (!(insn->flags & INSN_RENAMABLE) || !program->rewriter->get_operands(program, insn, &operands))
+    return insn->key;
+  Insn plain = *insn;
+  for (int i = 0; i < 3; i++)
+    if (register_bit(operands.registers[i]) & program->rewriter->renamable)
+      operands.registers[i] = (uint8_t)__builtin_ctzll(program->rewriter->renamable);
+  program->rewriter->set_operands(program, &plain, operands.registers);
+  return plain.key;
+}
+
+// Sources come before the result, and each mention has a place of its own.
+static void measure_distances(Matcher *matcher) {
+  Stream *stream = &matcher->stream;
+  stream->distances = arena_alloc(stream->arena, (stream->count + 1) * sizeof *stream->distances);
+  for (uint32_t at = 0; at < stream->count; at++) {
+    const Mention *mention = mention_at(matcher, at);
+    for (uint32_t i = 0; mention && i < 3; i++) {
+      uint32_t web = mention->webs[(i + 1) % 3],
+               *last = &webs_at(matcher, at)->webs.items[web].last_mention;
+      if (web != NO_WEB && *last)
+        stream->distances[at][i] = (uint8_t)MIN(3 * at + i - *last, UINT8_MAX);
+      *last = 3 * at + i;
+    }
+  }
+}
+
+static Variant variant_at(const Matcher *matcher, uint32_t start, uint32_t length) {
+  Variant variant = {.start = start};
+  for (uint32_t at = start; at < start + length; at++) {
+    const Mention *mention = mention_at(matcher, at);
+    for (int i = 0; mention && i < 3; i++) {
+      const Web *web = &webs_at(matcher, at)->webs.items[mention->webs[i]];
+      variant.hash = (variant.hash + web->current + 1) * 0x9e3779b97f4a7c15;
+      variant.rigidity += !(web->allowed & (web->allowed - 1));
+    }
+  }
+  return variant;
+}
+
+static int compare_variants(const void *a, const void *b) {
+  return COMPARE(((const Variant *)a)->hash, ((const Variant *)b)->hash);
+}
+
+// The most common variant, and of those the least able to follow another.
+static Variant choose_leader(Matcher *matcher, const Repeat *repeat) {
+  matcher->variants.count = 0;
+  for (uint32_t i = 0; i < repeat->count; i++)
+    VEC_PUSH(matcher->stream.arena, matcher->variants,
+             variant_at(matcher, repeat->starts[i], repeat->length));
+  VEC_SORT(matcher->variants, compare_variants);
+  const Variant *all = matcher->variants.items, *leader = all;
+  for (uint32_t first = 0, end = 0, most = 0; first < repeat->count; first = end) {
+    while (end < repeat->count && all[end].hash == all[first].hash) end++;
+    if (end - first < most || (end - first == most && all[first].rigidity <= leader->rigidity))
+      continue;
+    most = end - first;
+    leader = &all[first];
+  }
+  return *leader;
+}
+
+// Returns the bytes that following costs, or a number above the limit if it was not done.
+static int32_t follow(Matcher *matcher, uint32_t start, uint32_t leader, uint32_t length,
+                      int32_t limit) {
+  Renamer *renamer = &matcher->renamer;
+  if (!webs_at(matcher, start) || !webs_at(matcher, leader)) return limit + 1;
+  start_trial(renamer, webs_at(matcher, start));
+  bool works = true;
+  for (uint32_t i = 0; works && i < length; i++) {
+    const Mention *own = mention_at(matcher, start + i), *model = mention_at(matcher, leader + i);
+    for (int k = 0; own && model && k < 3; k++)
+      works &= wish_for(renamer, own->webs[k],
+                        webs_at(matcher, leader)->webs.items[model->webs[k]].current);
+  }
+  int32_t cost = works && grant_wishes(renamer) ? trial_cost(renamer) : limit + 1;
+  if (cost > limit) undo_changes(renamer, renamer->trial_start);
+  return cost;
+}
+
+static void take(Matcher *matcher, uint32_t start, uint32_t length) {
+  for (uint32_t at = start; at < start + length; at++) {
+    const Mention *mention = mention_at(matcher, at);
+    for (int i = 0; mention && i < 3; i++)
+      webs_at(matcher, at)->webs.items[mention->webs[i]].allowed = 0;
+    matcher->taken[at] = true;
+  }
+}
+
+static int32_t cost_of(const Matcher *matcher, const Repeat *repeat) {
+  int32_t cost = 0;
+  for (uint32_t i = 0; i < repeat->length; i++)
+    cost += matcher->stream.insns[repeat->starts[0] + i]->cost;
+  return cost;
+}
+
+static int64_t gain_of(int32_t cost, size_t count) {
+  return (int64_t)count * (cost - CALL_COST) - cost;
+}
+
+// Afterwards the leading variant is gone from the repeat, one way or the other.
+static void match(Matcher *matcher, Repeat *repeat) {
+  Variant leader = choose_leader(matcher, repeat);
+  int32_t cost = cost_of(matcher, repeat), limit = cost - CALL_COST - 1, spent = 0;
+  matcher->matched.count = matcher->renamer.changes.count = 0;
+  uint32_t left = 0;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    uint32_t start = repeat->starts[i];
+    bool is_equal = variant_at(matcher, start, repeat->length).hash == leader.hash;
+    int32_t price = is_equal ? 0 : follow(matcher, start, leader.start, repeat->length, limit);
+    if (price > limit && !is_equal) {
+      repeat->starts[left++] = start;
+      continue;
+    }
+    spent += price;
+    VEC_PUSH(matcher->stream.arena, matcher->matched, start);
+  }
+  repeat->count = left;
+  size_t equal = 0;
+  FOR_EACH (uint32_t start, matcher->matched)
+    equal += variant_at(matcher, start, repeat->length).hash == leader.hash;
+  if (gain_of(cost, equal) <= spent) {
+    undo_changes(&matcher->renamer, 0);
+    if (repeat->count > MAX_RETRIED) repeat->count = 0; // or the time would be quadratic
+    return;
+  }
+  FOR_EACH (uint32_t start, matcher->matched) take(matcher, start, repeat->length);
+}
+
+void match_registers(Program *program, const FunctionList *functions) {
+
+  Arena arena = {0};
+  Matcher matcher = {program, make_stream_of(program, &arena, key_without_registers),
+                     .renamer.arena = &arena};
+  matcher.webs = NEW_ARRAY(&arena, Webs *, matcher.stream.count);
+  matcher.taken = NEW_ARRAY(&arena, bool, matcher.stream.count);
+  FOR_EACH (Function *function, *functions)
+    find_webs(program, &arena, function, matcher.webs[function->index] = NEW(&arena, Webs));
+  measure_distances(&matcher);
+  RepeatList queue = find_repeats(&matcher.stream);
+  make_queue(&queue);
+  while (queue.count) {
+    Repeat *top = &queue.items[0];
+    drop_taken(top, matcher.taken);
+    int64_t gain = top->count < 2 ? 0 : gain_of(cost_of(&matcher, top), top->count);
+    if (gain <= 0) *top = queue.items[--queue.count];
+    else if (gain < top->gain) top->gain = gain;
+    else match(&matcher, top);
+    sift_down(&queue, 0);
+  }
+  FOR_EACH (Function *function, *functions) apply_webs(program, matcher.webs[function->index]);
+  arena_release(&arena);
+}
