@@ -66,17 +66,18 @@ def script(text: str = "*(.text .text.*)", more: str = "") -> str:
     return f"""
         ENTRY(_start)
         SECTIONS {{
-          .start 0 : {{ KEEP(*(.start)) }}
+          .start __flash : {{ KEEP(*(.start)) }}
           .text : {{ {text} }}
           .rodata : {{ *(.rodata .rodata.*) }}
           {more}
-          .ARM.exidx : {{ *(.ARM.exidx*) }}
+          .ARM.extab : {{ *(.ARM.extab*) }}
+          .ARM.exidx : {{ __exidx_start = .; *(.ARM.exidx*) __exidx_end = .; }}
           data_source = ALIGN(4);
-          .data 0x20000000 : AT(data_source) {{
+          .data __ram : AT(data_source) {{
             data_start = .; *(.ramfunc*) *(.data .data.*) data_end = .;
           }}
           .bss : {{ *(.bss .bss.*) }}
-          stack_top = 0x20100000;
+          stack_top = __ram + 0x100000;
         }}"""
 
 
@@ -100,7 +101,8 @@ def calls(project: Project, *functions: str) -> Path:
 
 def link(project: Project, *arguments: Argument, layout: str = "", gnu: bool = False) -> Image:
     start = project.asm((Path(__file__).parent / "start.S").read_text(), name="start")
-    return project.ld("--gc-sections --no-warn-rwx-segments", start, arguments,
+    memory = re.findall(r"--defsym\S+", project.board.link)
+    return project.ld("--gc-sections --no-warn-rwx-segments", memory, start, arguments,
                       script=layout or script(), gnu=gnu)
 
 

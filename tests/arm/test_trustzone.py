@@ -1,4 +1,5 @@
 import pytest
+from arm.helpers import function
 from harness import Image
 
 AT = "-Ttext=0x10000000 --section-start=.gnu.sgstubs=0x10100000"
@@ -43,7 +44,7 @@ def test_published_addresses_stay(m33):
     _, old = publish(m33, ["b", "c", "d"], "old.o")
     image, new = publish(m33, ["a", "c"], "new.o", "--in-implib=old.o")
     assert new["c"] == old["c"]
-    assert new["a"] == old["d"] + 8
+    assert new["a"] == max(old[name] for name in "bcd") + 8
     assert image.read(old["b"], 8) == bytes(8)
     assert "`b' of old.o disappeared" in image.stderr
 
@@ -53,6 +54,26 @@ def test_gateways_that_would_move_are_an_error(m33):
     message = m33.ld_error(entries(m33, "add"), "-e 0 --cmse-implib --in-implib=old.o",
                            "--section-start=.gnu.sgstubs=0x10200000")
     assert "`add' would move to 0x10200000" in message
+
+
+def test_gateways_come_in_the_order_of_gnu_ld(m33):
+    names = [f"{verb}_{number}" for verb in ("read", "write", "sign") for number in range(50)]
+    ours, theirs = (m33.ld(entries(m33, *names), "-e 0", AT, gnu=gnu) for gnu in (False, True))
+    assert [ours[name] for name in names] == [theirs[name] for name in names]
+
+
+def test_a_function_with_its_own_gateway_that_moves_is_a_warning(m33):
+    code = m33.asm(function("own", "sg; .global __acle_se_own; .type __acle_se_own, %function\n"
+                                   "__acle_se_own: bxns lr"), "-mcmse")
+    m33.ld(code, "-e 0 --cmse-implib --out-implib=old.o")
+    image = m33.ld(code, "-e 0 --cmse-implib --in-implib=old.o", AT)
+    assert "`own' would move to 0x10000000" in image.stderr
+
+
+def test_entry_functions_keep_their_bytes_under_oz(m33):
+    plain, small = (publish(m33, ["add", "sub"], "lib.o", options)[0] for options in ("", "-Oz"))
+    assert small.sections[".text"].data == plain.sections[".text"].data
+    assert small.sections[".gnu.sgstubs"].data == plain.sections[".gnu.sgstubs"].data
 
 
 def test_gateways_need_an_address(m33):

@@ -48,6 +48,7 @@ static uint32_t direct_size(const Fixup *fixup, const Edit *edit, const Site *si
 
 uint32_t arm_size_branch(const Fixup *fixup, const Edit *edit, const Site *site,
                          uint32_t at_least) {
+  if (site->may_vanish && !at_least && fixup->target == fixup->address + edit->new_size) return 0;
   return site->relayed_size && at_least <= site->relayed_size
              ? site->relayed_size
              : direct_size(fixup, edit, site, at_least);

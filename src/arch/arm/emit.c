@@ -88,9 +88,24 @@ static uint32_t branch_type(const Insn *insn, uint32_t code) {
                              : R_ARM_THM_JUMP19;
 }
 
+// A jump takes no bytes where its target comes next. One that was written that way is a delay, and
+// one that is all of its function gives that an address of its own.
+static bool may_vanish(const Emitter *emitter, const Insn *jump) {
+  const Program *program = emitter->state->program;
+  if (!emitter->compresses || !jump->target || jump->target == jump ||
+      jump->flags & (INSN_CONDITIONAL | INSN_FROZEN) || jump == jump->function->first)
+    return false;
+  const Code *to = jump->target->function->code;
+  if (to == emitter->code && !(jump->flags & INSN_MADE) &&
+      jump->ref.addend == jump->offset + jump->size)
+    return false;
+  return program->groups.items[to->section->id] == program->groups.items[emitter->section->id];
+}
+
 // The site stands for [first, jump].
 static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Site site) {
-  site.may_relay = emitter->relays && is_local_branch(jump) && !jump->function->frozen &&
+  site.may_vanish = first == jump && may_vanish(emitter, jump);
+  site.may_relay = emitter->relays && is_local_branch(jump) && !(jump->flags & INSN_FROZEN) &&
                    !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
                    site.short_form >= THUMB_B_COND;
   site.goal_ignores_flags = site.may_relay && jump->target->flow != FLOW_JUMP;
@@ -272,14 +287,7 @@ static void finish_body(Emitter *emitter) {
     section->size = emitter->code->symbols.items[0]->size = emitter->pool_end;
     FOR_EACH (Literal *literal, emitter->pool) emit_literal(emitter, literal);
   }
-  // A tail that makes calls is on the stack while they run.
-  static const UnwindEntry cannot_unwind = {.how = CANNOT_UNWIND};
-  const UnwindEntry *entry = NULL;
-  FOR_EACH_REF (const Insn *insn, emitter->code->insns) {
-    if (insn_is_call(insn) && insn->context)
-      entry = emitter->state->contexts.items[insn->context - 1];
-    else if (insn_is_call(insn) && !entry) entry = &cannot_unwind;
-  }
+  const UnwindEntry *entry = arm_body_entry(emitter->state->program, emitter->code);
   if (entry) arm_copy_entry(link, section, entry);
 }
 

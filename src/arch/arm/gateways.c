@@ -37,9 +37,21 @@ static bool needs_veneer(const Gateway *gateway) {
          gateway->symbol->value == gateway->body->value;
 }
 
-static int compare_names(const void *a, const void *b) {
-  return strcmp(((const Gateway *)a)->symbol->name, ((const Gateway *)b)->symbol->name);
+// GNU ld lists gateways as they lie in its hash table. With the same order, a project that keeps no
+// import library can change linkers and still serve the non-secure firmware that it has shipped.
+static uint64_t gnu_rank(const Gateway *gateway) {
+  enum { BUCKETS = 4051, MULTIPLIER = 0x20001 };
+  const unsigned char *name = (const unsigned char *)gateway->symbol->name;
+  size_t length = strlen(gateway->symbol->name);
+  uint64_t hash = 0;
+  for (size_t i = 0; i <= length; i++) {
+    hash += (i < length ? name[i] : length) * MULTIPLIER;
+    hash ^= hash >> 2;
+  }
+  return hash % BUCKETS;
 }
+
+static int compare_ranks(const void *a, const void *b) { return COMPARE(gnu_rank(a), gnu_rank(b)); }
 
 static void find_entry_functions(Link *link, Gateways *gateways) {
   FOR_EACH (Symbol *body, link->globals) {
@@ -59,7 +71,13 @@ static void find_entry_functions(Link *link, Gateways *gateways) {
     VEC_PUSH(link->arena, gateways->all, (Gateway){.symbol = symbol, .body = body});
     VEC_PUSH(link->arena, link->roots, symbol);
   }
-  VEC_SORT(gateways->all, compare_names);
+  // Within a bucket, the latest comes first.
+  for (size_t low = 0, high = gateways->all.count; low + 1 < high; low++, high--) {
+    Gateway swapped = gateways->all.items[low];
+    gateways->all.items[low] = gateways->all.items[high - 1];
+    gateways->all.items[high - 1] = swapped;
+  }
+  VEC_SORT(gateways->all, compare_ranks);
 }
 
 static void note_published(Link *link, Gateways *gateways, const char *name, uint32_t address) {
@@ -167,10 +185,13 @@ void arm_check_gateways(Link *link) {
                            "non-secure callable memory, by the script or with --section-start");
   FOR_EACH_REF (const Gateway *gateway, gateways->all) {
     uint64_t address = symbol_address(gateway->symbol);
-    if (gateway->published_at && gateway->published_at != (address | 1))
-      diag_error(
-          link->diag, "entry function `%s' would move to 0x%" PRIx64 ", but %s has it at 0x%x",
-          gateway->symbol->name, address, link->options.in_implib, gateway->published_at - 1);
+    if (!gateway->published_at || gateway->published_at == (address | 1)) continue;
+    const char *text = arena_format(
+        link->arena, "entry function `%s' would move to 0x%" PRIx64 ", but %s has it at 0x%x",
+        gateway->symbol->name, address, link->options.in_implib, gateway->published_at - 1);
+    // One that begins with its own sg lies where the script puts it.
+    if (gateway->symbol->section == gateways->section) diag_error(link->diag, "%s", text);
+    else diag_warning(link->diag, "%s", text);
   }
 }
 

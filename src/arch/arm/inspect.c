@@ -27,6 +27,18 @@ static uint32_t context_of(Program *program, const UnwindEntry *entry) {
   return **context;
 }
 
+const UnwindEntry *arm_body_entry(const Program *program, const Code *body) {
+  static const UnwindEntry cannot_unwind = {.how = CANNOT_UNWIND};
+  const Rewriting *state = arm_rewriting(program);
+  const UnwindEntry *entry = NULL;
+  FOR_EACH_REF (const Insn *insn, body->insns) {
+    if (!insn_is_call(insn)) continue;
+    if (insn->context - 1 < state->contexts.count) return state->contexts.items[insn->context - 1];
+    entry = &cannot_unwind;
+  }
+  return entry;
+}
+
 static bool mark_start(const Code *code, uint64_t offset, uint32_t flags) {
   Insn *insn = code_insn_at(code, offset);
   if (!insn || insn->offset != offset) return false;

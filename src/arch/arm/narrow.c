@@ -74,9 +74,7 @@ static void narrow(Insn *insn) {
   insn->cost = 2;
 }
 
-// Before sharing, since the result may then match what a compiler wrote that way.
-void arm_improve(Program *program, bool after_sharing) {
-  if (after_sharing || !pass_is_on(&program->link->options, PASS_COMPRESS)) return;
+void arm_narrow(Program *program) {
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_REF (Insn *insn, code->insns)
       if (insn->size == 4 && insn->flow == FLOW_NEXT && insn_kind(insn) == KIND_PLAIN &&

@@ -63,7 +63,8 @@ static bool read_table(const Program *program, const Section *section, const Ins
     if (view.bytes.size < (i + 1) * cases->width) return false;
     uint64_t entry = load_le(view.bytes.data + i * cases->width, cases->width);
     if (cases->is_signed) entry = (uint64_t)sign_extend(entry, cases->width * 8U);
-    if (view.address + 2 * entry != section_address_of(section, cases->targets.items[i]))
+    if (view.address + cases->origin + 2 * entry !=
+        section_address_of(section, cases->targets.items[i]))
       return false;
   }
   return true;
@@ -160,6 +161,12 @@ static bool read_instruction(const Program *program, const Section *section, con
       *found = (Readback){original->size, .target = reloc_target(program->link, &original->ref)};
       return holds(program, section, view, bytes, &original->ref);
     }
+    if (original->flow == FLOW_JUMP && !(original->flags & INSN_CONDITIONAL) &&
+        original->target != original &&
+        view.address == reloc_target(program->link, &original->ref)) {
+      *found = (Readback){.target = view.address};
+      return true;
+    }
     return read_branch(program, original, view, &thumb, found) &&
            (original->flow != FLOW_SWITCH ||
             found->target == reloc_target(program->link, &original->ref));
@@ -167,6 +174,7 @@ static bool read_instruction(const Program *program, const Section *section, con
   case KIND_NEARBY: return read_load(program, section, original, view, &thumb);
   default: break;
   }
+  if (original->flow == FLOW_SWITCH) found->size = original->size;
   if (thumb.size < was.size && !original->ref.symbol && !in_it_block) {
     found->clobbers = thumb.writes & ~was.writes & THUMB_FLAGS;
     return thumb.code && thumb.code == thumb_narrow(was.code);

@@ -66,9 +66,10 @@ typedef struct Literal {
   Edit *edit; // during layout; the edit before it is its padding
 } Literal;
 
-// The cases of tbb, tbh or a __gnu_thumb1_case_* call, as halfwords from the table's start.
+// The cases of tbb, tbh or their stand-ins on ARMv6-M, in halfwords.
 typedef struct CaseTable {
   uint8_t width;
+  uint8_t origin; // what they count from, in bytes after the table's start
   bool is_signed;
   VEC(uint32_t) targets;
 } CaseTable;
@@ -82,6 +83,7 @@ typedef struct Site {
   uint16_t short_form; // of a branch, whose `code` is its long form
   uint8_t smallest, largest;
   bool is_pair;            // unless it is short, the opposite branch skips a jump
+  bool may_vanish;         // if its target comes next
   bool may_relay;          // it stays within its function
   bool goal_ignores_flags; // so a branch there is no part of a relay
   uint8_t relayed_size;    // at which it goes to `relay`, or zero
@@ -146,14 +148,19 @@ const char *scan_flow(Scan *scan);
 
 // inspect.c
 const char *scan_unwinding(Scan *scan);
+// How a shared body unwinds. NULL if it makes no call, and so is never on the stack.
+const UnwindEntry *arm_body_entry(const Program *program, const Code *body);
 void arm_inspect(Program *program);
 uint64_t arm_unwind_identity(Program *program, const Section *section);
 
 // hazards.c
 void arm_find_hazards(Program *program);
 
+// neighbours.c
+void arm_choose_neighbours(Program *program);
+
 // narrow.c
-void arm_improve(Program *program, bool after_sharing);
+void arm_narrow(Program *program);
 // A 16-bit instruction that does the same as this 32-bit one, but may also set flags. Or zero.
 uint32_t thumb_narrow(uint32_t code);
 

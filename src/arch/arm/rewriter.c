@@ -68,6 +68,12 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   return true;
 }
 
+// Narrowing comes first, since its result may then match what a compiler wrote that way.
+static void improve(Program *program, bool after_sharing) {
+  if (after_sharing) arm_choose_neighbours(program);
+  else if (pass_is_on(&program->link->options, PASS_COMPRESS)) arm_narrow(program);
+}
+
 static const uint8_t links[] = {THUMB_LR};
 
 // Rewriting changes no register but lr and the flags, so all others may as well be live.
@@ -83,7 +89,7 @@ const Rewriter arm_rewriter = {
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,
-    .improve = arm_improve,
+    .improve = improve,
     .make_transfer = make_transfer,
     .emit = arm_emit,
     .read_transfer = arm_read_transfer,

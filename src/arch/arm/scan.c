@@ -69,9 +69,8 @@ static void claim(Scan *scan, Kind kind, uint32_t offset, uint32_t size, CaseTab
            (Claim){offset, size, scan->code->insns.count, kind, table});
 }
 
-static void start_table(Scan *scan, Insn *insn, unsigned width, bool is_signed) {
-  CaseTable *table = NEW(scan->link->arena, CaseTable);
-  *table = (CaseTable){.width = (uint8_t)width, .is_signed = is_signed};
+static void start_table(Scan *scan, Insn *insn, CaseTable shape) {
+  CaseTable *table = arena_copy(scan->link->arena, &shape, sizeof shape);
   claim(scan, KIND_TABLE, insn->offset + insn->size, 0, table);
   insn->flow = FLOW_SWITCH;
   insn->flags |= INSN_GLUED | INSN_UNSHARED;
@@ -83,8 +82,26 @@ static bool scan_case_helper(Scan *scan, Insn *insn) {
   const char *name = insn->ref.symbol->name;
   if (!starts_with(name, prefix) || strlen(name) != strlen(prefix) + strlen("uqi")) return false;
   name += strlen(prefix);
-  start_table(scan, insn, name[1] == 'h' ? 2 : 1, name[0] == 's');
+  start_table(scan, insn, (CaseTable){name[1] == 'h' ? 2 : 1, .is_signed = name[0] == 's'});
   insn->reads |= thumb_register(0);
+  return true;
+}
+
+// clang's stand-in for tbb and tbh: `add rn, pc; ldrb rn, [rn, #4]; lsls rn, #1; add pc, rn`.
+static bool scan_inline_switch(Scan *scan, Insn *insn, uint32_t end) {
+  enum { SIZE = 8, LDRB = 0x7900, LDRH = 0x8880 };
+  const uint8_t *bytes = insn->bytes;
+  uint32_t rn = bytes[0] & 7U, twice = rn << 3 | rn;
+  if (load16(bytes) != (0x4478 | rn) || end - insn->offset != SIZE) return false;
+  uint32_t load = load16(bytes + 2) ^ twice;
+  const Reloc *reloc;
+  if ((load != LDRB && load != LDRH) || load16(bytes + 4) != (0x40 | twice) ||
+      load16(bytes + 6) != (0x4487 | rn << 3) || !scan_reloc_in(scan, insn->offset, SIZE, &reloc))
+    return false;
+  insn->size = insn->cost = SIZE;
+  insn->reads = thumb_register(rn);
+  insn->writes = thumb_register(rn) | THUMB_NZ | THUMB_C;
+  start_table(scan, insn, (CaseTable){load == LDRB ? 1 : 2, .origin = 2});
   return true;
 }
 
@@ -167,7 +184,7 @@ static const char *scan_operation(Scan *scan, Insn *insn, const Thumb *thumb) {
   case OP_CALL: return scan_branch(scan, insn, thumb);
   case OP_LITERAL:
   case OP_ADDRESS: scan_nearby(scan, insn, thumb); break;
-  case OP_TABLE_BRANCH: start_table(scan, insn, thumb->width, false); break;
+  case OP_TABLE_BRANCH: start_table(scan, insn, (CaseTable){.width = thumb->width}); break;
   case OP_CALL_REGISTER: insn->flow = FLOW_CALL_INDIRECT; break;
   case OP_RETURN: insn->flow = FLOW_RETURN; break;
   case OP_JUMP_REGISTER:
@@ -236,7 +253,8 @@ static const char *scan_code(Scan *scan, uint32_t at, uint32_t end) {
                  .cost = thumb.size,
                  .link = THUMB_LR,
                  .bytes = data + at};
-    const char *problem = scan_instruction(scan, &insn, &thumb);
+    const char *problem =
+        scan_inline_switch(scan, &insn, end) ? NULL : scan_instruction(scan, &insn, &thumb);
     if (problem) return problem;
     if (left_in_it) {
       if (thumb.op == OP_IT || insn.flags & INSN_CONDITIONAL ||
@@ -248,7 +266,7 @@ static const char *scan_code(Scan *scan, uint32_t at, uint32_t end) {
       condition_flags = thumb.reads;
     }
     VEC_PUSH(scan->link->arena, scan->code->insns, insn);
-    at += thumb.size;
+    at += insn.size;
   }
   return left_in_it ? "has a malformed IT block" : NULL;
 }

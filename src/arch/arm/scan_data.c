@@ -111,7 +111,7 @@ static bool add_table(Splitter *splitter, CaseTable *table, uint32_t end) {
   for (uint32_t at = 0; at < size; at += width) {
     uint64_t entry = load_le(bytes + at, width);
     if (table->is_signed) entry = (uint64_t)sign_extend(entry, width * 8);
-    VEC_PUSH(scan->link->arena, table->targets, splitter->at + 2 * (uint32_t)entry);
+    VEC_PUSH(scan->link->arena, table->targets, splitter->at + table->origin + 2 * (uint32_t)entry);
   }
   Rewriting *state = arm_rewriting(scan->program);
   add_piece(splitter, KIND_TABLE, (uint32_t)align_up(size, 2), state->tables.count);

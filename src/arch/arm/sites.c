@@ -43,7 +43,9 @@ static void write_table(const Fixup *fixup, const CaseTable *table, uint32_t siz
   uint8_t *place = fixup->bytes;
   int64_t count = 1 << table->width * 8, least = table->is_signed ? -count / 2 : 0;
   FOR_EACH (uint32_t target, table->targets) {
-    int64_t entry = arm_distance(fixup->address, section_address_of(fixup->section, target)) / 2;
+    int64_t entry =
+        arm_distance(fixup->address + table->origin, section_address_of(fixup->section, target)) /
+        2;
     fixup_check_range(fixup, entry, least, least + count - 1);
     store_le(place, table->width, entry);
     place += table->width;

@@ -1,0 +1,225 @@
+// Gives functions better neighbours, once the order is settled otherwise.
+//
+// A jump to the function that comes next takes no bytes, and a function that unwinds as the one
+// before it does needs no entry in the index. A move is made if that outweighs the short jumps that
+// it loses. What it does to the distances between other functions is allowed for by its size alone.
+#include "arch/arm/rewrite.h"
+
+enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128 };
+
+typedef struct Node {
+  Code *code;
+  struct Node *previous, *next;
+  struct Node *jumps_to;         // at its very end, and to that one's start
+  uint64_t first_way, last_way;  // to unwind; zero for a body that is never on the stack
+  VEC(const Insn *) short_jumps; // from it and to it
+  bool is_moving;
+} Node;
+
+typedef struct Mover {
+  Program *program;
+  Arena arena;
+  Node **by_id;
+} Mover;
+
+static Node *node_of(const Mover *mover, const Insn *insn) {
+  return mover->by_id[insn->function->code->section->id];
+}
+
+static uint64_t way_to_unwind(const UnwindEntry *entry) {
+  if (entry_cannot_unwind(entry)) return CANNOT_UNWIND;
+  return entry->extab ? (uintptr_t)entry->extab << 1 : (uint64_t)entry->how << 1 | 1;
+}
+
+static Node *add_node(Mover *mover, Code *code, Node *previous) {
+  Link *link = mover->program->link;
+  Node *node = mover->by_id[code->section->id] = NEW(&mover->arena, Node);
+  *node = (Node){.code = code, .previous = previous};
+  if (previous) previous->next = node;
+  const UnwindEntry *entry = code->shared ? arm_body_entry(mover->program, code) : NULL;
+  if (entry) node->first_way = node->last_way = way_to_unwind(entry);
+  if (code->shared) return node;
+  node->first_way = way_to_unwind(arm_entry_at(link, code->section, 0));
+  node->last_way = way_to_unwind(arm_entry_at(link, code->section, code->section->size));
+  return node;
+}
+
+static void find_jumps(Mover *mover) {
+  FOR_EACH (const Code *code, mover->program->codes) {
+    bool has_pool = false;
+    FOR_EACH_REF (const Insn *insn, code->insns) {
+      has_pool |= code->shared && insn_kind_is(insn, KIND_LOAD);
+      if (insn->flow != FLOW_JUMP || !insn->target || !insn->reach) continue;
+      Node *from = node_of(mover, insn), *to = node_of(mover, insn->target);
+      if (from == to) continue;
+      if (from) VEC_PUSH(&mover->arena, from->short_jumps, insn);
+      if (to) VEC_PUSH(&mover->arena, to->short_jumps, insn);
+      if (from && to && insn == &VEC_LAST(code->insns) && !has_pool && !insn_continues(insn) &&
+          insn != insn->function->first && insn->target == to->code->insns.items)
+        from->jumps_to = to;
+    }
+  }
+}
+
+static int64_t address_of(const Mover *mover, const Insn *insn, int64_t shift) {
+  const Code *code = insn->function->code;
+  const Node *node = node_of(mover, insn);
+  return (int64_t)(code->address + (uint64_t)insn->offset * code->size / code->section->size) +
+         (node && node->is_moving ? shift : 0);
+}
+
+static int64_t saving_of(const Mover *mover, const Insn *jump, int64_t shift) {
+  int64_t distance = address_of(mover, jump, shift) - address_of(mover, jump->target, shift);
+  return MAX(distance, -distance) < jump->reach ? jump->cost - jump->near_cost : 0;
+}
+
+static int64_t jumps_gain(const Mover *mover, Node *first, const Node *end, int64_t shift) {
+  int64_t gain = 0;
+  for (Node *node = first; node != end; node = node->next) node->is_moving = true;
+  for (const Node *node = first; node != end; node = node->next)
+    FOR_EACH (const Insn *jump, node->short_jumps)
+      gain += saving_of(mover, jump, shift) - saving_of(mover, jump, 0);
+  for (Node *node = first; node != end; node = node->next) node->is_moving = false;
+  return gain;
+}
+
+static bool runs_into_next(const Node *node) { return node->next && node->jumps_to == node->next; }
+
+static uint64_t way_before(const Node *node) {
+  while (node && !node->last_way) node = node->previous;
+  return node ? node->last_way : CANNOT_UNWIND;
+}
+
+static uint64_t way_after(const Node *node) {
+  while (node && !node->first_way) node = node->next;
+  return node ? node->first_way : CANNOT_UNWIND;
+}
+
+// What is saved by having [first, last] between `before` and `after`, rather than nothing.
+static int64_t worth_between(const Node *before, const Node *first, const Node *last,
+                             const Node *after) {
+  int64_t jumps = (before->jumps_to == first) + (after && last->jumps_to == after) -
+                  (after && before->jumps_to == after);
+  const Node *described = first;
+  while (described != last && !described->first_way) described = described->next;
+  if (!described->first_way) return 2 * jumps;
+  uint64_t left = way_before(before), right = way_after(after);
+  int64_t entries = (left != described->first_way) + (way_before(last) != right) - (left != right);
+  return 2 * jumps - INDEX_ENTRY_SIZE * entries;
+}
+
+static bool try_move(const Mover *mover, Node *first, Node *last, Node *before) {
+  Node *old_before = first->previous, *end = last->next;
+  if (!old_before || !before || before == old_before || old_before->code->falls_through ||
+      last->code->falls_through || before->code->falls_through)
+    return false;
+  int64_t size = 0;
+  for (const Node *node = first; node != end; node = node->next) {
+    if (node == before) return false;
+    size += node->code->size;
+  }
+  int64_t shift = (int64_t)(before->code->address + before->code->size - first->code->address);
+  if (shift > 0) shift -= size;
+  int64_t gain = worth_between(before, first, last, before->next) -
+                 worth_between(old_before, first, last, end) + jumps_gain(mover, first, end, shift);
+  if (gain * BYTES_MOVED_PER_GAIN <= size) return false;
+  for (Node *node = first; node != end; node = node->next) node->code->address += (uint64_t)shift;
+  old_before->next = end;
+  if (end) end->previous = old_before;
+  first->previous = before;
+  last->next = before->next;
+  if (last->next) last->next->previous = last;
+  before->next = first;
+  return true;
+}
+
+static Node *chain_start(Node *node) {
+  while (node->previous && runs_into_next(node->previous)) node = node->previous;
+  return node;
+}
+
+static Node *chain_end(Node *node) {
+  while (runs_into_next(node)) node = node->next;
+  return node;
+}
+
+// The last of the neighbours, in one direction, that unwind in the same way.
+static Node *run_bound(Node *node, bool forwards) {
+  uint64_t way = node->first_way;
+  for (Node *at = node; at && (!at->first_way || (at->first_way == way && at->last_way == way));
+       at = forwards ? at->next : at->previous)
+    if (at->first_way) node = at;
+  return node;
+}
+
+static void join_runs(Mover *mover, Node *head) {
+  Map latest = {0};
+  for (Node *node = head, *next; node; node = next) {
+    Node *last = node->first_way ? run_bound(node, true) : node;
+    next = last->next;
+    if (!node->first_way) continue;
+    Node **other =
+        (Node **)map_slot(&mover->arena, &latest, key_of(&node->first_way, sizeof(uint64_t)));
+    if (*other && !try_move(mover, chain_start(node), last, chain_end(*other)))
+      try_move(mover, chain_start(run_bound(*other, false)), *other, chain_start(node)->previous);
+    *other = last;
+  }
+}
+
+static void improve(Mover *mover, Node *head) {
+  for (int pass = 0; pass < PASSES; pass++) {
+    join_runs(mover, head);
+    FOR_EACH (const Code *code, mover->program->codes) {
+      Node *node = mover->by_id[code->section->id], *to = node ? node->jumps_to : NULL;
+      if (to && !try_move(mover, chain_start(node), node, to->previous))
+        try_move(mover, to, chain_end(to), node);
+    }
+    for (Node *node = head->next; node; node = node->next)
+      node->code->address = node->previous->code->address + node->previous->code->size;
+  }
+}
+
+// The sections of the pattern from this index on may change places.
+static size_t first_movable(const Program *program, const Item *item) {
+  const Link *link = program->link;
+  size_t first = item->sections.count;
+  if (!first || !pass_is_on(&link->options, PASS_ORDER_FUNCTIONS) ||
+      item->statement->pattern.keep || item_is_sorted(link, item))
+    return first;
+  for (; first > 1; first--) {
+    const Section *section = item->sections.items[first - 1];
+    const Code *code = code_of(program, section);
+    if (code ? code->anchored : section->size > 0) break;
+  }
+  return first;
+}
+
+static void improve_item(Mover *mover, Item *item) {
+  Program *program = mover->program;
+  size_t first = first_movable(program, item);
+  Code *anchor = NULL;
+  while (first < item->sections.count &&
+         !(anchor = code_of(program, item->sections.items[first - 1])))
+    first++;
+  if (!anchor) return;
+  memset((void *)mover->by_id, 0, program->by_id.count * sizeof *mover->by_id);
+  Node *head = add_node(mover, anchor, NULL), *last = head;
+  for (size_t i = first; i < item->sections.count; i++) {
+    Code *code = code_of(program, item->sections.items[i]);
+    if (code) last = add_node(mover, code, last);
+  }
+  find_jumps(mover);
+  improve(mover, head);
+  for (size_t i = first; i < item->sections.count; i++)
+    if (code_of(program, item->sections.items[i]))
+      item->sections.items[i] = (head = head->next)->code->section;
+}
+
+void arm_choose_neighbours(Program *program) {
+  Mover mover = {.program = program};
+  mover.by_id = NEW_ARRAY(&mover.arena, Node *, program->by_id.count);
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (Item *item, output->items)
+      if (output->flags & SHF_EXECINSTR && item->sections.count > 2) improve_item(&mover, item);
+  arena_release(&mover.arena);
+}

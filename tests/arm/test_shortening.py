@@ -1,0 +1,176 @@
+"""What -Os does to Thumb code."""
+import pytest
+from arm import random_code
+from arm.bare import asm, bodies, c, calls, check, check_asm, libgcc, link, script, size
+from harness import on
+
+
+def literals(image, *functions):
+    return sum(image.mnemonics(name).count(".word") for name in functions)
+
+
+@on("m0", "m4")
+def test_equal_functions_fold_unless_their_addresses_show(project):
+    image = check(project, c(project, """
+        #define COPY(name) OPAQUE unsigned name(unsigned x) { WORK(x); return x * 0x12345; }
+        COPY(called) COPY(also_called) COPY(compared) COPY(also_compared)
+        COPY(svc_handler) COPY(pendsv_handler)
+        void *volatile first = compared, *volatile second = also_compared;
+        unsigned main(void) { return called(also_called(first == second)); }
+    """, "-fno-ipa-icf"), options="-Os")
+    assert image["called"] == image["also_called"]
+    assert len({image[name] for name in
+                ("compared", "also_compared", "svc_handler", "pendsv_handler")}) == 4
+
+
+def test_the_survivor_of_a_fold_takes_the_larger_alignment(m0):
+    image = check_asm(m0, """
+        function odd; bx lr; end
+        function f; .balign 4; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end
+        function g; .balign 64; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end
+    """, "odd f g", "--icf=safe --verify")
+    assert image["f"] == image["g"] and image["f"] % 64 == 0
+
+
+@on("m0", "m4")
+def test_a_dead_function_leaves_a_plain_text_section(project):
+    image = check(project, c(project, """
+        static OPAQUE unsigned helper(unsigned x) { return x * 0x12345; }
+        unsigned unused(unsigned x) { WORK(x); return helper(x) + 0x54321; }
+        unsigned main(void) { return helper(3) + 0x76543; }
+    """, "-fno-function-sections"), options="-Os")
+    assert "unused" not in image
+    assert image.sections[".text"].size <= size(image, "helper") + size(image, "main") + 2
+
+
+@pytest.mark.parametrize("options, count", [("-Os", 1), ("-Os --no-share-literals", 3)])
+@on("m0", "m4")
+def test_neighbours_share_a_literal(project, options, count):
+    source = "".join(f"function f{i}; ldr r1, =plain_a; adds r0, r1; ldr r1, =plain_a; subs r0, r1;"
+                     f"adds r0, #{i}; bx lr; .ltorg; end\n" for i in range(3))
+    assert literals(check_asm(project, source, "f0 f1 f2", options), "f0", "f1", "f2") == count
+
+
+@pytest.mark.parametrize("distance, count", [(900, 1), (1100, 2)])
+def test_a_literal_is_shared_only_within_reach(m0, distance, count):
+    image = check_asm(m0, f"""
+        function f, .text.all; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end
+        function gap, .text.all; .rept {distance // 2}; adds r0, #1; .endr; bx lr; end
+        function g, .text.all; ldr r1, =0x12345; eors r0, r1; bx lr; .ltorg; end
+    """, "f gap g", "-Os")
+    assert literals(image, "f", "g") == count
+
+
+def test_no_literal_is_shared_across_a_symbol_of_the_script(m4):
+    source = "".join(f"function {name}; ldr r1, =0x12345; adds r0, r1; adds r0, #{i}; bx lr;"
+                     ".ltorg; end\n" for i, name in enumerate("fg"))
+    image = check_asm(m4, source, "f g", "-Os", script("*(.text.f) boundary = .; *(.text.*)"))
+    assert literals(image, "f") == literals(image, "g") == 1
+
+
+def test_floating_point_literals_follow_their_code(m4):
+    check(m4, libgcc(m4), c(m4, """
+        #define SCALE(name, n) OPAQUE float name(float x) { return x * 1.2345f + n * 3.21f; }
+        SCALE(a, 1) SCALE(b, 2)
+        OPAQUE unsigned long long wide(unsigned long long x) { return x ^ 0x123456789abcdef1; }
+        unsigned main(void) { return (unsigned)a(b(1e6f)) + (wide(5) >> 9); }
+    """), options="-Os")
+
+
+def test_padding_goes(m4):
+    source = "".join(f"function f{i}, .text.all; adds r0, #{i}; bx lr; end; .balign 8\n"
+                     for i in range(1, 4))
+    image = check_asm(m4, source, "f1 f2 f3", "-Os --no-inline-calls")
+    assert image["f3"] - image["f1"] == 8
+
+
+@pytest.mark.parametrize("branch, saving", [("b.w g", 4), ("bne.w g; bx lr", 2)])
+def test_ordering_shortens_a_tail_call(m4, branch, saving):
+    source = f"""
+        function f; adds r0, #1; {branch}; end
+        function gap; .rept 1500; adds r0, #1; .endr; bx lr; end
+        function g; adds r0, #2; adds r0, r0; bx lr; end"""
+    near, far = (check_asm(m4, source, "f gap", f"-Os {more}")
+                 for more in ("", "--no-order-functions"))
+    assert size(far, "f") - size(near, "f") == saving
+
+
+def test_a_function_that_is_only_a_jump_keeps_its_own_address(m4):
+    image = check_asm(m4, """
+        function f, .text.both; b.w g; end
+        function g, .text.both; adds r0, #2; adds r0, r0; bx lr; end""", options="-Os")
+    assert image["g"] - image["f"] == 2
+
+
+NARROWED = ["mov.w r0, #200", "mov.w r0, r1", "mvn.w r0, r1",
+            "add.w r0, r1, #7", "sub.w r0, r1, #7",
+            "add.w r0, r0, #255", "sub.w r0, r0, #255", "rsb r0, r1, #0", "and r0, r1, #255",
+            "add.w r0, r1, r2", "sub.w r0, r1, r2", "and.w r0, r1, r0", "eor.w r0, r0, r1",
+            "orr.w r0, r1, r0", "bic.w r0, r0, r1", "mul.w r0, r1, r0", "lsl.w r0, r1, #31",
+            "lsr.w r0, r1, #32", "asr.w r0, r1, #32", "lsl.w r0, r0, r2", "lsr.w r0, r0, r2",
+            "asr.w r0, r0, r2", "ror.w r0, r0, r2", "ldrd r0, r3, [r3]"]
+KEPT_WIDE = ["mov.w r0, #256", "add.w r0, r1, #8", "bic.w r0, r1, r0", "lsl.w r0, r2, r0",
+             "ror.w r0, r1, #3", "add.w r0, r1, r2, lsl #1", "orn r0, r0, r1", "ldrd r3, r0, [r3]"]
+
+
+def test_instructions_narrow_where_the_flags_are_dead(m4):
+    steps = "".join(f"""
+        ldr r0, =0x87654321; ldr r1, =0xfedcba98; movs r2, #5; ldr r3, =pair
+        {instruction}; eor r4, r0, r4, ror #27""" for instruction in NARROWED + KEPT_WIDE)
+    source = f"""
+        function f; enter; mov r4, r0 {steps}; movs r0, r4; leave; .ltorg; end
+        .section .rodata; .balign 4; pair: .word 0x1234, 0x5678"""
+    narrow, wide = (check_asm(m4, source, options=f"-Os {option} --no-remove-padding")
+                    for option in ("", "--no-compress"))
+    saved = [sum(insn.size for insn in image.disassemble("f")[:2 + 6 * len(NARROWED + KEPT_WIDE)])
+             for image in (wide, narrow)]
+    assert saved[0] - saved[1] == 2 * len(NARROWED)
+
+
+SWITCHES = """
+    #define CASE(n) case n: x = x * (n + 3); WORK(x); break;
+    #define CASES(n) CASE(n) CASE(n + 1) CASE(n + 2) CASE(n + 3) CASE(n + 4)
+    OPAQUE unsigned id(unsigned x) { return x; }
+    OPAQUE unsigned small(unsigned i, unsigned x) { switch (i) { CASES(0) } return id(x) + 1; }
+    #undef CASE
+    #define CASE(n) case n: WORK(x); x = id(x * (n + 3)); WORK(x); x = id(x + n); break;
+    OPAQUE unsigned large(unsigned i, unsigned x) {
+      switch (i) { CASES(0) CASES(5) CASES(10) }
+      return id(x) + 2;
+    }
+    unsigned main(void) {
+      unsigned x = 1;
+      for (unsigned i = 0; i < 17; i++) x = small(i, large(i, x));
+      return x;
+    }"""
+
+
+@pytest.mark.parametrize("options, clang", [("-Os", False), ("-O2", False), ("-O0", False),
+                                            ("-Os -mpure-code", False), ("-Oz", True)])
+@on("m0", "m4")
+def test_switch_tables_follow_their_cases(project, options, clang):
+    program = c(project, SWITCHES, options, "-mno-outline" * clang, clang=clang), libgcc(project)
+    image = check(project, program)
+    assert size(image, "large") < size(link(project, program), "large")
+
+
+@on("m0", "m4")
+def test_random_code_runs_without_shared_bodies(project):
+    program = asm(project, random_code.program(1, project.board.name == "m4")), libgcc(project)
+    assert not bodies(check(project, program, options="-Os"))
+
+
+def test_a_load_at_the_limit_of_its_reach_still_reaches(m0):
+    # Whatever shrinks ahead of the load moves it to the other half of its word.
+    check_asm(m0, """
+        function g; bx lr; end
+        function f; enter; bl g; work; movs r2, r2; ldr r1, 1f; adds r0, r1
+          .rept 509; eors r0, r1; .endr; leave; .balign 4; 1: .word 0x12345; end""")
+
+
+def test_mapping_symbols_follow_the_code(m0):
+    image = check(m0, calls(m0, "f", "g"), asm(m0, """
+        function f, .text.all; enter; work; ldr r1, =0x12345; adds r0, r1; leave; .ltorg; end
+        function g, .text.all; ldr r1, =0x12345; eors r0, r1; bx lr; .ltorg; end"""))
+    assert image.mnemonics("f")[-1] == "pop"
+    assert image.mnemonics("g")[:3] + image.mnemonics("g")[-1:] == ["ldr", "eors", "bx", ".word"]
