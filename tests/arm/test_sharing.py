@@ -62,6 +62,14 @@ def test_far_branches_to_one_place_go_by_the_nearest(m4, options, wide):
     assert sum(insn.size - 2 for insn in image.disassemble("f")) == 2 * wide
 
 
+@pytest.mark.parametrize("start", ["cbz r1, 2f", "beq 2f", "bcs 2f"])
+def test_far_branches_reach_a_shared_sequence_that_starts_with_a_branch(m4, start):
+    tests = "".join(f"cmp r0, #{n}; beq.w 1f; " for n in (3, 1, 2))
+    filler = "".join(f"adds r0, #{n} + @; " for n in range(200))
+    source = twins(f"enter; {tests} {filler} 1: {start}; adds r0, #9; 2: work; adds r0, #@; leave")
+    assert shares(check_asm(m4, source, "f0 f1"), "f0")
+
+
 @on("m0", "m4")
 def test_flags_pass_into_and_out_of_a_body(project):
     image = check_asm(project, twins("""

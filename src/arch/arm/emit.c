@@ -108,7 +108,9 @@ static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Si
   site.may_relay = emitter->relays && is_local_branch(jump) && !(jump->flags & INSN_FROZEN) &&
                    !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
                    site.short_form >= THUMB_B_COND;
-  site.goal_ignores_flags = site.may_relay && jump->target->flow != FLOW_JUMP;
+  const Insn *goal = jump->target;
+  site.goal_ignores_flags = site.may_relay && goal->flow != FLOW_JUMP &&
+                            !(goal->flags & INSN_MADE && goal->live & THUMB_FLAGS);
   add_site(emitter, first->offset, jump->offset + jump->size - first->offset,
            with_type(jump->ref, branch_type(jump, site.code)), site);
 }

@@ -80,7 +80,8 @@ static uint64_t beyond_relays(const Program *program, uint64_t address, unsigned
                               const Insn *goal) {
   enum { MAX_HOPS = 8 };
   for (int hops = 0; hops < MAX_HOPS && goal && goal->flow == FLOW_JUMP; hops++) {
-    if (goal->flags & INSN_CONDITIONAL) return address;
+    if (insn_decode(goal).condition >> 1 == condition >> 1) return address;
+    if (goal->flags & INSN_CONDITIONAL) break;
     goal = goal->target && goal->target->function == goal->function ? goal->target : NULL;
   }
   for (int hops = 0; hops < MAX_HOPS && goal; hops++) {

@@ -1,0 +1,65 @@
+"""Each test plants one fault in a Thumb image, which --verify has to find."""
+import re
+
+import pytest
+from arm.bare import asm, bodies, calls, link
+from rewrite.planting import complaints, overwriting
+
+pytestmark = pytest.mark.build_independent
+
+# It starts with lr and ends with the flags in use.
+CODE = """
+    function f
+      cmp r0, #9; beq 3f; adds.w r0, r0, #256; enter; work; ldr r1, =0x12345; cbz r0, 1f
+      and r2, r0, #1; tbb [pc, r2]; 4: .byte (1f - 4b) / 2, (2f - 4b) / 2
+      1: sub.w r0, r0, #3; bl plain_b; 2: cmp r0, r1; eor.w r0, r0, r1; it hi; addhi r0, #7; leave
+      3: bx lr; .ltorg
+    end"""
+
+
+@pytest.fixture
+def planted(m4):
+    inputs = [calls(m4, "f"), asm(m4, CODE), "-Oz"]
+    image = link(m4, inputs)
+    memory = re.findall(r"--defsym\S+", m4.board.link)
+
+    def plant(address, *halves):
+        fault = overwriting(image, address, b"".join(h.to_bytes(2, "little") for h in halves))
+        return complaints(m4, fault, "--gc-sections", memory, "start.o", inputs, "-T script.ld")
+
+    return image, plant
+
+
+def find(image, mnemonic, function="f"):
+    return next(insn for insn in image.disassemble(function) if insn.mnemonic.startswith(mnemonic))
+
+
+@pytest.mark.parametrize("mnemonic, offset, mask", [
+    ("beq", 0, 1), ("beq", 0, 0x100), ("cbz", 0, 8), ("cbz", 0, 0x800), ("ldr", 0, 1),
+    (".word", 0, 1), ("tbb", 4, 1), ("subs", 0, 0x40), ("it", 0, 0x10), ("bl", 2, 1)],
+    ids=["branch", "condition", "cbz", "cbnz", "load", "literal", "table", "short", "it", "call"])
+def test_a_changed_bit(planted, mnemonic, offset, mask):
+    image, plant = planted
+    # objdump shows the table as data too, so the literal is the last word.
+    address = (image.disassemble("f")[-1] if mnemonic == ".word" else find(image, mnemonic)).address
+    assert "in function f" in plant(address + offset, image.word(address + offset, 2) ^ mask)
+
+
+def test_a_changed_body(planted):
+    image, plant = planted
+    address = find(image, "eors", bodies(image, "outline")[0].name).address
+    said = plant(address, image.word(address, 2) ^ 8)
+    assert "in function f" in said and "in function plain_a" in said
+
+
+def test_a_short_form_that_sets_live_flags(planted):
+    image, plant = planted
+    assert "clobbers a live register" in plant(find(image, "eor.w").address, 0x4048, 0xbf00)
+
+
+def test_a_call_to_a_body_while_lr_is_live(planted):
+    image, plant = planted
+    address = find(image, "adds.w").address
+    distance = (image[bodies(image, "outline")[0].name] - address - 4) // 2
+    high = 0xf000 | distance >> 11 & 0x7ff
+    assert "clobbers a live register" in plant(address, high, 0xf800 | distance & 0x7ff)
