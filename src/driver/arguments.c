@@ -55,9 +55,11 @@ static InputSpec *add_input(Link *link, const char *name) {
   return input;
 }
 
+// A script with INSERT adds to another, which is the default one unless a further -T names it.
 static void read_script(Link *link, const char *name) {
-  link->options.has_script = true;
   script_parse_file(link->arena, link->diag, &link->script, name);
+  link->options.has_script |= !link->script.has_insert;
+  link->script.has_insert = false;
 }
 
 static void end_group(Reading *reading) {
