@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/mapping.h"
+#include "base/process.h"
 #include "debug/debug.h"
 #include "driver/arguments.h"
 #include "driver/relink.h"
@@ -25,18 +27,22 @@ const char *output_path(const Link *link) {
   return link->script.output_name ? link->script.output_name : "a.out";
 }
 
-static bool output_was_read(const Link *link) {
-  const char *output = output_path(link);
-  return file_is_among(output, link->files_read.items, link->files_read.count) ||
-         file_is_among(output, link->script.files_read.items, link->script.files_read.count);
-}
-
 static bool output_is_an_input(const Link *link) {
   FOR_EACH (const Statement *statement, link->script.statements)
     if (statement->kind == STATEMENT_INPUT && !statement->input.is_library &&
         files_are_same(output_path(link), statement->input.name))
       return true;
-  return output_was_read(link);
+  return link_has_read(link, output_path(link));
+}
+
+// A link that fails while it loads has not met all its inputs. But an image is none of them.
+static bool output_may_be_unread_input(const Link *link) {
+  if (link->is_loaded || link->options.relocatable || link->options.output_format) return false;
+  Bytes bytes;
+  ElfFile file;
+  return !file_can_be_reread(output_path(link)) ||
+         !file_read(link->arena, output_path(link), &bytes) || elf_open(bytes, &file) ||
+         file.header.type != ET_EXEC;
 }
 
 static void run_hook(Link *link, void (*hook)(Link *)) {
@@ -51,6 +57,10 @@ static void stop_unless_forced(Link *link) {
 
 static void write_output_file(Link *link, Bytes elf) {
   Bytes converted = convert_image(link, elf, output_path(link));
+  const char *changed = mapping_changed();
+  if (changed) diag_fatal(link->diag, "%s changed during the link", changed);
+  if (fflush(stdout) || ferror(stdout))
+    diag_fatal(link->diag, "cannot write to standard output: %s", strerror(errno));
   if (!file_write(link->arena, output_path(link), converted, !link->options.relocatable))
     diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
 }
@@ -131,9 +141,10 @@ void load_link(Link *link) {
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
   check_choice_of_target(link);
-  if (output_was_read(link))
+  if (link_has_read(link, output_path(link)))
     diag_fatal(link->diag, "the output %s is also an input", output_path(link));
   stats_end_pass(link->stats, "load");
+  link->is_loaded = true;
 }
 
 void run_passes(Link *link) {
@@ -163,7 +174,8 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
   if (!link->diag->errors) return 0;
   if (link->options.incremental || link->options.print_incremental) return 1;
   // An image from an earlier link must not pass for this one's.
-  if ((link->options.output || link->files_read.count) && !output_is_an_input(link))
+  if ((link->options.output || link->files_read.count) && !output_is_an_input(link) &&
+      !output_may_be_unread_input(link))
     file_remove(output_path(link));
   return 1;
 }

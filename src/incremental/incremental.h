@@ -26,5 +26,3 @@ bool may_link_without_updates(const Link *link);
 const char *update_output(Link *link, const Setting *setting);
 
 void print_state(const State *state, Buffer *out);
-// Reads an image as an update does, trusting no checksum, and prints it to nowhere. For fuzzers.
-void exercise_state(Arena *arena, Bytes image);

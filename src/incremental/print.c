@@ -77,12 +77,3 @@ void print_state(const State *state, Buffer *out) {
   put_text(out, "\n");
   print_lists(state, out);
 }
-
-void exercise_state(Arena *arena, Bytes image) {
-  State state;
-  if (state_open_unverified(arena, arena_copy(arena, image.data, image.size), image.size, &state))
-    return;
-  print_state(&state, &(Buffer){.arena = arena});
-  FOR_EACH_REF (const StoredSymbol *symbol, state.symbols)
-    state_find_symbol(&state, state_text(&state, symbol->name));
-}

@@ -168,9 +168,9 @@ static const char *find_tables(Arena *arena, uint8_t *data, size_t size, State *
   return NULL;
 }
 
-const char *state_open_unverified(Arena *arena, uint8_t *data, size_t size, State *state) {
-  const char *problem = find_tables(arena, data, size, state);
-  return problem || state_is_valid(state) ? problem : DAMAGED;
+bool state_reseal(Arena *arena, uint8_t *data, size_t size) {
+  State state;
+  return !find_tables(arena, data, size, &state) && set_checksum(&state);
 }
 
 const char *state_open(Arena *arena, uint8_t *data, size_t size, State *state) {

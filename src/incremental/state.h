@@ -204,8 +204,9 @@ typedef struct State {
 
 // Returns NULL, or why the image has no usable state. Afterwards every index in it is in range.
 const char *state_open(Arena *arena, uint8_t *data, size_t size, State *state);
-// The same without the checksum, which would keep a fuzzer from the rest.
-const char *state_open_unverified(Arena *arena, uint8_t *data, size_t size, State *state);
+// Makes the checksum right for whatever the image holds, so that a fuzzer gets past it.
+// False if the image lacks the tables.
+bool state_reseal(Arena *arena, uint8_t *data, size_t size);
 // Adds empty tables to the editor's image.
 void state_create(State *state, size_t expected_symbols);
 // Links the symbols' lists, and completes the file and its checksum.

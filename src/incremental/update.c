@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/mapping.h"
 #include "base/text.h"
 #include "debug/debug.h"
 #include "incremental/slots.h"
@@ -299,6 +300,10 @@ static bool write_changed_blocks(Update *update, const uint64_t *hashes) {
 static void write_output(Update *update) {
   const Editor *editor = &update->state.editor;
   const uint64_t *hashes = state_finish(&update->state);
+  const char *changed = mapping_changed();
+  if (changed) refuse(update, "%s changed during the link", changed);
+  if (fflush(stdout) || ferror(stdout))
+    refuse(update, "cannot write to standard output: %s", strerror(errno));
   if (editor->data == update->draft.data && update->draft.can_write_back &&
       write_changed_blocks(update, hashes))
     return;

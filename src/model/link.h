@@ -62,6 +62,7 @@ struct Link {
   uint32_t elf_flags;
   struct EhFrames *eh_frames;
   const Section *build_id;
+  bool is_loaded; // every input has been read
   bool used_lto;
   struct Program *program; // NULL unless a pass of -Os or -Oz is on
   bool code_rewritten;     // -Os or -Oz changed code
