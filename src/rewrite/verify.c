@@ -172,11 +172,23 @@ static const char *check_in_body(const State *state, const Insn *insn, const Rea
   return insn->flow == FLOW_NEXT || is_local_jump(insn) ? NULL : "a called body does not come back";
 }
 
+static bool call_ends_body(const State *state) {
+  const Insn *insn = state->insn;
+  return insn_is_call(insn) && state->depth == 1 && state->stack[0].link == insn->link;
+}
+
+// A jump to the next address takes no bytes, so any jump to its place may stand for it too.
+static bool has_one_place(const State *state) {
+  const Insn *insn = state->insn;
+  return !insn->target || is_local_jump(insn) || insn->flags & INSN_CONDITIONAL ||
+         (insn->flow == FLOW_CALL && !call_ends_body(state));
+}
+
 // Compares one instruction, and moves the pc past it.
 static const char *compare(Verifier *verifier, State *state, Readback *found) {
   const Insn *insn = state->insn;
   Insn expected = *insn;
-  bool ends_body = insn_is_call(insn) && state->depth == 1 && state->stack[0].link == insn->link;
+  bool ends_body = call_ends_body(state);
   if (ends_body) {
     expected.flow = insn->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
     expected.flags |= INSN_MADE;
@@ -219,7 +231,7 @@ static const char *step(Verifier *verifier, State *state) {
   state->spoiled = 0;
   uint64_t *seen = verifier->seen[insn - verifier->code->insns.items],
            returns_to = state->depth ? state->stack[0].address : 0;
-  if (seen[0]) {
+  if (seen[0] && has_one_place(state)) {
     state->insn = NULL;
     return seen[0] == state->pc + 1 && seen[1] == returns_to
                ? NULL

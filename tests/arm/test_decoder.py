@@ -1,3 +1,4 @@
+import os
 import random
 import re
 import subprocess
@@ -64,9 +65,15 @@ def compare(printer, instructions):
     return wrong, unknown
 
 
-@pytest.mark.parametrize("cpu", [
-    "-mcpu=cortex-m0", "-mcpu=cortex-m3", "-mcpu=cortex-m7 -mfloat-abi=hard", "-mcpu=cortex-m23",
-    "-mcpu=cortex-m33 -mfloat-abi=hard"])
+def library_builds():
+    """The smallest and the largest instruction set, or with ALL_LIBRARIES=1 every build for Cortex-M."""
+    if not os.environ.get("ALL_LIBRARIES"):
+        return ["-mcpu=cortex-m0", "-mcpu=cortex-m7 -mfloat-abi=hard"]
+    listed = sh("arm-none-eabi-gcc -print-multi-lib").stdout
+    return [options.replace("@", " -") for options in re.findall(r"-m\S*;(.*)", listed)]
+
+
+@pytest.mark.parametrize("cpu", library_builds())
 def test_agrees_with_objdump_on_the_libraries(printer, cpu):
     libraries = [sh("arm-none-eabi-gcc -mthumb", cpu, f"-print-file-name={name}").stdout.strip()
                  for name in ("libc.a", "libm.a", "libgcc.a", "libstdc++.a")]
@@ -74,8 +81,9 @@ def test_agrees_with_objdump_on_the_libraries(printer, cpu):
     wrong, unknown = compare(printer, instructions)
     assert len(instructions) > 10000
     assert not wrong, "\n".join(wrong[::len(wrong) // 40 + 1])
-    # These stay unknown on purpose: other coprocessors, secure state, and arithmetic on the PC.
-    expected = r": (ldc|stc|ldf|stf|blxns|vl[ls][dt]m|(add|mov) r\d+, r15)"
+    # These stay unknown on purpose: other coprocessors, the unwinder's obsolete saves, secure
+    # state, and arithmetic on the PC.
+    expected = r": (ldc|stc|ldf|stf|f(ld|st)miax|blxns|vl[ls][dt]m|(add|mov) r\d+, r15)"
     assert not [text for text in unknown if not re.search(expected, text)]
 
 

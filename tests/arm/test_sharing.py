@@ -54,6 +54,13 @@ def test_paths_of_one_function_share_their_ending(project):
     assert image.mnemonics("f").count("bl") == 1
 
 
+def test_two_paths_may_reach_a_jump_that_takes_no_bytes(m4):
+    image = check_asm(m4, """
+        function f; lsrs r1, r0, #1; bcs 1f; adds r0, #1; b 2f; 1: adds r0, #2; 2: b.w g; end
+        function g; adds r0, #3; adds r0, r0; bx lr; end""", "f f")
+    assert image["g"] - image["f"] == 10
+
+
 @pytest.mark.parametrize("options, wide", [("-Oz", 1), ("-Os", 3)])
 def test_far_branches_to_one_place_go_by_the_nearest(m4, options, wide):
     tests = "".join(f"cmp r0, #{n}; beq.w 1f; " for n in (3, 1, 2))

@@ -42,7 +42,8 @@ enum Tag {
   TAG_MVE_ARCH = 48,
   TAG_PAC_EXTENSION = 50,
   TAG_BTI_EXTENSION = 52,
-  TAG_T2EE_USE = 66,
+  TAG_ALSO_COMPATIBLE = 65,
+  TAG_T2EE_USE,
   TAG_VIRTUALIZATION = 68,
   TAG_BTI_USE = 74,
   TAG_PACRET_USE = 76,
@@ -310,8 +311,11 @@ static bool read_values(Link *link, const Section *section, Values *values) {
     diag_fatal(link->diag, "%s: the file is corrupt: %s is malformed", file->name, section->name);
   *values = (Values){0};
   for (int tag = 0; tag < TAG_COUNT; tag++) values->from[tag] = file;
+  bool also_runs_on_v6m = false;
   FOR_EACH_REF (const Attribute *attribute, list) {
     uint64_t tag = attribute->tag;
+    also_runs_on_v6m |= tag == TAG_ALSO_COMPATIBLE && attribute->text[0] == TAG_CPU_ARCH &&
+                        attribute->text[1] == ARCH_V6M;
     bool is_known = tag < TAG_COUNT && rules[tag] != RULE_UNKNOWN;
     if (tag == TAG_CPU_NAME) values->cpu_name = attribute->text;
     if (is_known && form_of(tag) == ATTRIBUTE_NUMBER) values->of[tag] = attribute->number;
@@ -319,6 +323,8 @@ static bool read_values(Link *link, const Section *section, Values *values) {
       diag_error(link->diag, "%s: build attribute %u is mandatory, but unknown", file->name,
                  (unsigned)tag);
   }
+  // Code that keeps to what ARMv4T and ARMv6-M share, as some of the C libraries' assembly does.
+  if (also_runs_on_v6m && values->of[TAG_CPU_ARCH] == ARCH_V4T) values->of[TAG_CPU_ARCH] = ARCH_V6M;
   if (!values->of[TAG_FP_ARCH]) values->of[TAG_HARD_FP_USE] = 0;
   return list.count;
 }
