@@ -83,7 +83,8 @@ def test_agrees_with_objdump_on_the_libraries(printer, cpu):
     assert not wrong, "\n".join(wrong[::len(wrong) // 40 + 1])
     # These stay unknown on purpose: other coprocessors, the unwinder's obsolete saves, secure
     # state, and arithmetic on the PC.
-    expected = r": (ldc|stc|ldf|stf|f(ld|st)miax|blxns|vl[ls][dt]m|(add|mov) r\d+, r15)"
+    expected = r": (ldc|stc|ldf|stf|f(ld|st)miax|blxns|vl[ls][dt]m" \
+               r"|(add|mov) r\d+, r15)"
     assert not [text for text in unknown if not re.search(expected, text)]
 
 
