@@ -20,7 +20,6 @@ enum {
   LARGE = 8 << 10,       // smaller requests are cut from a slice
   SLICE_SIZE = 32 << 10, // the most that is set aside for them at once
   HEAP_LIMIT = 96 << 10, // an arena that stays below this does not repay a huge page
-  MAPPING_SIZE = 16 << 20,
 };
 
 typedef struct ArenaBlock {
@@ -57,7 +56,7 @@ static void *alloc_large(Arena *arena, size_t size) {
     arena->heap_size += size;
     return add_block(arena, size, 0);
   }
-  size_t mapped_size = MAX(align_up(sizeof(ArenaBlock) + size, HUGE_PAGE_SIZE), MAPPING_SIZE);
+  size_t mapped_size = MAX(align_up(sizeof(ArenaBlock) + size, HUGE_PAGE_SIZE), USUAL_MAPPING_SIZE);
   ArenaSpan fresh = {add_block(arena, size, mapped_size), mapped_size - sizeof(ArenaBlock)};
   void *memory = cut(&fresh, size);
   if (fresh.left > arena->mapping.left) arena->mapping = fresh;
@@ -136,8 +135,12 @@ char *arena_format(Arena *arena, const char *format, ...) {
 void arena_release(Arena *arena) {
   for (ArenaBlock *block = arena->blocks, *older; block; block = older) {
     older = block->older;
-    if (block->mapped_size) pages_unmap(block, block->mapped_size);
-    else free(block);
+    char *start = (char *)block, *end = start + block->mapped_size;
+    bool is_current = arena->mapping.left && arena->mapping.next + arena->mapping.left == end;
+    if (!block->mapped_size) free(block);
+    else
+      pages_unmap(block, block->mapped_size,
+                  (size_t)((is_current ? arena->mapping.next : end) - start));
   }
   *arena = (Arena){0};
 }

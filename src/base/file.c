@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/mapping.h"
+#include "base/parallel.h"
 
 // Copying a smaller file costs less than mapping it, and a process has only so many mappings.
 enum { SMALLEST_MAPPED = 64 << 10 };
@@ -56,6 +57,39 @@ bool file_read(Arena *arena, const char *path, Bytes *contents) {
   contents->size = (size_t)status.st_size;
   contents->data = mapping_open(descriptor, path, &status);
   return close_after(descriptor, contents->data != NULL);
+}
+
+typedef struct ReadAhead {
+  const char *const *paths;
+  Bytes *contents;
+} ReadAhead;
+
+static void find_size(void *context, size_t index) {
+  const ReadAhead *ahead = context;
+  struct stat status;
+  if (!stat(ahead->paths[index], &status) && S_ISREG(status.st_mode) &&
+      status.st_size < SMALLEST_MAPPED)
+    ahead->contents[index].size = (size_t)status.st_size;
+}
+
+// It asks for one byte more, to notice a file that has grown.
+static void fill(void *context, size_t index) {
+  const ReadAhead *ahead = context;
+  Bytes *contents = &ahead->contents[index];
+  int descriptor = contents->size ? open(ahead->paths[index], O_RDONLY | O_CLOEXEC) : -1;
+  if (descriptor < 0 ||
+      !close_after(descriptor, read(descriptor, (void *)contents->data, contents->size + 1) ==
+                                   (ssize_t)contents->size))
+    *contents = (Bytes){0};
+}
+
+void files_read_ahead(Arena *arena, size_t threads, const char *const *paths, size_t count,
+                      Bytes *contents) {
+  ReadAhead ahead = {paths, memset(contents, 0, count * sizeof *contents)};
+  run_parallel(threads, count, find_size, &ahead);
+  for (size_t i = 0; i < count; i++)
+    if (contents[i].size) contents[i].data = arena_alloc(arena, contents[i].size + 1);
+  run_parallel(threads, count, fill, &ahead);
 }
 
 static bool write_and_close(int descriptor, Bytes contents) {

@@ -6,6 +6,10 @@
 
 // The contents stay valid as long as the arena.
 bool file_read(Arena *arena, const char *path, Bytes *contents);
+// Reads the small, regular ones among the files, on several threads. The others, and any that
+// cannot be read, are left without data.
+void files_read_ahead(Arena *arena, size_t threads, const char *const *paths, size_t count,
+                      Bytes *contents);
 // Replaces the file in one step, so that no reader ever sees a part of it.
 // A device or a pipe is written to instead.
 bool file_write(Arena *arena, const char *path, Bytes contents, bool executable);

@@ -30,12 +30,7 @@ Reader read_part(Reader *reader, uint64_t size) {
   return part;
 }
 
-uint64_t read_le(Reader *reader, size_t size) {
-  const uint8_t *bytes = read_bytes(reader, size);
-  return bytes ? load_le(bytes, size) : 0;
-}
-
-static uint64_t read_leb(Reader *reader, bool is_signed) {
+uint64_t read_long_leb(Reader *reader, bool is_signed) {
   uint64_t value = 0, byte;
   size_t shift = 0;
   do {
@@ -45,9 +40,6 @@ static uint64_t read_leb(Reader *reader, bool is_signed) {
   } while (byte & 0x80);
   return is_signed && shift < 64 ? (uint64_t)sign_extend(value, (unsigned)shift) : value;
 }
-
-uint64_t read_uleb(Reader *reader) { return read_leb(reader, false); }
-int64_t read_sleb(Reader *reader) { return (int64_t)read_leb(reader, true); }
 
 const char *read_text(Reader *reader) {
   const uint8_t *end =

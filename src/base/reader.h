@@ -21,8 +21,22 @@ void reader_seek(Reader *reader, uint64_t offset);
 const uint8_t *read_bytes(Reader *reader, uint64_t size);
 // Consumes size bytes and returns a reader confined to them. Offsets keep their origin.
 Reader read_part(Reader *reader, uint64_t size);
-uint64_t read_le(Reader *reader, size_t size);
-uint64_t read_uleb(Reader *reader);
-int64_t read_sleb(Reader *reader);
+uint64_t read_long_leb(Reader *reader, bool is_signed);
+
+static inline uint64_t read_le(Reader *reader, size_t size) {
+  if (size > reader_left(reader)) reader_fail(reader);
+  if (!size || !reader_left(reader)) return 0;
+  const uint8_t *bytes = reader->data + reader->at;
+  reader->at += size;
+  return size == 4 ? load32(bytes) : load_le(bytes, size);
+}
+
+static inline uint64_t read_uleb(Reader *reader) {
+  bool is_short = reader_left(reader) && reader->data[reader->at] < 0x80;
+  return is_short ? reader->data[reader->at++] : read_long_leb(reader, false);
+}
+
+static inline int64_t read_sleb(Reader *reader) { return (int64_t)read_long_leb(reader, true); }
+
 // A NUL-terminated string, or "" on failure.
 const char *read_text(Reader *reader);

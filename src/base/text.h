@@ -8,7 +8,9 @@
 static inline bool text_equal(const char *a, const char *b) { return !strcmp(a, b); }
 
 static inline bool starts_with(const char *text, const char *prefix) {
-  return !strncmp(text, prefix, strlen(prefix));
+  for (; *prefix; prefix++, text++)
+    if (*text != *prefix) return false;
+  return true;
 }
 
 bool ends_with(const char *text, const char *suffix);

@@ -1,33 +1,65 @@
 #include "base/vec.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
 void *vec_grow(Arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size) {
   size_t old_capacity = *capacity;
   *capacity = MAX(needed, old_capacity * 2);
   return arena_grow(arena, items, old_capacity * item_size, *capacity * item_size);
 }
 
+enum { SHORT_RUN = 6, SPARE_ON_STACK = 4096 };
+
+// With a constant size, copying an item is a move or two.
+static inline void copy_item(char *to, const char *from, size_t size) {
+  if (size == 8) memcpy(to, from, 8);
+  else if (size == 16) memcpy(to, from, 16);
+  else if (size == 4) memcpy(to, from, 4);
+  else memcpy(to, from, size);
+}
+
+static void insertion_sort(char *items, char *spare, size_t count, size_t size, Compare *compare) {
+  for (char *next = items + size; next < items + count * size; next += size) {
+    if (compare(next - size, next) <= 0) continue;
+    char *at = next;
+    copy_item(spare, next, size);
+    do {
+      copy_item(at, at - size, size);
+      at -= size;
+    } while (at > items && compare(at - size, spare) > 0);
+    copy_item(at, spare, size);
+  }
+}
+
 static void merge_sort(char *items, char *spare, size_t count, size_t size, Compare *compare) {
-  if (count < 2) return;
+  if (count <= SHORT_RUN) {
+    insertion_sort(items, spare, count, size, compare);
+    return;
+  }
   char *right = items + count / 2 * size, *end = items + count * size;
   merge_sort(items, spare, count / 2, size, compare);
   merge_sort(right, spare, count - count / 2, size, compare);
   if (compare(right - size, right) <= 0) return;
   char *left = memcpy(spare, items, (size_t)(right - items)), *left_end = left + (right - items);
-  for (char *out = items; left < left_end; out += size) {
-    char **from = right < end && compare(left, right) > 0 ? &right : &left;
-    memcpy(out, *from, size);
-    *from += size;
+  for (; left < left_end && right < end; items += size) {
+    bool takes_right = compare(left, right) > 0;
+    copy_item(items, takes_right ? right : left, size);
+    right += takes_right * size;
+    left += !takes_right * size;
   }
+  memcpy(items, left, (size_t)(left_end - left));
 }
 
 void sort_stable(void *items, size_t count, size_t item_size, Compare *compare) {
-  char *bytes = items;
-  size_t in_order = 1;
-  while (in_order < count &&
-         compare(bytes + (in_order - 1) * item_size, bytes + in_order * item_size) <= 0)
-    in_order++;
-  if (in_order >= count) return;
+  if (count < 2) return;
+  uint64_t on_stack[SPARE_ON_STACK / sizeof(uint64_t)];
+  size_t spare_size = count / 2 * item_size;
+  if (spare_size <= sizeof on_stack) {
+    merge_sort(items, (char *)on_stack, count, item_size, compare);
+    return;
+  }
   Arena scratch = {0};
-  merge_sort(items, arena_alloc(&scratch, count / 2 * item_size), count, item_size, compare);
+  merge_sort(items, arena_alloc(&scratch, spare_size), count, item_size, compare);
   arena_release(&scratch);
 }

@@ -19,12 +19,13 @@ typedef struct ArchiveRange {
 typedef struct Loader {
   Link *link;
   TargetChooser *choose_target;
-  bool has_default_script;
+  bool has_default_script, has_read_ahead;
   Map archives;                // by path
   Map comdat_groups;           // a section of the first group with each signature
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
   VEC(ArchiveRange) groups;
+  Map read_ahead;  // the Bytes of files that are yet to be loaded, by path
   struct Lto *lto; // NULL until an input holds IR
 } Loader;
 
@@ -65,6 +66,8 @@ bool archive_suits_target(Loader *loader, OpenArchive *open);
 // search.c: these fail the link if there is no such file.
 const char *find_input(Loader *loader, const Statement *statement);
 Bytes read_input(Link *link, const char *path);
+// The same, but in a large link it reads the command line's later objects too, on several threads.
+Bytes read_listed_input(Loader *loader, const char *path);
 
 // binary.c
 void load_binary(Link *link, const char *path, Bytes bytes);

@@ -10,6 +10,7 @@ enum {
   SHRINKING_ROUNDS = 40, // long chains of one saving making room for the next are not followed
   MAX_ROUNDS = 1000,
   MAX_WALKS = 100,
+  SITES_AT_ONCE = 32,
 };
 
 static int compare_link_order(const void *left, const void *right) {
@@ -52,42 +53,78 @@ void assign_addresses(Link *link) {
   }
 }
 
-static bool size_sites(Link *link, Section *section, unsigned round) {
-  bool changed = false;
-  FOR_EACH_REF (Edit *site, section->edits) {
-    if (site->kind != EDIT_SITE) continue;
+typedef struct Site {
+  Section *section;
+  Edit *edit;
+} Site;
+
+typedef struct Sizer {
+  Link *link;
+  unsigned round;
+  Site batch[SITES_AT_ONCE];
+  size_t count;
+  VEC(Edit *) resized;
+} Sizer;
+
+// A target's address lies three pointers away. Fetching each step for many sites at once is
+// several times faster than waiting for them one by one.
+static void fetch_targets(const Site *sites, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const Section *section = sites[i].edit->reloc.symbol->section;
+    if (!section) continue;
+    __builtin_prefetch(section);
+    __builtin_prefetch(&section->pieces.count);
+  }
+  for (size_t i = 0; i < count; i++) {
+    const Section *section = sites[i].edit->reloc.symbol->section;
+    if (section) __builtin_prefetch(section->edits.items);
+  }
+}
+
+static void size_batch(Sizer *sizer) {
+  Link *link = sizer->link;
+  fetch_targets(sizer->batch, sizer->count);
+  for (size_t i = 0; i < sizer->count; i++) {
+    Section *section = sizer->batch[i].section;
+    Edit *site = sizer->batch[i].edit;
     Fixup fixup = {link, section, &site->reloc, section->address + site->new_offset,
                    .target = reloc_target(link, &site->reloc)};
     site->wanted_size = link->target->size_site(
-        &fixup, site, round < SHRINKING_ROUNDS ? site->floor : site->new_size);
-    if (site->wanted_size > site->new_size && round >= FREE_ROUNDS) site->floor = site->wanted_size;
-    changed |= site->wanted_size != site->new_size;
+        &fixup, site, sizer->round < SHRINKING_ROUNDS ? site->floor : site->new_size);
+    if (site->wanted_size > site->new_size && sizer->round >= FREE_ROUNDS)
+      site->floor = site->wanted_size;
+    if (site->wanted_size != site->new_size) VEC_PUSH(link->arena, sizer->resized, site);
   }
-  return changed;
+  sizer->count = 0;
 }
 
 // Sizes change together, after all are chosen, so that each choice sees one consistent layout.
-static bool resize_sites(Link *link, unsigned round) {
-  bool changed = false;
-  FOR_EACH (Section *section, link->sections)
-    if (section->live) changed |= size_sites(link, section, round);
-  if (!changed) return false;
-  FOR_EACH (Section *section, link->sections)
-    FOR_EACH_REF (Edit *site, section->edits)
-      if (site->kind == EDIT_SITE && section->live) site->new_size = site->wanted_size;
-  return true;
+static bool resize_sites(Sizer *sizer) {
+  sizer->resized.count = 0;
+  FOR_EACH (Section *section, sizer->link->sections) {
+    if (!section->live) continue;
+    FOR_EACH_REF (Edit *edit, section->edits) {
+      if (edit->kind != EDIT_SITE) continue;
+      __builtin_prefetch(&edit->reloc.symbol->section);
+      sizer->batch[sizer->count++] = (Site){section, edit};
+      if (sizer->count == SITES_AT_ONCE) size_batch(sizer);
+    }
+  }
+  size_batch(sizer);
+  FOR_EACH (Edit *site, sizer->resized) site->new_size = site->wanted_size;
+  return sizer->resized.count;
 }
 
 void lay_out(Link *link) {
   FOR_EACH (Section *section, link->sections) section_sort_edits(section);
-  for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+  for (Sizer sizer = {.link = link}; sizer.round < MAX_ROUNDS; sizer.round++) {
     assign_addresses(link);
     bool changed = false;
     FOR_EACH (OutputSection *output, link->outputs) changed |= sort_link_order(link, output);
     if (changed) assign_addresses(link);
     changed = link->target->after_round && link->target->after_round(link);
     if (changed) assign_addresses(link);
-    if (!resize_sites(link, round) && !changed) return;
+    if (!resize_sites(&sizer) && !changed) return;
   }
   diag_fatal(link->diag, "the layout did not settle in %d rounds", MAX_ROUNDS);
 }

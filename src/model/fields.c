@@ -7,32 +7,26 @@ InputPlace own_symbol_place(const Link *link, const InputFile *file, uint32_t in
   return (InputPlace){in_section ? file->sections[symbol.section] : NULL, symbol.value};
 }
 
-static int compare_positions(const void *a, const void *b) {
-  return COMPARE(((const FieldReloc *)a)->at, ((const FieldReloc *)b)->at);
+static size_t entry_size(const Fields *fields) {
+  return elf_reloc_size(fields->link->target->is_64bit, fields->section->raw_relocs_have_addends);
 }
 
+// Entries of both classes begin with the low half of their position, and no section needs more.
+static int compare_positions(const void *a, const void *b) { return COMPARE(load32(a), load32(b)); }
+
 Fields fields_open(Link *link, Section *section) {
-  Fields fields = {.section = section};
-  if (!section || !section->data) return fields;
-  const Target *target = link->target;
-  bool has_addend = section->raw_relocs_have_addends;
-  size_t count = section_raw_reloc_count(link, section);
-  size_t entry_size = elf_reloc_size(target->is_64bit, has_addend);
-  VEC_RESERVE(link->arena, fields.relocs, count);
-  for (size_t i = 0; i < count; i++) {
-    ElfReloc raw =
-        elf_reloc(section->raw_relocs.data + i * entry_size, target->is_64bit, has_addend);
-    // A bad entry is reported when the section is written.
-    if (!raw.type || !target_reloc_name(target, raw.type) ||
-        raw.symbol >= section->file->symbol_table.count ||
-        !range_fits(raw.offset, target->reloc_types[raw.type].size, section->size))
-      continue;
-    if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + raw.offset);
-    InputPlace symbol = own_symbol_place(link, section->file, raw.symbol);
-    fields.relocs.items[fields.relocs.count++] =
-        (FieldReloc){raw.offset, place_plus(symbol, (uint64_t)raw.addend)};
-  }
-  VEC_SORT(fields.relocs, compare_positions);
+  Fields fields = {link, section, .relocs = {0}};
+  if (!section || !section->data || !section->raw_relocs.size) return fields;
+  fields.relocs = section->raw_relocs;
+  fields.cursor = NEW(link->arena, size_t);
+  size_t size = entry_size(&fields), at = size;
+  while (at < fields.relocs.size &&
+         compare_positions(fields.relocs.data + at - size, fields.relocs.data + at) <= 0)
+    at += size;
+  if (at == fields.relocs.size) return fields;
+  uint8_t *sorted = arena_copy(link->arena, fields.relocs.data, fields.relocs.size);
+  sort_stable(sorted, fields.relocs.size / size, size, compare_positions);
+  fields.relocs.data = sorted;
   return fields;
 }
 
@@ -42,27 +36,51 @@ Reader fields_reader(const Fields *fields, uint64_t offset) {
   return in;
 }
 
-// The first relocation of the field, if it has at least `needed`.
-static const FieldReloc *relocs_at(const Fields *fields, uint64_t at, size_t needed) {
-  size_t low = 0, high = fields->relocs.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (fields->relocs.items[middle].at < at) low = middle + 1;
-    else high = middle;
+// The offset in the table of the first entry at or after the position.
+static size_t find_entry(const Fields *fields, uint64_t at, size_t size) {
+  enum { NEAR = 4 };
+  const uint8_t *entries = fields->relocs.data;
+  size_t entry = *fields->cursor, end = fields->relocs.size;
+  if (!entry || load32(entries + entry - size) < at)
+    for (int i = 0; i < NEAR; i++, entry += size)
+      if (entry == end || load32(entries + entry) >= at) return *fields->cursor = entry;
+  size_t low = 0;
+  for (size_t count = end / size; count > 1; count -= count / 2)
+    low += load32(entries + (low + count / 2) * size) < at ? count / 2 : 0;
+  return *fields->cursor = (low + (load32(entries + low * size) < at)) * size;
+}
+
+// Reads what the field's first relocations refer to. False if it has fewer than `needed`.
+static bool read_targets(const Fields *fields, uint64_t at, InputPlace *targets, size_t needed) {
+  if (!fields->relocs.size) return false;
+  const Target *target = fields->link->target;
+  const Section *section = fields->section;
+  bool has_addend = section->raw_relocs_have_addends;
+  size_t size = entry_size(fields), found = 0;
+  for (size_t entry = find_entry(fields, at, size); entry < fields->relocs.size; entry += size) {
+    ElfReloc raw = elf_reloc(fields->relocs.data + entry, target->is_64bit, has_addend);
+    if (raw.offset != at) break;
+    // A bad entry is reported when the section is written.
+    if (!raw.type || !target_reloc_name(target, raw.type) ||
+        raw.symbol >= section->file->symbol_table.count ||
+        !range_fits(at, target->reloc_types[raw.type].size, section->size))
+      continue;
+    if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + at);
+    targets[found++] =
+        place_plus(own_symbol_place(fields->link, section->file, raw.symbol), (uint64_t)raw.addend);
+    if (found == needed) return true;
   }
-  bool found =
-      low + needed <= fields->relocs.count && fields->relocs.items[low + needed - 1].at == at;
-  return found ? &fields->relocs.items[low] : NULL;
+  return false;
 }
 
 InputPlace field_address(const Fields *fields, uint64_t at, uint64_t stored) {
-  const FieldReloc *reloc = relocs_at(fields, at, 1);
-  return reloc ? reloc->target : (InputPlace){NULL, stored};
+  InputPlace place;
+  return read_targets(fields, at, &place, 1) ? place : (InputPlace){NULL, stored};
 }
 
 uint64_t field_distance(const Fields *fields, uint64_t at, uint64_t stored) {
-  const FieldReloc *pair = relocs_at(fields, at, 2);
-  return pair ? pair[0].target.offset - pair[1].target.offset : stored;
+  InputPlace pair[2];
+  return read_targets(fields, at, pair, 2) ? pair[0].offset - pair[1].offset : stored;
 }
 
 InputPlace read_address(const Fields *fields, Reader *in, size_t size) {

@@ -14,14 +14,11 @@ typedef struct InputPlace {
   uint64_t offset;
 } InputPlace;
 
-typedef struct FieldReloc {
-  uint64_t at;
-  InputPlace target;
-} FieldReloc;
-
 typedef struct Fields {
+  const Link *link;
   Section *section;
-  VEC(FieldReloc) relocs; // by position
+  Bytes relocs;   // as in the object, but in order of position
+  size_t *cursor; // the entry that the last search found, since most reading goes forwards
 } Fields;
 
 // Where the object itself puts a symbol, whichever definition won.

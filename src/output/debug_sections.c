@@ -1,5 +1,5 @@
 // Nine relocations in ten are in debug sections. They go straight from the input to the output,
-// one file at a time, because a file's sections all refer to the same symbols and code.
+// in the order of loading, because a file's sections all refer to the same symbols and code.
 #include "output/debug_sections.h"
 
 #include "base/parallel.h"
@@ -7,6 +7,7 @@
 
 enum {
   BYTES_FOR_A_THREAD = 256 << 10, // of relocations; fewer do not repay starting one
+  BYTES_FOR_A_TASK = 32 << 10,
   RECENT_COUNT = 32,
 };
 
@@ -168,16 +169,15 @@ typedef struct Batch {
   Link *link;
   uint8_t *image;
   bool *written;
+  SectionList sections;
+  VEC(size_t) ends; // of each task's sections
 } Batch;
 
-static void write_file(void *context, size_t index) {
+static void write_some(void *context, size_t task) {
   const Batch *batch = context;
-  const InputFile *file = batch->link->files.items[index];
-  for (uint32_t i = 0; i < file->section_count; i++) {
-    Section *section = file->sections[i];
-    if (!section || section_is_allocated(section) || !section->live) continue;
+  for (size_t i = task ? batch->ends.items[task - 1] : 0; i < batch->ends.items[task]; i++) {
+    Section *section = batch->sections.items[i];
     const OutputSection *output = section->output;
-    if (!output || !output->exists || output->type == SHT_NOBITS) continue;
     batch->written[section->id] = write_plain_debug_section(
         batch->link, section,
         batch->image + output->file_offset + (section->address - output->address));
@@ -185,13 +185,20 @@ static void write_file(void *context, size_t index) {
 }
 
 const bool *write_plain_debug_sections(Link *link, uint8_t *image) {
-  size_t bytes = 0;
-  FOR_EACH (const OutputSection *output, link->outputs)
-    if (output->exists && !output_is_allocated(output))
-      FOR_EACH (const Item *item, output->items)
-        FOR_EACH (const Section *section, item->sections) bytes += section->raw_relocs.size;
-  Batch batch = {link, image, NEW_ARRAY(link->arena, bool, link->sections.count)};
-  run_parallel(threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD), link->files.count,
-               write_file, &batch);
+  Batch batch = {link, image, .written = NEW_ARRAY(link->arena, bool, link->sections.count)};
+  size_t bytes = 0, given = 0;
+  FOR_EACH (Section *section, link->sections) {
+    if (section_is_allocated(section) || !section->live) continue;
+    const OutputSection *output = section->output;
+    if (!output || !output->exists || output->type == SHT_NOBITS) continue;
+    VEC_PUSH(link->arena, batch.sections, section);
+    bytes += section->raw_relocs.size;
+    if (bytes - given < BYTES_FOR_A_TASK) continue;
+    VEC_PUSH(link->arena, batch.ends, batch.sections.count);
+    given = bytes;
+  }
+  VEC_PUSH(link->arena, batch.ends, batch.sections.count);
+  run_parallel(threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD), batch.ends.count,
+               write_some, &batch);
   return batch.written;
 }
