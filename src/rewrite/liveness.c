@@ -17,7 +17,7 @@ typedef struct Dependent {
 typedef struct Node {
   Dependent *dependents; // the functions that go into this one
   Registers body_reads;  // of a called body that holds no call
-  bool is_pending;
+  bool is_pending, is_connected;
 } Node;
 
 typedef struct Solver {
@@ -107,8 +107,11 @@ static void solve_function(Solver *solver, Function *function) {
   bool visible_change = false;
   for (bool changed = true; changed;) {
     changed = false;
+    const Insn *looped = function->last; // from here on, a change may reach what was passed already
     for (Insn *insn = function->last; insn > function->first;) {
       insn--;
+      if (insn->target && insn->target->function == function && insn->target <= insn)
+        looped = MIN(looped, insn->target);
       Registers added = live_before(solver, insn) & ~insn->live;
       if (insn->flags & INSN_ENTERED && (insn->live | added) & ~function->live_at_cases) {
         function->live_at_cases |= insn->live | added;
@@ -116,7 +119,7 @@ static void solve_function(Solver *solver, Function *function) {
       }
       if (!added) continue;
       insn->live |= added;
-      changed = true;
+      changed |= insn >= looped;
       visible_change |=
           insn == function->first || insn[-1].flow == FLOW_PADDING || insn->flags & INSN_BOUNDARY;
     }
@@ -146,19 +149,24 @@ static Registers body_reads(const Function *body) {
   return reads;
 }
 
-static void connect(Solver *solver, Function *function) {
+static void prepare(Solver *solver, Function *function) {
   const SharedCode *shared = function->code->shared;
   if (shared && shared->is_called && !shared->ends_in_call && !shared->is_private)
     solver->nodes[function->index].body_reads = body_reads(function);
   function->live_at_return |= function->has_unseen_callers ? ALL_REGISTERS
                                                            : solver->program->rewriter->kept |
                                                                  solver->program->private_arguments;
+  schedule(solver, function);
+}
+
+// Just before a function is first solved, so that its instructions are fetched only once.
+static void connect(Solver *solver, Function *function) {
+  solver->nodes[function->index].is_connected = true;
   FOR_EACH_INSN (insn, function) {
-    add_dependent(solver, function, insn->target);
+    if (insn->target) add_dependent(solver, function, insn->target);
     if (insn + 1 == function->last || insn[1].flow == FLOW_PADDING)
       add_dependent(solver, function, next_to_run(insn));
   }
-  schedule(solver, function);
 }
 
 void compute_liveness(Program *program) {
@@ -169,10 +177,11 @@ void compute_liveness(Program *program) {
       VEC_PUSH(&solver.arena, solver.functions, function);
     }
   solver.nodes = NEW_ARRAY(&solver.arena, Node, solver.functions.count);
-  FOR_EACH (Function *function, solver.functions) connect(&solver, function);
+  FOR_EACH (Function *function, solver.functions) prepare(&solver, function);
   while (solver.pending.count) {
     FOR_EACH (Function *function, solver.pending) {
       solver.nodes[function->index].is_pending = false;
+      if (!solver.nodes[function->index].is_connected) connect(&solver, function);
       solve_function(&solver, function);
     }
     solver.pending.count = 0;

@@ -13,8 +13,9 @@ enum { REFINEMENTS = 12 };
 typedef struct Unit {
   SectionList sections;
   uint64_t address, size;
-  uint64_t key; // to sort by
-  VEC(struct Call *) calls;
+  uint64_t key;       // to sort by
+  struct Call *calls; // its own end of each is the first
+  uint32_t call_count;
   bool is_busy; // it or a neighbour moves in this step
 } Unit;
 
@@ -28,12 +29,26 @@ typedef struct Call {
   uint32_t reach, saving;
 } Call;
 
+// A call that has a short form, between places in two sections.
+typedef struct Edge {
+  const Code *codes[2];
+  uint32_t offsets[2], reach, saving;
+} Edge;
+
+// What one pattern's order depends on. It is gathered for all patterns in one walk.
+typedef struct Pattern {
+  Item *item;
+  VEC(Edge) edges;
+  AffinityList repeats; // their members are section ids
+} Pattern;
+
 typedef struct Orderer {
   Program *program;
   Arena arena;
-  End *places; // by section id
+  End *places;        // by section id
+  Pattern **patterns; // likewise; NULL where the order is fixed
   VEC(Unit *) units;
-  VEC(Call *) calls;
+  VEC(Call) calls;
 } Orderer;
 
 static void anchor(const Program *program, Code *code, const Reloc *ref) {
@@ -93,25 +108,50 @@ static End end_in(const Orderer *orderer, const Code *code, uint64_t offset) {
   return (End){place.unit, (place.unit ? place.offset : code->address) + offset};
 }
 
-static void find_calls(Orderer *orderer) {
+static void find_edges(Orderer *orderer) {
   FOR_EACH (const Code *code, orderer->program->codes) {
-    uint64_t offset = 0;
+    uint32_t offset = 0;
     FOR_EACH_REF (const Insn *insn, code->insns) {
       offset += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
-      if (!insn->target || insn->near_cost >= insn->cost || !insn->reach) continue;
+      if (insn->near_cost >= insn->cost || !insn->reach || !insn->target) continue;
       const Code *callee = insn->target->function->code;
-      Call call = {{end_in(orderer, code, offset),
-                    end_in(orderer, callee,
-                           (uint64_t)insn->target->offset * callee->size / callee->section->size)},
+      if (callee == code) continue;
+      Edge edge = {{code, callee},
+                   {offset, (uint32_t)((uint64_t)insn->target->offset * callee->size /
+                                       callee->section->size)},
                    insn->reach - insn->reach / 64,
                    (uint32_t)(insn->cost - insn->near_cost)};
-      if (call.ends[0].unit == call.ends[1].unit) continue;
-      Call *kept = arena_copy(&orderer->arena, &call, sizeof call);
-      VEC_PUSH(&orderer->arena, orderer->calls, kept);
-      for (int i = 0; i < 2; i++)
-        if (call.ends[i].unit) VEC_PUSH(&orderer->arena, call.ends[i].unit->calls, kept);
+      Pattern *own = orderer->patterns[code->section->id],
+              *other = orderer->patterns[callee->section->id];
+      if (own) VEC_PUSH(&orderer->arena, own->edges, edge);
+      if (other && other != own) VEC_PUSH(&orderer->arena, other->edges, edge);
     }
   }
+}
+
+static void find_calls(Orderer *orderer, const Pattern *pattern) {
+  VEC_RESERVE(&orderer->arena, orderer->calls, pattern->edges.count);
+  FOR_EACH_REF (const Edge *edge, pattern->edges) {
+    Call call = {{end_in(orderer, edge->codes[0], edge->offsets[0]),
+                  end_in(orderer, edge->codes[1], edge->offsets[1])},
+                 edge->reach,
+                 edge->saving};
+    if (call.ends[0].unit == call.ends[1].unit) continue;
+    VEC_PUSH(&orderer->arena, orderer->calls, call);
+    for (int i = 0; i < 2; i++)
+      if (call.ends[i].unit) call.ends[i].unit->call_count++;
+  }
+  FOR_EACH (Unit *unit, orderer->units) {
+    unit->calls = NEW_ARRAY(&orderer->arena, Call, unit->call_count);
+    unit->call_count = 0;
+  }
+  FOR_EACH_REF (const Call *call, orderer->calls)
+    for (int i = 0; i < 2; i++) {
+      Unit *unit = call->ends[i].unit;
+      if (unit)
+        unit->calls[unit->call_count++] =
+            (Call){{call->ends[i], call->ends[!i]}, call->reach, call->saving};
+    }
 }
 
 static int64_t address_of(End end) {
@@ -130,7 +170,7 @@ static uint64_t lay_out_units(Orderer *orderer) {
     unit->address = address;
     address += unit->size;
   }
-  FOR_EACH (const Call *call, orderer->calls) saving += in_reach(call) ? call->saving : 0;
+  FOR_EACH_REF (const Call *call, orderer->calls) saving += in_reach(call) ? call->saving : 0;
   return saving;
 }
 
@@ -160,33 +200,57 @@ static int64_t boundary(const Orderer *orderer, size_t at) {
   return (int64_t)(before->address + before->size);
 }
 
-// Each call is in reach for one interval of places. Returns the gain at the best, and its key.
-static int64_t best_place(Orderer *orderer, const Unit *unit, EventList *events, uint64_t *key) {
-  int64_t now = 0, best = 0, inside = 0;
+// Drops the intervals that are nowhere near a place where more than `least` could be saved. That is
+// nearly all of them, and it spares sorting. Places that share a bucket only make it keep more.
+static void keep_promising(EventList *events, int64_t least) {
+  enum { BUCKETS = 256, BUCKET_BITS = 10 };
+  int64_t sums[BUCKETS];
+  Event *items = events->items;
+  size_t kept = 0, mask = events->count < 32 ? 63 : BUCKETS - 1;
+  memset(sums, 0, (mask + 1) * sizeof *sums);
+  for (int pass = 0; pass < 2; pass++)
+    for (size_t i = 0; i < events->count; i += 2) {
+      int64_t first = items[i].address >> BUCKET_BITS, most = 0;
+      int64_t last = MIN(items[i + 1].address >> BUCKET_BITS, first + (int64_t)mask);
+      for (int64_t at = first; !pass && at <= last; at++) sums[at & mask] += items[i].change;
+      for (int64_t at = first; pass && at <= last; at++) most = MAX(most, sums[at & mask]);
+      if (most <= least) continue;
+      items[kept++] = items[i];
+      items[kept++] = items[i + 1];
+    }
+  events->count = kept;
+}
+
+// Each call is in reach for one interval of places. False unless the best gains more than `least`.
+static bool find_better_place(Orderer *orderer, Unit *unit, EventList *events, int64_t least) {
+  int64_t now = 0, all = 0, inside = 0, size = (int64_t)unit->size;
   events->count = 0;
-  FOR_EACH (const Call *call, unit->calls) {
-    int own = call->ends[1].unit == unit;
-    int64_t other = address_of(call->ends[!own]), offset = (int64_t)call->ends[own].offset,
-            size = (int64_t)unit->size;
+  VEC_RESERVE(&orderer->arena, *events, 2 * (size_t)unit->call_count);
+  for (const Call *call = unit->calls; call < unit->calls + unit->call_count; call++) {
+    int64_t other = address_of(call->ends[1]), offset = (int64_t)call->ends[0].offset;
     if (offset >= call->reach && size - offset >= call->reach) continue;
     now += in_reach(call) ? call->saving : 0;
-    VEC_PUSH(&orderer->arena, *events,
-             (Event){other + MIN(size - offset - call->reach, 0), call->saving});
-    VEC_PUSH(&orderer->arena, *events,
-             (Event){other + MAX(call->reach - offset, 1), -(int64_t)call->saving});
+    all += call->saving;
+    events->items[events->count++] =
+        (Event){other + MIN(size - offset - call->reach, 0), call->saving};
+    events->items[events->count++] =
+        (Event){other + MAX(call->reach - offset, 1), -(int64_t)call->saving};
   }
+  int64_t best = now + least;
+  if (all <= best) return false;
+  keep_promising(events, best);
   VEC_SORT(*events, compare_events);
   for (size_t i = 0; i + 1 < events->count; i++) {
     inside += events->items[i].change;
-    if (inside <= MAX(best, now)) continue;
     int64_t from = events->items[i].address, to = events->items[i + 1].address;
+    if (inside <= best || from == to) continue;
     size_t at = unit_from(orderer, (from + to) / 2);
     if (boundary(orderer, at) >= to && at > 1) at--;
     if (boundary(orderer, at) < from || boundary(orderer, at) >= to) continue;
     best = inside;
-    *key = (uint64_t)boundary(orderer, at) * 2;
+    unit->key = (uint64_t)boundary(orderer, at) * 2;
   }
-  return best - now;
+  return best > now + least;
 }
 
 static int compare_keys(const void *a, const void *b) {
@@ -200,32 +264,32 @@ static void sort_units(Orderer *orderer) {
 
 // Units move together, each as if the rest stayed, so no two of them may be neighbours. Moving a
 // large one pushes other calls out of reach, so it needs a larger gain.
-static void move_units(Orderer *orderer, uint64_t bytes_per_gain) {
-  EventList events = {0};
+static bool move_units(Orderer *orderer, EventList *events, uint64_t bytes_per_gain) {
+  bool has_moved = false;
   FOR_EACH (Unit *unit, orderer->units) {
     unit->key = unit->address * 2 + 1;
     unit->is_busy = unit == orderer->units.items[0];
   }
   FOR_EACH (Unit *unit, orderer->units) {
-    uint64_t key = unit->key;
     if (unit->is_busy ||
-        best_place(orderer, unit, &events, &key) * (int64_t)bytes_per_gain <= (int64_t)unit->size)
+        !find_better_place(orderer, unit, events, (int64_t)(unit->size / bytes_per_gain)))
       continue;
-    unit->key = key;
-    FOR_EACH (const Call *call, unit->calls) {
-      Unit *other = call->ends[call->ends[0].unit == unit].unit;
-      if (other && other->calls.count < 8) other->is_busy = true;
+    has_moved = true;
+    for (uint32_t i = 0; i < unit->call_count; i++) {
+      Unit *other = unit->calls[i].ends[1].unit;
+      if (other && other->call_count < 8) other->is_busy = true;
     }
   }
   sort_units(orderer);
+  return has_moved;
 }
 
 static void refine(Orderer *orderer) {
   size_t size = orderer->units.count * sizeof(Unit *);
   Unit **best = arena_copy(&orderer->arena, (void *)orderer->units.items, size);
   uint64_t best_saving = lay_out_units(orderer), bytes_per_gain = 256;
-  for (int step = 0; step < REFINEMENTS; step++) {
-    move_units(orderer, bytes_per_gain);
+  EventList events = {0};
+  for (int step = 0; step < REFINEMENTS && move_units(orderer, &events, bytes_per_gain); step++) {
     uint64_t saving = lay_out_units(orderer);
     if (saving > best_saving) memcpy((void *)best, (void *)orderer->units.items, size);
     best_saving = MAX(best_saving, saving);
@@ -242,23 +306,38 @@ static void add_member(Orderer *orderer, Affinity *affinity, const Unit *unit) {
 }
 
 // Short sequences pay only when their uses are close together.
-static void add_repeats(Orderer *orderer, AffinityList *affinities) {
+static void find_short_repeats(Orderer *orderer) {
   Stream stream = make_stream(orderer->program, &orderer->arena);
+  stream.longest = 2;
   RepeatList repeats = find_repeats(&stream);
   FOR_EACH_REF (const Repeat *repeat, repeats) {
-    if (repeat->length > 2) continue;
-    Affinity affinity = {.weight = 1};
-    const Insn *first = stream.insns[repeat->starts[0]];
-    for (uint32_t i = 0; i < repeat->count; i++)
-      add_member(
-          orderer, &affinity,
-          orderer->places[stream.insns[repeat->starts[i]]->function->code->section->id].unit);
-    if (repeat->length == 1 && first->target) affinity.weight = 2;
+    uint32_t weight = repeat->length == 1 && stream.insns[repeat->starts[0]]->target ? 2 : 1;
+    Pattern *previous = NULL;
+    for (uint32_t i = 0; i < repeat->count; i++) {
+      uint32_t id = stream.insns[repeat->starts[i]]->function->code->section->id;
+      Pattern *pattern = orderer->patterns[id];
+      if (!pattern) continue;
+      if (pattern != previous)
+        VEC_PUSH(&orderer->arena, pattern->repeats,
+                 (Affinity){.members = {repeat->starts + i, 0, repeat->count - i}, weight});
+      Affinity *affinity = &VEC_LAST(pattern->repeats);
+      affinity->members.items[affinity->members.count++] = id;
+      previous = pattern;
+    }
+  }
+}
+
+static void add_repeats(Orderer *orderer, const Pattern *pattern, AffinityList *affinities) {
+  FOR_EACH (Affinity affinity, pattern->repeats) {
+    size_t count = affinity.members.count;
+    affinity.members.count = 0;
+    for (size_t i = 0; i < count; i++)
+      add_member(orderer, &affinity, orderer->places[affinity.members.items[i]].unit);
     if (affinity.members.count > 1) VEC_PUSH(&orderer->arena, *affinities, affinity);
   }
 }
 
-static void start_afresh(Orderer *orderer, bool for_sharing) {
+static void start_afresh(Orderer *orderer, const Pattern *pattern) {
   size_t count = orderer->units.count - 1;
   uint32_t *sizes = NEW_ARRAY(&orderer->arena, uint32_t, count), reach = UINT32_MAX;
   for (size_t i = 0; i < count; i++) {
@@ -266,26 +345,27 @@ static void start_afresh(Orderer *orderer, bool for_sharing) {
     sizes[i] = (uint32_t)orderer->units.items[i + 1]->size;
   }
   AffinityList affinities = {0};
-  FOR_EACH (const Call *call, orderer->calls) {
+  FOR_EACH_REF (const Call *call, orderer->calls) {
     Affinity affinity = {.weight = 2};
     for (int i = 0; i < 2; i++) add_member(orderer, &affinity, call->ends[i].unit);
     if (affinity.members.count == 2) VEC_PUSH(&orderer->arena, affinities, affinity);
     reach = MIN(reach, call->reach);
   }
-  if (for_sharing) add_repeats(orderer, &affinities);
+  add_repeats(orderer, pattern, &affinities);
   uint32_t *ranks = bisect(&orderer->arena, sizes, count, &affinities, reach / 2);
   for (size_t i = 0; i < count; i++) orderer->units.items[i + 1]->key = ranks[i];
   sort_units(orderer);
 }
 
-static void order_item(Orderer *orderer, Item *item, bool afresh, bool for_sharing) {
+static void order_pattern(Orderer *orderer, const Pattern *pattern, bool afresh, bool for_sharing) {
+  Item *item = pattern->item;
   orderer->units.count = orderer->calls.count = 0;
   make_units(orderer, item);
-  find_calls(orderer);
+  find_calls(orderer, pattern);
   size_t size = orderer->units.count * sizeof(Unit *);
   Unit **before = arena_copy(&orderer->arena, (void *)orderer->units.items, size);
   uint64_t saving_before = lay_out_units(orderer);
-  if (afresh && orderer->calls.count) start_afresh(orderer, for_sharing);
+  if (afresh && orderer->calls.count) start_afresh(orderer, pattern);
   if (orderer->calls.count) refine(orderer);
   if (!for_sharing && lay_out_units(orderer) <= saving_before)
     memcpy((void *)orderer->units.items, (void *)before, size);
@@ -297,19 +377,32 @@ static void order_item(Orderer *orderer, Item *item, bool afresh, bool for_shari
     }
 }
 
+static bool may_reorder(const Program *program, const Item *item) {
+  if (item->sections.count <= 2 || !(item->output->flags & SHF_EXECINSTR) ||
+      item->statement->pattern.keep || item_is_sorted(program->link, item))
+    return false;
+  FOR_EACH (const Section *section, item->sections)
+    if (code_of(program, section)) return true;
+  return false;
+}
+
 static void order_all(Program *program, bool afresh, bool for_sharing) {
   Link *link = program->link;
   Orderer orderer = {.program = program};
   orderer.places = NEW_ARRAY(&orderer.arena, End, link->sections.count);
+  orderer.patterns = NEW_ARRAY(&orderer.arena, Pattern *, link->sections.count);
+  VEC(Pattern *) patterns = {0};
   FOR_EACH (const OutputSection *output, link->outputs)
-    FOR_EACH (Item *item, output->items)
-      if (item->sections.count > 2 && output->flags & SHF_EXECINSTR &&
-          !item->statement->pattern.keep && !item_is_sorted(link, item)) {
-        bool has_code = false;
-        FOR_EACH (const Section *section, item->sections)
-          has_code |= code_of(program, section) != NULL;
-        if (has_code) order_item(&orderer, item, afresh, for_sharing);
-      }
+    FOR_EACH (Item *item, output->items) {
+      if (!may_reorder(program, item)) continue;
+      VEC_PUSH(&orderer.arena, patterns, NEW(&orderer.arena, Pattern));
+      VEC_LAST(patterns)->item = item;
+      FOR_EACH (const Section *section, item->sections)
+        orderer.patterns[section->id] = VEC_LAST(patterns);
+    }
+  if (patterns.count) find_edges(&orderer);
+  if (patterns.count && for_sharing) find_short_repeats(&orderer);
+  FOR_EACH (const Pattern *pattern, patterns) order_pattern(&orderer, pattern, afresh, for_sharing);
   arena_release(&orderer.arena);
   estimate_layout(program);
 }

@@ -3,6 +3,19 @@
 
 #include "rewrite/passes.h"
 
+enum Trait {
+  TRAIT_GLUED = 1 << 0,  // no sequence may end or start just after it
+  TRAIT_BRANCH = 1 << 1, // within its function
+  TRAIT_CALL = 1 << 2,
+  TRAIT_IN_BODY = 1 << 3, // it may be part of a called body
+  TRAIT_IN_TAIL = 1 << 4, // of a tail, before the end
+  TRAIT_ENDS_TAIL = 1 << 5,
+};
+
+typedef struct Traits {
+  uint8_t flags, cost, carried;
+} Traits;
+
 // All decoded instructions in address order.
 typedef struct Stream {
   Program *program;
@@ -12,7 +25,9 @@ typedef struct Stream {
   uint64_t *addresses;
   uint32_t *tokens;   // equal for instructions that can stand for each other; zero for none
   uint32_t *arrivals; // how many branches arrive before each place, summed from the start
+  Traits *traits;
   uint32_t token_count;
+  uint32_t longest; // the limit on a sequence's instructions
   uint64_t (*key_of)(const Program *program, const Insn *insn); // in place of Insn.key, or NULL
   // If there are any, then sequences are equal only if these are too, as far as they stay inside.
   // They lead back from each of an instruction's three operands, and count operands.
