@@ -1,6 +1,6 @@
 # Benchmarks. ONLY is a regular expression that picks rows by name: make bench-size ONLY=rv32
 
-BENCH_PARTS = size speed scaling
+BENCH_PARTS = size speed scaling incremental
 BENCH_TARGETS = $(BENCH_PARTS:%=bench-%)
 .PHONY: bench bench-tools $(BENCH_TARGETS)
 
