@@ -2,6 +2,7 @@
 
 #include "model/code.h"
 #include "model/moves.h"
+#include "model/rework.h"
 
 static const FrameRecord *find_cie(const Frames *frames, uint64_t offset) {
   size_t low = 0, high = frames->records.count;
@@ -56,12 +57,28 @@ bool frames_read(Link *link, Section *section, Frames *frames) {
   return !in.failed;
 }
 
+// Where a rule applies once saves and restores have been reordered.
+static uint64_t shifted(const Section *code, uint64_t offset) {
+  const Rework *rework = code ? code_home(code)->rework : NULL;
+  size_t low = 0, high = rework ? rework->rule_shifts.count : 0;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    const RuleShift *shift = &rework->rule_shifts.items[middle];
+    if (offset > shift->end) low = middle + 1;
+    else if (offset <= shift->start) high = middle;
+    else return shift->to;
+  }
+  return offset;
+}
+
 bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *record,
                       FrameRules *rules) {
   Reader in = record->kind == FRAME_FDE ? record->instructions : record->cie.instructions;
   FrameRule rule = {.offset = record->start.offset};
   for (CfiInstruction *next = &rule.instruction; cfi_next_instruction(&in, next);) {
-    if (next->opcode != DW_CFA_advance_loc) VEC_PUSH(link->arena, *rules, rule);
+    if (next->opcode != DW_CFA_advance_loc)
+      VEC_PUSH(link->arena, *rules,
+               (FrameRule){shifted(record->start.section, rule.offset), *next});
     else
       rule.offset += record->cie.code_alignment *
                      field_distance(&frames->fields, next->operand_at, next->operands[0]);
