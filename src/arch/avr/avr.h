@@ -67,6 +67,7 @@ enum AvrFeature {
   AVR_LONG_PC = 4,     // return addresses take three bytes, and pointers may need stubs
   AVR_REDUCED = 8,     // 16 registers, and one-word lds and sts
   AVR_XMEGA = 16,
+  AVR_LACKS_MOVW = 32,
 };
 
 typedef struct AvrFamily {
@@ -96,7 +97,9 @@ enum AvrSiteFlag {
   SITE_FILLS_SLOT = 1 << 16, // a short form is followed by a nop
   SITE_STAYS_LONG = 1 << 17, // a branch keeps the rjmp that it has, and so its timing
   SITE_STAYS_SHORT = 1 << 18,
-  SITE_SAVES = 1 << 19, // a shared prologue, with its frame's size in place of the opcode
+  SITE_SAVES = 1 << 19,      // a shared prologue, with its frame's size in place of the opcode
+  SITE_RESTORES = 1 << 20,   // a shared epilogue, likewise with what it restores
+  SITE_MAY_VANISH = 1 << 21, // a jump takes no bytes if its target comes next
 };
 
 typedef struct AvrState {
@@ -119,6 +122,14 @@ static inline bool avr_has(const Link *link, unsigned feature) {
 static inline bool avr_is_relaxable(const Section *section) {
   if (section->copied_from) section = section->copied_from;
   return section->file->elf.header.flags & AVR_FLAGS_RELAXABLE;
+}
+
+// For an instruction further on in a site.
+static inline Fixup fixup_after(const Fixup *fixup, uint32_t size) {
+  Fixup later = *fixup;
+  later.address += size;
+  if (later.bytes) later.bytes += size;
+  return later;
 }
 
 // family.c
@@ -166,6 +177,10 @@ void avr_write_site(const Fixup *fixup, const Edit *site);
 // saves.c
 uint32_t avr_size_saves(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void avr_write_saves(const Fixup *fixup, const Edit *site);
+
+// restores.c
+uint32_t avr_size_restores(const Fixup *fixup, const Edit *site, uint32_t at_least);
+void avr_write_restores(const Fixup *fixup, const Edit *site);
 
 // properties.c
 void avr_read_paddings(Link *link, Section *properties);

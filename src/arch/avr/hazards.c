@@ -134,21 +134,32 @@ static void inspect_function(const Link *link, Function *function) {
   }
 }
 
-// GDB finds a frame's size from the pushes that start its function, and a tail has none. So that
-// backtraces get past a function that uses the stack, none of its calls may move to a tail.
-static void keep_calls_out_of_tails(Function *function, uint32_t *contexts) {
-  bool has_frame = false;
-  for (Insn *insn = function->first; insn < function->last; insn++) {
-    has_frame |= (insn->flags & (INSN_USES_STACK | INSN_KEY_ONLY)) != 0;
-    if (has_frame) insn->context = ++*contexts;
+// GDB finds a frame's size from the pushes that start its function, and a tail has none. So only
+// an epilogue, in which GDB is lost anyway, may move to a tail.
+static void mark_frame(const Link *link, Function *function) {
+  bool in_epilogue = false;
+  for (Insn *insn = function->last; insn-- > function->first;) {
+    function->has_scanned_frame |= (insn->flags & (INSN_USES_STACK | INSN_KEY_ONLY)) != 0;
+    if (insn->flow != FLOW_NEXT) in_epilogue = !insn_continues(insn);
+    else
+      in_epilogue &= insn->flags & INSN_USES_STACK || insn_port(link, insn) == PORT_SREG ||
+                     insn->key == OP_CLI;
+    if (in_epilogue) insn->flags |= INSN_EPILOGUE;
   }
 }
 
+// libgcc's helpers jump to a case of the function that jumped to them, or make an ordinary call.
+static void narrow_helper(Function *function) {
+  const char *name = function->symbol ? function->symbol->name : "";
+  if (!starts_with(name, "__tablejump") && !text_equal(name, AVR_SAVES_ROUTINE)) return;
+  if (function->last[-1].flow == FLOW_JUMP_INDIRECT) function->last[-1].reads = POINTER_Z;
+}
+
 void avr_find_hazards(Program *program) {
-  uint32_t contexts = 0;
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_REF (Function *function, code->functions) {
       inspect_function(program->link, function);
-      keep_calls_out_of_tails(function, &contexts);
+      mark_frame(program->link, function);
+      narrow_helper(function);
     }
 }

@@ -5,12 +5,15 @@
 
 enum {
   OP_NOP = 0x0000,
+  OP_LDD_Z = 0x8000,
+  OP_LDD_Y = 0x8008,
   OP_POP = 0x900f,
   OP_PUSH = 0x920f,
   OP_IJMP = 0x9409,
   OP_JMP = 0x940c,
   OP_CALL = 0x940e,
   OP_SEI = 0x9478,
+  OP_CLI = 0x94f8,
   OP_RET = 0x9508,
   OP_RETI = 0x9518,
   OP_SLEEP = 0x9588,
@@ -18,6 +21,8 @@ enum {
   OP_RCALL = 0xd000,
   OP_LDI = 0xe000,
 };
+
+enum { STORE_BIT = 0x0200 }; // turns a load into a store
 
 // The bits of a branch that hold its distance, and the one that inverts its condition.
 enum { BRANCH_DISTANCE = 0x03f8, BRANCH_INVERTS = 0x0400 };
@@ -41,6 +46,12 @@ static inline uint8_t immediate_of(uint16_t word) { return bits(word, 11, 8) << 
 
 static inline uint16_t encode_ldi(unsigned number, uint8_t value) {
   return OP_LDI | (value >> 4) << 8 | (number - 16) << 4 | (value & 15);
+}
+
+// ldd, or std with STORE_BIT.
+static inline uint16_t encode_displaced(uint16_t opcode, unsigned number, unsigned displacement) {
+  return opcode | number << 4 | bits(displacement, 5, 5) << 13 | bits(displacement, 4, 3) << 10 |
+         bits(displacement, 2, 0);
 }
 
 // ijmp for icall, and eijmp for eicall.

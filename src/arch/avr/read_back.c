@@ -68,7 +68,15 @@ bool avr_read_back(const Program *program, const Section *section, const Insn *o
   *found = (Readback){.flow = original->flow, .link = LINK_STACK};
   if (!insn_is_site(original))
     return read_plain(program, section, original, view, found) ||
-           avr_read_saves(program, original, view, found);
+           avr_read_saves(program, original, view, found) ||
+           avr_read_restores(program, original, view, found);
   if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
+  // A jump to the very next address may be left out.
+  if (original->flow == FLOW_JUMP && original->target &&
+      reloc_target(program->link, &original->ref) == view.address &&
+      original->target->function != original->function) {
+    found->target = view.address;
+    return true;
+  }
   return avr_read_transfer(program, view, found) && found->flow == original->flow;
 }

@@ -22,10 +22,19 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   return true;
 }
 
+// A function keeps an address of its own, and a skip its victim.
+static bool may_vanish(const Insn *insn) {
+  const Function *function = insn->function;
+  return insn->key == OP_RJMP && insn > function->first && insn + 1 == function->last &&
+         !(insn->flags & INSN_FROZEN) && !(insn[-1].flags & INSN_GLUED);
+}
+
 static void emit_site(Link *link, Section *section, const Insn *insn) {
-  uint32_t operand = insn->operand | (insn->operand & SITE_SAVES ? 0 : insn_word(insn));
+  uint32_t operand =
+      insn->operand | (insn->operand & (SITE_SAVES | SITE_RESTORES) ? 0 : insn_word(insn));
   bool is_far_branch = is_branch(insn_word(insn)) && insn->size == 4;
   if (is_far_branch && insn->flags & (INSN_FROZEN | INSN_IN_LOOP)) operand |= SITE_STAYS_LONG;
+  if (may_vanish(insn)) operand |= SITE_MAY_VANISH;
   Reloc ref = insn->ref;
   ref.offset = insn->offset;
   ref.type = is_branch(insn_word(insn)) ? R_AVR_7_PCREL : R_AVR_CALL;
@@ -46,6 +55,7 @@ static void emit_key(Link *link, Section *section, const Insn *insn) {
 
 // Every direct transfer is a site that may also grow, since its target can have moved away.
 static void emit(Program *program, Code *code) {
+  avr_relay_branches(program, code);
   FOR_EACH_REF (const Insn *insn, code->insns) {
     if (insn_is_site(insn)) emit_site(program->link, code->section, insn);
     else if (insn->flags & (INSN_MADE | INSN_INLINED) || insn->key == OP_RCALL)
@@ -54,8 +64,10 @@ static void emit(Program *program, Code *code) {
 }
 
 static void improve(Program *program, bool after_sharing) {
-  if (!after_sharing && pass_is_on(&program->link->options, PASS_SHARE_SAVES))
-    avr_share_saves(program);
+  if (after_sharing) avr_join_returns(program);
+  if (after_sharing || !pass_is_on(&program->link->options, PASS_SHARE_SAVES)) return;
+  avr_share_saves(program);
+  avr_share_restores(program);
 }
 
 static const uint8_t links[] = {LINK_STACK};
@@ -70,6 +82,9 @@ const Rewriter avr_rewriter = {
     .link_count = COUNT_OF(links),
     .code_alignment = 2,
     .flags = ALL_FLAGS,
+    .rewrites_unnamed_code = true,
+    .has_switch_helpers = true,
+    .crosses_jumps = true,
     .decode = avr_decode,
     .only_transfers = only_transfers,
     .inspect = avr_find_hazards,

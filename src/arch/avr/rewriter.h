@@ -37,11 +37,24 @@ int32_t insn_port(const Link *link, const Insn *insn);
 // hazards.c
 void avr_find_hazards(Program *program);
 
+// branches.c
+// By index in the function: whether anything but the previous instruction leads there.
+bool *avr_find_labels(Arena *arena, const Function *function);
+void avr_join_returns(Program *program);
+// The last step before emitting.
+void avr_relay_branches(Program *program, Code *code);
+
 // saves.c
 #define AVR_SAVES_ROUTINE "__prologue_saves__"
 void avr_share_saves(Program *program);
 // Whether the image has the shared form of the prologue that starts with this instruction.
 bool avr_read_saves(const Program *program, const Insn *original, ImageView view, Readback *found);
+
+// restores.c
+void avr_share_restores(Program *program);
+// Likewise for an epilogue.
+bool avr_read_restores(const Program *program, const Insn *original, ImageView view,
+                       Readback *found);
 
 // stack.c
 uint32_t avr_added_stack(const Link *link);

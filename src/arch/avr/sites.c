@@ -24,13 +24,6 @@ static bool short_form_reaches(const Fixup *fixup) {
 }
 
 // The jump that follows an inverted branch.
-static Fixup after_branch(const Fixup *fixup) {
-  Fixup jump = *fixup;
-  jump.address += 2;
-  if (jump.bytes) jump.bytes += 2;
-  return jump;
-}
-
 uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least) {
   if (avr_state(fixup->link)->lacks_jmp) return 2;
   return at_least <= 2 && short_form_reaches(fixup) ? 2 : 4;
@@ -38,12 +31,16 @@ uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least) {
 
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least) {
   if (site->operand & SITE_SAVES) return avr_size_saves(fixup, site, at_least);
+  if (site->operand & SITE_RESTORES) return avr_size_restores(fixup, site, at_least);
+  if (site->operand & SITE_MAY_VANISH && !at_least &&
+      fixup->target == fixup->address + site->new_size)
+    return 0;
   if (site->operand & SITE_STAYS_SHORT) return 2;
   if (site->operand & SITE_FILLS_SLOT) return 4;
   if (!is_branch(site->operand & SITE_OPCODE)) return avr_jump_size(fixup, at_least);
   at_least = MAX(at_least, least_size(site->operand));
   if (at_least == 2 && fits_signed((int64_t)(fixup->target - (fixup->address + 2)), 8)) return 2;
-  Fixup jump = after_branch(fixup);
+  Fixup jump = fixup_after(fixup, 2);
   return 2 + avr_jump_size(&jump, at_least - 2);
 }
 
@@ -54,8 +51,11 @@ void avr_write_jump(const Fixup *fixup, uint16_t opcode, uint32_t size) {
 
 void avr_write_site(const Fixup *fixup, const Edit *site) {
   uint16_t opcode = site->operand & SITE_OPCODE;
+  if (!site->new_size) return;
   if (site->operand & SITE_SAVES) {
     avr_write_saves(fixup, site);
+  } else if (site->operand & SITE_RESTORES) {
+    avr_write_restores(fixup, site);
   } else if (site->operand & SITE_FILLS_SLOT && short_form_reaches(fixup)) {
     avr_write_short(fixup, opcode); // a cycle faster than jmp
     store16(fixup->bytes + 2, OP_NOP);
@@ -65,7 +65,7 @@ void avr_write_site(const Fixup *fixup, const Edit *site) {
     avr_write_branch(fixup, opcode);
   } else {
     store16(fixup->bytes, (opcode ^ BRANCH_INVERTS) | (site->new_size / 2 - 1) << 3);
-    Fixup jump = after_branch(fixup);
+    Fixup jump = fixup_after(fixup, 2);
     avr_write_jump(&jump, OP_RJMP, site->new_size - 2);
   }
 }
