@@ -66,7 +66,7 @@ def compare(printer, instructions):
 
 
 def library_builds():
-    """The smallest and the largest instruction set, or with ALL_LIBRARIES=1 every build for Cortex-M."""
+    """Two that span the instruction set, or with ALL_LIBRARIES=1 all that are for Cortex-M."""
     if not os.environ.get("ALL_LIBRARIES"):
         return ["-mcpu=cortex-m0", "-mcpu=cortex-m7 -mfloat-abi=hard"]
     listed = sh("arm-none-eabi-gcc -print-multi-lib").stdout
