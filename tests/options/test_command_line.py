@@ -43,6 +43,8 @@ def test_one_dash_and_o_always_names_the_output(rv32):
     ("-shared", "not shared libraries"),
     ("-pie", "position-independent executables"),
     ("-EB", "little-endian"),
+    ("--shrink-ivt", "--shrink-ivt is an option for AVR, but this link is for 32-bit RISC-V"),
+    ("--out-implib=x.o", "--out-implib is an option for Cortex-M"),
     ("-T nowhere.ld", "cannot find linker script nowhere.ld"),
 ])
 def test_a_bad_option_is_refused_and_the_stale_image_goes(rv32, options, message):

@@ -2,6 +2,7 @@
 import pytest
 
 from core.parts import FIRMWARE, sections, unit
+from harness import on
 
 BOUNDED = """
     .globl _start; _start: .word __start_table
@@ -49,3 +50,14 @@ def test_unique_keeps_namesakes_apart(rv32, option, name):
 def test_the_stack_size_is_recorded(rv32):
     image = rv32.ld(unit(rv32, "main", "_start"), "-z stack-size=0x800")
     assert [s.memory_size for s in image.segments if s.type == "GNU_STACK"] == [0x800]
+
+
+@on("rv32", "m3", "uno")
+def test_output_arch_has_to_suit_the_objects(project):
+    code = project.asm("nop")
+    for family, name in {"riscv": "riscv:rv32", "arm": "armv7e-m", "avr": "avr:5"}.items():
+        script = f"OUTPUT_ARCH({name})"
+        if family == project.board.family:
+            assert project.ld(code, script=script).sections[".text"].size
+        else:
+            assert script in project.ld_error(code, script=script)
