@@ -83,7 +83,7 @@ uint64_t section_map_end(const Section *section, uint64_t offset) {
 inline const Piece *section_piece_at(const Section *section, uint64_t offset) {
   const Piece *piece = section->pieces.items;
   size_t count = section->pieces.count;
-  if (count >= MANY_PIECES && offset < section->size) {
+  if (section->piece_index && offset < section->size) {
     const uint32_t *bounds = section->piece_index + offset / PIECE_INDEX_STEP;
     piece += bounds[0];
     count = bounds[1] - bounds[0] + 1;
