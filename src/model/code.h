@@ -52,6 +52,7 @@ enum InsnFlag {
   INSN_RENAMABLE = 1 << 17,  // it may get other registers
   INSN_MOVABLE = 1 << 18,    // and change places with neighbours that may too
   INSN_FRAME_SLOT = 1 << 19, // it saves or restores one of the caller's registers
+  INSN_EARLY = 1 << 21,      // it may run before start-up code is done
   INSN_EPILOGUE = 1 << 20,   // see Function.has_scanned_frame
 };
 

@@ -45,7 +45,8 @@ typedef struct Rewriter {
   Registers scratch;          // of those, the ones that no program can reserve
   bool rewrites_unnamed_code; // if it is only called or jumped to, even without a function symbol
   bool has_switch_helpers;    // a jump out of a function may come back to one of its cases
-  bool crosses_jumps;         // a made jump may stay within its function
+
+  bool crosses_jumps; // a made jump may stay within its function
 
   // Fills code->insns so that they cover the section, and sets code->variant. Relocations are
   // loaded. Returns NULL, or why the section stays untouched.

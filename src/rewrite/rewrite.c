@@ -12,10 +12,11 @@ static bool shares_code(const Options *options) {
 static bool any_pass_is_on(const Options *options) {
   for (Pass pass = 0; pass < PASS_COUNT; pass++)
     if (pass_is_on(options, pass)) return true;
-  return icf_mode(options) != ICF_NONE || options->verify || options->zcmt;
+  return icf_mode(options) != ICF_NONE || options->verify || options->zcmt || options->outline_tp;
 }
 
 Program *rewrite_start(Link *link) {
+
   if (!any_pass_is_on(&link->options) || !link->target->rewriter) return NULL;
   Program *program = NEW(link->arena, Program);
   *program = (Program){.link = link, .rewriter = link->target->rewriter};

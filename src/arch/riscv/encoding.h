@@ -36,6 +36,8 @@ enum {
   C_NOP = 0x0001,
   C_JAL = 0x2001,
   C_J = 0xa001,
+  CM_JT = 0xa002, // and cm.jalt, from FIRST_CALL_INDEX on
+  FIRST_CALL_INDEX = 32,
   C_LUI = 0x6001,
   C_LI = 0x4001
 };
@@ -106,6 +108,8 @@ static inline int64_t j_immediate(uint32_t insn) {
                          bits(insn, 20, 20) << 11 | bits(insn, 30, 21) << 1,
                      21);
 }
+
+static inline bool is_table_jump(uint32_t insn) { return (insn & ~0x3fcU) == CM_JT; }
 
 static inline bool is_store(uint32_t insn) {
   return opcode_of(insn) == OP_STORE || opcode_of(insn) == OP_STORE_FP;

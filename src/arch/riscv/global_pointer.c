@@ -37,13 +37,17 @@ static bool sets_gp_first(Link *link, const Insn *insn, unsigned *budget) {
   return false;
 }
 
-static bool start_up_is_visible(Program *program) {
+Insn *riscv_entry_instruction(const Program *program) {
   Link *link = program->link;
   const char *name = link->options.entry ? link->options.entry : link->script.entry;
   const Symbol *entry = symbol_find(link, name ? name : "_start");
   const Code *code = entry ? code_of(program, entry->section) : NULL;
+  return code ? code_insn_at(code, entry->value) : NULL;
+}
+
+static bool start_up_is_visible(Program *program) {
   unsigned budget = MAX_START_UP;
-  return code && sets_gp_first(link, code_insn_at(code, entry->value), &budget);
+  return sets_gp_first(program->link, riscv_entry_instruction(program), &budget);
 }
 
 // Saving gp and restoring it, as a context switch does, depends on no value.

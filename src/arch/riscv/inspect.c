@@ -51,7 +51,7 @@ static void find_frame_pointer(Function *function) {
 
 // A handler gets a temporary only from a function that sets it, or from the caller of assembly.
 static void narrow_traps(Function *function) {
-  Registers unset = TEMPORARIES;
+  Registers unset = TEMPORARIES | register_bit(TP);
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_NEXT) unset &= ~insn->writes;
   FOR_EACH_INSN (insn, function)

@@ -35,8 +35,24 @@ static uint32_t as_addi(uint32_t word) {
   return is_move ? with_rs1(OP_IMM | rd_of(word) << 7, rs2_of(word)) : word;
 }
 
+static bool read_table_jump(const Program *program, uint16_t half, Readback *found) {
+  unsigned word = program->link->target->is_64bit ? 8 : 4, index = bits(half, 9, 2);
+  Bytes entry =
+      image_view_at(program, riscv_jump_table_base(program->link) + (uint64_t)index * word).bytes;
+  if (entry.size < word) return false;
+  bool calls = index >= FIRST_CALL_INDEX;
+  *found = (Readback){.size = 2,
+                      .target = load_le(entry.data, word),
+                      .flow = calls ? FLOW_CALL : FLOW_JUMP,
+                      .link = calls ? RA : ZERO};
+  return true;
+}
+
 bool riscv_read_transfer(const Program *program, ImageView view, Readback *found) {
   const Link *link = program->link;
+  if (link->options.zcmt && view.bytes.size >= 2 && is_table_jump(load16(view.bytes.data)))
+    return read_table_jump(program, load16(view.bytes.data), found);
+
   Fetched first = fetch_at(link, view, 0), second = fetch_at(link, view, first.size), jump = first;
   if (opcode_of(first.word) == OP_JAL) {
     found->target = view.address + (uint64_t)j_immediate(first.word);

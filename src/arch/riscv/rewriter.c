@@ -19,6 +19,7 @@ static void inspect(Program *program) {
   FOR_EACH (const Section *section, program->link->sections)
     if (section->live && section->output->flags & SHF_EXECINSTR)
       *total_size += section->size + section->alignment;
+  if (program->link->options.outline_tp) riscv_dedicate_tp(program);
   riscv_inspect(program);
 }
 
@@ -75,14 +76,19 @@ static void add_bytes(Link *link, Code *code, const Insn *insn, const uint8_t *b
                           .offset = insn->offset,
                           .old_size = insn->size,
                           .new_size = insn->cost,
-                          .bytes = bytes});
+                          .bytes = bytes,
+                          .reloc = insn->ref});
+}
+
+static const uint8_t *encoded(Link *link, uint32_t word) {
+  uint8_t *bytes = arena_alloc(link->arena, 4);
+  store32(bytes, word);
+  return bytes;
 }
 
 static const uint8_t *encode_indirect_jump(Link *link, const Insn *insn) {
   enum { C_JR = 0x8002 };
-  uint8_t *bytes = arena_alloc(link->arena, 4);
-  store32(bytes, insn->cost == 2 ? C_JR | rs1_of(insn->operand) << 7 : insn->operand);
-  return bytes;
+  return encoded(link, insn->cost == 2 ? C_JR | rs1_of(insn->operand) << 7 : insn->operand);
 }
 
 // Code that is left alone keeps its sizes, but its branches without relocations still have to
@@ -106,10 +112,9 @@ static void emit_reworked(Link *link, Code *code, const Insn *insn) {
              relaxes && (!is_high || riscv_is_linear(&insn->ref)) ? 0 : 4);
     return;
   }
-  uint8_t *bytes = arena_alloc(link->arena, 4);
-  store32(bytes,
-          insn->cost == 2 ? riscv_compress(insn->operand, link->target->is_64bit) : insn->operand);
-  add_bytes(link, code, insn, bytes);
+  add_bytes(link, code, insn,
+            encoded(link, insn->cost == 2 ? riscv_compress(insn->operand, link->target->is_64bit)
+                                          : insn->operand));
 }
 
 static void emit(Program *program, Code *code) {
@@ -120,6 +125,8 @@ static void emit(Program *program, Code *code) {
                   (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
     if ((insn->flags & (INSN_INLINED | INSN_REWORKED)) == INSN_INLINED)
       add_bytes(link, code, insn, insn->bytes);
+    else if (insn->target && is_table_jump(insn->operand))
+      add_bytes(link, code, insn, encoded(link, insn->operand));
     else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) emit_jump(link, code, insn);
     else if (insn->flags & INSN_MADE) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
     else if (insn->flags & INSN_FROZEN) continue;
@@ -151,6 +158,7 @@ static void estimate_relaxation(Program *program) {
 }
 
 static void improve(Program *program, bool after_sharing) {
+  if (after_sharing && program->link->options.zcmt) riscv_use_table_jumps(program);
   if (after_sharing) return;
   riscv_place_global_pointer(program);
   estimate_relaxation(program);
@@ -166,6 +174,7 @@ const Rewriter RISCV_REWRITER = {
     .link_count = COUNT_OF(LINKS),
     .code_alignment = 2,
     .crosses_jumps = true,
+
     .decode = riscv_decode,
     .only_transfers = only_transfers,
     .inspect = inspect,

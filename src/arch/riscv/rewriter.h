@@ -34,6 +34,11 @@ void riscv_set_operands(const Program *program, Insn *insn, const uint8_t regist
 
 // global_pointer.c
 void riscv_place_global_pointer(Program *program);
+// NULL if the entry point is not in decoded code.
+Insn *riscv_entry_instruction(const Program *program);
+
+void riscv_use_table_jumps(Program *program); // table_jumps.c
+void riscv_dedicate_tp(Program *program);     // thread_pointer.c
 
 // read_back.c
 bool riscv_read_transfer(const Program *program, ImageView view, Readback *found);

@@ -28,6 +28,7 @@ typedef struct Riscv {
   Symbol *global_pointer;     // NULL if accesses may not be based on gp
   Map low_parts;              // symbol to the LowParts that refer to it
   Map early_symbols;          // those that start-up code uses before it sets gp
+  Section *jump_table;        // NULL unless the program asks for its address
   Section *got;
   Map got_offsets;
   VEC(struct GotEntry *) got_entries;
@@ -56,6 +57,10 @@ void riscv_add_got(Link *link);
 // Adds an entry if the relocation needs one.
 void riscv_note_got_use(Link *link, const Reloc *reloc);
 uint64_t riscv_got_address(const Link *link, const Reloc *reloc);
+
+// table_jumps.c
+void riscv_add_jump_table(Link *link);
+uint64_t riscv_jump_table_base(const Link *link);
 
 // relocate.c
 extern const RelocType RISCV_RELOC_TYPES[R_RISCV_SUB_ULEB128_ + 1];
