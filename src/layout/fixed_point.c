@@ -18,23 +18,21 @@ static int compare_link_order(const void *left, const void *right) {
   return COMPARE(section_address_of(a->link_order, 0), section_address_of(b->link_order, 0));
 }
 
-// Sections that describe other sections follow those sections' order. True if any moved.
-static bool sort_link_order(Link *link, OutputSection *output) {
+// Sections that describe other sections follow those sections' order. Each stays in its pattern,
+// which the script may have put between two symbols. True if any moved.
+static bool sort_link_order(Link *link, Item *item) {
   SectionList sorted = {0};
-  FOR_EACH (const Item *item, output->items)
-    FOR_EACH (Section *section, item->sections)
-      if (section->link_order) VEC_PUSH(link->arena, sorted, section);
+  FOR_EACH (Section *section, item->sections)
+    if (section->link_order) VEC_PUSH(link->arena, sorted, section);
   if (sorted.count < 2) return false;
   VEC_SORT(sorted, compare_link_order);
   size_t next = 0;
   bool moved = false;
-  FOR_EACH (Item *item, output->items)
-    FOR_EACH_REF (Section **slot, item->sections) {
-      if (!(*slot)->link_order) continue;
-      moved |= *slot != sorted.items[next];
-      *slot = sorted.items[next++];
-      (*slot)->item = item;
-    }
+  FOR_EACH_REF (Section **slot, item->sections) {
+    if (!(*slot)->link_order) continue;
+    moved |= *slot != sorted.items[next];
+    *slot = sorted.items[next++];
+  }
   return moved;
 }
 
@@ -120,7 +118,8 @@ void lay_out(Link *link) {
   for (Sizer sizer = {.link = link}; sizer.round < MAX_ROUNDS; sizer.round++) {
     assign_addresses(link);
     bool changed = false;
-    FOR_EACH (OutputSection *output, link->outputs) changed |= sort_link_order(link, output);
+    FOR_EACH (OutputSection *output, link->outputs)
+      FOR_EACH (Item *item, output->items) changed |= sort_link_order(link, item);
     if (changed) assign_addresses(link);
     changed = link->target->after_round && link->target->after_round(link);
     if (changed) assign_addresses(link);

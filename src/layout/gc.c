@@ -118,6 +118,9 @@ static void mark_root_symbols(Marker *marker) {
 
 static bool is_root(const Link *link, const Section *section) {
   if (section->link_order) return false; // it lives with the section that it describes
+  // The final link's script decides about constructors.
+  bool is_array = section->type >= SHT_INIT_ARRAY && section->type <= SHT_PREINIT_ARRAY;
+  if (is_array && link->options.relocatable) return true;
   return !link->options.gc_sections || section->keep || section->flags & SHF_GNU_RETAIN ||
          (section->type == SHT_NOTE && !section->next_in_group);
 }

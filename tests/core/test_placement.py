@@ -185,3 +185,16 @@ def test_init_array_has_its_type_when_it_holds_ctors(rv32):
     image = rv32.ld_like_gnu("-e 0", sections(rv32, ".ctors aw 4 4"),
                              script="SECTIONS { .init_array : { *(.ctors) } }")
     assert image.sections[".init_array"].type == "INIT_ARRAY"
+
+
+def test_link_order_sections_are_sorted_within_their_own_pattern(rv32):
+    code = rv32.asm("""
+        .section .text.f, "ax"; f: .word 0
+        .section .text.g, "ax"; g: .word 0
+        .section .one.g, "ao", %progbits, g; .byte 2
+        .section .one.f, "ao", %progbits, f; .byte 1
+        .section .two.f, "ao", %progbits, f; .byte 3
+    """)
+    image = rv32.ld_like_gnu("-e 0", code, script="""
+        SECTIONS { .text : { *(.text.*) } .tables : { *(.one.*) second = .; *(.two.*) } }""")
+    assert image.sections[".tables"].data == bytes([1, 2, 3])

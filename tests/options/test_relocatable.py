@@ -125,3 +125,8 @@ def test_emitted_relocations_are_gnu_lds(project):
     assert relocations(ours) == relocations(theirs) != []
     plain = project.ld(code, "--relax", script=script)
     assert ours.sections[".text"].data == plain.sections[".text"].data
+
+
+def test_collection_leaves_constructors_to_the_final_link(rv32):
+    code = rv32.c("int x; __attribute__((constructor)) static void set(void) { x = 1; }")
+    assert "set" in rv32.ld(code, "-r --gc-sections -u x")
