@@ -1,5 +1,10 @@
 """A program that is edited and linked again and again."""
+import contextlib
+import ctypes
+import os
 import re
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Image, Project, sh
@@ -56,12 +61,6 @@ class Firmware:
     def update(self, *options: Argument) -> Image:
         return self.link("-Wl,--incremental-update", options)
 
-    def relink(self, reason: str) -> Image:
-        """A link that has to be a full one, with one line that matches the reason."""
-        image = self.link("-Wl,--incremental")
-        assert re.fullmatch(f"ld.whittle: note: full link: .*{reason}.*\n", image.stderr)
-        return image
-
 
 def flash(image: Image) -> dict[int, int]:
     return {section.load_address + at: byte for section in image.section_list if section.is_loaded
@@ -92,3 +91,17 @@ def debug_entries(image: Image) -> list[str]:
     dump = sh(image.board.prefix + "readelf --debug-dump=info,loc,Ranges,aranges,macro", image.path)
     masked = re.sub(r"\b(0x)?[0-9a-f]+\b|\(start [=>]+ end\)| ", "", dump.stdout + dump.stderr)
     return sorted(masked.splitlines())
+
+
+@contextlib.contextmanager
+def opened_files(folder: Path) -> Iterator[set[str]]:
+    """Afterwards holds the names of the folder's files that any process opened meanwhile."""
+    libc, names, in_open = ctypes.CDLL(None), set[str](), 0x20
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb") as queue:
+        assert libc.inotify_add_watch(queue.fileno(), bytes(folder), in_open) >= 0
+        yield names
+        events = queue.read()
+    while events:
+        end = 16 + struct.unpack_from("I", events, 12)[0]
+        names.add(events[16:end].rstrip(b"\0").decode())
+        events = events[end:]
