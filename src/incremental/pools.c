@@ -106,10 +106,12 @@ static void add_pool(Planner *planner, Pool pool, const Section *like, uint64_t 
 }
 
 // Without a load address, initial values in an empty .data would be loaded straight into RAM.
-static bool may_start_output(const Family *family, const OutputSection *output) {
+static bool may_reserve_in_empty(const Link *link, const Family *family,
+                                 const OutputSection *output) {
   bool needs_loading = family->flags == DATA && family->type == SHT_PROGBITS;
-  return family->type &&
-         (output->exists || !needs_loading || output->spec->load_address || output->load_region);
+  if (!family->type || output->exists) return family->type;
+  return (output->region->spec || !link->regions.count) &&
+         (!needs_loading || output->spec->load_address || output->load_region);
 }
 
 static void add_section_pool(Planner *planner, ItemList patterns) {
@@ -126,7 +128,7 @@ static void add_section_pool(Planner *planner, ItemList patterns) {
       pool.unit = (uint32_t)MAX(pool.unit, MIN(section->alignment, 64));
     }
   const Family *family = family_of(last);
-  if (!size && !may_start_output(family, last->output)) return;
+  if (!size && !may_reserve_in_empty(planner->link, family, last->output)) return;
   // An empty pool among others is not worth the space that code would get.
   if (!size)
     like =
@@ -245,6 +247,31 @@ static bool overflows(const Region *region) {
   return region && region->next - region->origin > region->length;
 }
 
+static void shrink(const Pool *pool) {
+  pool->reserve->size = pool->reserve->size * 3 / 4 / pool->unit * pool->unit;
+}
+
+// The RAM that no section takes is the stack's and the heap's, whether or not the script says so.
+static void spare_the_stack(const Link *link, const Region *region, const PoolList *pools) {
+  uint64_t used = 0;
+  FOR_EACH (const Section *section, link->sections)
+    if (section->live && section->output && section->output->region == region &&
+        section->file != link->internal)
+      used += section->new_size;
+  uint64_t limit = (region->length - MIN(used, region->length)) / 4;
+  for (uint64_t reserved = UINT64_MAX; reserved > limit;) {
+    bool is_too_much = reserved != UINT64_MAX;
+    reserved = 0;
+    FOR_EACH_REF (const Pool *pool, *pools) {
+      const OutputSection *output = pool->reserve->output;
+      if (output->region != region || !((output->flags | pool->reserve->flags) & SHF_WRITE))
+        continue;
+      if (is_too_much) shrink(pool);
+      reserved += pool->reserve->size;
+    }
+  }
+}
+
 // Takes from the regions that overflow, or from all if the trouble is another. False if nothing
 // was left to take.
 static bool shrink_reserves(const PoolList *pools) {
@@ -256,7 +283,7 @@ static bool shrink_reserves(const PoolList *pools) {
       if (!reserve->size || !(from_all || overflows(output->region) ||
                               (output_is_loaded(output) && overflows(output->load_region))))
         continue;
-      reserve->size = reserve->size * 3 / 4 / pool->unit * pool->unit;
+      shrink(pool);
       has_shrunk = true;
     }
   return has_shrunk;
@@ -271,6 +298,7 @@ PoolList lay_out_with_pools(Link *link, uint32_t patch) {
     add_table_pool(&planner, output, POOL_INDEX);
     if (!output_find(link, ".eh_frame_hdr")) add_table_pool(&planner, output, POOL_FRAMES);
   }
+  FOR_EACH (const Region *region, link->regions) spare_the_stack(link, region, &planner.pools);
   do {
     lay_out_widely(link);
   } while (!layout_is_right(link) && shrink_reserves(&planner.pools));

@@ -120,7 +120,6 @@ static void add_archive(Preparation *all, const Named *named, const Archive *arc
     add_record(all, FILE_MEMBER, input->path, input);
     StoredFile *file = &VEC_LAST(state->files);
     file->archive = index;
-    file->position = (uint32_t)(member - members.items);
     file->namesakes = member->namesakes;
     if (!input->extracted_for) file->flags |= FILE_IS_WHOLE;
     if (!archive->is_thin) continue;
@@ -337,7 +336,8 @@ static bool has_collected_tables(const Preparation *all) {
         section->link_order || section->flags & (SHF_EXECINSTR | SHF_TLS | SHF_GNU_RETAIN))
       continue;
     uint32_t item = item_number(&all->recorder.numbering, section->item);
-    if (item != NO_INDEX && pool_for(&all->state, section, item, 0) == NO_INDEX)
+    bool is_bounded = link->options.start_stop_gc && is_c_identifier(section->name);
+    if (is_bounded || (item != NO_INDEX && pool_for(&all->state, section, item, 0) == NO_INDEX))
       return link->options.gc_sections;
   }
   return false;

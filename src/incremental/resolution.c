@@ -157,6 +157,7 @@ static void choose_winner(Update *update, Touched *touched) {
 static void stand_in(Update *update, const Touched *touched) {
   const StoredSymbol *old = &touched->old;
   Symbol *symbol = touched->symbol;
+  if (!(old->flags & SYMBOL_IS_DEFINED)) refuse_winner(update, touched);
   symbol->state = SYMBOL_DEFINED;
   symbol->file = update->others;
   symbol->section = old->flags & SYMBOL_IS_DEAD ? update->collected : NULL;
@@ -234,7 +235,7 @@ void resolve_against_state(Update *update) {
         settle_group(update, change, &change->input->groups.items[i]);
   FOR_EACH (Touched *touched, update->touched)
     if (touched->symbol) settle_symbol(update, touched);
-  keep_bounded_sections(update);
+  if (!link->options.start_stop_gc) keep_bounded_sections(update);
 }
 
 void check_nothing_is_revived(Update *update, bool in_unwind_tables) {

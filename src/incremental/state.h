@@ -51,11 +51,12 @@ typedef enum FileKind {
 typedef struct StoredFile {
   uint64_t stamp, hash;
   uint32_t name, kind, flags, elf_flags;
-  uint32_t order;                        // of loading
-  uint32_t archive, position, namesakes; // of a member; the last counts those before it
-  uint32_t extracted_for, extracted_by;  // a symbol and a file
+  uint32_t order;                       // of loading
+  uint32_t archive, namesakes;          // of a member; the latter counts those before it
+  uint32_t extracted_for, extracted_by; // a symbol and a file
   Range sections, mentions, uses, pointers;
   Range locals; // in .symtab
+  uint32_t unused;
 } StoredFile;
 
 enum {

@@ -125,9 +125,10 @@ def test_a_weak_reference_may_find_a_definition(bare):
 
 def test_another_copy_of_a_group_may_win(bare):
     inline = "inline __attribute__((noinline)) int shared() { return 3; }"
-    bare.project.cxx(inline + 'extern "C" int bar() { return shared(); }', name="bar")
+    bare.project.cxx(inline + 'extern "C" int bar() { return shared(); }', "-fno-exceptions",
+                     name="bar")
     bare.project.cxx(inline + 'extern "C" { int bar(); int foo() { return shared() + bar(); } }',
-                     name="foo")
+                     "-fno-exceptions", name="foo")
     bare.link("foo.o bar.o")
     bare.c("foo", CALLS_BAR)
     bare.relink("another definition of `.*shared.*' may win", "foo.o bar.o")
@@ -218,6 +219,11 @@ def test_the_patch_space_shrinks_to_fit_the_region(bare, spare):
     assert size - spare // 2 <= bare.link().flash_size <= size
     bare.c("foo", FOO.replace("1", "2"))
     bare.update()
+
+
+def test_the_patch_space_leaves_most_of_the_free_ram_to_the_stack(bare):
+    bare.c("foo", "char buffer[4000] = {1}; char *foo(void) { return buffer; }")
+    assert 4000 < bare.link().sections[".data"].size <= 4000 + 96 // 4
 
 
 def test_a_program_that_fits_only_when_merged_is_still_linked(bare):

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from debug.checks import offline_gdb
 from harness import on
 from incremental.relinking import (FAMILIES, Firmware, addresses, changed_pages, debug_entries,
                                    flash, opened_files)
@@ -96,16 +97,18 @@ def test_space_that_is_given_up_is_used_again(m4):
     assert len(sizes) <= 2
 
 
-@pytest.mark.parametrize("options", ["-g3", "-gdwarf-4", "-g0"])
-def test_debug_information_stays_whole(m4, options):
-    firmware = Firmware(m4)
-    sources = {"work": "#include <stdint.h>\n" + work(), "caller": "#include <stdint.h>\n" + CALLER}
-    for name, text in sources.items():
-        firmware.source(name, text, options)
-    firmware.full()
-    for more in (LONGER * 9, ""):
-        firmware.source("work", "#include <stdint.h>\n" + work(more=more), options.replace("0", "3"))
-        assert debug_entries(firmware.update()) == debug_entries(firmware.clean())
+@pytest.mark.parametrize("first, then", [("-g3", "-g3"), ("-gdwarf-4", "-gdwarf-4"), ("-g0", "-g3")])
+def test_debug_information_stays_whole(m4, first, then):
+    def link(more, debug, *options, output="a.elf"):
+        m4.c("#include <stdint.h>\n" + work(more=more), debug, name="work")
+        return m4.ld("first.o work.o caller.o -e result", options, output=output)
+
+    m4.c("void first(void) {}", name="first")
+    m4.c("#include <stdint.h>\n" + CALLER, first, name="caller")
+    link("", first, "--incremental-full")
+    for more in (LONGER * 3, ""):
+        assert (debug_entries(link(more, then, "--incremental-update")) ==
+                debug_entries(link(more, then, output="clean.elf")))
 
 
 def test_stabs_follow_a_function_that_moves(uno):
@@ -115,9 +118,8 @@ def test_stabs_follow_a_function_that_moves(uno):
     firmware.source("caller", CALLER)
     firmware.full()
     firmware.source("work", "\n" * 20 + work(more=LONGER))
-    image = firmware.update()
-    found = uno.tool("addr2line", "-se", image.path, hex(image["work"]), hex(image["result"]))
-    assert found.split() == ["work.c:23", "caller.c:4"]
+    found = offline_gdb(firmware.update(), "info line *work", "info line *result")
+    assert re.findall(r'Line (\d+) of "(.*)"', found) == [("23", "work.c"), ("4", "caller.c")]
 
 
 def test_a_variable_that_grows_is_found_by_its_users(rv32):
@@ -143,18 +145,18 @@ def test_a_common_symbol_stays_one_variable(uno):
 
 
 def test_a_veneer_is_kept_or_added(m4):
-    def in_ram(constant, call):
-        return f"""unsigned work(unsigned), after(unsigned);
+    def in_ram(callee, constant):
+        return f"""unsigned work(unsigned), after(unsigned); void *keep = after;
             __attribute__((section(".ramfunc"))) unsigned result(void) {{
-              return work(1) + {call} + {constant}; }}"""
+              return {callee}(1) + {constant}; }}"""
 
     firmware, _ = started(m4)
-    firmware.source("caller", in_ram(3, "0") + "void *keep = after;")
+    firmware.source("caller", in_ram("work", 3))
     firmware.options.append("-Wl,-u,keep")
     first = firmware.full()
-    firmware.source("caller", in_ram(4, "0") + "void *keep = after;")
+    firmware.source("caller", in_ram("work", 4))
     assert len(flash(first).items() - flash(firmware.update()).items()) == 1
-    firmware.source("caller", in_ram(4, "after(3)") + "void *keep = after;")
+    firmware.source("caller", in_ram("after", 4))
     assert firmware.update().run() == firmware.clean().run()
 
 
