@@ -105,7 +105,7 @@ static void load_input(Loader *loader, Statement *statement, size_t at) {
   const InputSpec *input = &statement->input;
   const char *path = statement->input.path = find_input(loader, statement);
   OpenArchive *archive = map_get(&loader->archives, text_key(path));
-  Bytes bytes = archive ? archive->archive.bytes : read_input(link, path);
+  Bytes bytes = archive ? archive->archive.bytes : read_listed_input(loader, path);
   if (link->options.trace_files) puts(path);
   if (input->format == INPUT_BINARY) {
     load_binary(link, path, bytes);

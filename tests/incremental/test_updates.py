@@ -78,7 +78,7 @@ def test_a_changed_member_counts_as_a_changed_object(m4, thin):
 
 def test_an_object_is_added_and_removed(rv32):
     firmware, first = started(rv32)
-    firmware.source("extra", "unsigned seed = 40, zero; unsigned extra(void) { return seed + zero; }")
+    firmware.source("extra", "unsigned n = 40, zero; unsigned extra(void) { return n + zero; }")
     firmware.source("work", "unsigned extra(void);" + work(more="x += extra();"))
     assert firmware.update().run() == firmware.clean().run()
     firmware.inputs.pop()
@@ -97,7 +97,7 @@ def test_space_that_is_given_up_is_used_again(m4):
     assert len(sizes) <= 2
 
 
-@pytest.mark.parametrize("first, then", [("-g3", "-g3"), ("-gdwarf-4", "-gdwarf-4"), ("-g0", "-g3")])
+@pytest.mark.parametrize("first, then", [("-g3", "-g3"), ("-g0", "-g3"), ("-gdwarf-4",) * 2])
 def test_debug_information_stays_whole(m4, first, then):
     def link(more, debug, *options, output="a.elf"):
         m4.c("#include <stdint.h>\n" + work(more=more), debug, name="work")
@@ -137,8 +137,8 @@ def test_a_common_symbol_stays_one_variable(uno):
     firmware = Firmware(uno)
     setter = "int shared; {} void set(void) {{ shared = 7; {} }}"
     firmware.source("setter", setter.format("", ""), "-fcommon")
-    firmware.source("user", "int shared; void set(void); int result(void) { set(); return shared; }",
-                    "-fcommon")
+    user = "int shared; void set(void); int result(void) { set(); return shared; }"
+    firmware.source("user", user, "-fcommon")
     firmware.full()
     firmware.source("setter", setter.format("long more[4];", "more[1] = 1;"), "-fcommon")
     assert firmware.update().run() == "7\n"
