@@ -114,6 +114,14 @@ static void report_discarded(Link *link, const Section *section, const Reloc *re
              link_describe_place(link, section, reloc->offset));
 }
 
+// Its symbol is that of a resolver, which a dynamic loader would call to find the function.
+static void report_indirect(Link *link, const Section *section, const Reloc *reloc) {
+  diag_error(link->diag,
+             "`%s' is an indirect function (ifunc), which Whittle does not support\n  used at %s",
+             symbol_display_name(link, reloc->symbol),
+             link_describe_place(link, section, reloc->offset));
+}
+
 void check_undefined(Link *link) {
   Hints hints = {.link = link};
   FOR_EACH (Section *section, link->sections) {
@@ -127,6 +135,7 @@ void check_undefined(Link *link) {
       if (!symbol_is_defined(symbol) && !symbol_is_undefined_weak(symbol))
         report_undefined(&hints, section, reloc);
       else if (symbol_is_dead(symbol) && !may_dangle) report_discarded(link, section, reloc);
+      else if (symbol->type == STT_GNU_IFUNC && !may_dangle) report_indirect(link, section, reloc);
       else continue;
       symbol->reported = true;
     }

@@ -120,3 +120,8 @@ def test_an_input_is_not_overwritten_as_the_output(rv32):
 
 def test_an_output_that_cannot_be_written_is_named(rv32):
     assert "absent/x.elf" in rv32.ld_error(unit(rv32, "main", "_start"), output="absent/x.elf")
+
+
+def test_a_call_to_an_indirect_function_is_refused(rv32):
+    code = rv32.asm(".type f, %gnu_indirect_function; f: ret; .globl _start; _start: call f")
+    assert "`f' is an indirect function" in rv32.ld_error(code)
