@@ -20,7 +20,7 @@ SAMPLE_RUNS = 150
 # The linker accepts up to 512 MiB of output, in a buffer that doubles.
 LIMITS = "-timeout=60 -malloc_limit_mb=1100 -rss_limit_mb=3000 -detect_leaks=0"
 # These save time. Two ELF files do not cross into a third.
-ECONOMIES = "-close_fd_mask=1 -cross_over=0 -reload=0 -entropic=0"
+ECONOMIES = "-close_fd_mask=1 -cross_over=0 -reload=0 -entropic=0 -len_control=0 -mutate_depth=3"
 
 
 def parse_arguments() -> argparse.Namespace:

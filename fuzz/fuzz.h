@@ -20,3 +20,6 @@ void serve_as_fuzzed(Bytes bytes);
 // Changes one section whose name matches the pattern, or else the file's headers if the pattern is
 // "*", and keeps every size and offset. False if the bytes have no such part.
 bool mutate_elf(uint8_t *data, size_t size, const char *pattern, unsigned seed);
+// Replaces a word or a line with another, or a number with an extreme one. Returns the new size,
+// or 0 to leave this turn to libFuzzer.
+size_t mutate_words(uint8_t *data, size_t size, size_t capacity, unsigned seed);

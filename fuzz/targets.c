@@ -132,5 +132,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
   if (target->sections && mutate_elf(data, size, target->sections, seed)) return size;
-  return LLVMFuzzerMutate(data, size, capacity);
+  size_t new_size = target->run == link_script ? mutate_words(data, size, capacity, seed) : 0;
+  return new_size ? new_size : LLVMFuzzerMutate(data, size, capacity);
 }
