@@ -15,7 +15,8 @@ from harness.tools import ENVIRONMENT
 from .seeds import write_seeds
 
 FOLDER = WHITTLE.parents[1] / "fuzz"
-TARGETS = "elf archive script response dwarf attributes riscv thumb avr".split()
+FUZZER = FOLDER / "bin/fuzzer"
+TARGETS = "elf archive script response dwarf attributes state riscv thumb avr".split()
 SAMPLE_RUNS = 150
 # The linker accepts up to 512 MiB of output, in a buffer that doubles.
 LIMITS = "-timeout=60 -malloc_limit_mb=1100 -rss_limit_mb=3000 -detect_leaks=0"
@@ -26,7 +27,6 @@ ECONOMIES = "-close_fd_mask=1 -cross_over=0 -reload=0 -entropic=0 -len_control=0
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", default=TARGETS, help=" ".join(TARGETS))
-    parser.add_argument("--fuzzer", type=Path, required=True, help="the program")
     parser.add_argument("--runs", type=int, default=20_000, help="for each target")
     parser.add_argument("--sample", action="store_true",
                         help="a short run from the seeds alone, with a fixed random seed")
@@ -35,8 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def fuzzer(target: str, arguments: argparse.Namespace) -> list[str]:
-    return [str(arguments.fuzzer.absolute()), f"--target={target}", *LIMITS.split()]
+def fuzzer(target: str) -> list[str]:
+    return [str(FUZZER), f"--target={target}", *LIMITS.split()]
 
 
 def fuzz(target: str, arguments: argparse.Namespace, scratch: Path) -> bool:
@@ -44,7 +44,7 @@ def fuzz(target: str, arguments: argparse.Namespace, scratch: Path) -> bool:
     corpus = (scratch if arguments.sample else FOLDER) / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
     extent = f"-seed=1 -runs={SAMPLE_RUNS}" if arguments.sample else f"-runs={arguments.runs}"
-    command = [*fuzzer(target, arguments), *extent.split(), *ECONOMIES.split(),
+    command = [*fuzzer(target), *extent.split(), *ECONOMIES.split(),
                f"-artifact_prefix={FOLDER}/{target}-", str(corpus), str(scratch / "seeds" / target),
                *[f"-dict={path}" for path in scratch.glob(f"{target}.dict")]]
     log = FOLDER / f"{target}.log"
@@ -67,10 +67,10 @@ def main() -> int:
         os.environ["ASAN_OPTIONS"] += ":malloc_context_size=0:quarantine_size_mb=32"
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(arguments.jobs) as pool:
         scratch = Path(name)
-        write_seeds(scratch)
+        write_seeds(scratch, FUZZER)
         if arguments.replay:
             target = arguments.replay.name.split("-")[0]
-            return subprocess.run([*fuzzer(target, arguments), arguments.replay.absolute()],
+            return subprocess.run([*fuzzer(target), arguments.replay.absolute()],
                                   cwd=scratch / "files",
                                   env={**os.environ, "FUZZ_MESSAGES": "1"}).returncode
         return not all(list(pool.map(lambda t: fuzz(t, arguments, scratch), arguments.targets)))

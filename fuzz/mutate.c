@@ -55,8 +55,8 @@ bool mutate_elf(uint8_t *data, size_t size, const char *pattern, unsigned seed) 
   if (elf_open((Bytes){data, size}, &file)) return false;
   Part part = choose_part(&file, pattern, &seed);
   if (!part.size) return false;
-  size_t length = MIN(part.size, 1 + (size_t)rand_r(&seed) % WINDOW);
-  size_t skip = MIN((size_t)rand_r(&seed) % part.size, part.size - length);
+  size_t length = 1 + (size_t)rand_r(&seed) % MIN(part.size, WINDOW);
+  size_t skip = (size_t)rand_r(&seed) % (part.size - length + 1);
   if (rand_r(&seed) % 4) change_field(data + part.offset, part.size, &seed);
   else LLVMFuzzerMutate(data + part.offset + skip, length, length);
   if (rand_r(&seed) % 16 == 0) data[OPTION_BYTE] = (uint8_t)rand_r(&seed);

@@ -7,7 +7,7 @@ from harness import BOARDS, ROOT, WHITTLE, Project, sh
 
 SOURCES = Path(__file__).with_name("seeds")
 OPTION_BYTE = 15
-OPTION_SETS = {"elf": 7, "dwarf": 3}
+OPTION_SETS = {"elf": 8, "dwarf": 3}
 DECODERS = {"riscv": "rv32 rv64 rv32e", "thumb": "m0 m4 m33", "avr": "uno mega"}
 
 
@@ -58,6 +58,22 @@ def script_seeds() -> list[bytes]:
     return [text + b"\n" * extra for text in texts for extra in range(3)]
 
 
+def state_seeds(projects: dict[str, Project], files: Path, fuzzer: Path) -> list[bytes]:
+    """Images from before an edit. BOARD.o is left as it is after the edit."""
+    source, seeds = (SOURCES / "program.c").read_text(), []
+    fixed = """int helper(int); int missing(int x) { return x ? helper(x - 1) : 0; }
+               void __tablejump2__(void) {}"""  # from AVR's libgcc
+    for number, board in enumerate(("rv32", "m4", "uno")):
+        shutil.copy(projects[board].c(fixed, "-g"), files / f"{board}-fixed.o")
+        for old, new in [("port + 1", "port * port"), ("STEP(2), ", ""), ("forward", "on")]:
+            shutil.copy(projects[board].c(source.replace(old, new), "-g"), files / f"{board}.o")
+            sh(fuzzer, f"--link -o image {board}-fixed.o {board}.o --incremental-full",
+               "-T small.ld --gc-sections -n", cwd=files)
+            seeds.append(choosing((files / "image").read_bytes(), number))
+        shutil.copy(projects[board].c(source, "-g"), files / f"{board}.o")
+    return seeds
+
+
 def options() -> list[str]:
     return sorted(set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*=?", sh(WHITTLE, "--help").stdout)))
 
@@ -67,11 +83,14 @@ def script_keywords() -> list[str]:
     return sorted(set(re.findall(r'"([A-Z][A-Z_0-9]+)"', text)))
 
 
-def write_seeds(folder: Path) -> None:
+def write_seeds(folder: Path, fuzzer: Path) -> None:
     """Makes seeds/TARGET, TARGET.dict, and the links' current folder, `files`."""
     projects = {name: Project(board, folder / "projects" / name) for name, board in BOARDS.items()}
     seeds = object_seeds(projects)
     seeds["archive"] = archive_seeds(projects["rv32"])
+    files = shutil.copytree(projects["rv32"].folder, folder / "files")
+    shutil.copy(SOURCES / "small.ld", files)
+    seeds["state"] = state_seeds(projects, files, fuzzer)
     seeds["script"] = script_seeds()
     seeds["response"] = [b"-o 'a b' \"c\\\"d\" -L. -lx --defsym=a=1+2 -Ttext 10 @nested -z now\r\n",
                          b"-( a.o -) --section-start=.x=0x10 --icf all -Oz --outline-min=3 -e x"]
@@ -82,9 +101,5 @@ def write_seeds(folder: Path) -> None:
     for target, words in [("script", script_keywords()), ("response", options())]:
         (folder / f"{target}.dict").write_text("".join(f'"{word}"\n' for word in words))
 
-    files = shutil.copytree(projects["rv32"].folder, folder / "files")
-    shutil.copy(SOURCES / "small.ld", files)
-    for board in ("rv32", "m4", "uno"):
-        shutil.copy(projects[board].c((SOURCES / "program.c").read_text()), files / f"{board}.o")
     (files / "nested").write_text("--gc-sections")
     (files / "fuzzed").touch()

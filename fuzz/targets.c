@@ -1,4 +1,5 @@
 // fuzzer --target=NAME [libFuzzer's options], in a folder that seeds.py has filled.
+// fuzzer --link ARGUMENTS makes a seed for the target "state".
 //
 // A parser's mistakes often show only where its results are used, so most targets run whole links.
 // Any refusal is fine. A crash, a hang or an oversized allocation is not.
@@ -6,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "driver/arguments.h"
 #include "driver/passes.h"
 #include "fuzz.h"
+#include "incremental/incremental.h"
 #include "output/elf_file.h"
 
 enum { MAX_WORDS = 32, MAX_OUTPUT = 8 << 20 };
@@ -53,7 +56,8 @@ static void link_object(Bytes input) {
       "--relax -Oz --verify --gc-sections --gc-keep-exported",
       "-r",
       "-T small.ld -Map map --cref --emit-relocs --build-id --eh-frame-hdr",
-      "-T small.ld -Os --icf=all --shrink-ivt --oformat=ihex",
+      "-T small.ld -Os --icf=all --oformat=ihex",
+      "--relax --shrink-ivt --pmem-wrap-around=8k",
       "-T small.ld " FUZZED_NAME " -z muldefs --gc-sections --size-report=report.json",
       "--unresolved-symbols=report-all",
   };
@@ -91,6 +95,25 @@ static void link_script(Bytes input) {
   link_with(objects[input.size % COUNT_OF(objects)], "-Map map -T " LENIENT);
 }
 
+// Only the build that wrote an image updates it. With this, a corpus outlives its fuzzer.
+uint64_t constant_stamp(void) __asm__("__wrap_program_stamp");
+uint64_t constant_stamp(void) { return 1; }
+
+// The input is an image, and one of the objects in it has since been edited.
+static void update_image(Bytes input) {
+  static const char *const objects[] = {"rv32-fixed.o rv32.o", "m4-fixed.o m4.o",
+                                        "uno-fixed.o uno.o"};
+  Arena arena = {0};
+  State state;
+  uint8_t *image = arena_copy(&arena, input.data, input.size);
+  state_reseal(&arena, image, input.size);
+  if (!file_write(&arena, "image", (Bytes){image, input.size}, false)) err(2, "image");
+  if (!state_open(&arena, image, input.size, &state))
+    print_state(&state, &(Buffer){.arena = &arena});
+  arena_release(&arena);
+  link_with(CHOOSE(objects, input), "--incremental-update -T small.ld --gc-sections -n -Map map");
+}
+
 // No link follows, since these options could name any file to write.
 static void read_response_file(Bytes input) {
   (void)input;
@@ -110,6 +133,7 @@ static const FuzzTarget TARGETS[] = {
     {"riscv", link_code, ".text*"},
     {"thumb", link_code, ".text*"},
     {"avr", link_code, ".text*"},
+    {"state", update_image, "@(.whittle.*|.symtab|.debug_*|.ARM.exidx)"},
     {"archive", link_archive, NULL},
     {"script", link_script, NULL},
     {"response", read_response_file, NULL},
@@ -117,6 +141,7 @@ static const FuzzTarget TARGETS[] = {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-const-parameter)
   const char *option = "--target=", *first = *argc > 1 ? (*argv)[1] : "";
+  if (!strcmp(first, "--link")) exit(run_linker(&(Arena){0}, stderr, *argc - 1, *argv + 1));
   for (size_t i = 0; i < COUNT_OF(TARGETS) && !strncmp(first, option, strlen(option)); i++)
     if (!strcmp(first + strlen(option), TARGETS[i].name)) target = &TARGETS[i];
   if (!target) errx(2, "the first argument must be --target=NAME");

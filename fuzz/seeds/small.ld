@@ -1,4 +1,4 @@
-MEMORY { flash (rx) : ORIGIN = 0, LENGTH = 64K  ram (rw!x) : org = 0x800100, len = 16K }
+MEMORY { flash (rx) : ORIGIN = 0, LENGTH = 32K  ram (rw!x) : org = 0x8000, len = 16K }
 REGION_ALIAS("code", flash);
 ENTRY(_start)
 SECTIONS {
