@@ -100,6 +100,7 @@ enum AvrSiteFlag {
   SITE_SAVES = 1 << 19,      // a shared prologue, with its frame's size in place of the opcode
   SITE_RESTORES = 1 << 20,   // a shared epilogue, likewise with what it restores
   SITE_MAY_VANISH = 1 << 21, // a jump takes no bytes if its target comes next
+  SITE_RELOCATED = 1 << 22,  // any instruction whose operand is the site's target
 };
 
 typedef struct AvrState {

@@ -86,8 +86,14 @@ static bool pops_return_address(const Insn *callee) {
   return false;
 }
 
+// mov or cp of a register with itself.
+static bool does_nothing(uint16_t word) {
+  return ((word & 0xfc00) == 0x2c00 || (word & 0xfc00) == 0x1400) && names_one_register(word);
+}
+
 static bool is_delay(const Insn *insn) {
-  return insn->key == OP_NOP || (insn->key == OP_RJMP && insn->target == insn + 1);
+  return insn->key == OP_NOP || does_nothing(insn_word(insn)) ||
+         (insn->key == OP_RJMP && insn->target == insn + 1);
 }
 
 // sbiw, dec, subi and sbci.

@@ -193,3 +193,36 @@ bool avr_decode_instruction(Bytes bytes, bool reduced_core, Insn *insn) {
                  .bytes = bytes.data};
   return true;
 }
+
+static uint8_t number_of(Registers operand) {
+  return operand && !(operand & ALL_FLAGS) ? (uint8_t)__builtin_ctzll(operand) : NO_REGISTER;
+}
+
+AvrOperands avr_operands(uint16_t word) {
+  static const uint16_t fields[FLAG_TESTED + 1] = {
+      [ONE] = 0x01f0,        [TWO] = 0x03ff,   [UPPER] = 0x00f0,     [UPPER_TWO] = 0x00ff,
+      [MIDDLE_TWO] = 0x0077, [PAIRS] = 0x00ff, [UPPER_PAIR] = 0x0030};
+  const Encoding *encoding = find_encoding(encodings, COUNT_OF(encodings), word);
+  Form form = encoding->form;
+  uint8_t first = number_of(first_operand(form, word)),
+          second = number_of(second_operand(form, word));
+  bool reads = first != NO_REGISTER && !(cancels_itself(word) && first == second);
+  return (AvrOperands){{first, second},
+                       form == PAIRS || form == UPPER_PAIR ? 2 : 1,
+                       {reads && encoding->use & READ, reads && second != NO_REGISTER},
+                       first != NO_REGISTER && encoding->use & WRITE,
+                       fields[form],
+                       encoding->reads};
+}
+
+bool avr_set_operands(uint16_t *word, const AvrOperands *operands) {
+  const Encoding *encoding = find_encoding(encodings, COUNT_OF(encodings), *word);
+  unsigned first = operands->registers[0], second = operands->registers[1];
+  unsigned halved = operands->width - 1U;
+  unsigned code = (first >> halved) << 4 | (second >> halved & 15) | (second & 16) << 5;
+  *word = (uint16_t)((*word & ~operands->fields) | (code & operands->fields));
+  AvrOperands found = avr_operands(*word);
+  // The result is undefined if a pointer that steps is also loaded or stored.
+  return found.registers[0] == first && found.registers[1] == second &&
+         !(encoding->reads & encoding->writes & register_bit(first));
+}

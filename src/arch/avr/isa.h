@@ -5,6 +5,7 @@
 
 enum {
   OP_NOP = 0x0000,
+  OP_MOVW = 0x0100,
   OP_LDD_Z = 0x8000,
   OP_LDD_Y = 0x8008,
   OP_POP = 0x900f,
@@ -17,6 +18,7 @@ enum {
   OP_RET = 0x9508,
   OP_RETI = 0x9518,
   OP_SLEEP = 0x9588,
+  OP_ADIW = 0x9600,
   OP_RJMP = 0xc000,
   OP_RCALL = 0xd000,
   OP_LDI = 0xe000,
@@ -35,6 +37,21 @@ static inline bool is_rjmp(uint16_t word) { return (word & 0xf000) == OP_RJMP; }
 static inline bool is_rcall(uint16_t word) { return (word & 0xf000) == OP_RCALL; }
 static inline bool is_branch(uint16_t word) { return (word & 0xf800) == 0xf000; }
 static inline bool is_lds_or_sts(uint16_t word) { return (word & 0xfc0f) == 0x9000; }
+
+// mov and movw.
+static inline bool is_move(uint16_t word) {
+  return (word & 0xfc00) == 0x2c00 || (word & 0xff00) == OP_MOVW;
+}
+
+// Of an instruction with two full register fields.
+static inline bool names_one_register(uint16_t word) {
+  return bits(word, 8, 4) == (bits(word, 9, 9) << 4 | bits(word, 3, 0));
+}
+
+// eor of a register with itself.
+static inline bool is_clear(uint16_t word) {
+  return (word & 0xfc00) == 0x2400 && names_one_register(word);
+}
 
 // cpse; sbic and sbis; sbrc and sbrs.
 static inline bool is_skip(uint16_t word) {

@@ -5,7 +5,6 @@
 //
 // The routine counts on r1 being zero, so only compiled code takes it.
 #include "arch/avr/routines.h"
-#include "base/text.h"
 
 enum { HAS_Y = 1 << 8 }; // in a site's operand, with the number of saves
 
@@ -18,9 +17,17 @@ typedef struct Epilogue {
 
 static uint32_t prefix_size(uint32_t operand) { return operand & HAS_Y ? 2 : 6; }
 
-// What follows main is start-up code, which takes only its result.
-static bool is_main(const Function *function) {
-  return function->symbol && text_equal(function->symbol->name, "main");
+// A compiler that could not see all of a function's callees has taken it to clobber all it may.
+static bool clobbers_anyway(const Function *function) {
+  FOR_EACH_INSN (insn, function) {
+    const Code *callee =
+        insn->flow == FLOW_CALL && insn->target ? insn->target->function->code : NULL;
+    if (insn->flow == FLOW_CALL_INDIRECT ||
+        (callee && callee->is_compiled && !callee->shared &&
+         callee->section->file != function->code->section->file))
+      return function->code->is_compiled;
+  }
+  return false;
 }
 
 static Epilogue read_epilogue(const Link *link, const Insn *first) {
@@ -32,7 +39,7 @@ static Epilogue read_epilogue(const Link *link, const Insn *first) {
   for (; saves < MAX_SAVES; saves++, insn++)
     if (plain_word(insn, function) != (OP_POP | saved_register(MAX_SAVES - 1 - saves) << 4)) break;
   if (saves < 2 || insn == function->last || insn->key != OP_RET ||
-      (insn->live & CLOBBERED && !is_main(function)))
+      (insn->live & CLOBBERED && !clobbers_anyway(function)))
     return (Epilogue){0};
   return (Epilogue){(uint32_t)(insn + 1 - first), saves | (has_y ? HAS_Y : 0)};
 }
@@ -43,7 +50,7 @@ static int32_t gain_at(const Link *link, const Insn *first) {
     return 0;
   Epilogue epilogue = read_epilogue(link, first);
   int32_t gain = 2 * (int32_t)epilogue.length - (int32_t)prefix_size(epilogue.operand) - 2;
-  return gain > 0 && !avr_is_entered_within(first, epilogue.length) ? gain : 0;
+  return gain > 2 && !avr_is_entered_within(first, epilogue.length) ? gain : 0;
 }
 
 // A tail would have served an epilogue that repeats, so half is a fair guess.

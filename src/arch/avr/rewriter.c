@@ -41,6 +41,12 @@ static void emit_site(Link *link, Section *section, const Insn *insn) {
   avr_add_site(link, section, ref, insn->size, operand);
 }
 
+static void emit_relocated(Link *link, Section *section, const Insn *insn) {
+  Reloc ref = insn->ref;
+  ref.offset = insn->offset;
+  avr_add_site(link, section, ref, insn->size, SITE_RELOCATED | insn_word(insn));
+}
+
 static void emit_key(Link *link, Section *section, const Insn *insn) {
   uint32_t size = instruction_size(insn_word(insn));
   uint8_t *bytes = arena_alloc(link->arena, size);
@@ -58,7 +64,9 @@ static void emit(Program *program, Code *code) {
   avr_relay_branches(program, code);
   FOR_EACH_REF (const Insn *insn, code->insns) {
     if (insn_is_site(insn)) emit_site(program->link, code->section, insn);
-    else if (insn->flags & (INSN_MADE | INSN_INLINED) || insn->key == OP_RCALL)
+    else if (insn->flags & INSN_REWORKED && insn->ref.symbol && insn->ref.type != R_AVR_NONE)
+      emit_relocated(program->link, code->section, insn);
+    else if (insn->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED) || insn->key == OP_RCALL)
       emit_key(program->link, code->section, insn);
   }
 }
@@ -88,6 +96,7 @@ const Rewriter avr_rewriter = {
     .decode = avr_decode,
     .only_transfers = only_transfers,
     .inspect = avr_find_hazards,
+    .simplify = avr_simplify,
     .improve = improve,
     .make_transfer = make_transfer,
     .emit = emit,

@@ -44,6 +44,9 @@ void avr_join_returns(Program *program);
 // The last step before emitting.
 void avr_relay_branches(Program *program, Code *code);
 
+// simplify.c
+void avr_simplify(Program *program);
+
 // saves.c
 #define AVR_SAVES_ROUTINE "__prologue_saves__"
 void avr_share_saves(Program *program);

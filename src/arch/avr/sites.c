@@ -31,6 +31,7 @@ uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least) {
 
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least) {
   if (site->operand & SITE_SAVES) return avr_size_saves(fixup, site, at_least);
+  if (site->operand & SITE_RELOCATED) return site->old_size;
   if (site->operand & SITE_RESTORES) return avr_size_restores(fixup, site, at_least);
   if (site->operand & SITE_MAY_VANISH && !at_least &&
       fixup->target == fixup->address + site->new_size)
@@ -54,6 +55,10 @@ void avr_write_site(const Fixup *fixup, const Edit *site) {
   if (!site->new_size) return;
   if (site->operand & SITE_SAVES) {
     avr_write_saves(fixup, site);
+  } else if (site->operand & SITE_RELOCATED) {
+    store16(fixup->bytes, opcode);
+    Fixup operand = fixup_after(fixup, site->new_size - 2);
+    avr_relocate(&operand);
   } else if (site->operand & SITE_RESTORES) {
     avr_write_restores(fixup, site);
   } else if (site->operand & SITE_FILLS_SLOT && short_form_reaches(fixup)) {
