@@ -5,6 +5,7 @@ static void after_load(Link *link) {
   link->target_state = NEW(link->arena, Riscv);
   riscv_merge_abi(link);
   riscv_add_got(link);
+  riscv_add_jump_table(link);
 }
 
 static uint32_t segment_type_for(uint32_t section_type) {
