@@ -132,6 +132,14 @@ char *arena_format(Arena *arena, const char *format, ...) {
   return text;
 }
 
+void arena_adopt(Arena *arena, Arena *other) {
+  ArenaBlock **end = &other->blocks;
+  while (*end) end = &(*end)->older;
+  *end = arena->blocks;
+  arena->blocks = other->blocks;
+  *other = (Arena){0};
+}
+
 void arena_release(Arena *arena) {
   for (ArenaBlock *block = arena->blocks, *older; block; block = older) {
     older = block->older;

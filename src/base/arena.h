@@ -35,4 +35,6 @@ void *arena_copy(Arena *arena, const void *memory, size_t size);
 char *arena_text(Arena *arena, const char *text, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vformat(Arena *arena, const char *format, va_list arguments);
+// Takes over the memory of another arena, which is left empty.
+void arena_adopt(Arena *arena, Arena *other);
 void arena_release(Arena *arena);

@@ -49,7 +49,13 @@ void diag_fatal(Diag *diag, const char *format, ...) {
 }
 
 void diag_warning(Diag *diag, const char *format, ...) {
-  if (diag->no_warnings) return;
+  if (diag->holder) {
+    va_list arguments;
+    va_start(arguments, format);
+    VEC_PUSH(diag->holder, diag->held, arena_vformat(diag->holder, format, arguments));
+    va_end(arguments);
+  }
+  if (diag->no_warnings || diag->holder) return;
   diag->warnings++;
   diag->errors += diag->fatal_warnings;
   if (diag->fatal_warnings) PRINT(diag, RED, "error (--fatal-warnings)", format);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/arena.h"
+#include "base/vec.h"
 
 typedef enum Color { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER } Color;
 
@@ -15,6 +15,8 @@ typedef struct Diag {
   unsigned errors, warnings;
   bool fatal_warnings, no_warnings;
   Color color;
+  Arena *holder; // if set, warnings are not printed but held
+  TextList held;
 } Diag;
 
 // Fails the link, but returns so that further errors are found.

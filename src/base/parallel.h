@@ -1,8 +1,9 @@
 // Independent tasks on several threads.
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
+
+#include "base/arena.h"
 
 // A task must not report, use the link's arena, or write to anything that another task uses.
 typedef void ParallelTask(void *context, size_t index);
@@ -13,3 +14,14 @@ size_t threads_for(uint64_t limit, size_t useful);
 // Runs the task once for each index below `count`, in no set order, and waits for all.
 // `threads` counts the caller's.
 void run_parallel(size_t threads, size_t count, ParallelTask *task, void *context);
+
+// One thread's own.
+typedef struct Worker {
+  Arena *arena;
+  void *state; // NULL at first
+} Worker;
+
+typedef void WorkerTask(void *context, size_t index, Worker *worker);
+
+// The same for tasks that need memory. What they allocate belongs to the arena afterwards.
+void run_workers(Arena *arena, size_t threads, size_t count, WorkerTask *task, void *context);

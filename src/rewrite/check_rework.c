@@ -8,6 +8,8 @@
 
 enum { TRACKED = 32 };
 
+typedef enum Version { ORIGINAL, REWORKED } Version;
+
 typedef struct Values {
   uint32_t old[TRACKED], new[TRACKED];
   bool is_reached;
@@ -22,10 +24,12 @@ typedef struct Checker {
   const Program *program;
   const Function *function;
   const Insn *originals;
-  Join **joins, cases;    // by instruction
-  uint32_t (*sources)[2]; // likewise: the values that the original reads
-  Rework *rework;         // once the answer is known
-  size_t open[TRACKED];   // 1 + the index of each register's latest renaming
+  Join **joins, cases;     // by instruction
+  uint32_t (*sources)[2];  // likewise: the values that the original reads
+  Operands (*operands)[2]; // likewise: the original's and the new ones
+  Arena *lasting;
+  Rework *rework;       // once the answer is known
+  size_t open[TRACKED]; // 1 + the index of each register's latest renaming
   bool is_settled, failed;
 } Checker;
 
@@ -43,11 +47,27 @@ static bool meet(Join *into, const Join *from) {
   return lost;
 }
 
+// From a table, so that the compiler can do the loops below in vectors.
+#define FOUR_BITS(n) 1U << (n), 2U << (n), 4U << (n), 8U << (n)
+static const uint32_t BIT[TRACKED] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
+                                      FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+
+static uint32_t holders_of(const uint32_t *values, uint32_t value) {
+  uint32_t set = 0;
+  for (unsigned reg = 0; reg < TRACKED; reg++) set |= -(uint32_t)(values[reg] == value) & BIT[reg];
+  return set;
+}
+
+static uint32_t differences(const uint32_t *a, const uint32_t *b) {
+  uint32_t set = 0;
+  for (unsigned reg = 0; reg < TRACKED; reg++) set |= -(uint32_t)(a[reg] != b[reg]) & BIT[reg];
+  return set;
+}
+
 static bool arrive(Join *into, const Values *now) {
   Join found = {.is_reached = true};
   for (unsigned reg = 0; reg < TRACKED; reg++)
-    for (uint32_t left = into->is_reached ? into->holders[reg] : UINT32_MAX; left; left &= left - 1)
-      if (now->new[__builtin_ctz(left)] == now->old[reg]) found.holders[reg] |= left & -left;
+    found.holders[reg] = holders_of(now->new, now->old[reg]);
   return meet(into, &found);
 }
 
@@ -66,10 +86,11 @@ static uint32_t value_in(const uint32_t *values, unsigned reg) {
 }
 
 // Sets the values that it reads, in a fixed order if theirs makes no difference.
-static bool execute(const Checker *checker, uint32_t *values, const Insn *insn, uint32_t read[2]) {
-  Operands operands;
+static bool execute(const Checker *checker, uint32_t *values, size_t at, Version version,
+                    uint32_t read[2]) {
+  const Insn *insn = (version == ORIGINAL ? checker->originals : checker->function->first) + at;
   if (insn->flags & INSN_DELETED) return false;
-  checker->program->rewriter->get_operands(checker->program, insn, &operands);
+  Operands operands = checker->operands[at][version];
   uint32_t first = value_in(values, operands.registers[1]),
            second = value_in(values, operands.registers[2]);
   read[0] = operands.commutes ? MIN(first, second) : first;
@@ -82,19 +103,18 @@ static bool execute(const Checker *checker, uint32_t *values, const Insn *insn, 
 // A debugger looks at a call while its callee runs, so what that overwrites holds nothing.
 static void record_values(Checker *checker, const Values *now, const Insn *insn,
                           Registers overwritten) {
-  for (unsigned reg = 0; checker->rework && reg < TRACKED; reg++) {
-    if (now->old[reg] == now->new[reg]) continue;
-    unsigned to = 0;
-    while (to < TRACKED && (now->new[to] != now->old[reg] || overwritten >> to & 1)) to++;
+  if (!checker->rework) return;
+  FOR_EACH_REGISTER (reg, differences(now->old, now->new)) {
+    uint32_t holders = holders_of(now->new, now->old[reg]) & ~(uint32_t)overwritten;
     Renaming renaming = {insn->offset, insn->offset + insn->size, (uint8_t)reg,
-                         to < TRACKED ? (uint8_t)to : NO_REGISTER};
+                         holders ? (uint8_t)__builtin_ctz(holders) : NO_REGISTER};
     Renaming *last =
         checker->open[reg] ? &checker->rework->renamings.items[checker->open[reg] - 1] : NULL;
     if (last && last->end == renaming.start && last->to == renaming.to) {
       last->end = renaming.end;
       continue;
     }
-    VEC_PUSH(checker->program->link->arena, checker->rework->renamings, renaming);
+    VEC_PUSH(checker->lasting, checker->rework->renamings, renaming);
     checker->open[reg] = checker->rework->renamings.count;
   }
 }
@@ -108,8 +128,7 @@ static void record_frame(const Checker *checker, const Insn *first, const Insn *
     if (insn->flags & INSN_FRAME_SLOT)
       shift.to = insn->flags & INSN_STORES ? insn->offset + insn->size : shift.end;
   }
-  if (has_moved && shift.to)
-    VEC_PUSH(checker->program->link->arena, checker->rework->rule_shifts, shift);
+  if (has_moved && shift.to) VEC_PUSH(checker->lasting, checker->rework->rule_shifts, shift);
 }
 
 static void run_window(Checker *checker, Values *now, size_t first, size_t end) {
@@ -118,12 +137,12 @@ static void run_window(Checker *checker, Values *now, size_t first, size_t end) 
   memcpy(ahead, now->old, sizeof ahead);
   size_t missing = 0;
   for (size_t at = first; at < end; at++)
-    missing += execute(checker, ahead, &checker->originals[at], checker->sources[at]);
+    missing += execute(checker, ahead, at, ORIGINAL, checker->sources[at]);
   for (size_t at = first; at < end; at++) {
     const Insn *insn = &insns[at];
     record_values(checker, now, insn, 0);
-    if (checker->rework) execute(checker, now->old, &checker->originals[at], read);
-    if (!execute(checker, now->new, insn, read)) continue;
+    if (checker->rework) execute(checker, now->old, at, ORIGINAL, read);
+    if (!execute(checker, now->new, at, REWORKED, read)) continue;
     missing--;
     checker->failed |= insn->origin < first || insn->origin >= end ||
                        memcmp(read, checker->sources[insn->origin], sizeof read) != 0;
@@ -184,14 +203,25 @@ static Join *join_at(Checker *checker, Arena *arena, const Insn *insn) {
   return *join;
 }
 
-bool check_rework(const Program *program, const Function *function, const Insn *originals) {
+bool check_rework(const Program *program, Arena *lasting, const Function *function,
+                  const Insn *originals) {
   Arena arena = {0};
   size_t count = (size_t)(function->last - function->first);
-  Checker checker = {program, function, originals, NEW_ARRAY(&arena, Join *, count),
-                     .sources = arena_alloc(&arena, count * sizeof *checker.sources)};
+  Checker checker = {program,
+                     function,
+                     originals,
+                     NEW_ARRAY(&arena, Join *, count),
+                     .sources = arena_alloc(&arena, count * sizeof *checker.sources),
+                     .operands = arena_alloc(&arena, count * sizeof *checker.operands),
+                     .lasting = lasting};
   Join at_entry = {.is_reached = true};
   for (unsigned reg = 0; reg < TRACKED; reg++) at_entry.holders[reg] = 1U << reg;
   FOR_EACH_INSN (insn, function) {
+    size_t at = (size_t)(insn - function->first);
+    if (originals[at].flags & INSN_RENAMABLE) {
+      program->rewriter->get_operands(program, &originals[at], &checker.operands[at][ORIGINAL]);
+      program->rewriter->get_operands(program, insn, &checker.operands[at][REWORKED]);
+    }
     if (is_local_jump(insn)) join_at(&checker, &arena, insn->target);
     if (insn->flags & INSN_ENTERED) join_at(&checker, &arena, insn);
     if (is_entry(insn)) meet(join_at(&checker, &arena, insn), &at_entry);
@@ -201,7 +231,9 @@ bool check_rework(const Program *program, const Function *function, const Insn *
     sweep(&checker);
   }
   if (!checker.failed) {
-    checker.rework = rework_of(program->link, function->code);
+    Section *section = function->code->section;
+    if (!section->rework) section->rework = NEW(lasting, Rework);
+    checker.rework = (Rework *)section->rework;
     sweep(&checker);
   }
   arena_release(&arena);

@@ -71,12 +71,8 @@ static Registers live_through_call(Solver *solver, const Insn *call, Registers a
 
 static Registers live_before(Solver *solver, const Insn *insn) {
   const Function *function = insn->function;
-  bool is_simple = insn->flow == FLOW_NEXT && insn + 1 < function->last && is_instruction(insn + 1);
-  if (is_simple)
-    return (insn[1].live & ~insn->writes) | insn->reads |
-           (insn->flags & INSN_CONDITIONAL ? insn[1].live : 0);
-
-  const Insn *next = next_to_run(insn);
+  bool has_neighbour = insn + 1 < function->last && is_instruction(insn + 1);
+  const Insn *next = !insn_continues(insn) ? NULL : has_neighbour ? insn + 1 : next_to_run(insn);
   Registers after = next             ? live_in(solver, insn, next)
                     : runs_off(insn) ? ALL_REGISTERS
                                      : 0,
@@ -108,13 +104,20 @@ static void solve_function(Solver *solver, Function *function) {
   for (bool changed = true; changed;) {
     changed = false;
     const Insn *looped = function->last; // from here on, a change may reach what was passed already
-    for (Insn *insn = function->last; insn > function->first;) {
+    Registers live = 0;
+    bool precedes_instruction = false;
+    for (Insn *insn = function->last, *first = function->first; insn > first;) {
       insn--;
-      if (insn->target && insn->target->function == function && insn->target <= insn)
+      bool is_simple = precedes_instruction && insn->flow == FLOW_NEXT;
+      if (!is_simple && insn->target && insn->target >= first && insn->target <= insn)
         looped = MIN(looped, insn->target);
-      Registers added = live_before(solver, insn) & ~insn->live;
-      if (insn->flags & INSN_ENTERED && (insn->live | added) & ~function->live_at_cases) {
-        function->live_at_cases |= insn->live | added;
+      if (!is_simple) live = live_before(solver, insn);
+      else live = (insn->flags & INSN_CONDITIONAL ? live : live & ~insn->writes) | insn->reads;
+      precedes_instruction = is_instruction(insn);
+      Registers added = live & ~insn->live;
+      live |= insn->live;
+      if (insn->flags & INSN_ENTERED && live & ~function->live_at_cases) {
+        function->live_at_cases |= live;
         changed = true;
       }
       if (!added) continue;

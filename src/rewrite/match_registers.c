@@ -16,22 +16,36 @@ typedef struct Variant {
 typedef struct Matcher {
   Program *program;
   Stream stream;
-  Webs **webs; // by function index; NULL if it keeps its registers
-  bool *taken; // by place in the stream
+  Webs **webs;          // by function index; NULL if it keeps its registers
+  bool *taken;          // by place in the stream
+  struct Place *places; // likewise
+  const FunctionList *functions;
   Renamer renamer;
   VEC(Variant) variants;
   VEC(uint32_t) matched;
 } Matcher;
 
-static Webs *webs_at(const Matcher *matcher, uint32_t at) {
-  return matcher->webs[matcher->stream.insns[at]->function->index];
-}
+typedef struct Place {
+  Webs *webs;
+  const Mention *mention; // NULL without operands
+} Place;
+
+static Webs *webs_at(const Matcher *matcher, uint32_t at) { return matcher->places[at].webs; }
 
 static const Mention *mention_at(const Matcher *matcher, uint32_t at) {
-  const Insn *insn = matcher->stream.insns[at];
-  const Webs *webs = insn ? webs_at(matcher, at) : NULL;
-  const Mention *mention = webs ? &webs->mentions.items[insn - insn->function->first] : NULL;
-  return mention && mention->has_operands ? mention : NULL;
+  return matcher->places[at].mention;
+}
+
+static void find_places(Matcher *matcher) {
+  const Stream *stream = &matcher->stream;
+  matcher->places = NEW_ARRAY(stream->arena, Place, stream->count);
+  for (uint32_t at = 1; at < stream->count; at++) {
+    const Function *function = stream->insns[at] ? stream->insns[at]->function : NULL;
+    Webs *webs = function ? matcher->webs[function->index] : NULL;
+    if (!webs) continue;
+    FOR_EACH_REF (const Mention *mention, webs->mentions)
+      matcher->places[at++] = (Place){webs, mention->has_operands ? mention : NULL};
+  }
 }
 
 static uint64_t key_without_registers(const Program *program, const Insn *insn) {
@@ -164,15 +178,22 @@ static void match(Matcher *matcher, Repeat *repeat) {
   FOR_EACH (uint32_t start, matcher->matched) take(matcher, start, repeat->length);
 }
 
-void match_registers(Program *program, const FunctionList *functions) {
+static void keep_webs(void *context, size_t index, Worker *worker) {
+  const Matcher *matcher = context;
+  Function *function = matcher->functions->items[index];
+  matcher->webs[function->index] =
+      copy_webs(worker->arena, find_webs(matcher->program, worker, function));
+}
 
+void match_registers(Program *program, const FunctionList *functions) {
   Arena arena = {0};
   Matcher matcher = {program, make_stream_of(program, &arena, key_without_registers),
-                     .renamer.arena = &arena};
+                     .functions = functions, .renamer.arena = &arena};
   matcher.webs = NEW_ARRAY(&arena, Webs *, matcher.stream.count);
   matcher.taken = NEW_ARRAY(&arena, bool, matcher.stream.count);
-  FOR_EACH (Function *function, *functions)
-    find_webs(program, &arena, function, matcher.webs[function->index] = NEW(&arena, Webs));
+  run_workers(&arena, threads_for_functions(program, functions), functions->count, keep_webs,
+              &matcher);
+  find_places(&matcher);
   measure_distances(&matcher);
   RepeatList queue = find_repeats(&matcher.stream);
   make_queue(&queue);

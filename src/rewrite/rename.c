@@ -245,14 +245,26 @@ void apply_webs(const Program *program, const Webs *webs) {
   FOR_EACH_INSN (insn, webs->function) rename_insn(program, webs, insn);
 }
 
+typedef struct Batch {
+  const Program *program;
+  const FunctionList *functions;
+  Webs **chosen;
+} Batch;
+
+static void choose_for_function(void *context, size_t index, Worker *worker) {
+  const Batch *batch = context;
+  Renamer renamer = {worker->arena,
+                     .webs = find_webs(batch->program, worker, batch->functions->items[index])};
+  choose_registers(&renamer);
+  batch->chosen[index] = copy_webs(worker->arena, renamer.webs);
+}
+
+// Instructions change only afterwards, since choosing looks at those that calls lead to.
 void rename_registers(Program *program, const FunctionList *functions) {
   Arena arena = {0};
-  Webs webs = {0};
-  Renamer renamer = {&arena, .webs = &webs};
-  FOR_EACH (Function *function, *functions) {
-    find_webs(program, &arena, function, &webs);
-    choose_registers(&renamer);
-    apply_webs(program, &webs);
-  }
+  Batch batch = {program, functions, NEW_ARRAY(&arena, Webs *, functions->count)};
+  run_workers(&arena, threads_for_functions(program, functions), functions->count,
+              choose_for_function, &batch);
+  for (size_t i = 0; i < functions->count; i++) apply_webs(program, batch.chosen[i]);
   arena_release(&arena);
 }

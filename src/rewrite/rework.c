@@ -30,11 +30,41 @@ static void mark_instructions(const Program *program, Function *function) {
   mark_saves(program, function);
 }
 
-static void settle(Program *program, Function *function, const Insn *originals) {
-  Link *link = program->link;
-  uint32_t flags = 0;
-  FOR_EACH_INSN (insn, function) flags |= insn->flags;
-  if (flags & INSN_REWORKED && !check_rework(program, function, originals)) {
+size_t threads_for_functions(const Program *program, const FunctionList *functions) {
+  enum { INSNS_FOR_A_THREAD = 1000 };
+  size_t count = 0;
+  FOR_EACH (const Function *function, *functions)
+    count += (size_t)(function->last - function->first);
+  return threads_for(program->link->options.threads, count / INSNS_FOR_A_THREAD);
+}
+
+typedef struct Checks {
+  const Program *program;
+  const FunctionList *functions;
+  const Insn **originals;
+  bool *has_failed;
+} Checks;
+
+static bool is_reworked(const Function *function) {
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_REWORKED) return true;
+  return false;
+}
+
+// The functions of a section add to one Rework, so the first one's task takes them all.
+static void check_section(void *context, size_t first, Worker *worker) {
+  const Checks *checks = context;
+  Function **functions = checks->functions->items;
+  const Code *code = functions[first]->code;
+  if (first && functions[first - 1]->code == code) return;
+  for (size_t i = first; i < checks->functions->count && functions[i]->code == code; i++)
+    checks->has_failed[i] =
+        is_reworked(functions[i]) &&
+        !check_rework(checks->program, worker->arena, functions[i], checks->originals[i]);
+}
+
+static void settle(Link *link, Function *function, const Insn *originals, bool has_failed) {
+  if (has_failed) {
     if (link->options.verify)
       diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
                  link_describe_place(link, function->code->section, function->start));
@@ -71,8 +101,11 @@ void rework_functions(Program *program) {
   if (renames && reorders) reorder_instructions(&functions);
   if (renames && pass_is_on(&program->link->options, PASS_OUTLINE))
     match_registers(program, &functions);
+  Checks checks = {program, &functions, originals.items, NEW_ARRAY(&arena, bool, functions.count)};
+  run_workers(program->link->arena, threads_for_functions(program, &functions), functions.count,
+              check_section, &checks);
   for (size_t i = 0; i < functions.count; i++)
-    settle(program, functions.items[i], originals.items[i]);
+    settle(program->link, functions.items[i], originals.items[i], checks.has_failed[i]);
   arena_release(&arena);
   FOR_EACH (Code *code, program->codes) {
     FOR_EACH_REF (Insn *insn, code->insns) insn->live = insn->function->live_at_cases = 0;

@@ -17,14 +17,21 @@ typedef struct Dictionary {
   VEC(Token) tokens;
 } Dictionary;
 
-static uint32_t *slot_of(const Dictionary *known, const Token *token) {
+static inline bool is_same(const Token *a, const Token *b) {
+  return !((a->key ^ b->key) | (a->referent.base != b->referent.base) |
+           (a->referent.offset ^ b->referent.offset) | (a->referent.addend != b->referent.addend) |
+           (a->type ^ b->type) | (a->group ^ b->group) | (a->variant ^ b->variant) |
+           (a->kind ^ b->kind));
+}
+
+static inline uint32_t *slot_of(const Dictionary *known, const Token *token) {
   const uint64_t ODD = 0x9e3779b97f4a7c15;
   uint64_t hash = (token->key + ((uint64_t)token->group << 40) + token->variant) * ODD;
   hash = (hash ^ hash >> 29 ^ (uintptr_t)token->referent.base) * ODD;
   hash = (hash + (token->referent.offset << 24) + (uint64_t)token->referent.addend) * ODD;
   for (uint64_t at = hash >> known->shift;; at = (at + 1) & UINT64_MAX >> known->shift) {
     uint32_t *slot = &known->slots[at];
-    if (!*slot || !memcmp(&known->tokens.items[*slot - 1], token, sizeof *token)) return slot;
+    if (!*slot || is_same(&known->tokens.items[*slot - 1], token)) return slot;
   }
 }
 
@@ -104,6 +111,7 @@ Stream make_stream_of(Program *program, Arena *arena,
                    .longest = MAX_LENGTH,
                    .key_of = key};
   Dictionary known = {.shift = (unsigned)__builtin_clzll(room + room / 4)};
+  VEC_RESERVE(arena, known.tokens, room / 2);
   known.slots = NEW_ARRAY(arena, uint32_t, (UINT64_MAX >> known.shift) + 1);
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)

@@ -25,7 +25,9 @@ static void find_live(Builder *builder) {
   const Function *function = builder->webs->function;
   for (bool changed = true; changed;) {
     changed = false;
+    const Insn *looped = function->last; // from here on, a change may reach what was passed already
     for (const Insn *insn = function->last; insn-- > function->first;) {
+      if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
       Mention *mention = mention_of(builder, insn);
       Registers live = live_after(builder, insn);
       live = mention->has_operands ? (live & ~insn->writes) | insn->reads
@@ -33,7 +35,7 @@ static void find_live(Builder *builder) {
                                          fixed_reads(builder->program, insn);
       live &= builder->renamable;
       if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
-      changed |= live != mention->live;
+      changed |= live != mention->live && (insn >= looped || insn->flags & INSN_ENTERED);
       mention->live = live;
     }
   }
@@ -210,7 +212,25 @@ static void make_lists(Builder *builder) {
       webs->mentioned_in.items[--all[webs->mentions.items[at].webs[i]].first_mention] = at;
 }
 
-void find_webs(const Program *program, Arena *arena, Function *function, Webs *webs) {
+Webs *copy_webs(Arena *arena, const Webs *webs) {
+  Webs *copy = NEW(arena, Webs);
+  const Web *end = &VEC_LAST(webs->webs);
+  *copy = (Webs){webs->function,
+                 {arena_copy(arena, webs->mentions.items, webs->mentions.count * sizeof(Mention)),
+                  .count = webs->mentions.count},
+                 {arena_copy(arena, webs->webs.items, webs->webs.count * sizeof(Web)),
+                  .count = webs->webs.count},
+                 .conflicts.items = arena_copy(arena, webs->conflicts.items,
+                                               end->first_conflict * sizeof(uint32_t)),
+                 .mentioned_in.items = arena_copy(arena, webs->mentioned_in.items,
+                                                  end->first_mention * sizeof(uint32_t))};
+  return copy;
+}
+
+Webs *find_webs(const Program *program, Worker *worker, Function *function) {
+  Arena *arena = worker->arena;
+  if (!worker->state) worker->state = NEW(arena, Webs);
+  Webs *webs = worker->state;
   Builder builder = {program, arena, webs, .renamable = program->rewriter->renamable};
   webs->function = function;
   webs->mentions.count = webs->webs.count = webs->parents.count = webs->joins.count = 0;
@@ -227,4 +247,5 @@ void find_webs(const Program *program, Arena *arena, Function *function, Webs *w
   number_webs(&builder);
   restrict_webs(&builder);
   make_lists(&builder);
+  return webs;
 }

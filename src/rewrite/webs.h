@@ -1,6 +1,7 @@
 // Splits a function's registers into webs: the writes that reach a common read, with their reads.
 #pragma once
 
+#include "base/parallel.h"
 #include "rewrite/passes.h"
 
 #define FOR_EACH_REGISTER(reg, set)                                                                \
@@ -49,10 +50,16 @@ void find_conventions(Program *program);
 Registers fixed_reads(const Program *program, const Insn *insn);
 Registers fixed_writes(const Program *program, const Insn *insn);
 
-void mark_saves(const Program *program, Function *function);                          // saves.c
-void find_webs(const Program *program, Arena *arena, Function *function, Webs *webs); // webs.c
-void rename_registers(Program *program, const FunctionList *functions);               // rename.c
-void match_registers(Program *program, const FunctionList *functions); // match_registers.c
-void reorder_instructions(const FunctionList *functions);              // reorder.c
+void mark_saves(const Program *program, Function *function); // saves.c
+// How many threads these passes should use.
+size_t threads_for_functions(const Program *program, const FunctionList *functions); // rework.c
+// Finds them in the worker's own Webs, which its next use overwrites.
+Webs *find_webs(const Program *program, Worker *worker, Function *function); // webs.c
+// A copy with only the lists that renaming reads.
+Webs *copy_webs(Arena *arena, const Webs *webs);                        // webs.c
+void rename_registers(Program *program, const FunctionList *functions); // rename.c
+void match_registers(Program *program, const FunctionList *functions);  // match_registers.c
+void reorder_instructions(const FunctionList *functions);               // reorder.c
 // check_rework.c. Whether the function still computes the same. If so, adds to its Rework.
-bool check_rework(const Program *program, const Function *function, const Insn *originals);
+bool check_rework(const Program *program, Arena *lasting, const Function *function,
+                  const Insn *originals);

@@ -58,3 +58,23 @@ def test_stats_add_up(rv32):
     assert {"load", "rewrite", "lay out", "write"} <= set(rows) and min(total) > 0
     for column, figure in enumerate(total):
         assert abs(sum(row[column] for row in rows.values()) - figure) < 0.05 * len(rows)
+
+
+@on("rv32", "m4")
+def test_rewriting_gives_one_image_on_any_number_of_threads(project):
+    main = project.c("""
+        #include <math.h>
+        #include <stdio.h>
+        int main(void) { double x; sscanf("2", "%lf", &x); printf("%.3f\\n", pow(x, 0.5)); }""")
+    first, *others = [project.link(main, f"-lm -Wl,--gc-sections,-Oz,--threads={n}")
+                      for n in (1, 2, 7)]
+    assert all(other.path.read_bytes() == first.path.read_bytes() for other in others)
+    assert others[-1].run() == "1.414\n"
+
+
+def test_warnings_keep_their_order_on_threads(rv32):
+    units = [described_unit(rv32, number, labels=1500) for number in range(1, 7)]
+    warned = rv32.ld(units, "-Os --threads=4", script=SCRIPT).stderr.splitlines()
+    assert len(warned) == len(units)
+    assert all(f"{unit.name}: .debug_info cannot be read" in line
+               for unit, line in zip(units, warned))
