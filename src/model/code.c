@@ -8,15 +8,28 @@ Code *code_of(const Program *program, const Section *section) {
                                                              : NULL;
 }
 
+// Instructions are spread evenly, so the search widens from a guess.
 Insn *code_insn_at(const Code *code, uint64_t offset) {
-  size_t low = 0, high = code->insns.count;
-  while (low < high) {
+  Insn *insns = code->insns.items;
+  size_t count = code->insns.count;
+  if (!count || offset < insns->offset) return NULL;
+  if (offset - insns->offset < insns->size) return insns;
+  uint64_t size = MAX(code->section->size, 1);
+  size_t low = MIN(MIN(offset, size) * count / size, count - 1), high = low + 1;
+  for (size_t step = 1; insns[low].offset > offset; step *= 2) {
+    high = low;
+    low -= MIN(low, step);
+  }
+  for (size_t step = 1; high < count && insns[high].offset <= offset; step *= 2) {
+    low = high;
+    high = MIN(high + step, count);
+  }
+  while (high - low > 1) {
     size_t middle = (low + high) / 2;
-    if (code->insns.items[middle].offset <= offset) low = middle + 1;
+    if (insns[middle].offset <= offset) low = middle;
     else high = middle;
   }
-  Insn *insn = low ? &code->insns.items[low - 1] : NULL;
-  return insn && offset - insn->offset < insn->size ? insn : NULL;
+  return offset - insns[low].offset < insns[low].size ? &insns[low] : NULL;
 }
 
 Symbol *section_symbol(Link *link, Section *section) {
