@@ -99,6 +99,7 @@ typedef struct Function {
   uint32_t index;         // among all functions
   Registers live_at_return, live_at_cases;
   Registers arguments;         // what it computes with before it writes
+  Registers unread;            // neither it nor what it calls reads the caller's value
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls
   Registers own_registers;     // those among which its values may move
   Registers frame_pointer;     // if it has one

@@ -36,6 +36,7 @@ typedef struct Rewriter {
   // The calling convention is trusted only for calls whose target is unknown.
   Registers arguments;  // what such a callee may read
   Registers kept;       // always live at a return: callee-saved and reserved registers, results
+  Registers unpassed;   // no indirect transfer passes these, unless it reads them itself
   const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
   uint8_t link_count;
   uint8_t code_alignment;     // the least that code needs, unless `decode` raises Code.alignment

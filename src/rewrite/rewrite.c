@@ -94,6 +94,7 @@ void rewrite_code(Program *program) {
   if (shares_code(options)) share_code(program);
   improve(program, true);
   estimate_layout(program);
+  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) adjoin_jumps(program);
   FOR_EACH (Code *code, program->codes)
     if (code_is_decoded(code)) emit(program, code);
   if (program->rewriter->finish) program->rewriter->finish(program);
