@@ -25,6 +25,8 @@ typedef struct Operands {
   uint8_t registers[3]; // the result and two sources, or NO_REGISTER
   bool is_move;         // of the first source, with no other effect
   bool commutes;
+  bool is_tied;       // one field names both the result and the first source
+  Registers unfit;    // what its fields cannot hold
   bool is_stack_slot; // it loads its result or stores its second source there, whole
   int32_t slot;       // from the stack pointer
   uint8_t saving;     // of the short form; zero if the registers make no difference

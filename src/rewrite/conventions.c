@@ -22,11 +22,12 @@ static Accesses find_accesses(const Program *program, const Function *function) 
     bool is_known = rewriter->get_operands(program, insn, &operands);
     Registers stored =
         is_known && insn->flags & INSN_STORES ? register_bit(operands.registers[2]) : 0;
+    if (insn->stack_change < 0) stored = insn->reads; // a push
     Registers loaded = insn->flags & INSN_LOADS ? insn->writes : 0;
     found.stored |= stored;
     found.loaded |= loaded;
-    found.saved |= operands.is_stack_slot ? stored : 0;
-    found.restored |= operands.is_stack_slot ? loaded : 0;
+    found.saved |= operands.is_stack_slot || insn->stack_change ? stored : 0;
+    found.restored |= operands.is_stack_slot || insn->stack_change ? loaded : 0;
     found.used |= insn->reads & ~stored;
     found.changed |= insn->writes & ~loaded;
   }
@@ -72,9 +73,10 @@ void find_conventions(Program *program) {
     changed = false;
     FOR_EACH (Code *code, program->codes)
       FOR_EACH_REF (const Insn *insn, code->insns)
-        changed |=
-            inherit(insn->function, insn->target) |
-            inherit(insn->function, insn + 1 == insn->function->last ? next_to_run(insn) : NULL);
+        {
+ changed |= inherit(insn->function, insn->target);
+ if (insn + 1 == insn->function->last) changed |= inherit(insn->function, next_to_run(insn));
+}
   }
 }
 

@@ -12,8 +12,9 @@ static const char TABLE_NAME[] = ".riscv.jvt", BASE_NAME[] = "__jvt_base$";
 void riscv_add_jump_table(Link *link) {
   Symbol *base = symbol_find(link, BASE_NAME);
   if (!base || symbol_is_defined(base)) return;
-  base->state = SYMBOL_DEFINED;
-  base->section = riscv_of(link)->jump_table =
+  base->state = SYMBOL_DEFINED; // as zero, while there is no table
+ if (!link->options.zcmt) return;
+ base->section = riscv_of(link)->jump_table =
       link_add_section(link, TABLE_NAME, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, TABLE_ALIGNMENT);
 }
 
@@ -152,7 +153,10 @@ void riscv_use_table_jumps(Program *program) {
            size = (first + (uint32_t)entries.count) * word - left_out;
   int64_t gain = -(int64_t)size;
   FOR_EACH (const Entry *entry, entries) gain += entry->gain;
-  if (gain <= 0) return;
+  if (gain <= 0) {
+ symbol_find(link, BASE_NAME)->section = NULL;
+ return;
+}
   Section *table = riscv_of(link)->jump_table;
   table->new_size = table->size = size;
   table->data = arena_alloc(link->arena, size);
