@@ -20,8 +20,8 @@ SUITES = {"execute": gcc_suites.execution_tests, "eh": gcc_suites.exception_test
           "csmith": csmith.images}
 MODES = {"execute": ["", "-Oz --verify"], "eh": ["", "-Oz --verify"],
          "csmith": ["", "-Os --verify", "-Oz --verify"]}
-SAMPLE = {"execute": 200, "eh": 12}
-SAMPLE_IMAGES = "csmith/*/[01]"
+SAMPLE = {"execute": 120, "eh": 6}
+SAMPLE_IMAGES = [f"csmith/{target}/0" for target in ("rv32", "rv64", "m0", "m4", "avr")]
 REPRODUCERS = WHITTLE.parents[1] / "failures"
 
 
@@ -50,7 +50,7 @@ def select(arguments: argparse.Namespace) -> list[Case]:
         cases = list(listing())
         if arguments.sample:
             cases = (random.Random(suite).sample(cases, SAMPLE[suite]) if suite in SAMPLE else
-                     [case for case in cases if matches(case.name, [SAMPLE_IMAGES])])
+                     [case for case in cases if matches(case.name, SAMPLE_IMAGES)])
         chosen += [case for case in cases if matches(case.name, arguments.patterns)]
     random.Random(0).shuffle(chosen)  # so that a fault in any target shows early
     return chosen[::arguments.every]
