@@ -66,7 +66,9 @@ static Registers live_through_call(Solver *solver, const Insn *call, Registers a
   const SharedCode *shared = callee->code->shared;
   if (shared && !shared->ends_in_call && !shared->is_private)
     return after | solver->nodes[callee->index].body_reads;
-  return call->target->live;
+  // What only passes through the callee is live for the callers that need it, not for all.
+  return call->target->live & (after | solver->program->rewriter->kept |
+                               solver->program->private_arguments | ~callee->unread);
 }
 
 static Registers live_before(Solver *solver, const Insn *insn) {
