@@ -8,8 +8,7 @@ static bool is_self_contained(const Function *function) {
   if (function->frozen || function->first == function->last) return false;
   FOR_EACH_INSN (insn, function) {
     const Insn *next = next_to_run(insn);
-    if (insn->flow == FLOW_DATA || runs_off(insn) || (next && next->function != function))
-      return false;
+    if (runs_off(insn) || (next && next->function != function)) return false;
   }
   return true;
 }
@@ -25,6 +24,9 @@ static void mark_instructions(const Program *program, Function *function) {
         !rewriter->get_operands(program, insn, &operands))
       continue;
     insn->flags |= INSN_RENAMABLE;
+    // Flags that nothing reads are no reason to stay in place.
+    if (insn->flow == FLOW_NEXT && !(insn->writes & rewriter->flags & insn[1].live))
+      insn->writes &= ~rewriter->flags;
     if (insn->flow == FLOW_NEXT && !(insn->writes & ~plain)) insn->flags |= INSN_MOVABLE;
   }
   mark_saves(program, function);

@@ -113,7 +113,8 @@ static void visit_operands(Builder *builder, Mention *mention, Registers after) 
   const uint8_t *registers = mention->operands.registers;
   for (int i = 1; i < 3; i++) mention->webs[i] = node_of(builder, registers[i]);
   if (register_bit(registers[0]) & builder->renamable) {
-    builder->current[registers[0]] = add_node(builder, registers[0]);
+    if (!mention->operands.is_tied)
+      builder->current[registers[0]] = add_node(builder, registers[0]);
     after &= ~(register_bit(registers[0]) |
                (mention->operands.is_move ? register_bit(registers[1]) : 0));
     FOR_EACH_REGISTER (reg, after)
@@ -162,7 +163,10 @@ static void number_webs(Builder *builder) {
   }
   VEC_PUSH(builder->arena, webs->webs, (Web){0});
   FOR_EACH_REF (Mention *mention, webs->mentions)
-    for (int i = 0; i < 3; i++) mention->webs[i] = webs->numbers.items[mention->webs[i]];
+    for (int i = 0; i < 3; i++) {
+      mention->webs[i] = webs->numbers.items[mention->webs[i]];
+      webs->webs.items[mention->webs[i]].allowed &= ~mention->operands.unfit;
+    }
 }
 
 // Leaves the pairs of webs that may both be renamed.
