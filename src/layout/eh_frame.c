@@ -71,8 +71,9 @@ static bool is_placed(const Section *section) { return section->live && section-
 static bool fde_is_needed(const FrameRecord *record) {
   const Section *code = record->start.section;
   if (record->kind != FRAME_FDE) return false;
-  return !code ||
-         (code->live && !code->replacement && !range_is_deleted(record->start, record->length));
+  // A partial link leaves the FDE of a dropped duplicate with no address.
+  if (!code) return record->start.offset != 0;
+  return code->live && !code->replacement && !range_is_deleted(record->start, record->length);
 }
 
 // Two CIEs are the same if they have one output section, the same bytes and the same targets.

@@ -130,3 +130,13 @@ def test_emitted_relocations_are_gnu_lds(project):
 def test_collection_leaves_constructors_to_the_final_link(rv32):
     code = rv32.c("int x; __attribute__((constructor)) static void set(void) { x = 1; }")
     assert "set" in rv32.ld(code, "-r --gc-sections -u x")
+
+
+@pytest.mark.parametrize("gnu", [False, True])
+def test_the_unwind_entry_of_a_dropped_duplicate_goes_in_the_final_link(rv32, gnu):
+    shared = """.section .text.f, "axG", %progbits, f, comdat; .weak f
+                f: .cfi_startproc; .word 0; .cfi_endproc"""
+    copies = [rv32.asm(shared, name=name) for name in "ab"]
+    joined = rv32.ld(copies, "-r", gnu=gnu).path
+    sizes = [rv32.ld(inputs, "-e f").sections[".eh_frame"].size for inputs in (joined, copies)]
+    assert sizes[0] == sizes[1]
