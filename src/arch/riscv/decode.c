@@ -314,7 +314,7 @@ static bool decode_one(Decoder *decoder, Insn *insn) {
   if (!take_reloc(decoder, insn, &reloc)) return false;
   if (reloc && reloc->type == R_RISCV_ALIGN) return decode_padding(decoder, insn, reloc);
   peek(decoder, insn->offset, &insn->size);
-  if (!take_reloc(decoder, insn, &reloc) || (insn->size == 2 && !decoder->code->variant))
+  if (!take_reloc(decoder, insn, &reloc) || (insn->size == 2 && word && !decoder->code->variant))
     return false;
   insn->cost = insn->near_cost = (uint8_t)insn->size;
   if (reloc) insn->ref = *reloc;

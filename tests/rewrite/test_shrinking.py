@@ -1,0 +1,100 @@
+"""What -Os does on RISC-V, apart from folding."""
+import pytest
+from rewrite.bare import asm, bodies, c, calls, check, link, script, size
+
+
+def test_adds_no_shared_code(rv32):
+    assert not bodies(check(rv32, calls(rv32), options="-Os"))
+
+
+def test_dead_functions_go_from_a_section_that_holds_several(rv32):
+    code = c(rv32, """
+        unsigned dead(unsigned x) { WORK(x); return x; }
+        unsigned f(unsigned x) { return x * x + 1; }""", "-fno-function-sections")
+    inputs = [calls(rv32, "f"), code]
+    assert "dead" not in check(rv32, inputs, options="-Os")
+    assert "dead" in link(rv32, inputs, "-Os --no-remove-dead-code")
+
+
+def test_padding_for_speed_goes(rv32):
+    code = c(rv32, """
+        OPAQUE unsigned f(unsigned x) { return x * x + 1; }
+        OPAQUE unsigned g(unsigned x) { return x * x + 2; }""",
+             "-O2 -falign-functions=64 -fno-function-sections")
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os")
+    assert image["g"] == image["f"] + size(image, "f")
+
+
+def test_a_callee_moves_within_reach_of_the_short_call(rv32):
+    code = asm(rv32, """
+        function filler; ret; end
+        function callee; xori a0, a0, 99; addi a0, a0, 1; ret; end
+        function large; .rept 1100; xori a0, a0, 77; .endr; ret; end
+        function f; enter; .rept 8; call callee; .endr; leave; end""")
+    inputs = [code, calls(rv32, "f"), "-u large -u filler"]
+    assert check(rv32, inputs, options="-Os").mnemonics("f").count("c.jal") == 8
+    assert "c.jal" not in link(rv32, inputs, "-Os --no-order-functions").mnemonics("f")
+
+
+BUSY_DATA = """
+    unsigned first = 1, large[2000] = {1}, busy = 5, larger[3000] = {2};
+    unsigned f(unsigned x) { return busy += x; }
+    unsigned h(unsigned x) { return busy ^= x; }
+    unsigned i(unsigned x) { return busy -= x; }
+    unsigned g(unsigned x) { return busy *= x + first + large[x & 7] + larger[x & 7]; }"""
+
+
+def test_busy_data_comes_within_reach_of_gp(rv32):
+    inputs = [calls(rv32, *"fghi"), c(rv32, BUSY_DATA, "-msmall-data-limit=0 -fno-toplevel-reorder")]
+    assert "lui" in link(rv32, inputs).mnemonics("f")
+    assert "lui" not in check(rv32, inputs, options="-Os").mnemonics("f")
+
+
+@pytest.mark.parametrize("use", ["lw a1, -2048(gp)", ".word 11"])
+def test_gp_stays_where_a_use_is_not_the_linkers_own(rv32, use):
+    inputs = [calls(rv32, "f", "g"), c(rv32, BUSY_DATA, "-msmall-data-limit=0"),
+              asm(rv32, f"function other; {use}; ret; end"), "-u other"]
+    image = link(rv32, inputs, "-Os", layout=script(data="mark = .;"))
+    assert image["__global_pointer$"] == image["mark"] + 0x800
+
+
+def test_a_branch_is_compressed_once_its_distance_is_known(rv32):
+    code = asm(rv32, """
+        function f; enter; beqz a0, 1f; .rept 40; call plain_a; .endr; 1: leave; end""")
+    assert "c.beqz" in check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f")
+
+
+def test_a_function_no_larger_than_its_call_is_inlined(rv32):
+    code = asm(rv32, """
+        function f; enter; call tiny; call empty; leave; end
+        function tiny; addi a0, a0, 7; ret; end
+        function empty; ret; end""")
+    assert not [name for name in check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f")
+                if "jal" in name]
+
+
+def test_values_move_to_registers_with_short_encodings(rv32):
+    code = asm(rv32, "function f; li t1, 9; mv t2, a0; xor t2, t2, t1; mv a0, t2; li a1, 0; ret; end")
+    assert check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f") == [
+        "c.li", "c.xor", "c.li", "c.jr"]
+
+
+def test_renamed_code_does_not_use_gp_without_relaxation(rv32):
+    code = asm(rv32, """
+        function f; lui t1, %hi(x); lw t2, %lo(x)(t1); xor a0, a0, t2; li a1, 0; ret; end
+        .section .sdata; x: .word 5""")
+    image = check(rv32, calls(rv32, "f"), code, options="-Os --no-relax")
+    assert [insn.operands[-4:] for insn in image.disassemble("f")].count("(gp)") == 0
+    assert "c.xor" in image.mnemonics("f")
+
+
+def test_a_frame_pointer_stays_in_its_register(rv32):
+    code = c(rv32, """
+        unsigned plain_a(unsigned);
+        unsigned f(unsigned x) {
+          unsigned a = plain_a(x), b = plain_a(a), c = plain_a(b);
+          return (a ^ c) & (b | x);
+        }""", "-fno-omit-frame-pointer")
+    image = check(rv32, calls(rv32, "f"), code, options="-Os")
+    assert [insn.mnemonic for insn in image.disassemble("f") if insn.operands.startswith("s0,")
+            ] == ["c.swsp", "c.addi4spn", "c.lwsp"]
