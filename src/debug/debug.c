@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "debug/follow.h"
+#include "model/tasks.h"
 
 void debug_before_gc(Link *link) {
   if (!pass_is_on(&link->options, PASS_OUTLINE) && !pass_is_on(&link->options, PASS_MERGE_TAILS))
@@ -62,23 +63,36 @@ static bool follow_changed(Link *link, Section *section, CompileUnit *unit) {
   return true;
 }
 
-static void follow_file(Link *link, const InputFile *file, bool is_low) {
-  FileState state = survey(link, file);
-  if (!state.has_debug_sections) return;
-  bool is_changed = state.has_changed_code || state.has_renamings;
-  DeadCode dead = is_changed ? dead_code_of(link, file) : (DeadCode){0};
-  CompileUnit unit = is_changed ? compile_units_open(link, file) : (CompileUnit){0};
-  unit.has_renamings = state.has_renamings;
-  // GDB would set breakpoints on lines at the marker, and those addresses wrap around to live code.
-  bool lines_change = is_changed || (is_low && state.has_dropped_code);
+typedef struct FileWork {
+  const InputFile *file;
+  FileState state;
+} FileWork;
+
+typedef VEC(FileWork) WorkList;
+
+static bool has_lines(const Section *section) {
+  return text_equal(section->name, ".debug_line") || text_equal(section->name, ".stab");
+}
+
+// A file is two tasks, since one file may hold most of the program: its lines, and all else.
+static void follow_file(Link *link, void *context, size_t task) {
+  const WorkList *list = context;
+  const FileWork *work = &list->items[task % list->count];
+  const InputFile *file = work->file;
+  bool for_lines = task >= list->count;
+  bool is_changed = work->state.has_changed_code || work->state.has_renamings;
+  if (!is_changed && !for_lines) return;
+  DeadCode dead = is_changed && for_lines ? dead_code_of(link, file) : (DeadCode){0};
+  CompileUnit unit = for_lines ? (CompileUnit){0} : compile_units_open(link, file);
+  unit.has_renamings = work->state.has_renamings;
   for (uint32_t i = 0; i < file->section_count; i++) {
     Section *section = file->sections[i];
-    if (!is_written_debug(section)) continue;
+    if (!is_written_debug(section) || has_lines(section) != for_lines) continue;
     bool is_readable = true;
-    if (text_equal(section->name, ".stab")) is_readable = follow_stabs(link, section, &dead);
-    else if (text_equal(section->name, ".debug_line"))
-      is_readable = !lines_change || follow_lines(link, section, &dead);
-    else if (is_changed) is_readable = follow_changed(link, section, &unit);
+    if (!for_lines) is_readable = follow_changed(link, section, &unit);
+    else if (text_equal(section->name, ".stab")) is_readable = follow_stabs(link, section, &dead);
+    else if (is_changed || work->state.has_dropped_code)
+      is_readable = follow_lines(link, section, &dead);
     if (!is_readable && is_changed)
       diag_warning(link->diag, "%s: %s cannot be read, so it does not follow the changed code",
                    file->name, section->name);
@@ -88,8 +102,21 @@ static void follow_file(Link *link, const InputFile *file, bool is_low) {
 }
 
 void debug_follow_edits(Link *link) {
+  enum { BYTES_FOR_A_THREAD = 256 << 10 }; // of objects
   bool is_low = uses_low_memory(link);
-  FOR_EACH (const InputFile *file, link->files) follow_file(link, file, is_low);
+  WorkList list = {0};
+  size_t bytes = 0;
+  FOR_EACH (const InputFile *file, link->files) {
+    FileState state = survey(link, file);
+    if (!state.has_debug_sections) continue;
+    // GDB would set breakpoints on lines at the marker, and those addresses wrap around to live
+    // code.
+    state.has_dropped_code &= is_low;
+    VEC_PUSH(link->arena, list, (FileWork){file, state});
+    if (state.has_changed_code || state.has_renamings || state.has_dropped_code)
+      bytes += file->elf.bytes.size;
+  }
+  link_run_tasks(link, bytes / BYTES_FOR_A_THREAD, 2 * list.count, follow_file, &list);
   if (!link->shared_code.count) return;
   FOR_EACH (Section *section, link->sections)
     if (section->file == link->internal && is_written_debug(section) &&
