@@ -73,10 +73,21 @@ static void put_row(LineWriter *writer, const LineRow *row, uint64_t address) {
   writer->has_started = true;
 }
 
+// Code may run on into the tail that holds its last lines. Those then describe the tail's start.
+static uint64_t sequence_end(const Link *link, InputPlace place) {
+  uint64_t end = moved_end(place, INSIDE_TO_START);
+  const Edit *last = place.section && place.offset
+                         ? section_edit_at(code_home(place.section), place.offset - 1)
+                         : NULL;
+  const Section *next =
+      last && last->reloc.symbol && !last->new_size ? last->reloc.symbol->section : NULL;
+  return shared_code_of(link, next) && next->address == end ? end + 2 : end;
+}
+
 static Bytes encode_sequence(Link *link, const LineProgram *program, const Rows *rows,
                              const DeadCode *dead) {
   LineWriter writer = {{.arena = link->arena}, program, lines_first_state(&program->header), false};
-  uint64_t end = moved_end(VEC_LAST(*rows).place, INSIDE_TO_START);
+  uint64_t end = sequence_end(link, VEC_LAST(*rows).place);
   FOR_EACH_REF (const LineRow *row, *rows) {
     if (row->ends_sequence || is_dead_code(dead, row->place)) continue;
     // A row at the very end would describe whatever comes next.
