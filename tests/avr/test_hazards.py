@@ -1,4 +1,5 @@
 """AVR code that -Oz must not break."""
+import re
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,76 @@ def test_functions_fold_unless_their_addresses_can_be_compared(uno):
     image = uno.link(uno.asm(source), "-Wl,-Os")
     assert image["called0"] == image["called1"]
     assert len({image[name] for name in names[2:]}) == 4
+
+
+def test_the_survivor_of_a_fold_takes_the_larger_alignment(uno):
+    source = (function("first", "rcall a; rcall b; ret") + function("a", MIX + "; ret")
+              + '.section .text.b, "ax"\n.balign 64\n' + function("b", MIX + "; ret"))
+    assert uno.ld(uno.asm(source), "-Os --no-remove-padding")["b"] % 64 == 0
+
+
+def test_merged_strings_are_reached_from_before_and_past_their_ends(uno):
+    def unit(name, text):
+        return uno.asm(f'.section .rodata.str1.1, "aMS", @progbits, 1\ntext: .asciz "{text}"\n'
+                       f".data\n.global {name}\n{name}: .word text - 1, text + {len(text) + 1}")
+
+    image = uno.ld(unit("long", "flash"), unit("short", "ash"), "-Oz")
+    before, past = (image.word(image["short"] + at, 2) for at in (0, 2))
+    assert image.string(0x800000 + before + 1) == "ash" and past - before == 5
+
+
+ACCESSES = "lds r24, 0x100; lds r25, 0x101; lds r22, 0x102"
+
+
+@pytest.mark.parametrize("source", [
+    function("f", ACCESSES + "; ret") + function("g", "ldi r30, 1; rcall f; lpm; ret"),
+    function("f", ACCESSES + "; reti"),
+    function("f", ACCESSES + "; ret") + function("g", "rcall f; reti"),
+    function("f", ACCESSES) + function("g", "lpm; ret", ".text.f")],
+    ids="kept-by-caller handler below-handler runs-on".split())
+def test_a_register_that_the_convention_calls_dead_may_be_live(uno, source):
+    assert rewritten(uno, source).mnemonics("f")[:3] == ["lds"] * 3
+
+
+def test_code_that_runs_off_its_section_keeps_its_successor(uno):
+    source = users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; rjmp next")
+    image = rewritten(uno, source + function("start", MIX) + function("next", "inc r2; ret"))
+    assert image["next"] == image["start"] + image.symbols["start"].size
+
+
+def test_an_entry_in_the_middle_of_a_sequence_stays_an_entry(uno):
+    source = users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; ret") + function("g", "rjmp f0 + 8")
+    image = rewritten(uno, source)
+    entry = destination(image, image["g"])
+    assert [insn.mnemonic for insn in image.disassemble("f0") if insn.address == entry] == ["swap"]
+
+
+@on("uno", "mega")
+def test_the_stack_grows_by_no_more_than_the_printed_bound(project):
+    main = project.c("""
+        #include <avr/io.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        extern char __heap_start;
+        volatile long a = 5, b = 3;
+        __attribute__((noinline)) long dig(char n) {
+          char text[20];
+          a += b * 7, b ^= a;
+          long below = n ? dig(n - 1) : snprintf(text, sizeof text, "%ld", strtol("77", 0, 8));
+          a += b * 7, b ^= a;
+          return below + a;
+        }
+        int main(void) {
+          char *low = &__heap_start;
+          for (volatile char *at = low; at < (char *)SP - 8; at++) *at = 0xa5;
+          dig(9);
+          while (*low == (char)0xa5) low++;
+          printf("%d", RAMEND - (int)low);
+        }
+    """)
+    shared = project.link(main, "-Wl,-Oz,--print-size-savings")
+    bound = int(re.search(r"Added stack: at most (\d+) bytes", shared.stdout)[1])
+    assert 300 < int(shared.run()) <= int(project.link(main, "-mrelax").run()) + bound
 
 
 def test_a_skipped_call_of_an_empty_function_still_has_something_to_skip(uno):

@@ -140,3 +140,8 @@ def test_a_wrapped_jump_that_shrinking_lengthens_stays_long(uno):
     image = relaxed(uno, source, "--pmem-wrap-around=16k")
     assert image["g"] < 16384 - 4094 < image["g"] + 2000
     assert image.mnemonics("f") == ["jmp"] and destination(image, 0) == image["g"]
+
+
+def test_a_jump_that_reaches_only_once_it_is_short_is_shortened(uno):
+    image = relaxed(uno, "start: jmp far\n .space 4094\n far: ret")
+    assert destination(image, image["start"]) == image["far"] == image["start"] + 4096

@@ -72,10 +72,38 @@ def test_a_repeated_sequence_becomes_a_call(project):
     assert [destination(image, image["f1"] + 2)] == [image[n] for n in bodies(image, "outline")]
 
 
-def test_a_repeated_end_becomes_a_jump(uno):
-    image = rewritten(uno, users(f"ldi r24, {{n}}; {MIX}; pop r28; ret"))
-    assert sum(image.symbols[f"f{n}"].size for n in range(3)) <= 4 + 4 + 18
-    assert image.flash_size <= 4 * 3 + 16
+def test_a_repeated_end_becomes_a_jump_or_follows_at_once(uno):
+    image = rewritten(uno, users(f"ldi r24, {{n}}; {MIX}; ret", 4))
+    assert sorted(image.symbols[f"f{n}"].size for n in range(4)) == [2, 4, 4, 4]
+
+
+def test_a_function_runs_on_into_its_callee_unless_it_would_lose_its_address(uno):
+    source = (function("first", "ret") + function("g", MIX + "; ret") + function("h", "dec r2; ret")
+              + function("f", "inc r24; jmp g") + function("thunk", "jmp h"))
+    image = uno.ld(uno.asm(source), "-Os")
+    assert image["g"] == image["f"] + 2 and image.symbols["thunk"].size == 2
+
+
+def test_a_skipped_jump_to_the_next_function_stays(uno):
+    source = function("f", "inc r24; sbrc r24, 0; rjmp g") + function("g", "dec r24; ret")
+    assert uno.ld(uno.asm(source), "-Os").mnemonics("f") == ["inc", "sbrc", "rjmp"]
+
+
+def test_a_call_to_a_body_and_a_return_become_a_jump(uno):
+    source = users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; ret") + function("g", f"{MIX}; ret")
+    assert rewritten(uno, source).mnemonics("g") == ["rjmp"]
+
+
+def test_paths_that_end_alike_are_joined(uno):
+    source = function("f", f"brcs 1f; inc r2; {MIX}; rjmp 2f; 1: dec r2; {MIX}; 2: pop r2; ret")
+    assert rewritten(uno, source).mnemonics("f").count("swap") == 1
+
+
+def test_a_far_branch_goes_by_way_of_a_near_jump(uno):
+    far = "".join(f"ldi r20, {n};" for n in range(70))
+    source = function("f", f"brne 1f; rjmp 3f; 1: cpi r24, 1; brcs 2f; rjmp 3f; 2: {far} 3: ret")
+    image = rewritten(uno, source)
+    assert image.mnemonics("f")[:4] == ["breq", "cpi", "brcs", "rjmp"]
 
 
 def test_os_implies_relaxation_and_adds_no_instruction(uno):
@@ -103,11 +131,33 @@ def test_prologues_are_shared_when_z_is_free(project):
     assert destination(image, image["f0"] + 8) == image["__prologue_saves__"] + 2 * 10
 
 
+@on("uno", "mega")
+def test_compiled_epilogues_are_shared(project):
+    source = "#include <stdio.h>\nvolatile long v = 3; void see(long x) { v += x; }" + "".join(
+        f"__attribute__((noinline)) long f{n}({', '.join(f'long {a}' for a in 'abcd'[:n % 4 + 1])})"
+        f"{{ volatile char frame[{1 + n // 4 * 8}]; {'frame[0] = 1;' * (n > 3)} puts(\"{n}\");"
+        f"  return {' * v + '.join('abcd'[:n % 4 + 1])}; }}" for n in range(12))
+    calls = " + ".join(f"f{n}({', '.join('v' * (n % 4 + 1))})" for n in range(12))
+    main = project.c(source + f'int main(void) {{ printf("%ld", {calls}); }}')
+    image = runs_alike(project, main)
+    unshared = project.link(main, "-Wl,-Oz,--gc-sections,--no-share-saves")
+    assert "pop" not in image.mnemonics("f3") and image.flash_size < unshared.flash_size
+
+
 @pytest.mark.parametrize("use, caller", [
     ("lpm", ""), ("", function("g", "ldi r30, 1; call f0; st Z, r1; ret"))])
 def test_a_prologue_stays_when_z_holds_a_value(uno, use, caller):
     source = users(f"{SAVE}; ldi r24, {{n}}; {use}; {RESTORE}; ret", 8) + caller
     assert rewritten(uno, source).mnemonics("f0")[:8] == ["push"] * 8
+
+
+@pytest.mark.parametrize("address", ["v", "0x80"])
+def test_neighbouring_addresses_are_reached_through_z_if_it_is_free(uno, address):
+    accesses = f"lds r24, {address} + 2; inc r24; sts {address} + 1, r24; sts {address} + 64, r1"
+    source = function("f", f"{accesses}; ret") + function("g", f"{accesses}; lpm; ret")
+    image = rewritten(uno, source + ".section .bss\nv: .space 65", "--no-outline")
+    assert image.mnemonics("f") == ["ldi", "ldi", "ldd", "inc", "st", "std", "ret"]
+    assert image.mnemonics("g")[:4] == ["lds", "inc", "sts", "sts"]
 
 
 @on("uno", "mega")

@@ -66,3 +66,27 @@ def test_a_variable_whose_register_is_no_longer_set_is_unavailable(uno):
     shown = [uno.link(main, option).gdb("break app.c:6", "continue", "print copy")
              for option in ("", "-Wl,-Os")]
     assert "$1 = 42" in shown[0] and "$1 = <optimized out>" in shown[1]
+
+
+WEAK_USER = """
+    #include <stdio.h>
+    void hook(void) __attribute__((weak));
+    char ready(void) __attribute__((weak));
+    __attribute__((noinline)) void poll(void) { if (ready && hook && ready()) hook(); }
+    int main(void) { poll(); puts("end"); }
+"""
+READY = "char ready(void) { return 1; }"
+HOOK = '#include <stdio.h>\nvoid hook(void) { puts("hook"); }'
+
+
+def test_a_weak_function_that_is_absent_loses_its_test_and_its_call(uno):
+    image = uno.link(uno.c(WEAK_USER), uno.c(READY), "-Wl,-Os")
+    assert image.run() == "end\n" and image.mnemonics("poll").count("or") == 1
+    assert not {"rcall", "call"} & set(image.mnemonics("poll"))
+
+
+@pytest.mark.parametrize("name, option", [("hook", ""), ("other", "-Wl,--defsym=hook=other")])
+def test_a_weak_function_that_is_there_is_called(uno, name, option):
+    units = [uno.c(source) for source in (WEAK_USER, READY, HOOK.replace("d hook", f"d {name}"))]
+    image = uno.link(units, "-Wl,-Os", option)
+    assert image.run() == "hook\nend\n"

@@ -68,6 +68,7 @@ enum AvrFeature {
   AVR_REDUCED = 8,     // 16 registers, and one-word lds and sts
   AVR_XMEGA = 16,
   AVR_LACKS_MOVW = 32,
+  AVR_BANKED_RAM = 64, // each pointer has a register of its own for the address above 16 bits
 };
 
 typedef struct AvrFamily {
@@ -101,6 +102,8 @@ enum AvrSiteFlag {
   SITE_RESTORES = 1 << 20,   // a shared epilogue, likewise with what it restores
   SITE_MAY_VANISH = 1 << 21, // a jump takes no bytes if its target comes next
   SITE_RELOCATED = 1 << 22,  // any instruction whose operand is the site's target
+  SITE_SETS_BASE = 1 << 23,  // points Z at the target, and then has its instruction
+  SITE_ON_BASE = 1 << 24,    // only in an Insn, which becomes the opcode alone
 };
 
 typedef struct AvrState {
@@ -182,6 +185,9 @@ void avr_write_saves(const Fixup *fixup, const Edit *site);
 // restores.c
 uint32_t avr_size_restores(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void avr_write_restores(const Fixup *fixup, const Edit *site);
+
+// bases.c
+void avr_write_base(const Fixup *fixup, const Edit *site);
 
 // properties.c
 void avr_read_paddings(Link *link, Section *properties);

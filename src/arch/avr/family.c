@@ -19,9 +19,9 @@ static const AvrFamily families[] = {
     {"avrxmega2", 102, XMEGA, 1024, 0x2000, 0xffa0, 0},
     {"avrxmega3", 103, XMEGA, 1024, 0x2000, 0xffa0, 0x8000},
     {"avrxmega4", 104, XMEGA, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega5", 105, XMEGA, 1024, 0x2000, 0xffa0, 0},
+    {"avrxmega5", 105, XMEGA | AVR_BANKED_RAM, 1024, 0x2000, 0xffa0, 0},
     {"avrxmega6", 106, XMEGA | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega7", 107, XMEGA | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0},
+    {"avrxmega7", 107, XMEGA | AVR_BANKED_RAM | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0},
 };
 
 const AvrFamily *avr_family_numbered(uint32_t elf_flags) {

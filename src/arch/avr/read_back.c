@@ -45,8 +45,8 @@ static bool read_branch(const Program *program, const Insn *original, ImageView 
   return true;
 }
 
-static bool read_plain(const Program *program, const Section *section, const Insn *original,
-                       ImageView view, Readback *found) {
+bool avr_read_plain(const Program *program, const Section *section, const Insn *original,
+                    ImageView view, Readback *found) {
   uint32_t size = found->size = instruction_size(insn_word(original));
   uint8_t expected[4];
   bool ends_body = original->flags & INSN_MADE && original->flow == FLOW_JUMP_INDIRECT;
@@ -67,9 +67,10 @@ bool avr_read_back(const Program *program, const Section *section, const Insn *o
                    ImageView view, Readback *found) {
   *found = (Readback){.flow = original->flow, .link = LINK_STACK};
   if (!insn_is_site(original))
-    return read_plain(program, section, original, view, found) ||
+    return avr_read_plain(program, section, original, view, found) ||
            avr_read_saves(program, original, view, found) ||
-           avr_read_restores(program, original, view, found);
+           avr_read_restores(program, original, view, found) ||
+           avr_read_base(program, section, original, view, found);
   if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
   // A jump to the very next address may be left out.
   if (original->flow == FLOW_JUMP && original->target &&

@@ -22,11 +22,12 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   return true;
 }
 
-// A function keeps an address of its own, and a skip its victim.
+// An entry keeps an address of its own, and a skip its victim.
 static bool may_vanish(const Insn *insn) {
   const Function *function = insn->function;
   return insn->key == OP_RJMP && insn > function->first && insn + 1 == function->last &&
-         !(insn->flags & INSN_FROZEN) && !(insn[-1].flags & INSN_GLUED);
+         !(insn->flags & (INSN_FROZEN | INSN_BOUNDARY | INSN_ENTERED)) &&
+         !(insn[-1].flags & INSN_GLUED);
 }
 
 static void emit_site(Link *link, Section *section, const Insn *insn) {
@@ -41,16 +42,16 @@ static void emit_site(Link *link, Section *section, const Insn *insn) {
   avr_add_site(link, section, ref, insn->size, operand);
 }
 
-static void emit_relocated(Link *link, Section *section, const Insn *insn) {
+static void emit_relocated(Link *link, Section *section, const Insn *insn, uint32_t operand) {
   Reloc ref = insn->ref;
   ref.offset = insn->offset;
-  avr_add_site(link, section, ref, insn->size, SITE_RELOCATED | insn_word(insn));
+  avr_add_site(link, section, ref, insn->size, operand);
 }
 
-static void emit_key(Link *link, Section *section, const Insn *insn) {
-  uint32_t size = instruction_size(insn_word(insn));
+static void emit_key(Link *link, Section *section, const Insn *insn, uint64_t key) {
+  uint32_t size = instruction_size((uint16_t)key);
   uint8_t *bytes = arena_alloc(link->arena, size);
-  store_le(bytes, size, insn->key);
+  store_le(bytes, size, key);
   section_add_edit(link, section,
                    (Edit){.kind = EDIT_BYTES,
                           .offset = insn->offset,
@@ -61,21 +62,30 @@ static void emit_key(Link *link, Section *section, const Insn *insn) {
 
 // Every direct transfer is a site that may also grow, since its target can have moved away.
 static void emit(Program *program, Code *code) {
+  Link *link = program->link;
+  Section *section = code->section;
   avr_relay_branches(program, code);
   FOR_EACH_REF (const Insn *insn, code->insns) {
-    if (insn_is_site(insn)) emit_site(program->link, code->section, insn);
+    if (insn_is_site(insn)) emit_site(link, section, insn);
+    else if (insn->operand & SITE_SETS_BASE) emit_relocated(link, section, insn, insn->operand);
+    else if (insn->operand & SITE_ON_BASE)
+      emit_key(link, section, insn, insn->operand & SITE_OPCODE);
     else if (insn->flags & INSN_REWORKED && insn->ref.symbol && insn->ref.type != R_AVR_NONE)
-      emit_relocated(program->link, code->section, insn);
+      emit_relocated(link, section, insn, SITE_RELOCATED | insn_word(insn));
     else if (insn->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED) || insn->key == OP_RCALL)
-      emit_key(program->link, code->section, insn);
+      emit_key(link, section, insn, insn->key);
   }
 }
 
 static void improve(Program *program, bool after_sharing) {
-  if (after_sharing) avr_join_returns(program);
-  if (after_sharing || !pass_is_on(&program->link->options, PASS_SHARE_SAVES)) return;
-  avr_share_saves(program);
-  avr_share_restores(program);
+  const Options *options = &program->link->options;
+  if (after_sharing) {
+    if (options->level == LEVEL_OZ && pass_is_on(options, PASS_COMPRESS)) avr_use_bases(program);
+    avr_join_returns(program);
+  } else if (pass_is_on(options, PASS_SHARE_SAVES)) {
+    avr_share_saves(program);
+    avr_share_restores(program);
+  }
 }
 
 static const uint8_t links[] = {LINK_STACK};
@@ -86,6 +96,7 @@ static const uint8_t links[] = {LINK_STACK};
 const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
+    .unpassed = ~CARRIED_BY_CALLS,
     .links = links,
     .link_count = COUNT_OF(links),
     .code_alignment = 2,

@@ -59,10 +59,19 @@ void avr_share_restores(Program *program);
 bool avr_read_restores(const Program *program, const Insn *original, ImageView view,
                        Readback *found);
 
+// bases.c
+void avr_use_bases(Program *program);
+// Likewise for accesses through Z.
+bool avr_read_base(const Program *program, const Section *section, const Insn *original,
+                   ImageView view, Readback *found);
+
 // stack.c
 uint32_t avr_added_stack(const Link *link);
 
 // read_back.c
+// Whether the image has this instruction, which is no site, as it was.
+bool avr_read_plain(const Program *program, const Section *section, const Insn *original,
+                    ImageView view, Readback *found);
 bool avr_read_transfer(const Program *program, ImageView view, Readback *found);
 bool avr_read_back(const Program *program, const Section *section, const Insn *original,
                    ImageView view, Readback *found);

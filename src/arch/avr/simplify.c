@@ -165,16 +165,21 @@ static int compare_renamings(const void *left, const void *right) {
   return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
 }
 
-static void simplify_code(Link *link, Arena *arena, Code *code) {
+static void simplify_code(Program *program, Arena *arena, Code *code) {
+  Link *link = program->link;
+  bool renames = pass_is_on(&link->options, PASS_RENAME_REGISTERS) &&
+                 !avr_has(link, AVR_LACKS_MOVW | AVR_BANKED_RAM);
   FOR_EACH_REF (Function *function, code->functions) {
     if (function->frozen || function->is_dead || !function->symbol) continue;
     const bool *is_label = avr_find_labels(arena, function);
     bool has_zero = keeps_zero(function, is_label);
     const Insn *originals = arena_copy(arena, function->first,
                                        (size_t)(function->last - function->first) * sizeof(Insn));
-    if (!simplify_function(function, is_label, has_zero)) continue;
-    compare(link, function, originals, is_label, has_zero,
-            compare(NULL, function, originals, is_label, has_zero, 0));
+    if (renames && simplify_function(function, is_label, has_zero))
+      compare(link, function, originals, is_label, has_zero,
+              compare(NULL, function, originals, is_label, has_zero, 0));
+    if (pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
+      avr_remove_absent_calls(program, arena, function, is_label);
     FOR_EACH_INSN (insn, function)
       if (insn->flags & INSN_DELETED) insn_delete(insn);
   }
@@ -182,10 +187,8 @@ static void simplify_code(Link *link, Arena *arena, Code *code) {
 }
 
 void avr_simplify(Program *program) {
-  Link *link = program->link;
-  if (!pass_is_on(&link->options, PASS_RENAME_REGISTERS) || avr_has(link, AVR_LACKS_MOVW)) return;
   Arena arena = {0};
   FOR_EACH (Code *code, program->codes)
-    if (code->is_compiled) simplify_code(link, &arena, code);
+    if (code->is_compiled) simplify_code(program, &arena, code);
   arena_release(&arena);
 }

@@ -29,8 +29,18 @@ uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least) {
   return at_least <= 2 && short_form_reaches(fixup) ? 2 : 4;
 }
 
+// A later target comes nearer by what the site gives up. The next round checks that it did.
+static Fixup as_if_short(const Fixup *fixup, const Edit *site) {
+  Fixup shortened = *fixup;
+  if (site->reloc.symbol->section == fixup->section && fixup->target > fixup->address &&
+      site->new_size > 2)
+    shortened.target -= site->new_size - 2;
+  return shortened;
+}
+
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least) {
   if (site->operand & SITE_SAVES) return avr_size_saves(fixup, site, at_least);
+  if (site->operand & SITE_SETS_BASE) return 6;
   if (site->operand & SITE_RELOCATED) return site->old_size;
   if (site->operand & SITE_RESTORES) return avr_size_restores(fixup, site, at_least);
   if (site->operand & SITE_MAY_VANISH && !at_least &&
@@ -38,9 +48,10 @@ uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least) 
     return 0;
   if (site->operand & SITE_STAYS_SHORT) return 2;
   if (site->operand & SITE_FILLS_SLOT) return 4;
-  if (!is_branch(site->operand & SITE_OPCODE)) return avr_jump_size(fixup, at_least);
+  Fixup shortened = as_if_short(fixup, site);
+  if (!is_branch(site->operand & SITE_OPCODE)) return avr_jump_size(&shortened, at_least);
   at_least = MAX(at_least, least_size(site->operand));
-  if (at_least == 2 && fits_signed((int64_t)(fixup->target - (fixup->address + 2)), 8)) return 2;
+  if (at_least == 2 && fits_signed((int64_t)(shortened.target - (fixup->address + 2)), 8)) return 2;
   Fixup jump = fixup_after(fixup, 2);
   return 2 + avr_jump_size(&jump, at_least - 2);
 }
@@ -55,6 +66,8 @@ void avr_write_site(const Fixup *fixup, const Edit *site) {
   if (!site->new_size) return;
   if (site->operand & SITE_SAVES) {
     avr_write_saves(fixup, site);
+  } else if (site->operand & SITE_SETS_BASE) {
+    avr_write_base(fixup, site);
   } else if (site->operand & SITE_RELOCATED) {
     store16(fixup->bytes, opcode);
     Fixup operand = fixup_after(fixup, site->new_size - 2);
