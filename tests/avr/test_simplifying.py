@@ -73,7 +73,7 @@ WEAK_USER = """
     void hook(void) __attribute__((weak));
     char ready(void) __attribute__((weak));
     __attribute__((noinline)) void poll(void) { if (ready && hook && ready()) hook(); }
-    int main(void) { poll(); puts("end"); }
+    int main(void) { poll(); printf("%s%c", "end", 10); }
 """
 READY = "char ready(void) { return 1; }"
 HOOK = '#include <stdio.h>\nvoid hook(void) { puts("hook"); }'
