@@ -58,7 +58,7 @@ static void link_object(Bytes input) {
       "-T small.ld -Map map --cref --emit-relocs --build-id --eh-frame-hdr",
       "-T small.ld -Os --icf=all --oformat=ihex",
       "--relax --shrink-ivt --pmem-wrap-around=8k",
-      "-T small.ld " FUZZED_NAME " -z muldefs --gc-sections --size-report=report.json",
+      ("-T small.ld " FUZZED_NAME " -z muldefs --gc-sections --size-report=report.json"),
       "--unresolved-symbols=report-all",
   };
   link_with(LENIENT, CHOOSE(options, input));
