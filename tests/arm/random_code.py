@@ -19,7 +19,7 @@ class Generator:
         self.thumb2 = thumb2
         self.count = count
         self.labels = (f".L{number}" for number in itertools.count())
-        self.phrases = [self.arithmetic(self.random.randrange(1, 7)) for _ in range(12)]
+        self.phrases = [self.arithmetic(self.random.randrange(1, 5)) for _ in range(12)]
         self.index = self.calls_left = 0
         self.is_leaf = False
         self.exits: list[str] = []
@@ -29,6 +29,11 @@ class Generator:
         return "; ".join(self.random.choice([
             f"adds r0, #{pick(1, 200)}", f"lsrs r1, r0, #{pick(1, 9)}; eors r0, r1",
             f"lsls r1, r0, #{pick(1, 9)}; adds r0, r1", "rev r0, r0",
+            f"lsrs rX, r0, #{pick(1, 9)}; movs r1, rY; adds r0, rX; eors r0, r1",
+            f"movs r2, #{pick(9)}; mov rY, r0; adds r0, r2, rX; eors r0, rY",
+            "sub sp, #8; str rX, [sp]; mov r2, sp; ldr r1, [r2]; add sp, #8; adds r0, r1",
+            f"add.w rH, r0, #{pick(9)}; ror.w r0, r0, #3; add.w r0, r0, rH" if self.thumb2
+            else "negs r0, r0",
             f"ldr r1, ={self.random.choice(CONSTANTS)}; adds r0, r1",
             f"ldr r1, =words + {4 * pick(3)}; ldr r1, [r1]; eors r0, r1",
             self.random.choice(WIDE) + "; adds r0, r1" if self.thumb2 else "mvns r0, r0",
@@ -70,6 +75,14 @@ class Generator:
     def phrase(self) -> str:
         return self.random.choice(self.phrases)
 
+    def with_registers(self, text: str) -> str:
+        """Each line of a function takes its own pick of the callee-saved registers."""
+        lines = []
+        for line in text.splitlines(keepends=True):
+            x, y = self.random.sample(["r4", "r5", "r6"], 2)
+            lines.append(line.replace("rX", x).replace("rY", y).replace("rH", "r8"))
+        return "".join(lines)
+
     def statement(self, depth: int) -> str:
         kind = self.random.randrange(16)
         label, other = next(self.labels), next(self.labels)
@@ -105,25 +118,29 @@ class Generator:
         self.calls_left = 0 if self.is_leaf else 2
         self.exits = [next(self.labels), next(self.labels)]
         section = self.random.choice([f".text.f{index}"] * 3 + [".text"])
-        text = f"function f{index}, {section}; {'' if self.is_leaf else 'enter'}; movs r1, #7\n"
+        saved = "r4-r6, r8" if self.thumb2 else "r4-r6"
+        text = (f"function f{index}, {section}; push {{{saved}{'' if self.is_leaf else ', lr'}}}\n"
+                "movs r1, #7; movs r4, #4; movs r5, #5; movs r6, #6\n")
         since_pool = 0
         for _ in range(self.random.choice([1, 2, 4, 12 if self.thumb2 else 6])):
             block = self.block(0)
             since_pool += block.count(";")
             text += block + "\n"
-            if since_pool > 120:
+            if since_pool > 100:
                 text, since_pool = f"{text}{self.pool()}\n", 0
-        leave = "bx lr" if self.is_leaf else "leave"
+        leave = f"pop {{{saved}}}; bx lr" if self.is_leaf else f"pop {{{saved}, pc}}"
         if self.thumb2 and index + 1 < self.count and self.random.random() < 0.3:
-            leave = f"{'' if self.is_leaf else 'pop {r4, lr}'}; b f{self.count - 1}"
-        return (f"{text}{self.exits[0]}: {self.phrase()}; {leave}\n"
-                f"{self.exits[1]}: {self.random.choice(self.phrases[:2])}; {leave}; .ltorg; end\n")
+            leave = f"pop {{{saved}{'' if self.is_leaf else ', lr'}}}; b f{self.count - 1}"
+        return self.with_registers(
+            f"{text}{self.exits[0]}: {self.phrase()}; {leave}\n"
+            f"{self.exits[1]}: {self.random.choice(self.phrases[:2])}; {leave}; .ltorg; end\n")
 
 
 def program(seed: int, thumb2: bool, count: int = 24) -> str:
     generator = Generator(seed, thumb2, count)
     chain = "; ".join(f"bl f{index}; adds r0, r4" for index in range(count))
     return "".join(generator.function(index) for index in range(count)) + f"""
+        .ident "passes for compiled code, whose registers are renamed"
         function main; enter; movs r4, #60; movs r0, #1
           1: {chain}; subs r4, #1; beq 2f; b 1b; 2: leave; end
         .section .rodata; .balign 4; words: .word 0x1111, 0x2222222, 0x33333333"""

@@ -193,3 +193,26 @@ def test_the_savings_name_what_was_left_alone(m0):
 def test_random_code_computes_the_same(project, seed):
     program = asm(project, random_code.program(seed, project.board.name == "m4"))
     assert bodies(check(project, program, libgcc(project)))
+
+
+def test_a_lone_load_does_not_grow_into_a_call(m0):
+    # The branch is at the limit of its reach, and the rest is unlike anything else.
+    rest = "".join(f"movs r@, #{n}; " for n in range(126))
+    source = twins(f"""push {{r4-r7, lr}}; cmp r0, #0; beq 1f; {rest} ldr r1, =0x12345; adds r0, #@
+        1: adds r0, #@ + 9; pop {{r4-r7, pc}}""", 8)
+    link(m0, calls(m0, *(f"f{i}" for i in range(8))), asm(m0, source), "--outline --verify")
+
+
+@on("m0", "m4")
+def test_sequences_match_whatever_their_order_and_registers(project):
+    orders = ["movs r1, #7; movs r2, #8; movs r3, rX", "movs r3, rX; movs r2, #8; movs r1, #7"]
+    source = "".join(f"""
+        function f{i}; push {{r4-r6, lr}}; adds rX, r0, #{i}; bl plain_a; {orders[i % 2]}; bl mix
+          adds r0, #{i}; pop {{r4-r6, pc}}; end""".replace("rX", f"r{4 + i}") for i in range(3))
+    source += """
+        function mix; adds r0, r1; muls r0, r2; eors r0, r3; bx lr; end
+        .ident "compiled"
+    """
+    for options, shared in (("", True), ("--no-rename-registers", False)):
+        image = check_asm(project, source, "f0 f1 f2", f"-Oz {options}")
+        assert any("r3" in insn.operands for insn in body_code(image)) == shared

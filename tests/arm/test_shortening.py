@@ -154,6 +154,17 @@ def test_switch_tables_follow_their_cases(project, options, clang):
     assert size(image, "large") < size(link(project, program), "large")
 
 
+@pytest.mark.parametrize("start", ["mov r2, r0; mov r0, r2", "b 3f; .ltorg; 3:"])
+def test_a_case_keeps_its_thumb_bit_when_its_first_instruction_goes(m4, start):
+    check_asm(m4, f"""
+        function f; enter; ldr r1, =0x12345; adr r2, 4f; ldr pc, [r2, r0, lsl #2]
+          .balign 4; 4: .word 1f + 1, 2f + 1
+          1: adds r0, #1; leave; 2: {start}; movs r2, #1; adds r0, r1; bl g; leave; .ltorg; end
+        function g; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end
+        .ident "compiled"
+    """, options="-Os")
+
+
 @on("m0", "m4")
 def test_random_code_runs_without_shared_bodies(project):
     program = asm(project, random_code.program(1, project.board.name == "m4")), libgcc(project)
@@ -174,3 +185,43 @@ def test_mapping_symbols_follow_the_code(m0):
         function g, .text.all; ldr r1, =0x12345; eors r0, r1; bx lr; .ltorg; end"""))
     assert image.mnemonics("f")[-1] == "pop"
     assert image.mnemonics("g")[:3] + image.mnemonics("g")[-1:] == ["ldr", "eors", "bx", ".word"]
+
+
+def test_a_value_moves_to_a_low_register_that_is_free(m4):
+    image = check_asm(m4, """
+        function f; push {r4, r8, lr}; add.w r8, r0, #3; lsl.w r8, r8, #2; bl plain_a
+          add r0, r8; pop {r4, r8, pc}; end
+        .ident "compiled"
+    """, options="-Os")
+    assert [insn.size for insn in image.disassemble("f")[1:3]] == [2, 2]
+
+
+@pytest.mark.parametrize("start, ident", [("add r7, sp, #0", '.ident "compiled"'), ("", "")],
+                         ids=["frame pointer", "assembly"])
+def test_registers_that_may_mean_more_keep_their_values(m4, start, ident):
+    image = check_asm(m4, f"""
+        function f; push {{r7, r8, lr}}; {start}; add.w r8, r0, #3; bl plain_a
+          add r0, r8; pop {{r7, r8, pc}}; end
+        {ident}""", options="-Os")
+    assert next(insn for insn in image.disassemble("f") if "#3" in insn.operands).size == 4
+
+
+HIGH = ["ldr.w r8, [r4, #124]", "ldrb.w r8, [r4, #31]", "ldrh.w r8, [r4, #62]", "ldr.w r8, [sp]",
+        "ldrsb.w r8, [r4, r5]", "ldrsh.w r8, [r4, r5]", "ldrh.w r8, [r4, r5]", "uxth.w r8, r0",
+        "sxtb.w r8, r0", "sxth.w r8, r0", "add.w r8, sp, #1020", "adds.w r8, r0, #7",
+        "add.w r8, r0, #1; str.w r8, [r4, #8]", "add.w r8, r0, #1; strb.w r8, [r4, #9]",
+        "lsr.w r8, r0, #24; cmp.w r8, #128; sbcs r0, r1",
+        "mvn.w r8, r0; tst.w r8, r5; it eq; addeq r0, #1"]
+
+
+def test_every_renamed_instruction_narrows_to_the_same_effect(m4):
+    steps = "".join(f"{step}; ror r0, r0, #5; add r0, r8; ldr r1, [r4, #8]; add r0, r1\n"
+                    for step in HIGH)
+    image = check_asm(m4, f"""
+        function f; push {{r4-r6, r8, lr}}; ldr r4, =table; movs r5, #10; movs r1, #0; {steps}
+          pop {{r4-r6, r8, pc}}; .ltorg; end
+        .data; table: .fill 32, 4, 0x89abcdef
+        .ident "compiled"
+    """, options="-Os")
+    assert {insn.mnemonic for insn in image.disassemble("f") if insn.size == 4} == {
+        "stmdb", "ldmia.w", "mov.w", ".word"}

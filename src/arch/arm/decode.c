@@ -201,3 +201,9 @@ Thumb thumb_decode(Bytes bytes, bool in_it_block) {
   if ((insn.reads | insn.writes) & PC) insn.op = OP_UNKNOWN;
   return insn;
 }
+
+Thumb thumb_decode_code(uint32_t code) {
+  uint8_t bytes[4];
+  thumb_store32(bytes, code > UINT16_MAX ? code : code << 16);
+  return thumb_decode((Bytes){bytes, sizeof bytes}, false);
+}

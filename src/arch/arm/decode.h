@@ -57,6 +57,7 @@ static inline bool thumb_is_wide(uint16_t first_half) { return first_half >= 0xe
 
 // Within an IT block, 16-bit arithmetic leaves the flags alone. At least two bytes are needed.
 Thumb thumb_decode(Bytes bytes, bool in_it_block);
+Thumb thumb_decode_code(uint32_t code); // outside an IT block
 uint32_t thumb_condition_flags(unsigned condition);
 // The constant that a 32-bit data-processing instruction's twelve bits stand for.
 uint32_t thumb_expand_immediate(uint32_t field);

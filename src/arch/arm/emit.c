@@ -175,7 +175,7 @@ static void emit_load(Emitter *emitter, const Insn *insn) {
   add_site(emitter, insn->offset, insn->size, (Reloc){.addend = literal->offset},
            (Site){.kind = SITE_LOAD,
                   .code = insn_decode(insn).code,
-                  .largest = (uint8_t)insn->size,
+                  .largest = insn_decode(insn).size,
                   .literal = literal});
 }
 
@@ -217,6 +217,9 @@ static void emit_input(Emitter *emitter, const Insn *insn) {
       add_alignment(emitter, insn->offset, 4);
     break;
   case KIND_PLAIN:
+    if (insn->flags & (INSN_INLINED | INSN_REWORKED))
+      replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
+    break;
   case KIND_BLOB: break;
   }
 }
@@ -235,8 +238,6 @@ static void emit_function(Emitter *emitter, const Function *function) {
     if (insn->flow == FLOW_PADDING) emit_padding(emitter, insn, function->last);
     else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
     else if (insn->flags & INSN_MADE) emit_made(emitter, insn);
-    else if (insn->flags & INSN_INLINED)
-      replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
     else emit_input(emitter, insn);
   }
 }
@@ -306,7 +307,7 @@ void arm_emit(Program *program, Code *code) {
                      .removes_padding = pass_is_on(&link->options, PASS_REMOVE_PADDING),
                      .relays = pass_is_on(&link->options, PASS_SPRINGBOARDS),
                      .pool_end = code->section->size};
-  if (!code->changed && !emitter.compresses && !emitter.removes_padding &&
+  if (!code->changed && !code->section->rework && !emitter.compresses && !emitter.removes_padding &&
       !pass_is_on(&link->options, PASS_SHARE_LITERALS))
     return;
   uint64_t alignment = code->section->alignment, rigid_end = UINT64_MAX;

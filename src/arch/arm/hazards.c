@@ -130,8 +130,8 @@ static bool jumps_to_a_sum(const Insn *jump) {
   for (const Insn *insn = jump;
        goes_to_register && insn > jump->function->first && jump - insn < LOOK_BACK;) {
     if (!((--insn)->writes & thumb.reads)) continue;
-    bool sets_bit = (insn->key & 0xffc0) == 0x4300 || (insn->key & 0xffe0f0ff) == 0xf0400001;
-    bool is_move = (insn->key & 0xff00) == 0x4600 || insn->key < 0x40;
+    bool sets_bit = (insn->key & ~0x3fULL) == 0x4300 || (insn->key & 0xffe0f0ff) == 0xf0400001;
+    bool is_move = (insn->key & ~0xffULL) == 0x4600 || insn->key < 0x40;
     return insn->reads && !(insn->flags & INSN_LOADS) && !sets_bit && !is_move;
   }
   return false;

@@ -1,5 +1,6 @@
 // What unwinding asks of rewritten code, and which functions are best left alone.
 #include "arch/arm/rewrite.h"
+#include "arch/arm/thumb.h"
 #include "base/text.h"
 
 static uint32_t add_context(Program *program, const UnwindEntry *entry) {
@@ -62,6 +63,7 @@ static const char *scan_entry(const Code *code, const UnwindEntry *entry) {
     if (!site->landing_pad) continue;
     if (!mark_start(code, entry->offset + site->landing_pad, INSN_ENTERED | INSN_BOUNDARY))
       return "has a landing pad where no instruction starts";
+    code_insn_at(code, entry->offset + site->landing_pad)->operand |= MARK_LANDING_PAD;
     if (site->length && !has_call(code, entry->offset + site->start, site->length))
       return "catches exceptions from instructions other than calls";
   }
@@ -142,6 +144,7 @@ static void keep_stackless(const Function *function) {
 
 static void inspect_function(Function *function) {
   keep_stackless(function);
+  arm_limit_renaming(function);
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");
   bool has_far_jump = false;
@@ -149,8 +152,10 @@ static void inspect_function(Function *function) {
     if (insn->flow == FLOW_PADDING) continue;
     if (insn->flow == FLOW_NEXT && insn->writes & REGISTER_LR) follow_link(insn);
     if (is_compiled_switch(insn)) insn->flow = FLOW_SWITCH;
-    // It has proved to be no tail call.
-    if (insn->flow == FLOW_SWITCH && insn->size == 2) insn->reads = insn_decode(insn).reads;
+    // It has proved to be no tail call, but a bx may still be a return.
+    if (insn->flow == FLOW_SWITCH && insn->size == 2)
+      insn->reads = insn->key >= THUMB_BX ? insn_decode(insn).reads | (REGISTER_LR - 1)
+                                          : insn_decode(insn).reads;
     if (insn->operand & MARK_TIGHT)
       function_freeze(function, "has a branch or load at the limit of its reach");
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;

@@ -5,7 +5,7 @@
 // it loses. What it does to the distances between other functions is allowed for by its size alone.
 #include "arch/arm/rewrite.h"
 
-enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128 };
+enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128, MAX_WALK = 64 };
 
 typedef struct Node {
   Code *code;
@@ -86,12 +86,12 @@ static int64_t jumps_gain(const Mover *mover, Node *first, const Node *end, int6
 static bool runs_into_next(const Node *node) { return node->next && node->jumps_to == node->next; }
 
 static uint64_t way_before(const Node *node) {
-  while (node && !node->last_way) node = node->previous;
+  for (int left = MAX_WALK; left && node && !node->last_way; left--) node = node->previous;
   return node ? node->last_way : CANNOT_UNWIND;
 }
 
 static uint64_t way_after(const Node *node) {
-  while (node && !node->first_way) node = node->next;
+  for (int left = MAX_WALK; left && node && !node->first_way; left--) node = node->next;
   return node ? node->first_way : CANNOT_UNWIND;
 }
 
@@ -146,9 +146,12 @@ static Node *chain_end(Node *node) {
 // The last of the neighbours, in one direction, that unwind in the same way.
 static Node *run_bound(Node *node, bool forwards) {
   uint64_t way = node->first_way;
-  for (Node *at = node; at && (!at->first_way || (at->first_way == way && at->last_way == way));
-       at = forwards ? at->next : at->previous)
-    if (at->first_way) node = at;
+  Node *at = node;
+  for (int left = MAX_WALK; left && at; left--, at = forwards ? at->next : at->previous) {
+    if (!at->first_way) continue;
+    if (at->first_way != way || at->last_way != way) break;
+    node = at;
+  }
   return node;
 }
 
@@ -168,7 +171,7 @@ static void join_runs(Mover *mover, Node *head) {
 
 static void improve(Mover *mover, Node *head) {
   for (int pass = 0; pass < PASSES; pass++) {
-    join_runs(mover, head);
+    if (arm_rewriting(mover->program)->contexts.count) join_runs(mover, head);
     FOR_EACH (const Code *code, mover->program->codes) {
       Node *node = mover->by_id[code->section->id], *to = node ? node->jumps_to : NULL;
       if (to && !try_move(mover, chain_start(node), node, to->previous))

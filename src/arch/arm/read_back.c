@@ -150,7 +150,7 @@ static bool read_instruction(const Program *program, const Section *section, con
                              ImageView view, Readback *found) {
   bool in_it_block = original->operand & MARK_IN_IT;
   Thumb thumb = decode_view(view, in_it_block), was = insn_decode(original);
-  Bytes bytes = {original->bytes, original->size};
+  Bytes bytes = {original->bytes, original->flags & INSN_REWORKED ? was.size : original->size};
   found->size = thumb.size;
   if (original->flags & INSN_MADE && original->flow == FLOW_JUMP_INDIRECT)
     return thumb.code == (THUMB_BX | (was.code & 0x78));
@@ -178,7 +178,7 @@ static bool read_instruction(const Program *program, const Section *section, con
   if (original->flow == FLOW_SWITCH) found->size = original->size;
   if (thumb.size < was.size && !original->ref.symbol && !in_it_block) {
     found->clobbers = thumb.writes & ~was.writes & THUMB_FLAGS;
-    return thumb.code && thumb.code == thumb_narrow(was.code);
+    return thumb.code && thumb.code == thumb_narrow_unless(was.code, 0);
   }
   return holds(program, section, view, bytes, &original->ref) &&
          (was.op != OP_IT || it_block_is_whole(original, view));
@@ -198,7 +198,9 @@ bool arm_read_back(const Program *program, const Section *section, const Insn *o
   // Literals and tables are checked from the instructions that read them.
   if (original->flow == FLOW_DATA)
     return insn_kind(original) != KIND_CASE_LABEL ||
-           holds(program, section, view, (Bytes){original->bytes, original->size}, &original->ref);
+           (holds(program, section, view, (Bytes){original->bytes, original->size},
+                  &original->ref) &&
+            (view.bytes.data[0] & 1) == (original->ref.addend & 1));
   if (!read_instruction(program, section, original, view, found)) return false;
   if (original->offset + original->size == original->function->end && insn_continues(original))
     read_alignment(section, original, view, found);

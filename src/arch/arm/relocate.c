@@ -225,11 +225,23 @@ static uint64_t thread_local_word(const Fixup *fixup, uint32_t type) {
   return arm_got_slot_address(fixup) - fixup->address;
 }
 
+// A label of Thumb code comes as its offset plus one. That bit must outlive the instruction there.
+static uint64_t target_of(const Fixup *fixup) {
+  const Reloc *reloc = fixup->reloc;
+  const Section *section = reloc->symbol->section;
+  if (!(reloc->addend & 1) || !fixup->link->code_rewritten || fixup->dead || !section ||
+      reloc->symbol->type != STT_SECTION || !section_is_code(section))
+    return fixup->target;
+  Reloc even = *reloc;
+  even.addend--;
+  return reloc_target(fixup->link, &even) + 1;
+}
+
 void arm_relocate(const Fixup *fixup) {
   const Link *link = fixup->link;
   uint8_t *place = fixup->bytes;
   uint32_t type = arm_actual_type(link, fixup->reloc->type);
-  uint64_t here = fixup->address, target = fixup->target;
+  uint64_t here = fixup->address, target = target_of(fixup);
   uint64_t value = target | (fixup->reloc->symbol->thumb && !fixup->dead);
   switch (type) {
   case R_ARM_NONE:

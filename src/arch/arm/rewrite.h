@@ -33,10 +33,12 @@ typedef enum Kind {
 // Insn.operand holds a kind, these marks, and an index into the literals or the tables.
 enum {
   KIND_MASK = 0xf,
+  MARK_STAYS = 0x80, // it keeps its registers and its place
+  MARK_LANDING_PAD = 0x100,
   MARK_IN_IT = 0x10,
   MARK_TIGHT = 0x20,
   MARK_TARGETED = 0x40,
-  INDEX_SHIFT = 8
+  INDEX_SHIFT = 9
 };
 
 static inline Kind insn_kind(const Insn *insn) { return (Kind)(insn->operand & KIND_MASK); }
@@ -48,7 +50,8 @@ static inline bool insn_kind_is(const Insn *insn, Kind kind) {
 }
 
 static inline void insn_set_kind(Insn *insn, Kind kind, size_t index) {
-  insn->operand = (insn->operand & 0xf0) | kind | (uint32_t)index << INDEX_SHIFT;
+  insn->operand = (insn->operand & ((1 << INDEX_SHIFT) - 1) & ~KIND_MASK) | kind |
+                  (uint32_t)index << INDEX_SHIFT;
 }
 
 // Of an input instruction; the scan has checked that it is whole.
@@ -161,8 +164,14 @@ void arm_choose_neighbours(Program *program);
 
 // narrow.c
 void arm_narrow(Program *program);
-// A 16-bit instruction that does the same as this 32-bit one, but may also set flags. Or zero.
-uint32_t thumb_narrow(uint32_t code);
+// A 16-bit instruction that does the same as this 32-bit one, but may also set flags other than
+// those that are `live`. Or zero.
+uint32_t thumb_narrow_unless(uint32_t code, Registers live);
+
+// operands.c
+bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands);
+void arm_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]);
+void arm_limit_renaming(Function *function);
 
 // emit.c
 void arm_emit(Program *program, Code *code);

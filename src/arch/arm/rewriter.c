@@ -3,7 +3,7 @@
 
 enum {
   VENEER_SIZE = 13,       // on ARMv6-M, with its share of padding
-  LARGEST_POOLED = 1000,  // a body with its literals: all loads then reach
+  LARGEST_POOLED = 760,   // a body with its literals: all loads then reach
   LARGEST_VENEERED = 400, // a section: a b.n reaches past it, and a veneer for each of its jumps
 };
 
@@ -84,12 +84,17 @@ const Rewriter arm_rewriter = {
     .link_count = COUNT_OF(links),
     .code_alignment = 2,
     .flags = THUMB_FLAGS,
+    .renamable = (1 << THUMB_SP) - 1,
+    .preserved = 0xff0,
+    .scratch = 0xf,
     .crosses_jumps = true,
     .decode = arm_scan,
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,
     .improve = improve,
+    .get_operands = arm_get_operands,
+    .set_operands = arm_set_operands,
     .make_transfer = make_transfer,
     .emit = arm_emit,
     .read_transfer = arm_read_transfer,

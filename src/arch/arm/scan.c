@@ -83,7 +83,8 @@ static bool scan_case_helper(Scan *scan, Insn *insn) {
   if (!starts_with(name, prefix) || strlen(name) != strlen(prefix) + strlen("uqi")) return false;
   name += strlen(prefix);
   start_table(scan, insn, (CaseTable){name[1] == 'h' ? 2 : 1, .is_signed = name[0] == 's'});
-  insn->reads |= thumb_register(0);
+  insn->reads |= thumb_register(0) | thumb_register(THUMB_IP);
+  insn->writes |= thumb_register(THUMB_IP); // as a veneer might
   return true;
 }
 

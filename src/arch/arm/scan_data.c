@@ -84,7 +84,8 @@ static Literal *add_literal(Splitter *splitter, uint32_t size) {
   return literal;
 }
 
-// The last literal is this one. Its only user pays for it, since it goes where that goes.
+// The last literal is this one. Its only user pays for two of its bytes. With more, a call could
+// seem cheaper than a lone load, and the code would grow under the branches that pass over it.
 static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
   uint32_t code = thumb_load_with_offset(insn_decode(user).code, 0);
   user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
@@ -95,10 +96,10 @@ static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) 
     user->flags &= ~(uint32_t)INSN_KEY_ONLY;
   }
   insn_set_kind(user, KIND_LOAD, arm_rewriting(splitter->scan->program)->literals.count - 1);
-  user->carried = (uint8_t)(1 + (literal->users == 1 ? 0 : literal->size));
+  user->carried = (uint8_t)(1 + literal->size - (literal->users == 1 ? 2 : 0));
   if (literal->users > 1) return;
-  user->cost += literal->size;
-  VEC_LAST(splitter->pieces).cost = 0;
+  user->cost += 2;
+  VEC_LAST(splitter->pieces).cost -= 2;
 }
 
 // The table runs up to `end`, less any zeros that pad it.

@@ -2,6 +2,8 @@
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
 
+enum { FARTHEST_MOVE = 256 }; // of an instruction that is reordered
+
 static bool is_local(const Scan *scan, const Insn *insn) {
   return insn->ref.symbol == scan->code->self;
 }
@@ -135,9 +137,10 @@ static bool check_room(const Scan *scan, const uint32_t *growth, Insn *insn) {
                         ? arm_rewriting(scan->program)->literals.items[insn_index(insn)]->offset
                         : (uint32_t)insn->ref.addend;
   Thumb thumb = insn_decode(insn);
-  if ((is_load ? load_has_room : branch_has_room)(&thumb,
-                                                  worst_distance(scan, growth, insn, target)))
-    return true;
+  int64_t distance = worst_distance(scan, growth, insn, target);
+  if (is_load && !load_has_room(&thumb, distance + (distance < 0 ? -FARTHEST_MOVE : FARTHEST_MOVE)))
+    insn->operand |= MARK_STAYS;
+  if ((is_load ? load_has_room : branch_has_room)(&thumb, distance)) return true;
   insn->operand |= MARK_TIGHT;
   return scan_in_one_function(scan, insn->offset, target);
 }

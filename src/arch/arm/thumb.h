@@ -20,6 +20,11 @@ static inline uint32_t thumb_load32(const uint8_t *p) {
   return (uint32_t)load16(p) << 16 | load16(p + 2);
 }
 
+// An instruction of either length.
+static inline uint32_t thumb_code_at(const uint8_t *p) {
+  return load16(p) >= 0xe800 ? thumb_load32(p) : load16(p);
+}
+
 static inline void thumb_store32(uint8_t *p, uint32_t code) {
   store16(p, code >> 16);
   store16(p + 2, code);

@@ -1,0 +1,176 @@
+// The register fields of plain instructions, for renaming and reordering.
+//
+// An instruction keeps its encoding, so none grows. One that comes to have only low registers is
+// narrowed later.
+#include "arch/arm/rewrite.h"
+#include "arch/arm/thumb.h"
+
+enum { LOW_REGISTERS = 0xff, NONE = 0xff, SPLIT = 0xfe }; // SPLIT is in bits 7 and 2 to 0
+enum { WIDE = 1, COMMUTES = 2, MOVES = 4 };               // WIDE fields have four bits
+
+typedef struct Form {
+  uint32_t mask, code;
+  uint8_t at[3]; // the result and two sources
+  uint8_t traits;
+} Form;
+
+static const Form short_forms[] = {
+    {0xffc0, 0x0000, {0, 3, NONE}, MOVES},            // movs
+    {0xfe00, 0x1800, {0, 3, 6}, COMMUTES},            // adds
+    {0xfe00, 0x1a00, {0, 3, 6}, 0},                   // subs
+    {0xe000, 0x0000, {0, 3, NONE}, 0},                // shifts, and adds and subs of a constant
+    {0xf800, 0x2000, {8, NONE, NONE}, 0},             // movs of a constant
+    {0xf800, 0x2800, {NONE, 8, NONE}, 0},             // cmp
+    {0xf000, 0x3000, {8, 8, NONE}, 0},                // adds and subs
+    {0xffc0, 0x4240, {0, 3, NONE}, 0},                // negs
+    {0xffc0, 0x43c0, {0, 3, NONE}, 0},                // mvns
+    {0xff00, 0x4200, {NONE, 0, 3}, 0},                // tst, cmp, cmn
+    {0xfc00, 0x4000, {0, 0, 3}, 0},                   // other arithmetic
+    {0xff00, 0x4400, {SPLIT, SPLIT, 3}, WIDE},        // add
+    {0xff00, 0x4500, {NONE, SPLIT, 3}, WIDE},         // cmp
+    {0xff00, 0x4600, {SPLIT, 3, NONE}, WIDE | MOVES}, // mov
+    {0xf800, 0x4800, {8, NONE, NONE}, 0},             // ldr of a literal
+    {0xfe00, 0x5600, {0, 3, 6}, 0},                   // ldrsb
+    {0xf800, 0x5800, {0, 3, 6}, 0},                   // other indexed loads
+    {0xe800, 0x6000, {NONE, 3, 0}, 0},                // str, strb
+    {0xe800, 0x6800, {0, 3, NONE}, 0},                // ldr, ldrb
+    {0xf800, 0x8000, {NONE, 3, 0}, 0},                // strh
+    {0xf800, 0x8800, {0, 3, NONE}, 0},                // ldrh
+    {0xf800, 0x9000, {NONE, NONE, 8}, 0},             // str to the stack
+    {0xf800, 0x9800, {8, NONE, NONE}, 0},             // ldr from the stack
+    {0xf800, 0xa800, {8, NONE, NONE}, 0},             // add to sp
+    {0xf500, 0xb100, {NONE, 0, NONE}, 0},             // cbz, cbnz
+    {0xf700, 0xb200, {0, 3, NONE}, 0},                // extending and reversing
+};
+
+static const Form long_forms[] = {
+    {0xfffff0f0, 0xea4f0000, {8, 0, NONE}, WIDE | MOVES}, // mov.w
+    {0xfe008000, 0xea000000, {8, 16, 0}, WIDE},           // arithmetic on a shifted register
+    {0xfbf08000, 0xf2400000, {8, NONE, NONE}, WIDE},      // movw
+    {0xf8008000, 0xf0000000, {8, 16, NONE}, WIDE},        // arithmetic with a constant
+    {0xfe900fc0, 0xf8100000, {12, 16, 0}, WIDE},          // indexed loads
+    {0xfe100000, 0xf8100000, {12, 16, NONE}, WIDE},       // other loads
+    {0xff100000, 0xf8000000, {NONE, 16, 12}, WIDE},       // stores
+    {0xff80f000, 0xfa00f000, {8, 16, 0}, WIDE},           // shifts and extending
+    {0xff00f000, 0xfb00f000, {8, 16, 0}, WIDE},           // multiplying and dividing
+};
+
+static unsigned field_of(uint32_t code, const Form *form, int index) {
+  unsigned at = form->at[index];
+  if (at == NONE) return NO_REGISTER;
+  unsigned reg = at == SPLIT ? bits(code, 7, 7) << 3 | bits(code, 2, 0)
+                             : code >> at & (form->traits & WIDE ? 15 : 7);
+  return reg == THUMB_SP || reg == THUMB_PC ? NO_REGISTER : reg;
+}
+
+static uint32_t with_registers(uint32_t code, const Form *form, const uint8_t registers[3]) {
+  for (int i = 0; i < 3; i++) {
+    uint32_t at = form->at[i], reg = registers[i];
+    if (reg == NO_REGISTER) continue;
+    if (at == SPLIT) code = (code & ~0x87U) | (reg & 8) << 4 | (reg & 7);
+    else code = (code & ~((form->traits & WIDE ? 15U : 7U) << at)) | reg << at;
+  }
+  return code;
+}
+
+static const Form *form_of(uint32_t code) {
+  bool is_long = code > UINT16_MAX;
+  const Form *form = is_long ? long_forms : short_forms;
+  for (size_t left = is_long ? COUNT_OF(long_forms) : COUNT_OF(short_forms); left--; form++)
+    if ((code & form->mask) == form->code) return form;
+  return NULL;
+}
+
+// Whether the fields are all that it reads and writes. With distinct registers in them, a base that
+// is written back or a result that is also read shows.
+static bool fields_say_all(uint32_t code, const Form *form, const uint8_t own[3]) {
+  uint8_t trial[3];
+  for (int i = 0; i < 3; i++) trial[i] = own[i] == NO_REGISTER ? NO_REGISTER : (uint8_t)(i + 1);
+  if (own[0] != NO_REGISTER && form->at[0] == form->at[1]) trial[1] = trial[0];
+  Thumb thumb = thumb_decode_code(with_registers(code, form, trial));
+  Registers beside = THUMB_FLAGS | thumb_register(THUMB_SP);
+  Registers sources = register_bit(trial[1]) | register_bit(trial[2]);
+  bool is_indexed_store = (code & 0xff900fc0) == 0xf8000000;
+  return thumb.op != OP_UNKNOWN && !is_indexed_store && (thumb.reads & ~beside) == sources &&
+         (thumb.writes & ~(Registers)THUMB_FLAGS) == register_bit(trial[0]);
+}
+
+static uint32_t narrowed(const Insn *insn, uint32_t code) {
+  return thumb_narrow_unless(code, insn->live & THUMB_FLAGS);
+}
+
+static uint32_t narrowed_with(const Insn *insn, uint32_t code, const Form *form,
+                              const uint8_t own[3], unsigned result, unsigned first) {
+  uint8_t trial[3] = {(uint8_t)result, (uint8_t)first, 2};
+  for (int i = 0; i < 3; i++)
+    if (own[i] == NO_REGISTER) trial[i] = NO_REGISTER;
+  return narrowed(insn, with_registers(code, form, trial));
+}
+
+bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands) {
+  (void)program;
+  if (insn->operand & (MARK_IN_IT | MARK_STAYS) || insn->flags & (INSN_UNSHARED | INSN_GLUED) ||
+      (insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP) || insn->stack_change ||
+      (insn_kind(insn) == KIND_PLAIN && insn->ref.symbol))
+    return false;
+  uint32_t code = thumb_code_at(insn->bytes);
+  const Form *form = form_of(code);
+  if (!form) return false;
+  *operands = (Operands){.commutes = form->traits & COMMUTES,
+                         .is_tied = form->at[0] == form->at[1] && form->at[0] != NONE,
+                         .short_registers = ALL_REGISTERS,
+                         .unfit = form->traits & WIDE ? 0 : ~(Registers)LOW_REGISTERS};
+  uint8_t *own = operands->registers;
+  for (int i = 0; i < 3; i++) own[i] = (uint8_t)field_of(code, form, i);
+  if (!fields_say_all(code, form, own) || (insn->reads & THUMB_FLAGS && code > UINT16_MAX) ||
+      (code & ~0x3fU) == 0x4140 || (code & ~0x3fU) == 0x4180) // adcs, sbcs
+    return false;
+  operands->is_move =
+      form->traits & MOVES && own[1] != NO_REGISTER && !(insn->writes & THUMB_FLAGS);
+  if (code <= UINT16_MAX || insn_kind(insn) != KIND_PLAIN ||
+      !narrowed_with(insn, code, form, own, 0, 0))
+    return true;
+  operands->saving = 2;
+  operands->short_is_tied = !narrowed_with(insn, code, form, own, 0, 1);
+  if (!narrowed_with(insn, code, form, own, 8, 8)) operands->short_registers = LOW_REGISTERS;
+  return true;
+}
+
+void arm_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]) {
+  uint32_t old = thumb_code_at(insn->bytes);
+  const Form *form = form_of(old);
+  uint32_t code = with_registers(old, form, registers);
+  // This form of cmp needs a high register, and the other can have none.
+  if ((code & ~0x3fU) == 0x4500) code ^= 0x4500 ^ 0x4280;
+  if (code == old) return;
+  uint8_t *bytes = arena_alloc(program->link->arena, 4);
+  if (code > UINT16_MAX) thumb_store32(bytes, code);
+  else store16(bytes, code);
+  Thumb thumb = thumb_decode_code(code);
+  insn->bytes = bytes;
+  insn->key ^= old ^ code;
+  insn->reads = thumb.reads;
+  insn->writes = (thumb.writes & ~(Registers)THUMB_FLAGS) | (insn->writes & THUMB_FLAGS);
+}
+
+static bool sets_frame_pointer(const Insn *insn) {
+  enum { FRAME_POINTERS = 1 << 7 | 1 << 11 };
+  return insn->flow == FLOW_NEXT && insn->reads == thumb_register(THUMB_SP) &&
+         insn->writes & FRAME_POINTERS && !(insn->flags & INSN_LOADS);
+}
+
+// The renamer knows nothing of the paths to landing pads, or of what assembly means by a register.
+void arm_limit_renaming(Function *function) {
+  bool stays = !function->code->is_compiled;
+  uint32_t flags = 0;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->flow == FLOW_PADDING) continue;
+    stays |= insn->operand & MARK_LANDING_PAD;
+    if (sets_frame_pointer(insn)) function->frame_pointer |= insn->writes;
+    if (insn->flow == FLOW_NEXT) flags |= insn->flags & (INSN_SAVES_LINK | INSN_UNSHARED);
+  }
+  // With special instructions and no frame, it may be a naked function.
+  stays |= flags == INSN_UNSHARED;
+  FOR_EACH_INSN (insn, function)
+    if (stays && insn->flow != FLOW_PADDING) insn->operand |= MARK_STAYS;
+}
