@@ -15,13 +15,6 @@ _start:
     li t0, 0x2000 // turns floating point on, where there is any
     csrs mstatus, t0
     call main
-    // The ebreak below might read these, which would keep them live in the whole program.
-    li t2, 0
-#ifndef __riscv_32e
-    .irp register, t3, t4, t5, t6
-    li \register, 0
-    .endr
-#endif
 
     addi sp, sp, -16
     sb zero, 8(sp)

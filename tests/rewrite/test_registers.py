@@ -31,7 +31,8 @@ def test_finds_the_one_free_register(rv32):
     assert {insn.operands[:3] for insn, _ in transfers(image, "f")} == {"t5,"}
 
 
-@pytest.mark.parametrize("route", ["call leaf", "call jumper", "call faller", "la a2, leaf; jalr a2"])
+@pytest.mark.parametrize("route", [
+    "call leaf", "call jumper", "call faller", "la a2, leaf; jalr a2"])
 def test_a_caller_may_keep_scratch_registers_across_a_call(rv32, route):
     code = asm(rv32, f"""
         function f; enter; {SET_ALL}; {route}; {USE_ALL}; leave; end

@@ -43,7 +43,8 @@ def test_bodies_are_local_functions_named_by_their_size(rv32):
     image = check(rv32, calls(rv32))
     assert bodies(image)
     for body in bodies(image):
-        assert (body.binding, body.type, body.size) == ("LOCAL", "FUNC", int(body.name.split(".")[2]))
+        assert (body.binding, body.type) == ("LOCAL", "FUNC")
+        assert body.size == int(body.name.split(".")[2])
 
 
 def test_bounds_on_the_length(rv32):
@@ -182,7 +183,7 @@ def test_each_level_is_smaller_and_prints_the_same(project):
     code = project.c("""
         #include <stdio.h>
         #include <stdlib.h>
-        int main(void) { return printf("%g %s %lld\\n", strtod("2.5e3", 0) / 7, "x", 1LL << 40) < 0; }
+        int main(void) { printf("%g %s %lld\\n", strtod("2.5e3", 0) / 7, "x", 1LL << 40); }
         """)
     images = [project.link(code, f"-Wl,--gc-sections{level}") for level in ("", ",-Os", ",-Oz")]
     assert {image.run() for image in images} == {"357.143 x 1099511627776\n"}

@@ -45,7 +45,8 @@ BUSY_DATA = """
 
 
 def test_busy_data_comes_within_reach_of_gp(rv32):
-    inputs = [calls(rv32, *"fghi"), c(rv32, BUSY_DATA, "-msmall-data-limit=0 -fno-toplevel-reorder")]
+    inputs = [calls(rv32, *"fghi"),
+              c(rv32, BUSY_DATA, "-msmall-data-limit=0 -fno-toplevel-reorder")]
     assert "lui" in link(rv32, inputs).mnemonics("f")
     assert "lui" not in check(rv32, inputs, options="-Os").mnemonics("f")
 
@@ -74,7 +75,8 @@ def test_a_function_no_larger_than_its_call_is_inlined(rv32):
 
 
 def test_values_move_to_registers_with_short_encodings(rv32):
-    code = asm(rv32, "function f; li t1, 9; mv t2, a0; xor t2, t2, t1; mv a0, t2; li a1, 0; ret; end")
+    code = asm(rv32, """
+        function f; li t1, 9; mv t2, a0; xor t2, t2, t1; mv a0, t2; li a1, 0; ret; end""")
     assert check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f") == [
         "c.li", "c.xor", "c.li", "c.jr"]
 

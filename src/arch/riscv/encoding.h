@@ -3,7 +3,22 @@
 
 #include "base/bytes.h"
 
-enum Register { ZERO = 0, RA = 1, SP = 2, GP = 3, TP = 4, T0 = 5, T1, T2, S0, T3 = 28, T4, T5, T6 };
+enum Register {
+  ZERO = 0,
+  RA = 1,
+  SP = 2,
+  GP = 3,
+  TP = 4,
+  T0 = 5,
+  T1,
+  T2,
+  S0,
+  A2 = 12,
+  T3 = 28,
+  T4,
+  T5,
+  T6
+};
 
 enum Opcode {
   OP_LOAD = 0x03,

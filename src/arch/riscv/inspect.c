@@ -50,14 +50,16 @@ static void find_frame_pointer(Function *function) {
 }
 
 // A handler gets a temporary only from a function that sets it, or from the caller of assembly.
+// Semihosting, which ebreak serves, has two arguments.
 static void narrow_traps(Function *function) {
-  Registers unset = TEMPORARIES | register_bit(TP);
+  Registers temporaries = TEMPORARIES | register_bit(TP), unset = temporaries | 0x3fULL << A2;
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_NEXT) unset &= ~insn->writes;
-  FOR_EACH_INSN (insn, function)
-    if (insn->flow == FLOW_NEXT && insn_traps(insn) &&
-        (insn->operand == EBREAK || function->code->is_compiled))
-      insn->reads &= ~unset;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->flow != FLOW_NEXT || !insn_traps(insn)) continue;
+    if (insn->operand == EBREAK) insn->reads &= ~unset;
+    else if (function->code->is_compiled) insn->reads &= ~(unset & temporaries);
+  }
 }
 
 static bool computes_with(const Insn *insn, unsigned reg) {
