@@ -72,12 +72,11 @@ static void find_functions(Program *program, Code *code) {
   uint64_t covered = 0;
   add_function(program, code, NULL, 0);
   FOR_EACH (const Symbol *symbol, code->symbols) {
-    if (symbol->type != STT_FUNC || !symbol->size ||
-        !range_fits(symbol->value, symbol->size, code->section->size))
-      continue;
+    if (symbol->type != STT_FUNC || !symbol->size || symbol->value >= code->section->size) continue;
     if (covered && covered < symbol->value) end_function(program, code, covered, symbol->value);
     add_function(program, code, symbol, symbol->value);
-    covered = MAX(covered, symbol->value + symbol->size);
+    // avr-libc measures some sizes from the start of the section.
+    covered = MAX(covered, MIN(symbol->value + symbol->size, code->section->size));
   }
   if (covered) end_function(program, code, covered, code->section->size);
   code_compact(code);

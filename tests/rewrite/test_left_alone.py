@@ -206,6 +206,19 @@ def test_code_between_two_labels_may_be_copied_elsewhere(rv32):
     assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
 
 
+def test_a_leaf_function_may_be_copied_by_another(rv32):
+    code = asm(rv32, """
+        function f; enter; la a2, routine; call copy_to_ram; la a2, copy; jalr a2; leave; end
+        function copy_to_ram
+          la a4, copy; addi a3, a4, 128
+        1: lhu a1, (a2); sh a1, (a4); addi a2, a2, 2; addi a4, a4, 2; bltu a4, a3, 1b
+          fence.i; ret
+        end
+        function routine; work; addi a0, a0, 3; ret; end
+        .bss; .balign 4; copy: .zero 128""")
+    assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
+
+
 @pytest.mark.parametrize("wait", [
     'for (unsigned i = x & 15; i; i--) asm volatile("");',
     'for (unsigned i = 0; i < 50; i++) asm volatile("nop");',

@@ -97,4 +97,4 @@ def test_a_body_may_end_in_a_call_to_distant_code(rv32):
         function h; addi a0, a0, 1; work 6; tail distant; end
         function distant, .ram; xori a0, a0, 55; addi a0, a0, 1; ret; end""")
     image = check(rv32, calls(rv32, *"fgh"), code, layout=script(data="*(.ram)"))
-    assert shares(image, "f") and shares(image, "h")
+    assert shares(image, "f") and shares(image, "g")

@@ -340,6 +340,11 @@ static void mark_final_padding(Code *code) {
         .offset = insns[i].offset, .size = insns[i].size, .flow = FLOW_PADDING, .operand = 1};
 }
 
+// It computes nothing, so it is there to mark its place or to take time.
+static bool is_hint(const Insn *insn) {
+  return insn->flow == FLOW_NEXT && !insn->writes && !(insn->flags & (INSN_LOADS | INSN_STORES));
+}
+
 const char *riscv_decode(Program *program, Code *code) {
   Link *link = program->link;
   Decoder decoder = {link, code, .section = code->section};
@@ -355,7 +360,7 @@ const char *riscv_decode(Program *program, Code *code) {
     // Between lr and sc, a jump would void the guarantee of progress.
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;
-    if (decoder.in_reservation || insn.operand == NOP) insn.flags |= INSN_UNSHARED;
+    if (decoder.in_reservation || is_hint(&insn)) insn.flags |= INSN_UNSHARED;
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.flags |= INSN_SAVES_LINK;

@@ -2,6 +2,8 @@
 #include "arch/riscv/rewriter.h"
 #include "base/text.h"
 
+enum { SEMIHOSTING_MARK = 0x01f01013 }; // slli zero, zero, 0x1f
+
 static bool is_nop(const Insn *insn) {
   return insn->operand == NOP && insn->flow == FLOW_NEXT && !insn->ref.symbol;
 }
@@ -20,6 +22,8 @@ static const char *reason_to_freeze(const Link *link, const Function *function) 
     if (kept->live && !kept->link_order) return "it has an exception table";
   FOR_EACH_INSN (insn, function) {
     if (was_kept_wide(link, insn)) return "its instructions were kept at full size";
+    // The three instructions of such a call have to stay together, within one page.
+    if (insn->operand == SEMIHOSTING_MARK) return "it makes a semihosting call";
     if (is_nop(insn) && insn + 1 < function->last && is_nop(insn + 1))
       return "it has a run of no-ops";
   }
@@ -73,12 +77,24 @@ static bool computes_with(const Insn *insn, unsigned reg) {
   }
 }
 
+// A function that leads to no other works wherever it is copied, as flash drivers are to RAM.
+static void keep_portable(Function *function) {
+  if (function->first->flags & INSN_UNSHARED && function->last[-1].flags & INSN_UNSHARED) return;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_CALL ||
+        (insn->flow == FLOW_JUMP && (!insn->target || insn->target->function != function)))
+      return;
+  FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
+}
+
 // An address that is added to or loaded from depends on the bytes that lie there.
 static void follow_code_address(const Program *program, const Insn *insn) {
   if (opcode_of(insn->operand) != OP_IMM || !insn->ref.symbol) return;
   const Reloc *ref = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
   Code *code = ref ? code_of(program, ref->symbol->section) : NULL;
   if (!code) return;
+  const Insn *start = code_insn_at(code, ref->symbol->value + (uint64_t)ref->addend);
+  if (start && start == start->function->first) keep_portable(start->function);
   unsigned reg = rd_of(insn->operand);
   const Insn *next = insn + 1;
   for (; next < insn->function->last && !computes_with(next, reg); next++)
