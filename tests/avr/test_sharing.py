@@ -84,6 +84,12 @@ def test_a_function_runs_on_into_its_callee_unless_it_would_lose_its_address(uno
     assert image["g"] == image["f"] + 2 and image.symbols["thunk"].size == 2
 
 
+def test_a_function_may_run_on_into_code_that_is_not_decoded(uno):
+    source = function("f", "inc r24; jmp last") + '.section .fini9, "ax"\nlast: .word 0xffff'
+    image = uno.ld(uno.asm(source), "-Os")
+    assert image["last"] == image["f"] + 2
+
+
 def test_a_skipped_jump_to_the_next_function_stays(uno):
     source = function("f", "inc r24; sbrc r24, 0; rjmp g") + function("g", "dec r24; ret")
     assert uno.ld(uno.asm(source), "-Os").mnemonics("f") == ["inc", "sbrc", "rjmp"]

@@ -73,9 +73,10 @@ bool avr_read_back(const Program *program, const Section *section, const Insn *o
            avr_read_base(program, section, original, view, found);
   if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
   // A jump to the very next address may be left out.
-  if (original->flow == FLOW_JUMP && original->target &&
-      reloc_target(program->link, &original->ref) == view.address &&
-      original->target->function != original->function) {
+  bool stays = original->target && original->target->function == original->function &&
+               !(original->flags & INSN_MADE);
+  if (original->flow == FLOW_JUMP && !stays &&
+      reloc_target(program->link, &original->ref) == view.address) {
     found->target = view.address;
     return true;
   }
