@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool draft_open(const char *path, Draft *draft) {
+bool draft_open(Arena *arena, const char *path, Draft *draft) {
   struct stat status;
   if (stat(path, &status) || !S_ISREG(status.st_mode)) return false;
   int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
@@ -15,11 +14,9 @@ bool draft_open(const char *path, Draft *draft) {
   if (!is_writable) descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return false;
   bool is_locked = !flock(descriptor, LOCK_EX);
-  void *data =
-      fstat(descriptor, &status)
-          ? MAP_FAILED
-          : mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0);
-  if (data == MAP_FAILED) {
+  // A private mapping would cost more, in a fault for each page that is written to.
+  uint8_t *data = fstat(descriptor, &status) ? NULL : arena_alloc(arena, (size_t)status.st_size);
+  if (!data || read(descriptor, data, (size_t)status.st_size) != status.st_size) {
     close(descriptor);
     return false;
   }
@@ -36,7 +33,6 @@ bool draft_write_back(const Draft *draft, size_t offset, size_t size) {
 
 void draft_close(Draft *draft) {
   if (!draft->data) return;
-  munmap(draft->data, draft->size);
   close(draft->descriptor);
   *draft = (Draft){0};
 }

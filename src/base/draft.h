@@ -2,6 +2,7 @@
 // written back. Other drafts of the same file wait until this one is closed.
 #pragma once
 
+#include "base/arena.h"
 #include "base/bytes.h"
 
 // A zeroed Draft is closed.
@@ -12,7 +13,7 @@ typedef struct Draft {
   bool can_write_back; // the file is writable, and has no other name that would see the change
 } Draft;
 
-// False if the path leads to no regular file with contents.
-bool draft_open(const char *path, Draft *draft);
+// False if the path leads to no regular file that can be read.
+bool draft_open(Arena *arena, const char *path, Draft *draft);
 bool draft_write_back(const Draft *draft, size_t offset, size_t size);
 void draft_close(Draft *draft);

@@ -55,20 +55,17 @@ uint32_t state_intern_symbol(State *state, const char *name) {
   return *bucket;
 }
 
-// Only what differs is written, since each page that is written to has to be copied.
 void state_link_lists(State *state) {
   uint32_t *heads = NEW_ARRAY(state->editor.arena, uint32_t, state->symbols.count); // index + 1
   for (size_t file = state->files.count; file--;) {
     Range range = state->files.items[file].mentions;
     for (uint32_t i = range.first + range.count; i-- > range.first;) {
       StoredMention *mention = &state->mentions.items[i];
-      if (mention->next != heads[mention->symbol] - 1) mention->next = heads[mention->symbol] - 1;
+      mention->next = heads[mention->symbol] - 1;
       heads[mention->symbol] = i + 1;
     }
   }
-  for (size_t i = 0; i < state->symbols.count; i++)
-    if (state->symbols.items[i].mentions != heads[i] - 1)
-      state->symbols.items[i].mentions = heads[i] - 1;
+  for (size_t i = 0; i < state->symbols.count; i++) state->symbols.items[i].mentions = heads[i] - 1;
 }
 
 // Drops the records that no file owns any more, once they are the greater part.

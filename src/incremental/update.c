@@ -33,7 +33,7 @@ StoredFile *linker_record(Update *update) {
 static void open_output(Update *update) {
   const Setting *setting = update->setting;
   State *state = &update->state;
-  if (!draft_open(setting->output, &update->draft))
+  if (!draft_open(update->link->arena, setting->output, &update->draft))
     refuse(update, "there is no earlier %s to update", setting->output);
   const char *problem =
       state_open(update->link->arena, update->draft.data, update->draft.size, state);

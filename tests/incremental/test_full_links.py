@@ -344,6 +344,12 @@ def test_a_link_that_fails_leaves_the_output(bare):
         assert bare.path.read_bytes() == before
 
 
+def test_the_output_may_not_be_an_input(bare):
+    before = (bare.project.folder / "foo.o").read_bytes()
+    assert "is also an input" in bare.run("foo.o -o foo.o --incremental").stderr
+    assert (bare.project.folder / "foo.o").read_bytes() == before
+
+
 def test_a_write_that_fails_leaves_the_output(bare):
     before = bare.link().data
     bare.c("foo", FOO.replace("1", "2"))
