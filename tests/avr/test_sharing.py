@@ -166,6 +166,11 @@ def test_neighbouring_addresses_are_reached_through_z_if_it_is_free(uno, address
     assert image.mnemonics("g")[:4] == ["lds", "inc", "sts", "sts"]
 
 
+def test_one_base_does_not_interrupt_another(uno):
+    stores = "".join(f"sts {address}, r1;" for address in (256, 257, 512, 513, 514, 258))
+    assert rewritten(uno, function("f", stores + "ret")).mnemonics("f").count("ldi") == 2
+
+
 @on("uno", "mega")
 def test_the_added_stack_depth_is_printed(project):
     image = rewritten(project, users(f"ldi r24, {{n}}; {MIX}; ldi r22, {{n}}; ret"),

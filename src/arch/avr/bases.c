@@ -32,12 +32,13 @@ static uint16_t through_z(const Insn *insn, unsigned displacement) {
   return encode_displaced(OP_LDD_Z | (insn->key & STORE_BIT), bits(insn->key, 8, 4), displacement);
 }
 
-static void use_base(Insn *first, const bool *is_label, Symbol *zero) {
+// Returns the last instruction that needs the base, or else the first.
+static Insn *use_base(Insn *first, const bool *is_label, Symbol *zero) {
   Place place, other;
   if (!find_place(first, &place) || first->live & POINTER_Z ||
       first->flags & (INSN_IN_LOOP | INSN_UNSHARED) ||
       (first > first->function->first && first[-1].flags & INSN_GLUED))
-    return;
+    return first;
   Insn *users[MAX_STRETCH];
   int64_t offsets[MAX_STRETCH], low = place.offset, high = low;
   unsigned count = 0;
@@ -50,7 +51,7 @@ static void use_base(Insn *first, const bool *is_label, Symbol *zero) {
     offsets[count] = other.offset;
     users[count++] = first + i;
   }
-  if (count < LEAST_ACCESSES) return;
+  if (count < LEAST_ACCESSES) return first;
   for (unsigned i = 0; i < count; i++) {
     users[i]->operand =
         (i ? SITE_ON_BASE : SITE_SETS_BASE) | through_z(users[i], (unsigned)(offsets[i] - low));
@@ -58,6 +59,7 @@ static void use_base(Insn *first, const bool *is_label, Symbol *zero) {
   }
   if (first->ref.symbol) first->ref.addend += low - place.offset;
   else first->ref = (Reloc){first->offset, R_AVR_16, zero, low};
+  return users[count - 1];
 }
 
 void avr_use_bases(Program *program) {
@@ -70,7 +72,8 @@ void avr_use_bases(Program *program) {
     FOR_EACH_REF (Function *function, code->functions) {
       if (function->frozen) continue;
       const bool *is_label = avr_find_labels(&arena, function);
-      FOR_EACH_INSN (insn, function) use_base(insn, is_label + (insn - function->first), zero);
+      FOR_EACH_INSN (insn, function)
+        insn = use_base(insn, is_label + (insn - function->first), zero);
     }
   arena_release(&arena);
 }
