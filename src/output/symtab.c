@@ -40,9 +40,11 @@ static void put_symbol(Link *link, SymbolTable *table, Symbol *symbol, uint8_t b
   put_entry(link, table, symbol->name, entry);
 }
 
-// Its code or data was deleted from a section that stays.
+// Its code or data was deleted from a section that stays. A jump of no bytes still works.
 static bool was_removed(const Symbol *symbol) {
-  return symbol->section && symbol->size && !symbol_new_size(symbol);
+  if (!symbol->section || !symbol->size || symbol_new_size(symbol)) return false;
+  const Edit *edit = section_edit_at(symbol->section, symbol->value);
+  return !edit || edit->kind != EDIT_SITE;
 }
 
 static bool is_listed_local(const Link *link, const Symbol *symbol) {
