@@ -1,4 +1,5 @@
 # Benchmarks. ONLY is a regular expression that picks rows by name: make bench-size ONLY=rv32
+# LEVELS=default leaves out -Os and -Oz, and RUN_SECONDS bounds the time for each command.
 
 BENCH_PARTS = size speed scaling incremental
 BENCH_TARGETS = $(BENCH_PARTS:%=bench-%)

@@ -1,10 +1,12 @@
 """The commands that link a folder's ld.args with each linker."""
+import os
 from pathlib import Path
 
 from harness import WHITTLE, Board, sh
 
 PEERS = ("GNU ld", "lld")
-LEVELS: dict[str, list[str]] = {"default": [], "-Os": ["-Os"], "-Oz": ["-Oz"]}
+LEVELS = {level: [level] * (level != "default")
+          for level in os.environ.get("LEVELS", "default -Os -Oz").split()}
 LLD = "ld.lld-22"
 PICOLIBC_SCRIPT = Path("/usr/lib/picolibc/riscv64-unknown-elf/lib/picolibc.ld")
 

@@ -10,7 +10,8 @@ from bench.linkers import Command
 from harness import sh
 
 MOST_RUNS = 21
-SECONDS_FOR_EACH = 6  # a command that has had this long is not started again
+# A command that has had this long is not started again.
+SECONDS_FOR_EACH = float(os.environ.get("RUN_SECONDS", 6))
 
 
 @dataclass(frozen=True)
