@@ -115,7 +115,10 @@ static Variant choose_leader(Matcher *matcher, const Repeat *repeat) {
 static int32_t follow(Matcher *matcher, uint32_t start, uint32_t leader, uint32_t length,
                       int32_t limit) {
   Renamer *renamer = &matcher->renamer;
-  if (!webs_at(matcher, start) || !webs_at(matcher, leader)) return limit + 1;
+  const uint32_t *tokens = matcher->stream.tokens;
+  if (!webs_at(matcher, start) || !webs_at(matcher, leader) ||
+      memcmp(tokens + start, tokens + leader, length * sizeof *tokens) != 0)
+    return limit + 1;
   start_trial(renamer, webs_at(matcher, start));
   bool works = true;
   for (uint32_t i = 0; works && i < length; i++) {

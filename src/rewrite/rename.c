@@ -197,16 +197,24 @@ static bool improve_web(Renamer *renamer, uint32_t web) {
   return false;
 }
 
+static void try_original(Renamer *renamer, uint32_t web) {
+  renamer->changes.count = 0;
+  start_trial(renamer, renamer->webs);
+  bool works =
+      wish_for(renamer, web, web_at(renamer, web)->original) && make_room(renamer, 0, MAX_DEPTH);
+  int restored = 0;
+  FOR_EACH (Change made, renamer->changes)
+    restored += (made.web->current == made.web->original) - (made.from == made.web->original);
+  if (!works || renamer->trial_gain < 0 || restored <= 0) undo_changes(renamer, 0);
+}
+
 // Code that keeps its registers is more likely to repeat other code.
 static void undo_needless_changes(Renamer *renamer) {
   renamer->step = 0;
   for (int pass = 0; pass < 2; pass++)
-    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs->webs.count; web++) {
-      Web *own = web_at(renamer, web);
-      if (own->current != own->original && free_for(renamer, web) >> own->original & 1 &&
-          worth_in(renamer, web, own->original) >= worth_of_web(renamer, web))
-        own->current = own->original;
-    }
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs->webs.count; web++)
+      if (web_at(renamer, web)->current != web_at(renamer, web)->original)
+        try_original(renamer, web);
 }
 
 static void choose_registers(Renamer *renamer) {

@@ -130,7 +130,7 @@ static void extend(Finder *finder, Group group) {
 }
 
 RepeatList find_repeats(const Stream *stream) {
-  uint32_t token_count = stream->distances ? 4 * stream->count : stream->token_count;
+  uint32_t token_count = stream->distances ? MAX(4 * stream->count, 1 << 14) : stream->token_count;
   Finder finder = {stream,
                    .token_count = token_count,
                    .tally = NEW_ARRAY(stream->arena, uint32_t, token_count + 1),

@@ -256,6 +256,8 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
   choose_slot(sharer, plan);
   if (!plan->after) return;
   if (!repeat->is_tail) body_cost -= place_by_callee(sharer, plan, &exit);
+  // About half of the jumps into a tail or out to a callee can be the one that takes no bytes.
+  if (repeat->is_tail || insn_is_call(last)) body_cost--;
   plan->gain = -body_cost;
   FOR_EACH_REF (const Use *use, plan->uses) plan->gain += MAX(gain_of(sharer, plan, use), 0);
   plan->worth = plan->gain;

@@ -207,8 +207,9 @@ static void make_lists(Builder *builder) {
     all[i].first_conflict += all[i - 1].first_conflict;
     all[i].first_mention += all[i - 1].first_mention;
   }
-  VEC_RESERVE(builder->arena, webs->conflicts, webs->pairs.count);
-  VEC_RESERVE(builder->arena, webs->mentioned_in, 3 * webs->mentions.count);
+  // One more, so that even an empty list has an address to count from.
+  VEC_RESERVE(builder->arena, webs->conflicts, webs->pairs.count + 1);
+  VEC_RESERVE(builder->arena, webs->mentioned_in, 3 * webs->mentions.count + 1);
   for (size_t i = 0; i < webs->pairs.count; i++)
     webs->conflicts.items[--all[webs->pairs.items[i]].first_conflict] = webs->pairs.items[i ^ 1];
   for (uint32_t at = 0; at < webs->mentions.count; at++)
