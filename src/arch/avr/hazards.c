@@ -140,6 +140,12 @@ static void inspect_function(const Link *link, Function *function) {
   }
 }
 
+// An interrupt handler pops RAMPZ and the like.
+static bool restores_port(const Insn *insn) {
+  return (insn->key & 0xf800) == OP_OUT && insn > insn->function->first &&
+         is_pop(insn_word(insn - 1));
+}
+
 // GDB finds a frame's size from the pushes that start its function, and a tail has none. So only
 // an epilogue, in which GDB is lost anyway, may move to a tail.
 static void mark_frame(const Link *link, Function *function) {
@@ -149,7 +155,7 @@ static void mark_frame(const Link *link, Function *function) {
     if (insn->flow != FLOW_NEXT) in_epilogue = !insn_continues(insn);
     else
       in_epilogue &= insn->flags & INSN_USES_STACK || insn_port(link, insn) == PORT_SREG ||
-                     insn->key == OP_CLI;
+                     insn->key == OP_CLI || restores_port(insn);
     if (in_epilogue) insn->flags |= INSN_EPILOGUE;
   }
 }

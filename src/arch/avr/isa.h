@@ -19,6 +19,7 @@ enum {
   OP_RETI = 0x9518,
   OP_SLEEP = 0x9588,
   OP_ADIW = 0x9600,
+  OP_OUT = 0xb800,
   OP_RJMP = 0xc000,
   OP_RCALL = 0xd000,
   OP_LDI = 0xe000,
