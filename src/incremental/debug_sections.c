@@ -63,26 +63,28 @@ static size_t quick_hash(const uint8_t *text, size_t size) {
          0xffff;
 }
 
+static Key string_at(const Section *section, uint32_t offset) {
+  return key_of(section->data + offset, strlen((const char *)section->data + offset) + 1);
+}
+
 static void merge_strings(Update *update, uint32_t index) {
   Arena *arena = update->link->arena;
   const SectionList *sections = &update->outputs[index].items.items[0]->sections;
   ElfPart *part = state_output(&update->state, index);
   if (!sections->count) return;
   Map wanted = {0};
-  VEC(WantedString *) of_pieces = {0};
   uint8_t *may_be_wanted = arena_alloc(arena, 0x10000 / 8);
   Section *home = NEW(arena, Section);
   *home = (Section){
       .name = part->name, .file = update->others, .live = true, .output = &update->outputs[index]};
   FOR_EACH (Section *section, *sections)
     for (uint32_t at = 0, size; at < section->size; at += size) {
-      size = (uint32_t)strlen((const char *)section->data + at) + 1;
-      Key text = key_of(section->data + at, size);
+      Key text = string_at(section, at);
+      size = text.size;
       void **slot = map_slot(arena, &wanted, text);
       if (!*slot) *slot = arena_copy(arena, &(WantedString){text, NO_INDEX}, sizeof(WantedString));
       size_t bit = quick_hash(text.bytes, size);
       may_be_wanted[bit / 8] |= 1 << bit % 8;
-      VEC_PUSH(arena, of_pieces, *slot);
       VEC_PUSH(arena, section->pieces, (Piece){at, 0, home});
     }
   const uint8_t *end = part->data + part->header.size;
@@ -93,10 +95,9 @@ static void merge_strings(Update *update, uint32_t index) {
         may_be_wanted[bit / 8] >> bit % 8 & 1 ? map_get(&wanted, key_of(text, size)) : NULL;
     if (string && string->offset == NO_INDEX) string->offset = (uint32_t)(text - part->data);
   }
-  size_t next = 0;
   FOR_EACH (Section *section, *sections) {
     FOR_EACH_REF (Piece *piece, section->pieces) {
-      WantedString *string = of_pieces.items[next++];
+      WantedString *string = map_get(&wanted, string_at(section, piece->offset));
       if (string->offset == NO_INDEX) {
         string->offset = (uint32_t)part->header.size;
         memcpy(editor_append(&update->state.editor, part, string->text.size), string->text.bytes,

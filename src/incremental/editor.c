@@ -149,5 +149,5 @@ void editor_finish(Editor *editor) {
   memcpy(editor->data, header.data, header.size);
   FOR_EACH (const ElfPart *part, editor->parts)
     elf_put_section(&table, editor->header.is_64bit, &part->header);
-  memcpy(editor->data + editor->header.sections_offset, table.data, table.size);
+  if (table.size) memcpy(editor->data + editor->header.sections_offset, table.data, table.size);
 }

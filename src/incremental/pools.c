@@ -53,26 +53,27 @@ bool section_is_plain(const Section *section) {
 }
 
 // A pattern for data has to take its whole family. One for code may choose by file or by name.
-static const Family *family_of_glob(const InputPattern *input, const SectionPattern *pattern) {
+static const Family *family_of_glob(const InputPattern *input, const SectionPattern *pattern,
+                                    bool must_take_all) {
   if (pattern->sort[0] > SORT_NEVER && pattern->sort[0] != SORT_BY_ALIGNMENT) return NULL;
   for (const Family *family = families; family < families + COUNT_OF(families); family++) {
     if (!starts_with(pattern->glob, family->stem)) continue;
     const char *rest = pattern->glob + strlen(family->stem);
     bool takes_all = !*rest || text_equal(rest, "*") || text_equal(rest, ".*");
-    if (family->flags == CODE ? takes_all || strchr(rest, '*')
-                              : takes_all && text_equal(input->file, "*"))
+    if (family->flags == CODE && !must_take_all ? takes_all || strchr(rest, '*')
+                                                : takes_all && text_equal(input->file, "*"))
       return family;
   }
   return NULL;
 }
 
-static const Family *family_of(const Item *item) {
+static const Family *family_of(const Item *item, bool must_take_all) {
   const InputPattern *input = &item->statement->pattern;
   if (item->statement->kind != STATEMENT_PATTERN || !input->file || input->keep ||
       input->sort_files || item->output->spec->input_alignment)
     return NULL;
   FOR_EACH_REF (const SectionPattern *pattern, input->sections) {
-    const Family *family = family_of_glob(input, pattern);
+    const Family *family = family_of_glob(input, pattern, must_take_all);
     if (family) return family;
   }
   return NULL;
@@ -105,13 +106,33 @@ static void add_pool(Planner *planner, Pool pool, const Section *like, uint64_t 
   VEC_PUSH(planner->link->arena, planner->pools, pool);
 }
 
-// Without a load address, initial values in an empty .data would be loaded straight into RAM.
-static bool may_reserve_in_empty(const Link *link, const Family *family,
-                                 const OutputSection *output) {
+bool output_starts_memory(const Link *link, const OutputSection *output) {
+  bool is_placed_by_hand = output->spec->address || !output->region->spec;
+  FOR_EACH (const OutputSection *other, link->outputs)
+    if (other->exists && output_is_loaded(other) && other->size &&
+        other->address < output->address &&
+        (is_placed_by_hand
+             ? align_up(other->address + other->size, output->alignment) == output->address
+             : other->region == output->region))
+      return false;
+  return output->address == output->load_address;
+}
+
+// The family that an empty pool is for, or NULL if patch space there could do harm.
+static const Family *family_to_come(const Link *link, const ItemList *patterns) {
+  const Family *family = NULL;
+  FOR_EACH (const Item *item, *patterns)
+    if (family_of(item, true) && family_of(item, true)->type) family = family_of(item, true);
+  const Item *last = VEC_LAST(*patterns);
+  const OutputSection *output = last->output;
+  if (!family || (family->flags != DATA && last->address == output->address &&
+                  output_starts_memory(link, output)))
+    return NULL;
+  // Without a load address, initial values would be loaded straight into RAM.
   bool needs_loading = family->flags == DATA && family->type == SHT_PROGBITS;
-  if (!family->type || output->exists) return family->type;
-  return (output->region->spec || !link->regions.count) &&
-         (!needs_loading || output->spec->load_address || output->load_region);
+  bool has_place = (output->region->spec || !link->regions.count) &&
+                   (!needs_loading || output->spec->load_address || output->load_region);
+  return output->exists || has_place ? family : NULL;
 }
 
 static void add_section_pool(Planner *planner, ItemList patterns) {
@@ -127,10 +148,10 @@ static void add_section_pool(Planner *planner, ItemList patterns) {
       size += section->new_size;
       pool.unit = (uint32_t)MAX(pool.unit, MIN(section->alignment, 64));
     }
-  const Family *family = family_of(last);
-  if (!size && !may_reserve_in_empty(planner->link, family, last->output)) return;
+  const Family *family = size ? NULL : family_to_come(planner->link, &patterns);
+  if (!size && !family) return;
   // An empty pool among others is not worth the space that code would get.
-  if (!size)
+  if (family)
     like =
         (Section){.type = family->type,
                   .flags = family->flags & (last->output->exists ? ~SHF_EXECINSTR : CODE | DATA)};
@@ -144,7 +165,7 @@ static void add_section_pool(Planner *planner, ItemList patterns) {
 static void add_section_pools(Planner *planner, const OutputSection *output) {
   ItemList patterns = {0};
   FOR_EACH (Item *item, output->items) {
-    if (family_of(item)) {
+    if (family_of(item, false)) {
       VEC_PUSH(planner->link->arena, patterns, item);
     } else if (ends_pool(item)) {
       add_section_pool(planner, patterns);

@@ -20,6 +20,8 @@ typedef VEC(Pool) PoolList;
 PoolList lay_out_with_pools(Link *link, uint32_t patch);
 uint64_t pool_start(const Pool *pool);
 
+// Whether it is the first of what is loaded there, so that something may jump to its start.
+bool output_starts_memory(const Link *link, const OutputSection *output);
 // Whether its name says that nothing depends on its place among its neighbours.
 bool section_is_plain(const Section *section);
 // Keeps sites from shrinking further than suits every place that their ends may move to.

@@ -192,17 +192,8 @@ static OutputRole role_of(const OutputSection *output, const ElfPart *part) {
 }
 
 static bool starts_memory(const Link *link, const OutputSection *output) {
-  if (!output_is_loaded(output) || output->address != output->load_address ||
-      (output->flags & SHF_WRITE && !(output->flags & SHF_EXECINSTR)))
-    return false;
-  FOR_EACH (const OutputSection *other, link->outputs)
-    if (other->exists && output_is_loaded(other) && other->size &&
-        other->address < output->address &&
-        align_up(other->address + other->size, output->alignment) >= output->address &&
-        other->region == output->region)
-      return false;
-  return output->spec->address || output->region->origin == output->address ||
-         output->flags & SHF_EXECINSTR;
+  bool holds_variables = output->flags & SHF_WRITE && !(output->flags & SHF_EXECINSTR);
+  return output_is_loaded(output) && !holds_variables && output_starts_memory(link, output);
 }
 
 static void record_pools(Preparation *all) {

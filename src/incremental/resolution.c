@@ -55,7 +55,7 @@ static void note_difference(Update *update, Touched *touched, const StoredMentio
   MentionKind before = old ? old->kind : MENTION_UNUSED, after = now ? now->kind : MENTION_UNUSED;
   if (old && old->is_needed) touched->was_needed_by_change = true;
   if (before == after &&
-      (!old || (old->size == now->size && old->log2_alignment == now->log2_alignment)))
+      (!old || !now || (old->size == now->size && old->log2_alignment == now->log2_alignment)))
     return;
   touched->mentions_differ = true;
   touched->definitions_differ |= MAX(before, after) >= MENTION_WEAK;

@@ -188,6 +188,11 @@ def test_what_starts_the_memory_stays_there(bare):
     assert bare.relink("has grown, and starts the memory")["_start"] == 0x1000
 
 
+def test_no_patch_space_comes_before_what_starts_the_memory(bare):
+    bare.project.file("a.ld", (SCRIPT % 0x10000).replace("*(.text._", "*(.text) x = .; *(.text._"))
+    assert bare.link()["_start"] == 0x1000
+
+
 def test_a_symbol_that_a_script_reads_cannot_move(bare):
     bare.c("foo", FOO + BAR)
     bare.link("foo.o --defsym=next=foo+2 -u next -u bar")

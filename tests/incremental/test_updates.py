@@ -133,6 +133,21 @@ def test_a_variable_that_grows_is_found_by_its_users(rv32):
     assert second["table"] != first["table"] and second.run() == "6\n"
 
 
+@on("m4", "rv32")
+def test_the_first_variables_of_a_program_find_room(project):
+    script = """MEMORY { flash : ORIGIN = 0, LENGTH = 8K  ram : ORIGIN = 0x20000000, LENGTH = 4K }
+        SECTIONS { .text : { *(.text._start) *(.text*) } >flash  .rodata : { *(.rodata*) } >flash
+          .data : { *(.data* .sdata*) } >ram AT>flash  .bss : { *(.bss* .sbss*) } >ram }"""
+    start = project.c("void work(void); void _start(void) { work(); }")
+    project.ld(start, project.c("void work(void) {}", name="work"), "--incremental", script=script,
+               output="a.elf")
+    project.c("const int table[4] = {1}; int set = 2, zero; void work(void) {}", name="work")
+    image = project.ld(start, "work.o --incremental-update", script=script, output="a.elf")
+    assert [image.symbols[name].section for name in ("table", "set", "zero")] == [
+        ".rodata", ".data", ".bss"]
+    assert (image.word("table"), image.word("set")) == (1, 2)
+
+
 def test_a_common_symbol_stays_one_variable(uno):
     firmware = Firmware(uno)
     setter = "int shared; {} void set(void) {{ shared = 7; {} }}"
