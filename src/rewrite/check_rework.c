@@ -65,10 +65,17 @@ static uint32_t differences(const uint32_t *a, const uint32_t *b) {
 }
 
 static bool arrive(Join *into, const Values *now) {
-  Join found = {.is_reached = true};
-  for (unsigned reg = 0; reg < TRACKED; reg++)
-    found.holders[reg] = holders_of(now->new, now->old[reg]);
-  return meet(into, &found);
+  bool has_lost = !into->is_reached;
+  for (unsigned reg = 0; !into->is_reached && reg < TRACKED; reg++)
+    into->holders[reg] = holders_of(now->new, now->old[reg]);
+  for (unsigned reg = 0; into->is_reached && reg < TRACKED; reg++)
+    FOR_EACH_REGISTER (holder, into->holders[reg]) {
+      if (now->new[holder] == now->old[reg]) continue;
+      into->holders[reg] &= ~BIT[holder];
+      has_lost = true;
+    }
+  into->is_reached = true;
+  return has_lost;
 }
 
 static void depart(Values *now, const Join *from) {
@@ -181,18 +188,21 @@ static size_t run_from(Checker *checker, Values *now, size_t at) {
 static void sweep(Checker *checker) {
   const Function *function = checker->function;
   Values now = {0};
+  bool learns = !checker->rework; // the sweep that records comes when nothing changes any more
   for (size_t at = 0; function->first + at < function->last; at++) {
     Join *join = checker->joins[at];
-    if (join && now.is_reached) arrive(join, &now);
+    if (learns && join && now.is_reached) arrive(join, &now);
     if (function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
       meet(join, &checker->cases);
     if (join) depart(&now, join);
     if (!now.is_reached) continue;
     at = run_from(checker, &now, at);
     const Insn *insn = function->first + at;
-    if (is_local_jump(insn) && arrive(checker->joins[insn->target - function->first], &now))
+    if (learns && is_local_jump(insn) &&
+        arrive(checker->joins[insn->target - function->first], &now))
       checker->is_settled &= insn->target > insn;
-    if (jumps_to_cases(insn) && arrive(&checker->cases, &now)) checker->is_settled = false;
+    if (learns && jumps_to_cases(insn) && arrive(&checker->cases, &now))
+      checker->is_settled = false;
     now.is_reached = insn_continues(insn);
   }
 }

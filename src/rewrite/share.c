@@ -23,12 +23,19 @@ typedef struct Plan {
   VEC(Use) uses;
 } Plan;
 
+// What a body may follow.
+typedef struct Slot {
+  uint32_t group;
+  uint64_t end;
+  const Code *code;
+} Slot;
+
 typedef struct Sharer {
   Program *program;
   Stream stream;
   RepeatList queue; // a heap
   bool *taken;      // by place in the stream
-  CodeList slots;   // what a body may follow, by address
+  VEC(Slot) slots;  // by address
   Plan plans[2];
 } Sharer;
 
@@ -50,23 +57,24 @@ static void find_slots(Sharer *sharer) {
                                ? code_of(sharer->program, item->sections.items[i + 1])
                                : NULL;
         if (code && may_be_followed(code) && !(next && next->anchored))
-          VEC_PUSH(sharer->stream.arena, sharer->slots, code);
+          VEC_PUSH(sharer->stream.arena, sharer->slots,
+                   (Slot){sharer->program->groups.items[code->section->id], end_of(code), code});
       }
 }
 
 // The last slot in the use's group that is not past the address, or failing that the next one.
 static const Code *slot_before(const Sharer *sharer, const Insn *use, uint64_t address) {
-  const uint32_t *groups = sharer->program->groups.items;
-  uint32_t group = groups[use->function->code->section->id];
+  uint32_t group = sharer->program->groups.items[use->function->code->section->id];
+  const Slot *slots = sharer->slots.items;
   size_t low = 0, high = sharer->slots.count;
   while (low < high) {
-    const Code *slot = sharer->slots.items[(low + high) / 2];
-    uint32_t own = groups[slot->section->id];
-    if (own < group || (own == group && end_of(slot) <= address)) low = (low + high) / 2 + 1;
+    const Slot *slot = &slots[(low + high) / 2];
+    if (slot->group < group || (slot->group == group && slot->end <= address))
+      low = (low + high) / 2 + 1;
     else high = (low + high) / 2;
   }
   for (size_t at = low - (low > 0); at <= low && at < sharer->slots.count; at++)
-    if (groups[sharer->slots.items[at]->section->id] == group) return sharer->slots.items[at];
+    if (slots[at].group == group) return slots[at].code;
   return NULL;
 }
 

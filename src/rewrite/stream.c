@@ -2,7 +2,9 @@
 // runs over a few bytes for each instruction, which stay in the cache where an Insn would not.
 #include "rewrite/repeats.h"
 
-enum { MAX_LENGTH = 96 };
+enum { MAX_LENGTH = 96, RECENT_BITS = 11 };
+
+static const uint64_t ODD = 0x9e3779b97f4a7c15;
 
 typedef struct Token {
   uint64_t key;
@@ -12,6 +14,12 @@ typedef struct Token {
 
 // A Map would take three times as long, and this is done for every instruction in every round.
 typedef struct Dictionary {
+  // In front of the rest, for instructions that refer to nothing, within one group and variant.
+  struct Recent {
+    uint64_t key;
+    uint32_t era, number;
+  } recent[1 << RECENT_BITS];
+  uint32_t era, group, variant;
   uint32_t *slots; // the tokens' numbers
   unsigned shift;
   VEC(Token) tokens;
@@ -25,7 +33,6 @@ static inline bool is_same(const Token *a, const Token *b) {
 }
 
 static inline uint32_t *slot_of(const Dictionary *known, const Token *token) {
-  const uint64_t ODD = 0x9e3779b97f4a7c15;
   uint64_t hash = (token->key + ((uint64_t)token->group << 40) + token->variant) * ODD;
   hash = (hash ^ hash >> 29 ^ (uintptr_t)token->referent.base) * ODD;
   hash = (hash + (token->referent.offset << 24) + (uint64_t)token->referent.addend) * ODD;
@@ -43,10 +50,10 @@ static bool is_shareable(const Insn *insn) {
   return insn->flow != FLOW_JUMP || is_local_jump(insn) || !(insn->flags & INSN_CONDITIONAL);
 }
 
-static uint32_t intern(Stream *stream, Dictionary *known, const Insn *insn) {
+static uint32_t intern(Stream *stream, Dictionary *known, const Insn *insn, uint64_t key) {
   const Code *code = insn->function->code;
   bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
-  Token token = {.key = stream->key_of ? stream->key_of(stream->program, insn) : insn->key,
+  Token token = {.key = key,
                  .group = stream->program->groups.items[code->section->id],
                  .variant = code->variant,
                  .kind = insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
@@ -65,6 +72,17 @@ static uint32_t intern(Stream *stream, Dictionary *known, const Insn *insn) {
   return *slot = ++stream->token_count;
 }
 
+static uint32_t token_of(Stream *stream, Dictionary *known, const Insn *insn) {
+  if (!is_shareable(insn)) return 0;
+  uint64_t key = stream->key_of ? stream->key_of(stream->program, insn) : insn->key;
+  if (insn->flow != FLOW_NEXT || insn->ref.symbol || insn->target || insn->flags & INSN_CONDITIONAL)
+    return intern(stream, known, insn, key);
+  struct Recent *recent = &known->recent[key * ODD >> (64 - RECENT_BITS)];
+  if (recent->key != key || recent->era != known->era)
+    *recent = (struct Recent){key, known->era, intern(stream, known, insn, key)};
+  return recent->number;
+}
+
 static uint8_t traits_of(const Insn *insn) {
   bool is_conditional = insn->flags & INSN_CONDITIONAL, is_branch = is_local_jump(insn);
   bool leaves = insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT ||
@@ -80,12 +98,15 @@ static uint8_t traits_of(const Insn *insn) {
 // A gap follows each function, so that no sequence leaves one.
 static void append_function(Stream *stream, Dictionary *known, const Function *function,
                             uint64_t *address) {
-  uint32_t base = stream->count;
+  uint32_t base = stream->count, group = stream->program->groups.items[function->code->section->id];
+  known->era += group != known->group || function->code->variant != known->variant;
+  known->group = group;
+  known->variant = function->code->variant;
   FOR_EACH_INSN (insn, function) {
     uint32_t at = stream->count++;
     stream->insns[at] = insn;
     stream->addresses[at] = *address;
-    stream->tokens[at] = is_shareable(insn) ? intern(stream, known, insn) : 0;
+    stream->tokens[at] = token_of(stream, known, insn);
     stream->traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
     stream->arrivals[at + 1] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
     if (is_local_jump(insn)) stream->arrivals[base + (insn->target - function->first) + 1]++;
@@ -110,7 +131,7 @@ Stream make_stream_of(Program *program, Arena *arena,
                    NEW_ARRAY(arena, Traits, room),
                    .longest = MAX_LENGTH,
                    .key_of = key};
-  Dictionary known = {.shift = (unsigned)__builtin_clzll(room + room / 4)};
+  Dictionary known = {.era = 1, .shift = (unsigned)__builtin_clzll(room + room / 4)};
   VEC_RESERVE(arena, known.tokens, room / 2);
   known.slots = NEW_ARRAY(arena, uint32_t, (UINT64_MAX >> known.shift) + 1);
   FOR_EACH (const OutputSection *output, program->link->outputs)
