@@ -1,4 +1,5 @@
 BUILD ?= build
+STRICT_BUILD ?= $(BUILD)/strict
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 JOBS ?= $(shell nproc)
@@ -21,7 +22,7 @@ DEB_DIR ?= $(BUILD)/deb
 UNIT_SOURCES = $(wildcard tests/unit/*.c)
 UNITS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-.PHONY: all install deb demo sanitized units check test test-sanitized lint tidy clean
+.PHONY: all install deb demo sanitized units check test test-sanitized lint strict tidy clean
 .DELETE_ON_ERROR:
 
 # Building
@@ -115,8 +116,11 @@ lint:
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8
 	MYPYPATH=tests $(PYTHON) -m mypy --cache-dir=$(BUILD)/mypy $(TYPED_PYTHON)
-	+$(SUBMAKE) -s BUILD=$(BUILD)/strict WARNINGS='$(WARNINGS) -Werror' all units
+	+$(SUBMAKE) -s strict
 	+$(SUBMAKE) -s -k tidy
+
+strict:
+	+$(SUBMAKE) BUILD=$(STRICT_BUILD) WARNINGS='$(WARNINGS) -Werror' all units
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(UNIT_SOURCES) $(wildcard fuzz/*.c))
 

@@ -1,18 +1,42 @@
 """Runs an image in QEMU or simavr, alone or under GDB."""
+import hashlib
+import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from .boards import Board
-from .tools import Argument, sh, words
+from .tools import ROOT, Argument, sh, words
+
+RUN_CACHE = ROOT / "build/test-runs"
+Outcome = tuple[str, int | None]
 
 
-def run(board: Board, image: Path, options: Argument, timeout: float) -> tuple[str, int | None]:
-    """The program's output, and its exit status if it gave one."""
+def run(board: Board, image: Path, options: Argument, timeout: float) -> Outcome:
+    """The program's output, and its exit status if it gave one.
+
+    Each build of the linker makes the same images, so an image that ended well is run only once.
+    """
     assert board.emulator, f"{board.name} has no emulator"
+    version = Path(shutil.which(words(board.emulator)[0]) or board.emulator).stat().st_mtime
+    key = hashlib.sha256(f"{board.emulator} {version}".encode() + image.read_bytes())
+    cached = RUN_CACHE / key.hexdigest()
+    if not words(options) and cached.exists():
+        return cached.read_text(), 0
+    output, status = emulate(board, image, options, timeout)
+    if not words(options) and status == 0:
+        RUN_CACHE.mkdir(parents=True, exist_ok=True)
+        partial = cached.with_suffix(f".{os.getpid()}")
+        partial.write_text(output)
+        partial.rename(cached)
+    return output, status
+
+
+def emulate(board: Board, image: Path, options: Argument, timeout: float) -> Outcome:
     emulator, *rest = words(board.emulator)
     result = sh(emulator, options, rest, image, cwd=image.parent, check=False, timeout=timeout)
     if board.family != "avr":
