@@ -305,7 +305,9 @@ static void find_output(Link *link, ArgumentList arguments) {
   FOR_EACH (const char *path, link->options.response_files) VEC_PUSH(link->arena, inputs, path);
   FOR_EACH (Argument argument, arguments) {
     const Option *option = argument.option;
-    if (!option || (option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT))
+    // An incremental link removes nothing, and cannot spare a second look at each object.
+    if (option ? option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT
+               : !link->options.incremental)
       VEC_PUSH(link->arena, inputs, argument.value);
   }
   if (output && file_is_among(output, inputs.items, inputs.count))
