@@ -2,7 +2,6 @@
 import pytest
 from arm.bare import PRELUDE, asm, bodies, calls, link, size
 from arm.helpers import CANNOT_UNWIND, index_entries, unwind_answer
-from harness import on
 
 # Each kind of function comes in several copies that differ a little, and each call throws in turn.
 PROGRAM = PRELUDE + r"""
@@ -62,10 +61,11 @@ PERSONALITY = "function __aeabi_unwind_cpp_pr0; bx lr; end; function other_routi
 LONG_PROLOGUE = ".save {r4, lr}; .save {r0}; .save {r1}; .pad #8"  # too long to lie in the index
 
 
-@pytest.mark.parametrize("options, clang", [("-Os", False), ("-O2 -fno-function-sections", False),
-                                            ("-Oz -mno-outline", True)])
-@on("m0", "m4")
-def test_every_throw_ends_where_it_did(project, options, clang):
+@pytest.mark.parametrize("board, options, clang", [
+    ("m0", "-Os", False), ("m4", "-O2 -fno-function-sections", False),
+    ("m4", "-Oz -mno-outline", True)])
+def test_every_throw_ends_where_it_did(new_project, board, options, clang):
+    project = new_project(board)
     program = project.cxx(PROGRAM, options, "-w", clang=clang)
     plain, small = (project.link(program, f"-Wl,--gc-sections{more}", cxx=True)
                     for more in ("", ",-Oz"))

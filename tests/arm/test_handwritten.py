@@ -1,6 +1,6 @@
 """What assembly does and compilers do not. Each program has to run as it does under GNU ld."""
 import pytest
-from arm.bare import asm, bodies, c, calls, check, check_asm, script
+from arm.bare import asm, bodies, c, calls, check, check_asm, link, script
 from harness import on
 
 # Each is the function f and its helpers.
@@ -231,5 +231,6 @@ TIMED = {
 @on("m0", "m4")
 def test_a_function_keeps_its_bytes_if_it_has(project, name):
     timed = asm(project, f"function f; enter; work; {TIMED[name]}; loose; leave; .ltorg; end")
-    image = check(project, calls(project, "f"), timed)
+    image = link(project, calls(project, "f"), timed, "-Oz")
+    assert bodies(image)
     assert image.read("f") == project.ld(timed, "-ef").read("f")

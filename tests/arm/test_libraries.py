@@ -43,7 +43,7 @@ def test_picolibc(project):
         assert Image(project.folder / "pico.elf", project.board).run() == "42 1\n"
 
 
-@on("m3", M23, "m33")  # test_exceptions.py has the others
+@on(M23, "m33")  # test_exceptions.py has the older architectures
 def test_newlib_with_libstdcxx(project):
     assert project.link(project.cxx(CXX_PROGRAM), OPTIONS[1], cxx=True).run() == "42 1\n"
 

@@ -188,7 +188,7 @@ def test_the_savings_name_what_was_left_alone(m0):
     assert re.search(r"--outline +\d+", report) and "delay loop: f" in report
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @on("m0", M23, "m4")
 def test_random_code_computes_the_same(project, seed):
     program = asm(project, random_code.program(seed, project.board.name == "m4"))

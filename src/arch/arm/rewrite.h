@@ -1,8 +1,8 @@
 // What the files that rewrite Thumb code share.
 //
 // Few Thumb branches and no literal loads have relocations, and some have no longer form to fall
-// back on. So rewriting keeps one rule: nothing ever takes more bytes than its input range. Only
-// the padding before literals can grow, and code that has no room for that is left alone.
+// back on. So rewriting keeps one rule: no stretch between two labels takes more bytes than it
+// did. Only the padding before literals can grow, and code that has no room for that is left alone.
 //
 // A literal load is treated as "put this value in that register". Its reference is the literal's
 // own, and which copy of the literal it reads is settled during layout.

@@ -76,7 +76,7 @@ static void improve(Program *program, bool after_sharing) {
 
 static const uint8_t links[] = {THUMB_LR};
 
-// Rewriting changes no register but lr and the flags, so all others may as well be live.
+// Counting r2, r3 and ip as live at every return costs next to nothing, and assembly may pass them.
 const Rewriter arm_rewriter = {
     .arguments = ((1 << THUMB_LR) - 1) | THUMB_FLAGS,
     .kept = (1 << THUMB_LR) - 1,
