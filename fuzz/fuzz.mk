@@ -15,10 +15,11 @@ $(BUILD)/bin/fuzzer: $(wildcard fuzz/*.[ch]) $(BUILD)/libwhittle.a
 	  -o $@ $(filter-out %.h,$^) $(LDLIBS)
 
 fuzzer:
-	@tools/install-packages test
+	@tools/install-packages checkers
 	+@$(SUBMAKE) -s BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' $(FUZZ_BUILD)/bin/fuzzer
 
 fuzz-sample: FUZZ_FLAGS = --sample
 fuzz fuzz-sample: fuzzer
+	@tools/install-packages test
 	+@$(SUBMAKE) -s all
 	WHITTLE='$(LINKER)' PYTHONPATH=tests $(PYTHON) -m fuzz --jobs=$(JOBS) $(FUZZ_FLAGS)
