@@ -81,7 +81,7 @@ static uint64_t sequence_end(const Link *link, InputPlace place) {
                          : NULL;
   const Section *next =
       last && last->reloc.symbol && !last->new_size ? last->reloc.symbol->section : NULL;
-  return shared_code_of(link, next) && next->address == end ? end + 2 : end;
+  return next && shared_code_of(link, next) && next->address == end ? end + 2 : end;
 }
 
 static Bytes encode_sequence(Link *link, const LineProgram *program, const Rows *rows,

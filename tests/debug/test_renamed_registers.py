@@ -63,16 +63,15 @@ def values(project, image):
              else re.sub(r"0x\w+ <table", "<table", value)) for name, value in found]
 
 
-@pytest.mark.parametrize("options, clang", [
-    ("-g", False), ("-gdwarf-2 -fno-function-sections", False), ("-gdwarf-4 -O2", False),
-    ("-g", True)])
-def test_a_variable_is_right_or_unavailable(rv32, options, clang):
-    program = rv32.c(PROGRAM, options, name="app", clang=clang)
-    plain, renamed = (rv32.link(program, f"-Wl,-Os,--no-order-data,{option}")
+@pytest.mark.parametrize("project, options, clang", [
+    ("rv32", "-g", False), ("rv32", "-gdwarf-2 -fno-function-sections", False),
+    ("rv32", "-g", True), ("m3", "-gdwarf-4 -O2", False)], indirect=["project"])
+def test_a_variable_is_right_or_unavailable(project, options, clang):
+    program = project.c(PROGRAM, options, name="app", clang=clang)
+    plain, renamed = (project.link(program, f"-Wl,-Os,--no-order-data,{option}")
                       for option in ("--no-rename-registers", "--rename-registers"))
-    assert any(plain.disassemble(name)[-1].address - plain[name]
-               > renamed.disassemble(name)[-1].address - renamed[name] for name in ("stir", "keep"))
-    before, after = values(rv32, plain), values(rv32, renamed)
+    assert any(plain.symbols[name].size > renamed.symbols[name].size for name in ("stir", "keep"))
+    before, after = values(project, plain), values(project, renamed)
     assert [name for name, _ in before] == [name for name, _ in after]
     known = [(old, new) for old, new in zip(before, after) if old[1] != UNKNOWN]
     assert [(old, new) for old, new in known if new[1] not in (old[1], UNKNOWN)] == []
