@@ -153,19 +153,21 @@ bool apply_use(Link *link, const StoredUse *use, Symbol *symbol, Section *sectio
   if (use->flags & USE_IS_RIGID || !target_reloc_name(target, use->type)) return false;
   size_t size = use->flags & USE_IS_SITE ? use->site_size : target->reloc_types[use->type].size;
   if (size > sizeof use->original || !range_fits(use->offset, size, section->size)) return false;
-  Reloc reloc = {use->offset, use->type, symbol, use->addend}, leader = reloc;
+  // A target may look at a relocation's neighbours. The section lists only the leader.
+  Reloc pair[2], *leader = &pair[0], *reloc = &pair[1];
+  *leader = *reloc = (Reloc){use->offset, use->type, symbol, use->addend};
   Symbol label = {.name = "", .section = section, .value = use->operand, .state = SYMBOL_DEFINED};
   if (use->flags & USE_IS_LED) {
-    leader.offset = use->operand;
-    leader.type = use->leading_type;
-    reloc = (Reloc){use->offset, use->type, &label, 0};
+    leader->offset = use->operand;
+    leader->type = use->leading_type;
+    *reloc = (Reloc){use->offset, use->type, &label, 0};
   }
   uint8_t bytes[2 * sizeof use->original] = {0};
   memcpy(bytes, use->original, size);
-  Fixup fixup = {link, section, &reloc, section->address + use->offset, .bytes = bytes};
+  Fixup fixup = {link, section, reloc, section->address + use->offset, .bytes = bytes};
   fixup.dead = symbol_is_dead(symbol);
-  fixup.target = fixup.dead ? debug_dead_marker(link, section) : reloc_target(link, &reloc);
-  section->relocs = (RelocList){&leader, .count = 1};
+  fixup.target = fixup.dead ? debug_dead_marker(link, section) : reloc_target(link, reloc);
+  section->relocs = (RelocList){leader, .count = 1};
   unsigned errors = link->diag->errors;
   bool fits = true;
   if (use->flags & USE_IS_SITE) fits = apply_site(use, &fixup);
