@@ -34,7 +34,7 @@ static void find_ends(Crosser *crosser) {
     const Insn *insn = stream->insns[at];
     crosser->arrivals[at] = stream->arrivals[at + 1] - stream->arrivals[at];
     if (!insn) function = at;
-    if (!stream->tokens[at] || insn_continues(insn) ||
+    if (!insn || !stream->tokens[at] || insn_continues(insn) ||
         (is_local_jump(insn) && insn->writes & insn->target->live))
       continue;
     uint64_t goal = is_local_jump(insn) ? target_place(stream, at)

@@ -54,7 +54,9 @@ def test_code_without_floats_suits_either_float_abi(m4):
 
 @pytest.mark.parametrize("option, words, silencer", [
     ("-fno-short-enums", "second.o uses 32-bit enums", "--no-enum-size-warning"),
-    ("-fshort-wchar", "second.o uses 2-byte wchar_t", "--no-wchar-size-warning"),
+    ("-fshort-wchar",
+     "second.o uses 2-byte wchar_t\n  use of wchar_t values across objects may fail",
+     "--no-wchar-size-warning"),
 ])
 def test_different_type_sizes_are_a_warning(m3, option, words, silencer):
     objects = pair(m3, "", option)

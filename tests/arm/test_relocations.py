@@ -130,3 +130,9 @@ def test_thread_local_variables_follow_the_control_block(m3, model):
         .tdata : { thread_data = .; *(.tdata .tdata.*) } >flash
         .ARM.extab :""")
     m3.link(main, variables, pointer, script=script).run(status=42)
+
+
+def test_data_that_the_script_puts_among_code_is_marked(m3):
+    code = m3.asm(function("_start", "bx lr") + ".section .rodata; table: .word 0x47704770")
+    image = m3.ld(code, script="SECTIONS { .text : { *(.text.*) *(.rodata) } }")
+    assert set(image.mnemonics("table")) <= {".word", ".short"} and image.mnemonics("table")

@@ -191,10 +191,13 @@ typedef struct Merge {
 static void report_conflict(const Merge *merge, enum Tag tag, const char *what, bool is_error) {
   Link *link = merge->link;
   if (link->options.no_warn_mismatch) return;
-  (is_error ? diag_error
-            : diag_warning)(link->diag, "conflicting %s\n  %s %s\n  %s %s", what,
-                            merge->all.from[tag]->name, describe(link, tag, merge->all.of[tag]),
-                            merge->next.from[tag]->name, describe(link, tag, merge->next.of[tag]));
+  // RIOT's build looks for these words, to learn whether it needs -fshort-wchar.
+  const char *effect =
+      tag == TAG_WCHAR_SIZE ? "\n  use of wchar_t values across objects may fail" : "";
+  (is_error ? diag_error : diag_warning)(
+      link->diag, "conflicting %s\n  %s %s\n  %s %s%s", what, merge->all.from[tag]->name,
+      describe(link, tag, merge->all.of[tag]), merge->next.from[tag]->name,
+      describe(link, tag, merge->next.of[tag]), effect);
 }
 
 static void set(Merge *merge, enum Tag tag, uint64_t value) {

@@ -55,7 +55,23 @@ static bool after_round(Link *link) {
   return arm_update_index(link) || changed;
 }
 
+// A section of data has no mapping symbol of its own, so among code it would be taken for more
+// code.
+static void mark_data_among_code(Link *link, const OutputSection *output) {
+  bool is_marked = false;
+  FOR_EACH (const Item *item, output->items)
+    FOR_EACH (Section *section, item->sections) {
+      // The first piece of a merged section may have its home elsewhere.
+      if (!section->new_size || section_home_of(section, 0) != section) continue;
+      if (!is_marked && !section_is_code(section))
+        symbol_add_local(link, "$d", section, 0, 0, STT_NOTYPE);
+      is_marked = !section_is_code(section);
+    }
+}
+
 static void after_layout(Link *link) {
+  FOR_EACH (const OutputSection *output, link->outputs)
+    if (output->flags & SHF_EXECINSTR) mark_data_among_code(link, output);
   arm_name_veneers(link);
   arm_drop_stale_mappings(link);
   arm_check_gateways(link);
