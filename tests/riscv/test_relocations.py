@@ -145,3 +145,10 @@ def test_an_unknown_relocation_is_refused(rv32):
 def test_a_got_reference_with_an_addend_is_refused(rv32):
     code = "1: auipc a0, %got_pcrel_hi(x + 4); lw a0, %pcrel_lo(1b)(a0)\n.globl x\nx: .word 0"
     assert "addend" in rv32.ld_error(rv32.asm(code))
+
+
+def test_the_low_half_of_a_got_reference_takes_no_addend(rv32):
+    code = rv32.asm("""
+        .globl _start
+        _start: auipc a0, %got_pcrel_hi(_start); lw a0, %pcrel_lo(_start + 4)(a0)""")
+    assert "addend" in rv32.ld_error(code)

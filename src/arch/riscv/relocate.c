@@ -115,6 +115,8 @@ static void relocate_pcrel_low(const Fixup *fixup) {
     fixup_error(fixup, "has no matching %%pcrel_hi");
     return;
   }
+  if (high->type != R_RISCV_PCREL_HI20 && low->addend && low->symbol->type != STT_SECTION)
+    fixup_error(fixup, "has an addend, which would lead away from its .got entry");
   const Section *section = low->symbol->section;
   const Edit *site = section_edit_at(section, high->offset);
   uint64_t place = section_address_of(section, high->offset);
