@@ -289,6 +289,25 @@ static void verify_data(Verifier *verifier, const Function *function) {
   }
 }
 
+// Tables among code are checked with their function. In others, a label's low bit has to survive.
+static void verify_thumb_bits(const Program *program, const Section *table) {
+  Link *link = program->link;
+  if (!uses_what_it_names(table) || section_is_code(table) || table->edits.count ||
+      table->pieces.count || !output_is_loaded(table->output))
+    return;
+  const uint8_t *contents =
+      program->image.data + table->output->file_offset + (table->address - table->output->address);
+  FOR_EACH_REF (const Reloc *reloc, table->relocs) {
+    bool names_code = reloc->symbol->type == STT_SECTION &&
+                      code_is_decoded(code_of(program, reloc->symbol->section)) &&
+                      reloc->symbol->section->alignment > 1;
+    if (names_code && reloc->addend & 1 && link->target->reloc_types[reloc->type].size == 4 &&
+        (table->address + reloc->offset) % 2 == 0 && !(contents[reloc->offset] & 1))
+      diag_error(link->diag, "--verify: the address of a label has lost its Thumb bit\n  at %s",
+                 link_describe_place(link, table, reloc->offset));
+  }
+}
+
 static int compare_bodies(const void *left, const void *right) {
   const Section *a = *(Section *const *)left, *b = *(Section *const *)right;
   return a->output != b->output ? COMPARE(a->output->index, b->output->index)
@@ -299,6 +318,8 @@ void rewrite_verify(Program *program, Bytes image) {
   if (!program || !program->original) return;
   program->image = image;
   verify_folds(program);
+  FOR_EACH (const Section *section, program->link->sections)
+    if (program->link->target->has_thumb_bit) verify_thumb_bits(program, section);
   Verifier verifier = {.program = program};
   FOR_EACH (const SharedCode *shared, program->link->shared_code)
     if (shared->body->live && shared->body->new_size && !shared->is_private)

@@ -19,7 +19,11 @@ CODE = """
 
 @pytest.fixture
 def planted(m4):
-    inputs = [calls(m4, "f"), asm(m4, CODE), "-Oz"]
+    return planter(m4, CODE)
+
+
+def planter(m4, source):
+    inputs = [calls(m4, "f"), asm(m4, source), "-Oz"]
     image = link(m4, inputs)
     memory = re.findall(r"--defsym\S+", m4.board.link)
 
@@ -63,3 +67,14 @@ def test_a_call_to_a_body_while_lr_is_live(planted):
     distance = (image[bodies(image, "outline")[0].name] - address - 4) // 2
     high = 0xf000 | distance >> 11 & 0x7ff
     assert "clobbers a live register" in plant(address, high, 0xf800 | distance & 0x7ff)
+
+
+@pytest.mark.parametrize("load, place", [("adr r2, cases", ""), ("ldr r2, =cases", ".rodata")])
+def test_a_case_without_its_thumb_bit(m4, load, place):
+    table = ".balign 4; cases: .word 1f + 1, 2f + 1"
+    image, plant = planter(m4, f"""
+        function f; enter; {load}; ldr pc, [r2, r0, lsl #2]
+          {f".pushsection {place}; {table}; .popsection" if place else table}
+          1: adds r0, #1; 2: adds r0, #2; leave; .ltorg; end""")
+    said = plant(image["cases"], image.word("cases", 2) ^ 1)
+    assert ("Thumb bit" if place else "other data") in said
