@@ -14,6 +14,6 @@ typedef struct Draft {
 } Draft;
 
 // False if the path leads to no regular file that can be read.
-bool draft_open(Arena *arena, const char *path, Draft *draft);
+bool draft_open(Arena *arena, const char *path, uint64_t threads, Draft *draft);
 bool draft_write_back(const Draft *draft, size_t offset, size_t size);
 void draft_close(Draft *draft);

@@ -336,7 +336,7 @@ static bool has_collected_tables(const Preparation *all) {
 
 static void start_state(Link *link, Bytes elf, size_t expected_symbols) {
   Preparation *all = link->hooks.context;
-  all->state = (State){0};
+  all->state = (State){.threads = link->options.threads};
   // The image is the link's own memory.
   if (!editor_open(link->arena, (uint8_t *)elf.data, elf.size, &all->state.editor))
     diag_fatal(link->diag, "the image cannot hold incremental state");

@@ -1,6 +1,7 @@
 #include "incremental/state.h"
 
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "incremental/validate.h"
 
@@ -95,14 +96,27 @@ static size_t block_count(const Editor *editor) {
   return (editor->size + STATE_BLOCK_SIZE - 1) / STATE_BLOCK_SIZE;
 }
 
+enum { BYTES_FOR_A_THREAD = 2 << 20 };
+
+typedef struct Hashing {
+  const Editor *editor;
+  uint64_t *hashes;
+} Hashing;
+
+static void hash_block(void *context, size_t index) {
+  const Hashing *hashing = context;
+  size_t at = index * STATE_BLOCK_SIZE;
+  hashing->hashes[index] =
+      hash_bytes(hashing->editor->data + at, MIN(STATE_BLOCK_SIZE, hashing->editor->size - at), 0);
+}
+
 // Hashes the whole file with the checksum's own field as zero, and stores the result there.
 static uint64_t *set_checksum(State *state) {
   const Editor *editor = &state->editor;
   uint64_t *hashes = NEW_ARRAY(editor->arena, uint64_t, block_count(editor));
   state_header(state)->checksum = 0;
-  for (size_t at = 0; at < editor->size; at += STATE_BLOCK_SIZE)
-    hashes[at / STATE_BLOCK_SIZE] =
-        hash_bytes(editor->data + at, MIN(STATE_BLOCK_SIZE, editor->size - at), 0);
+  run_parallel(threads_for(state->threads, editor->size / BYTES_FOR_A_THREAD), block_count(editor),
+               hash_block, &(Hashing){editor, hashes});
   state_header(state)->checksum = hash_bytes(hashes, block_count(editor) * sizeof *hashes, 0);
   return hashes;
 }
@@ -143,7 +157,7 @@ static ElfPart *find_table(const State *state, const char *name, size_t record_s
 static const char DAMAGED[] = "has been changed or damaged since it was linked";
 
 static const char *find_tables(Arena *arena, uint8_t *data, size_t size, State *state) {
-  *state = (State){0};
+  *state = (State){.threads = 1};
   if (!editor_open(arena, data, size, &state->editor)) return "is no complete ELF image";
   uint32_t index = editor_find(&state->editor, STATE_PREFIX "state");
   if (!index) return "holds no incremental state";
@@ -170,9 +184,11 @@ bool state_reseal(Arena *arena, uint8_t *data, size_t size) {
   return !find_tables(arena, data, size, &state) && set_checksum(&state);
 }
 
-const char *state_open(Arena *arena, uint8_t *data, size_t size, State *state) {
+const char *state_open_on_threads(Arena *arena, uint8_t *data, size_t size, uint64_t threads,
+                                  State *state) {
   const char *problem = find_tables(arena, data, size, state);
   if (problem) return problem;
+  state->threads = threads;
   uint64_t stored = state_header(state)->checksum;
   state->block_hashes = set_checksum(state);
   return state_header(state)->checksum == stored && state_is_valid(state) ? NULL : DAMAGED;

@@ -199,12 +199,17 @@ typedef struct StoredRegion {
 
 typedef struct State {
   Editor editor;
+  uint64_t threads;       // as --threads gives them
   uint64_t *block_hashes; // of the file as it was opened
   STATE_TABLES(DECLARE_TABLE)
 } State;
 
 // Returns NULL, or why the image has no usable state. Afterwards every index in it is in range.
-const char *state_open(Arena *arena, uint8_t *data, size_t size, State *state);
+const char *state_open_on_threads(Arena *arena, uint8_t *data, size_t size, uint64_t threads,
+                                  State *state);
+static inline const char *state_open(Arena *arena, uint8_t *data, size_t size, State *state) {
+  return state_open_on_threads(arena, data, size, 1, state);
+}
 // Makes the checksum right for whatever the image holds, so that a fuzzer gets past it.
 // False if the image lacks the tables.
 bool state_reseal(Arena *arena, uint8_t *data, size_t size);

@@ -33,10 +33,11 @@ StoredFile *linker_record(Update *update) {
 static void open_output(Update *update) {
   const Setting *setting = update->setting;
   State *state = &update->state;
-  if (!draft_open(update->link->arena, setting->output, &update->draft))
+  uint64_t threads = update->link->options.threads;
+  if (!draft_open(update->link->arena, setting->output, threads, &update->draft))
     refuse(update, "there is no earlier %s to update", setting->output);
-  const char *problem =
-      state_open(update->link->arena, update->draft.data, update->draft.size, state);
+  const char *problem = state_open_on_threads(update->link->arena, update->draft.data,
+                                              update->draft.size, threads, state);
   if (problem) refuse(update, "%s %s", setting->output, problem);
   const StoredHeader *header = state_header(state);
   if (header->linker != setting->linker)

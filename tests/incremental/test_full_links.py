@@ -332,6 +332,17 @@ def test_damage_anywhere_is_noticed(bare):
     bare.relink("a.elf is no complete ELF image")
 
 
+def test_a_large_output_is_read_and_checked_on_threads(bare):
+    bare.c("bar", "const char bar[5 << 20] = {1};")
+    bare.project.file("a.ld", SCRIPT % (8 << 20))
+    bare.link("foo.o bar.o -u bar --threads=1")
+    bare.c("foo", FOO.replace("1", "2"))
+    data = bytearray(bare.update("foo.o bar.o -u bar --threads=3").data)
+    data[9 << 19] ^= 1
+    bare.path.write_bytes(data)
+    bare.relink("a.elf has been changed", "foo.o bar.o -u bar --threads=3")
+
+
 def test_state_of_a_later_version_is_named(bare):
     image = bare.link()
     data = bytearray(image.data)
