@@ -22,7 +22,7 @@ typedef struct LinkHooks {
   // Gets the input that statement `at` of the script asks for. True if it needs no loading.
   bool (*take_input)(struct Loader *loader, const Statement *input, size_t at);
   void (*after_resolution)(Link *link); // common symbols have no places yet
-  void (*lay_out)(Link *link); // in place of the usual
+  void (*lay_out)(Link *link);          // in place of the usual
   Bytes (*finish_image)(Link *link, Bytes elf);
 } LinkHooks;
 
