@@ -72,11 +72,10 @@ void find_conventions(Program *program) {
   for (bool changed = any; changed;) {
     changed = false;
     FOR_EACH (Code *code, program->codes)
-      FOR_EACH_REF (const Insn *insn, code->insns)
-        {
- changed |= inherit(insn->function, insn->target);
- if (insn + 1 == insn->function->last) changed |= inherit(insn->function, next_to_run(insn));
-}
+      FOR_EACH_REF (const Insn *insn, code->insns) {
+        changed |= inherit(insn->function, insn->target);
+        if (insn + 1 == insn->function->last) changed |= inherit(insn->function, next_to_run(insn));
+      }
   }
 }
 

@@ -59,7 +59,8 @@ void inline_calls(Program *program) {
 // vector's does, and so does data.
 static bool needs_alignment(const Code *code) {
   FOR_EACH_REF (const Insn *insn, code->insns)
-    if (insn->flow == FLOW_DATA || (insn->flags & INSN_FROZEN && insn->flow != FLOW_PADDING)) return true;
+    if (insn->flow == FLOW_DATA || (insn->flags & INSN_FROZEN && insn->flow != FLOW_PADDING))
+      return true;
   return code->opaque || code->address_taken;
 }
 

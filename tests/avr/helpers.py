@@ -1,5 +1,6 @@
 """Devices and shorthands that the AVR tests share."""
 from harness import Image, Project, avr_board
+from harness.tools import Argument
 
 ATMEGA8 = avr_board("atmega8", "atmega8", "avr4")
 ATTINY10 = avr_board("attiny10", "attiny10", "avrtiny")
@@ -36,7 +37,7 @@ def bodies(image: Image, kind: str) -> list[str]:
     return [name for name in image.symbols if name.startswith(kind + ".")]
 
 
-def runs_alike(project: Project, *inputs: object, options: str = "-Wl,-Oz") -> Image:
+def runs_alike(project: Project, *inputs: Argument, options: str = "-Wl,-Oz") -> Image:
     """Requires a smaller image that prints what GNU ld's prints."""
     ours = project.link(*inputs, options, "-Wl,--gc-sections")
     theirs = project.link(*inputs, "-mrelax -Wl,--gc-sections", gnu=True)

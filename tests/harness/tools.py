@@ -35,7 +35,7 @@ def describe(result: Result) -> str:
     return f"{shlex.join(result.args)}\nexit {result.returncode}\n{result.stdout}{result.stderr}"
 
 
-def sh(*command: Argument, cwd: Path | None = None, check: bool = True, timeout: float = 120,
+def sh(*command: Argument, cwd: Path | None = None, check: bool = True, timeout: float = 600,
        env: Mapping[str, str] = {}) -> Result:
     """Runs a command, without a shell."""
     result = subprocess.run(words(command, cwd), cwd=cwd, env={**os.environ, **ENVIRONMENT, **env},

@@ -63,7 +63,9 @@ static uint32_t size_branch(const Fixup *fixup, const Edit *site, uint32_t at_le
 // The instruction of a SITE_LOW or SITE_PAIR, or zero if a pair needs its auipc.
 static uint32_t low_instruction(const Fixup *fixup, const Edit *site) {
   int64_t offset = (int64_t)fixup->target;
-  int base = switch_is_on(fixup->link->options.relax, true) ? riscv_short_base(fixup->link, site->reloc.symbol, fixup->target, &offset) : -1;
+  int base = switch_is_on(fixup->link->options.relax, true)
+                 ? riscv_short_base(fixup->link, site->reloc.symbol, fixup->target, &offset)
+                 : -1;
   if (base < 0 && site->reloc.type == SITE_PAIR) return 0;
   return with_low_part(base < 0 ? site->operand : with_rs1(site->operand, (unsigned)base), offset);
 }

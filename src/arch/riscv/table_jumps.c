@@ -13,8 +13,8 @@ void riscv_add_jump_table(Link *link) {
   Symbol *base = symbol_find(link, BASE_NAME);
   if (!base || symbol_is_defined(base)) return;
   base->state = SYMBOL_DEFINED; // as zero, while there is no table
- if (!link->options.zcmt) return;
- base->section = riscv_of(link)->jump_table =
+  if (!link->options.zcmt) return;
+  base->section = riscv_of(link)->jump_table =
       link_add_section(link, TABLE_NAME, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, TABLE_ALIGNMENT);
 }
 
@@ -154,9 +154,9 @@ void riscv_use_table_jumps(Program *program) {
   int64_t gain = -(int64_t)size;
   FOR_EACH (const Entry *entry, entries) gain += entry->gain;
   if (gain <= 0) {
- symbol_find(link, BASE_NAME)->section = NULL;
- return;
-}
+    symbol_find(link, BASE_NAME)->section = NULL;
+    return;
+  }
   Section *table = riscv_of(link)->jump_table;
   table->new_size = table->size = size;
   table->data = arena_alloc(link->arena, size);
