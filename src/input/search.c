@@ -95,7 +95,7 @@ const char *find_input(Loader *loader, const Statement *statement) {
   const char *beside = script ? path_beside(link->arena, script->name, name) : name;
   if (file_exists(name)) return name;
   if (file_exists(beside)) return beside;
-  const char *path = search_folders(loader, name, false);
+  const char *path = name[0] == '/' ? NULL : search_folders(loader, name, false);
   if (path) return path;
   diag_fatal(link->diag, "%s",
              script_describe(link->arena, statement->place,

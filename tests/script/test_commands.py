@@ -66,3 +66,8 @@ def test_segment_start_yields_to_the_option(rv32):
     code = sections(rv32, ".text ax 4")
     assert rv32.ld_like_gnu("-e 0", code, script=script)["in_text"] == 0x100
     assert rv32.ld_like_gnu("-e 0 -Ttext-segment=0x4000", code, script=script)["in_text"] == 0x4000
+
+
+def test_an_absolute_path_is_not_looked_for_in_library_folders(rv32):
+    unit(rv32, "stray", "_start")
+    assert "cannot find /stray.o" in rv32.ld_error("-L.", script="INPUT(/stray.o)")
