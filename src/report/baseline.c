@@ -34,10 +34,10 @@ static bool is_whole(const json_t *report) {
   const json_t *region, *section, *part;
   bool whole = json_is_integer(json_object_get(report, "flash_bytes")) &&
                json_is_array(json_object_get(report, "sections"));
-  FOR_EACH_IN(region, report, "regions") whole &= is_sized(region, "used_bytes");
-  FOR_EACH_IN(section, report, "sections") {
+  FOR_EACH_IN (region, report, "regions") whole &= is_sized(region, "used_bytes");
+  FOR_EACH_IN (section, report, "sections") {
     whole &= is_sized(section, "bytes") && json_is_array(json_object_get(section, "parts"));
-    FOR_EACH_IN(part, section, "parts") whole &= is_sized(part, "bytes") && text_at(part, "kind");
+    FOR_EACH_IN (part, section, "parts") whole &= is_sized(part, "bytes") && text_at(part, "kind");
   }
   return whole;
 }
@@ -127,12 +127,13 @@ static void add_bytes(Comparison *comparison, int side, Change part) {
 static void visit_parts(Comparison *comparison, const json_t *const reports[SIDES],
                         void (*visit)(Comparison *, int side, Change part)) {
   const json_t *section, *part;
-  for (int side = 0; side < SIDES; side++) FOR_EACH_IN(section, reports[side], "sections")
-  FOR_EACH_IN(part, section, "parts") {
-    Change change = identify(comparison->arena, section, part);
-    change.bytes[side] = bytes_at(part, "bytes");
-    visit(comparison, side, change);
-  }
+  for (int side = 0; side < SIDES; side++)
+    FOR_EACH_IN (section, reports[side], "sections")
+      FOR_EACH_IN (part, section, "parts") {
+        Change change = identify(comparison->arena, section, part);
+        change.bytes[side] = bytes_at(part, "bytes");
+        visit(comparison, side, change);
+      }
 }
 
 static int compare_changes(const void *left, const void *right) {
@@ -149,15 +150,16 @@ static json_t *with_sizes(json_t *object, json_int_t before, json_int_t after) {
 
 static const json_t *find_region(const json_t *report, const char *name) {
   const json_t *region;
-  FOR_EACH_IN(region, report, "regions")
-  if (text_equal(text_at(region, "name"), name)) return region;
+  FOR_EACH_IN (region, report, "regions")
+    if (text_equal(text_at(region, "name"), name)) return region;
   return NULL;
 }
 
 static json_t *compare_regions(const json_t *const reports[SIDES]) {
   json_t *result = json_array();
   const json_t *region;
-  for (int side = AFTER; side >= BEFORE; side--) FOR_EACH_IN(region, reports[side], "regions") {
+  for (int side = AFTER; side >= BEFORE; side--)
+    FOR_EACH_IN (region, reports[side], "regions") {
       const char *name = text_at(region, "name");
       const json_t *now = find_region(reports[AFTER], name);
       json_int_t before = bytes_at(find_region(reports[BEFORE], name), "used_bytes");
@@ -223,7 +225,7 @@ static void put_changed_parts(Buffer *out, const json_t *changes) {
   const json_t *part;
   size_t count = 0;
   json_int_t rest = 0;
-  FOR_EACH_IN(part, changes, "parts") {
+  FOR_EACH_IN (part, changes, "parts") {
     if (!count)
       put_text(out, SIZE_HEADINGS " Name | File | Section |" SIZE_RULES " --- | --- | --- |\n");
     if (++count > MAX_CHANGES_SHOWN) {
@@ -251,7 +253,7 @@ void put_changes(Buffer *out, const json_t *changes) {
   else put_text(out, ", as before**\n");
   if (json_array_size(json_object_get(changes, "regions")))
     put_text(out, SIZE_HEADINGS " Region |" SIZE_RULES " --- |\n");
-  FOR_EACH_IN(region, changes, "regions") {
+  FOR_EACH_IN (region, changes, "regions") {
     put_sizes(out, region);
     put_cell(out, text_at(region, "name"));
     put_text(out, "\n");

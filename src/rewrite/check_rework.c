@@ -192,7 +192,7 @@ static void sweep(Checker *checker) {
   for (size_t at = 0; function->first + at < function->last; at++) {
     Join *join = checker->joins[at];
     if (learns && join && now.is_reached) arrive(join, &now);
-    if (function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
+    if (join && function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
       meet(join, &checker->cases);
     if (join) depart(&now, join);
     if (!now.is_reached) continue;

@@ -226,6 +226,7 @@ static bool find_better_place(Orderer *orderer, Unit *unit, EventList *events, i
   int64_t now = 0, all = 0, inside = 0, size = (int64_t)unit->size;
   events->count = 0;
   VEC_RESERVE(&orderer->arena, *events, 2 * (size_t)unit->call_count);
+  if (!events->items) return false;
   for (const Call *call = unit->calls; call < unit->calls + unit->call_count; call++) {
     int64_t other = address_of(call->ends[1]), offset = (int64_t)call->ends[0].offset;
     if (offset >= call->reach && size - offset >= call->reach) continue;

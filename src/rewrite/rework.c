@@ -106,7 +106,7 @@ void rework_functions(Program *program) {
   Checks checks = {program, &functions, originals.items, NEW_ARRAY(&arena, bool, functions.count)};
   run_workers(program->link->arena, threads_for_functions(program, &functions), functions.count,
               check_section, &checks);
-  for (size_t i = 0; i < functions.count; i++)
+  for (size_t i = 0; i < originals.count; i++)
     settle(program->link, functions.items[i], originals.items[i], checks.has_failed[i]);
   arena_release(&arena);
   FOR_EACH (Code *code, program->codes) {
