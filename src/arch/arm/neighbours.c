@@ -170,8 +170,10 @@ static void join_runs(Mover *mover, Node *head) {
 }
 
 static void improve(Mover *mover, Node *head) {
+  bool unwinds = false;
+  for (const Node *node = head; node; node = node->next) unwinds |= node->first_way > CANNOT_UNWIND;
   for (int pass = 0; pass < PASSES; pass++) {
-    if (arm_rewriting(mover->program)->contexts.count) join_runs(mover, head);
+    if (unwinds) join_runs(mover, head);
     FOR_EACH (const Code *code, mover->program->codes) {
       Node *node = mover->by_id[code->section->id], *to = node ? node->jumps_to : NULL;
       if (to && !try_move(mover, chain_start(node), node, to->previous))
