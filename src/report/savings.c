@@ -52,12 +52,12 @@ static void put_passes(Buffer *out, const Savings *savings) {
     put_text(out, "No size pass saved anything. -Os and -Oz turn the passes on.\n");
     return;
   }
-  put_format(out, "%-22s %10s\n", "Size pass", "Saved");
+  put_format(out, "%-26s %10s\n", "Size pass", "Saved");
   FOR_EACH (Saving saving, savings->passes)
-    put_format(out, "  %-20s %10" PRId64 " %6.1f%%\n", saving.option, saving.bytes,
+    put_format(out, "  %-24s %10" PRId64 " %6.1f%%\n", saving.option, saving.bytes,
                percent((double)saving.bytes, savings->before));
   int64_t total = (int64_t)(savings->before - savings->after);
-  put_format(out, "  %-20s %10" PRId64 " %6.1f%%  from %" PRIu64 " to %" PRIu64 " bytes\n", "total",
+  put_format(out, "  %-24s %10" PRId64 " %6.1f%%  from %" PRIu64 " to %" PRIu64 " bytes\n", "total",
              total, percent((double)total, savings->before), savings->before, savings->after);
 }
 
