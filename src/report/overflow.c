@@ -66,7 +66,8 @@ static void put_contents(Link *link, Buffer *out, const Account *account, const 
         *slot = arena_copy(arena, &files.count, sizeof files.count);
         VEC_PUSH(arena, files, (Share){.name = path_base_name(path)});
       }
-      files.items[*(size_t *)*slot].bytes += part->size;
+      size_t at = *(size_t *)*slot;
+      if (at < files.count) files.items[at].bytes += part->size;
     }
   }
   put_format(out, "\n  Largest symbols in `%s':", region->name);
