@@ -132,7 +132,7 @@ bool code_use_body(Program *program, Code *code, Insn *first, size_t count, cons
   if (!program->rewriter->make_transfer(program, code, &transfer)) return false;
   for (size_t i = 0; i < count; i++) {
     if (shared->is_called) transfer.stack_change += first[i].stack_change;
-    transfer.flags |= first[i].flags & (INSN_SAVES_LINK | INSN_USES_STACK);
+    transfer.flags |= first[i].flags & (INSN_SAVES_LINK | INSN_USES_STACK | INSN_SETS_FRAME);
     first[i].flags |= INSN_DELETED;
   }
   *first = transfer;

@@ -52,8 +52,9 @@ enum InsnFlag {
   INSN_RENAMABLE = 1 << 17,  // it may get other registers
   INSN_MOVABLE = 1 << 18,    // and change places with neighbours that may too
   INSN_FRAME_SLOT = 1 << 19, // it saves or restores one of the caller's registers
-  INSN_EARLY = 1 << 21,      // it may run before start-up code is done
   INSN_EPILOGUE = 1 << 20,   // see Function.has_scanned_frame
+  INSN_EARLY = 1 << 21,      // it may run before start-up code is done
+  INSN_SETS_FRAME = 1 << 22, // it gives the frame pointer its value
 };
 
 typedef struct Insn {
@@ -171,6 +172,11 @@ static inline bool insn_is_call(const Insn *insn) {
 
 // A handler takes over, and may read nearly any register.
 static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
+
+static inline void note_frame_pointer(Insn *insn) {
+  insn->flags |= INSN_SETS_FRAME;
+  insn->function->frame_pointer |= insn->writes;
+}
 
 // Whether the next instruction may run after it.
 static inline bool insn_continues(const Insn *insn) {

@@ -245,6 +245,8 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
   if (!repeat->is_tail && (link == LINK_STACK ? summary->flags & INSN_USES_STACK
                                               : summary->touched & register_bit(link)))
     return;
+  // While such a body runs, a debugger takes its caller's frame to be as at the final call.
+  if (!repeat->is_tail && insn_is_call(last) && summary->flags & INSN_SETS_FRAME) return;
   bool unwinds = repeat->is_tail && summary->has_calls;
   uint32_t context = unwinds ? common_context(sharer, repeat) : 0;
   for (uint32_t i = 0; i < repeat->count; i++) {

@@ -166,7 +166,7 @@ void arm_limit_renaming(Function *function) {
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
     stays |= insn->operand & MARK_LANDING_PAD;
-    if (sets_frame_pointer(insn)) function->frame_pointer |= insn->writes;
+    if (sets_frame_pointer(insn)) note_frame_pointer(insn);
     if (insn->flow == FLOW_NEXT) flags |= insn->flags & (INSN_SAVES_LINK | INSN_UNSHARED);
   }
   // With special instructions and no frame, it may be a naked function.

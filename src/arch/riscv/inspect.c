@@ -49,7 +49,7 @@ static void find_frame_pointer(Function *function) {
     frame_size -= MIN(insn->stack_change, 0);
     if (with_i_immediate(insn->operand, 0) == with_rs1(OP_IMM | S0 << 7, SP) &&
         i_immediate(insn->operand) >= frame_size)
-      function->frame_pointer = register_bit(S0);
+      note_frame_pointer(insn);
   }
 }
 
