@@ -115,7 +115,7 @@ static bool read_branch(const Program *program, const Insn *original, ImageView 
     return thumb->condition == was.condition;
   found->is_inverted = thumb->condition == (was.condition ^ 1);
   found->target = beyond_relays(program, found->target, thumb->condition,
-                                found->is_inverted ? original + 1 : original->target);
+                                found->is_inverted ? neighbour(original, 0) + 1 : original->target);
   return found->is_inverted || thumb->condition == was.condition;
 }
 
