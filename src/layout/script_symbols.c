@@ -77,7 +77,7 @@ static void gather(Binder *binder, const ItemList *items) {
       continue;
     }
     note_uses(binder, statement);
-    if (statement->kind == STATEMENT_OUTPUT) gather(binder, &item->output->items);
+    if (statement->kind == STATEMENT_OUTPUT && item->output) gather(binder, &item->output->items);
   }
 }
 

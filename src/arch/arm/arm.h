@@ -102,8 +102,8 @@ void arm_write_import_library(Link *link);
 
 // rewriter.c and sites.c
 extern const struct Rewriter arm_rewriter;
-uint32_t arm_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
-void arm_write_site(const Fixup *fixup, const Edit *site);
+uint32_t arm_size_site(const Fixup *fixup, const Edit *edit, uint32_t at_least);
+void arm_write_site(const Fixup *fixup, const Edit *edit);
 
 // branches.c
 void arm_update_relays(Link *link);

@@ -215,7 +215,7 @@ static void improve_item(Mover *mover, Item *item) {
   }
   find_jumps(mover);
   improve(mover, head);
-  for (size_t i = first; i < item->sections.count; i++)
+  for (size_t i = first; i < item->sections.count && head->next; i++)
     if (code_of(program, item->sections.items[i]))
       item->sections.items[i] = (head = head->next)->code->section;
 }

@@ -112,8 +112,9 @@ static void merge_number(Merger *merger, const InputFile *file, Attribute *known
                      : known->tag == ATOMIC_ABI ? "atomic ABI"
                                                 : NULL;
   if (!value || value == known->number) return;
-  if (what && known->number && !atomics_agree)
-    mismatch(link, what, merger->origin[known->tag],
+  const InputFile *origin = what && known->number ? merger->origin[known->tag] : NULL;
+  if (origin && !atomics_agree)
+    mismatch(link, what, origin,
              arena_format(link->arena, "%llu", (unsigned long long)known->number), file,
              arena_format(link->arena, "%llu", (unsigned long long)value));
   else if (!atomics_agree) known->number = MAX(known->number, value);
