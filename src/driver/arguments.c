@@ -307,7 +307,7 @@ static void find_output(Link *link, ArgumentList arguments) {
     const Option *option = argument.option;
     // An incremental link removes nothing, and cannot spare a second look at each object.
     if (option ? option->kind == OPTION_ACTION && option->value == ACTION_SCRIPT
-               : !link->options.incremental)
+               : argument.value && !link->options.incremental)
       VEC_PUSH(link->arena, inputs, argument.value);
   }
   if (output && file_is_among(output, inputs.items, inputs.count))
