@@ -17,81 +17,59 @@ static const bool CHECKED = false;
 #endif
 
 enum {
-  LARGE = 8 << 10,       // smaller requests are cut from a slice
-  SLICE_SIZE = 32 << 10, // the most that is set aside for them at once
-  HEAP_LIMIT = 96 << 10, // an arena that stays below this does not repay a huge page
+  LARGE = 8 << 10, // a smaller request never gets a block to itself
+  LARGEST_SLICE = 128 << 10,
 };
 
 typedef struct ArenaBlock {
   struct ArenaBlock *older;
-  size_t mapped_size; // zero on the heap
+  size_t size;
+  char rest_of_line[CACHE_LINE - sizeof(void *) - sizeof(size_t)];
 } ArenaBlock;
 
-// What a large vector has grown out of. It is cut into slices, from its end.
-typedef struct ArenaSpare {
-  struct ArenaSpare *older;
-  size_t size;
-} ArenaSpare;
-
-static void *add_block(Arena *arena, size_t size, size_t mapped_size) {
-  ArenaBlock *block = mapped_size ? pages_map(mapped_size) : calloc(1, sizeof *block + size);
+static void *add_block(Arena *arena, size_t size, bool zeroed) {
+  size = sizeof(ArenaBlock) + (CHECKED ? size : align_up(size, CACHE_LINE));
+  ArenaBlock *block = !CHECKED ? pages_take(size, zeroed) : zeroed ? calloc(1, size) : malloc(size);
   if (!block) {
     fputs("ld.whittle: error: out of memory\n", stderr);
     exit(1);
   }
-  *block = (ArenaBlock){arena->blocks, mapped_size};
+  *block = (ArenaBlock){.older = arena->blocks, .size = size};
   arena->blocks = block;
   return block + 1;
 }
 
-static void *cut(ArenaSpan *span, size_t size) {
-  span->left -= size;
-  span->next += size;
-  return span->next - size;
+static void *cut(Arena *arena, size_t size) {
+  arena->left -= size;
+  arena->next += size;
+  return arena->next - size;
 }
 
-static void *alloc_large(Arena *arena, size_t size) {
-  if (size <= arena->mapping.left) return cut(&arena->mapping, size);
-  if (arena->heap_size + size <= HEAP_LIMIT) {
-    arena->heap_size += size;
-    return add_block(arena, size, 0);
-  }
-  size_t mapped_size = MAX(align_up(sizeof(ArenaBlock) + size, HUGE_PAGE_SIZE), USUAL_MAPPING_SIZE);
-  ArenaSpan fresh = {add_block(arena, size, mapped_size), mapped_size - sizeof(ArenaBlock)};
-  void *memory = cut(&fresh, size);
-  if (fresh.left > arena->mapping.left) arena->mapping = fresh;
-  return memory;
-}
-
-static ArenaSpan next_slice(Arena *arena) {
-  ArenaSpare *spare = arena->spares;
-  if (!spare) {
-    size_t size = arena->blocks ? SLICE_SIZE : LARGE;
-    return (ArenaSpan){alloc_large(arena, size), size};
-  }
-  size_t size = spare->size < SLICE_SIZE + LARGE ? spare->size : SLICE_SIZE;
-  spare->size -= size;
-  if (!spare->size) arena->spares = spare->older;
-  return (ArenaSpan){memset((char *)spare + spare->size, 0, size), size};
+// Slices grow with the arena, so that a small one stays small.
+static void *alloc_beyond_slice(Arena *arena, size_t size) {
+  if (CHECKED || size >= LARGE) return add_block(arena, size, true);
+  arena->left = arena->slice_size = MIN(MAX(2 * arena->slice_size, LARGE), LARGEST_SLICE);
+  arena->next = add_block(arena, arena->left, true);
+  return cut(arena, size);
 }
 
 void *arena_alloc(Arena *arena, size_t size) {
-  if (CHECKED) return add_block(arena, size, 0);
-  size = align_up(size, 8);
-  if (size >= LARGE) return alloc_large(arena, size);
-  if (size >= arena->slice.left) arena->slice = next_slice(arena);
-  return cut(&arena->slice, size);
+  if (!CHECKED) size = align_up(size, 8);
+  return size < MIN(arena->left, LARGE) ? cut(arena, size) : alloc_beyond_slice(arena, size);
+}
+
+static void *alloc_unzeroed(Arena *arena, size_t size) {
+  return CHECKED || size >= LARGE ? add_block(arena, size, false) : arena_alloc(arena, size);
 }
 
 void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size) {
-  if (!memory) return arena_alloc(arena, new_size);
+  if (!memory) return alloc_unzeroed(arena, new_size);
   size_t taken = align_up(old_size, 8), added = align_up(new_size, 8) - taken;
-  ArenaSpan *span = taken < LARGE ? &arena->slice : &arena->mapping;
-  if ((char *)memory + taken == span->next && added <= span->left) {
-    cut(span, added);
+  if ((char *)memory + taken == arena->next && new_size < LARGE && added <= arena->left) {
+    cut(arena, added);
     return memory;
   }
-  void *moved = memcpy(arena_alloc(arena, new_size), memory, old_size);
+  void *moved = memcpy(alloc_unzeroed(arena, new_size), memory, old_size);
   arena_recycle(arena, memory, old_size);
   return moved;
 }
@@ -99,12 +77,18 @@ void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size) {
 void arena_recycle(Arena *arena, void *memory, size_t size) {
   ASAN_POISON_MEMORY_REGION(memory, size);
   if (CHECKED || size < LARGE) return;
-  *(ArenaSpare *)memory = (ArenaSpare){arena->spares, align_up(size, 8)};
-  arena->spares = memory;
+  // What is this much older is not worth the search.
+  size_t left = size / LARGE * 4;
+  ArenaBlock **link = &arena->blocks;
+  while (*link && *link + 1 != memory && --left) link = &(*link)->older;
+  ArenaBlock *block = *link;
+  if (!block || block + 1 != memory) return;
+  *link = block->older;
+  pages_give_back(block, block->size);
 }
 
 void *arena_copy(Arena *arena, const void *memory, size_t size) {
-  void *copy = arena_alloc(arena, size);
+  void *copy = alloc_unzeroed(arena, size);
   return size ? memcpy(copy, memory, size) : copy;
 }
 
@@ -143,12 +127,8 @@ void arena_adopt(Arena *arena, Arena *other) {
 void arena_release(Arena *arena) {
   for (ArenaBlock *block = arena->blocks, *older; block; block = older) {
     older = block->older;
-    char *start = (char *)block, *end = start + block->mapped_size;
-    bool is_current = arena->mapping.left && arena->mapping.next + arena->mapping.left == end;
-    if (!block->mapped_size) free(block);
-    else
-      pages_unmap(block, block->mapped_size,
-                  (size_t)((is_current ? arena->mapping.next : end) - start));
+    if (CHECKED) free(block);
+    else pages_give_back(block, block->size);
   }
   *arena = (Arena){0};
 }

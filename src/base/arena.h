@@ -9,17 +9,11 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-typedef struct ArenaSpan {
-  char *next;
-  size_t left;
-} ArenaSpan;
-
 // A zeroed Arena is ready for use.
 typedef struct Arena {
-  ArenaSpan slice, mapping; // what is free, for small and for large requests
+  char *next; // in the slice from which small requests are cut
+  size_t left, slice_size;
   struct ArenaBlock *blocks;
-  struct ArenaSpare *spares;
-  size_t heap_size;
 } Arena;
 
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))

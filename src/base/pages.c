@@ -1,29 +1,83 @@
 #include "base/pages.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 
-// Passes take and release scratch memory dozens of times. Clearing the little that one used costs
-// less than having the system clear whole huge pages for the next.
-static _Atomic(void *) kept;
+enum {
+  REGION_SIZE = 64 << 20,
+  LARGEST_KEPT = REGION_SIZE / 2,
+  SMALL_START = 1 << 20, // a link that needs no more does not repay a huge page
+};
 
-void *pages_map(size_t size) {
-  void *cleared = size == USUAL_MAPPING_SIZE ? atomic_exchange(&kept, NULL) : NULL;
-  if (cleared) return cleared;
+typedef struct FreeRun {
+  struct FreeRun *next; // at a higher address
+  size_t size;
+} FreeRun;
+
+static struct {
+  pthread_mutex_t lock;
+  FreeRun *runs;
+  char *untouched, *end;
+} store = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+// All but the first `small` bytes are in huge pages.
+static char *map(size_t size, size_t small) {
   char *mapped =
       mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return NULL;
-  size_t before = -(uintptr_t)mapped % HUGE_PAGE_SIZE;
-  if (before) munmap(mapped, before);
-  munmap(mapped + before + size, HUGE_PAGE_SIZE - before);
-  madvise(mapped + before, size, MADV_HUGEPAGE);
-  return mapped + before;
+  char *start = mapped + -(uintptr_t)(mapped + small) % HUGE_PAGE_SIZE;
+  if (start > mapped) munmap(mapped, (size_t)(start - mapped));
+  madvise(start + small, size - small, MADV_HUGEPAGE);
+  return start;
 }
 
-void pages_unmap(void *pages, size_t size, size_t used) {
-  if (size == USUAL_MAPPING_SIZE && used < size / 2)
-    pages = atomic_exchange(&kept, memset(pages, 0, used));
-  if (pages) munmap(pages, size);
+static char *take_used(size_t size) {
+  FreeRun **link = &store.runs;
+  while (*link && (*link)->size < size) link = &(*link)->next;
+  FreeRun *run = *link;
+  if (!run) return NULL;
+  run->size -= size;
+  if (!run->size) *link = run->next;
+  return (char *)run + run->size;
+}
+
+static char *take_untouched(size_t size) {
+  if (size > (size_t)(store.end - store.untouched)) {
+    char *region = map(REGION_SIZE, store.end ? 0 : SMALL_START);
+    if (!region) return NULL;
+    store.untouched = region;
+    store.end = region + REGION_SIZE;
+  }
+  store.untouched += size;
+  return store.untouched - size;
+}
+
+void *pages_take(size_t size, bool zeroed) {
+  if (size > LARGEST_KEPT) return map(size, 0);
+  pthread_mutex_lock(&store.lock);
+  char *used = take_used(size), *memory = used ? used : take_untouched(size);
+  pthread_mutex_unlock(&store.lock);
+  return used && zeroed ? memset(used, 0, size) : memory;
+}
+
+static void join_next(FreeRun *run) {
+  if ((char *)run + run->size != (char *)run->next) return;
+  *run = (FreeRun){run->next->next, run->size + run->next->size};
+}
+
+void pages_give_back(void *memory, size_t size) {
+  if (size > LARGEST_KEPT) {
+    munmap(memory, size);
+    return;
+  }
+  pthread_mutex_lock(&store.lock);
+  FreeRun *run = memory, *before = NULL, **link = &store.runs;
+  for (; *link && (uintptr_t)*link < (uintptr_t)run; link = &before->next) before = *link;
+  *run = (FreeRun){*link, size};
+  *link = run;
+  if (run->next) join_next(run);
+  if (before) join_next(before);
+  pthread_mutex_unlock(&store.lock);
 }

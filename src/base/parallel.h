@@ -5,7 +5,8 @@
 
 #include "base/arena.h"
 
-// A task must not report, use the link's arena, or write to anything that another task uses.
+// A task must not report, use the link's arena, start tasks, or write to anything that another
+// task uses.
 typedef void ParallelTask(void *context, size_t index);
 
 // How many threads to use for work that repays `useful` of them. A limit of zero means one for
