@@ -58,18 +58,18 @@ void *arena_alloc(Arena *arena, size_t size) {
   return size < MIN(arena->left, LARGE) ? cut(arena, size) : alloc_beyond_slice(arena, size);
 }
 
-static void *alloc_unzeroed(Arena *arena, size_t size) {
+void *arena_alloc_unset(Arena *arena, size_t size) {
   return CHECKED || size >= LARGE ? add_block(arena, size, false) : arena_alloc(arena, size);
 }
 
 void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size) {
-  if (!memory) return alloc_unzeroed(arena, new_size);
+  if (!memory) return arena_alloc_unset(arena, new_size);
   size_t taken = align_up(old_size, 8), added = align_up(new_size, 8) - taken;
   if ((char *)memory + taken == arena->next && new_size < LARGE && added <= arena->left) {
     cut(arena, added);
     return memory;
   }
-  void *moved = memcpy(alloc_unzeroed(arena, new_size), memory, old_size);
+  void *moved = memcpy(arena_alloc_unset(arena, new_size), memory, old_size);
   arena_recycle(arena, memory, old_size);
   return moved;
 }
@@ -88,7 +88,7 @@ void arena_recycle(Arena *arena, void *memory, size_t size) {
 }
 
 void *arena_copy(Arena *arena, const void *memory, size_t size) {
-  void *copy = alloc_unzeroed(arena, size);
+  void *copy = arena_alloc_unset(arena, size);
   return size ? memcpy(copy, memory, size) : copy;
 }
 

@@ -18,9 +18,13 @@ typedef struct Arena {
 
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
 #define NEW_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, sizeof(Type) * (size_t)(count)))
+#define NEW_UNSET(arena, Type, count)                                                              \
+  ((Type *)arena_alloc_unset(arena, sizeof(Type) * (size_t)(count)))
 
 // Never returns NULL: the process exits when memory runs out.
 void *arena_alloc(Arena *arena, size_t size);
+// For what is all written before it is read: it may hold anything.
+void *arena_alloc_unset(Arena *arena, size_t size);
 // Moves an allocation of this arena into a larger one. The added bytes are not zeroed.
 void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size);
 // Lets later requests use an allocation of this arena that is no longer needed.

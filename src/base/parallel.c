@@ -8,7 +8,7 @@
 #include "base/pages.h"
 #include "base/process.h"
 
-enum { MAX_THREADS = 32, RUNS_FOR_A_THREAD = 64 };
+enum { RUNS_FOR_A_THREAD = 64 };
 
 // Waking a thread that sleeps takes longer than many a step does.
 enum { AWAKE_NANOSECONDS = 2000000 };
@@ -38,7 +38,7 @@ static struct Crew {
 } crew = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 static void work(Job *job, size_t own, Arena *arena) {
-  Worker worker = {.arena = arena};
+  Worker worker = {arena, .number = own};
   for (size_t i = 0; i < job->threads; i++) {
     Stretch *stretch = &job->stretches[(own + i) % job->threads];
     for (size_t first; (first = atomic_fetch_add(&stretch->next, job->run)) < stretch->end;)
@@ -128,7 +128,7 @@ void run_workers(Arena *arena, size_t threads, size_t count, WorkerTask *task, v
   post(NULL);
   for (size_t working; (working = crew.working); pthread_mutex_unlock(&crew.lock))
     await_change(&crew.working, working);
-  for (size_t i = 1; i < threads; i++) arena_adopt(arena, &job.stretches[i].arena);
+  for (size_t i = 1; arena && i < threads; i++) arena_adopt(arena, &job.stretches[i].arena);
 }
 
 typedef struct Plain {
@@ -143,5 +143,5 @@ static void run_plain(void *context, size_t index, Worker *worker) {
 }
 
 void run_parallel(size_t threads, size_t count, ParallelTask *task, void *context) {
-  run_workers(&(Arena){0}, threads, count, run_plain, &(Plain){task, context});
+  run_workers(NULL, threads, count, run_plain, &(Plain){task, context});
 }

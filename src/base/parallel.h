@@ -16,10 +16,13 @@ size_t threads_for(uint64_t limit, size_t useful);
 // `threads` counts the caller's.
 void run_parallel(size_t threads, size_t count, ParallelTask *task, void *context);
 
+enum { MAX_THREADS = 32 };
+
 // One thread's own.
 typedef struct Worker {
   Arena *arena;
-  void *state; // NULL at first
+  void *state;   // NULL at first
+  size_t number; // below MAX_THREADS
 } Worker;
 
 typedef void WorkerTask(void *context, size_t index, Worker *worker);

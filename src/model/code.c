@@ -1,13 +1,6 @@
 #include "model/link.h"
 #include "model/rewriter.h"
 
-Code *code_of(const Program *program, const Section *section) {
-  if (!section) return NULL;
-  while (section->replacement) section = section->replacement;
-  return section->live && section->id < program->by_id.count ? program->by_id.items[section->id]
-                                                             : NULL;
-}
-
 // Instructions are spread evenly, so the search widens from a guess.
 Insn *code_insn_at(const Code *code, uint64_t offset) {
   Insn *insns = code->insns.items;

@@ -77,10 +77,10 @@ typedef struct Insn {
   const uint8_t *bytes; // the input's
 
   // Kept by the passes.
-  uint8_t likely_cost; // one of the two, for the estimated addresses
-  uint32_t origin;     // the index that it had in its function, before reordering
-  struct Insn *target; // of a direct jump or call into decoded code
-  struct Function *function;
+  uint8_t likely_cost;       // one of the two, for the estimated addresses
+  uint32_t origin;           // the index that it had in its function, before reordering
+  struct Insn *target;       // of a direct jump or call into decoded code
+  struct Function *function; // last, for insn_become
 } Insn;
 
 typedef VEC(Insn) InsnList;
@@ -97,7 +97,7 @@ typedef struct Function {
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // some instruction is INSN_ENTERED
-  uint32_t index;         // among all functions
+  uint32_t index;         // in Program.functions
   Registers live_at_return, live_at_cases;
   Registers arguments;         // what it computes with before it writes
   Registers unread;            // neither it nor what it calls reads the caller's value
@@ -129,12 +129,15 @@ typedef struct Code {
 } Code;
 
 typedef VEC(Code *) CodeList;
+typedef VEC(Function *) FunctionList;
 
 typedef struct Program {
   Link *link;
   const struct Rewriter *rewriter;
   void *target_state;
   CodeList codes;              // the input's, then the bodies
+  FunctionList functions;      // of all those, as of the last resolve_targets
+  size_t threads;              // that this much code repays
   VEC(Code *) by_id;           // by section id; NULL for data
   VEC(uint32_t) groups;        // by section id: code is shared only within a placement group
   Registers private_arguments; // beyond the convention, for functions reached by address
@@ -170,6 +173,29 @@ static inline bool insn_is_call(const Insn *insn) {
   return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
 }
 
+static inline bool is_instruction(const Insn *insn) {
+  return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
+}
+
+// It does not look at the instruction, which may be NULL, out of the cache, or another thread's.
+static inline bool function_holds(const Function *function, const Insn *insn) {
+  return (uintptr_t)insn - (uintptr_t)function->first <
+         (uintptr_t)function->last - (uintptr_t)function->first;
+}
+
+static inline bool is_local_jump(const Insn *insn) {
+  return insn->flow == FLOW_JUMP && function_holds(insn->function, insn->target);
+}
+
+static inline bool jumps_to_cases(const Insn *insn) {
+  return insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT;
+}
+
+// Within one function. Other threads may meanwhile ask which function the instruction is in.
+static inline void insn_become(Insn *insn, const Insn *other) {
+  memcpy(insn, other, offsetof(Insn, function));
+}
+
 // A handler takes over, and may read nearly any register.
 static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
 
@@ -184,8 +210,19 @@ static inline bool insn_continues(const Insn *insn) {
          insn->flags & INSN_CONDITIONAL;
 }
 
+// Whether its references are uses, as those of tables that only describe code are not.
+static inline bool uses_what_it_names(const Section *section) {
+  return section->live && section_is_allocated(section) && !section->passive &&
+         !section->link_order;
+}
+
 // NULL for data, and for code that is not in the output.
-Code *code_of(const Program *program, const Section *section);
+static inline Code *code_of(const Program *program, const Section *section) {
+  if (!section) return NULL;
+  while (section->replacement) section = section->replacement;
+  return section->live && section->id < program->by_id.count ? program->by_id.items[section->id]
+                                                             : NULL;
+}
 // The instruction that covers this input offset, or NULL.
 Insn *code_insn_at(const Code *code, uint64_t offset);
 // A reference to an offset in the code's own section.

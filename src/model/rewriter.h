@@ -20,18 +20,20 @@ typedef struct Readback {
   uint8_t entry_size; // of a call: the bytes at its target that only complete the link
 } Readback;
 
+#define ANY_OPERAND UINT32_MAX
+
 // The registers that an instruction names, and what they have to be for its short form.
 typedef struct Operands {
   uint8_t registers[3]; // the result and two sources, or NO_REGISTER
   bool is_move;         // of the first source, with no other effect
   bool commutes;
   bool is_tied;       // one field names both the result and the first source
-  Registers unfit;    // what its fields cannot hold
   bool is_stack_slot; // it loads its result or stores its second source there, whole
-  int32_t slot;       // from the stack pointer
   uint8_t saving;     // of the short form; zero if the registers make no difference
   bool short_is_tied; // the result has to be the first source
-  Registers short_registers;
+  int16_t slot;       // from the stack pointer
+  uint32_t unfit;     // the registers that its fields cannot hold
+  uint32_t short_registers;
 } Operands;
 
 typedef struct Rewriter {
@@ -67,11 +69,13 @@ typedef struct Rewriter {
   // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
   void (*improve)(Program *program, bool after_sharing);
 
-  // Optional, for renaming and reordering. False unless the instruction can be encoded anew with
-  // any renamable registers and, if it is FLOW_NEXT, in the input range of any other that can.
+  // Optional, for renaming and reordering, on any thread. False unless the instruction can be
+  // encoded anew with any renamable registers and, if it is FLOW_NEXT, in the input range of any
+  // other that can. Renamable registers have numbers below 32.
   bool (*get_operands)(const Program *program, const Insn *insn, Operands *operands);
   // Sets the key, the registers and the costs to suit.
-  void (*set_operands)(const Program *program, Insn *insn, const uint8_t registers[3]);
+  void (*set_operands)(const Program *program, Arena *arena, Insn *insn,
+                       const uint8_t registers[3]);
 
   // Completes an INSN_MADE instruction whose flow, link, live set and reference are filled in:
   // FLOW_CALL or FLOW_JUMP to a body; FLOW_RETURN from one; or a body's final call, which keeps

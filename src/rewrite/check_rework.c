@@ -6,7 +6,7 @@
 // registers are known to hold one value only if they do on every path.
 #include "rewrite/webs.h"
 
-enum { TRACKED = 32 };
+enum { TRACKED = 32, HALF = TRACKED / 2 };
 
 typedef enum Version { ORIGINAL, REWORKED } Version;
 
@@ -27,8 +27,9 @@ typedef struct Checker {
   Join **joins, cases;     // by instruction
   uint32_t (*sources)[2];  // likewise: the values that the original reads
   Operands (*operands)[2]; // likewise: the original's and the new ones
-  Arena *lasting;
-  Rework *rework;       // once the answer is known
+  Arena *arena;
+  unsigned width;       // no register from this number up is an operand
+  Rework *rework;       // in a sweep that may be the last
   size_t open[TRACKED]; // 1 + the index of each register's latest renaming
   bool is_settled, failed;
 } Checker;
@@ -37,14 +38,9 @@ static uint32_t value_made_by(size_t index, unsigned reg) {
   return (uint32_t)(index + 2) * TRACKED + reg;
 }
 
-static bool meet(Join *into, const Join *from) {
-  uint32_t lost = !into->is_reached;
-  if (lost) *into = *from;
-  for (unsigned reg = 0; reg < TRACKED; reg++) {
-    lost |= into->holders[reg] & ~from->holders[reg];
-    into->holders[reg] &= from->holders[reg];
-  }
-  return lost;
+static void meet(Join *into, const Join *from) {
+  if (!into->is_reached) *into = *from;
+  for (unsigned reg = 0; reg < TRACKED; reg++) into->holders[reg] &= from->holders[reg];
 }
 
 // From a table, so that the compiler can do the loops below in vectors.
@@ -52,23 +48,28 @@ static bool meet(Join *into, const Join *from) {
 static const uint32_t BIT[TRACKED] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
                                       FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
 
-static uint32_t holders_of(const uint32_t *values, uint32_t value) {
+static uint32_t holders_of(const uint32_t *values, uint32_t value, unsigned width) {
   uint32_t set = 0;
-  for (unsigned reg = 0; reg < TRACKED; reg++) set |= -(uint32_t)(values[reg] == value) & BIT[reg];
+  for (unsigned reg = 0; reg < HALF; reg++) set |= -(uint32_t)(values[reg] == value) & BIT[reg];
+  if (width == HALF) return set;
+  for (unsigned reg = HALF; reg < TRACKED; reg++)
+    set |= -(uint32_t)(values[reg] == value) & BIT[reg];
   return set;
 }
 
-static uint32_t differences(const uint32_t *a, const uint32_t *b) {
+static uint32_t differences(const uint32_t *a, const uint32_t *b, unsigned width) {
   uint32_t set = 0;
-  for (unsigned reg = 0; reg < TRACKED; reg++) set |= -(uint32_t)(a[reg] != b[reg]) & BIT[reg];
+  for (unsigned reg = 0; reg < HALF; reg++) set |= -(uint32_t)(a[reg] != b[reg]) & BIT[reg];
+  if (width == HALF) return set;
+  for (unsigned reg = HALF; reg < TRACKED; reg++) set |= -(uint32_t)(a[reg] != b[reg]) & BIT[reg];
   return set;
 }
 
-static bool arrive(Join *into, const Values *now) {
+static bool arrive(Join *into, const Values *now, unsigned width) {
   bool has_lost = !into->is_reached;
-  for (unsigned reg = 0; !into->is_reached && reg < TRACKED; reg++)
-    into->holders[reg] = holders_of(now->new, now->old[reg]);
-  for (unsigned reg = 0; into->is_reached && reg < TRACKED; reg++)
+  for (unsigned reg = 0; !into->is_reached && reg < width; reg++)
+    into->holders[reg] = holders_of(now->new, now->old[reg], width);
+  for (unsigned reg = 0; into->is_reached && reg < width; reg++)
     FOR_EACH_REGISTER (holder, into->holders[reg]) {
       if (now->new[holder] == now->old[reg]) continue;
       into->holders[reg] &= ~BIT[holder];
@@ -78,10 +79,10 @@ static bool arrive(Join *into, const Values *now) {
   return has_lost;
 }
 
-static void depart(Values *now, const Join *from) {
+static void depart(Values *now, const Join *from, unsigned width) {
   now->is_reached = from->is_reached;
   for (unsigned reg = 0; reg < TRACKED; reg++) now->new[reg] = reg;
-  for (unsigned reg = 0; reg < TRACKED; reg++) {
+  for (unsigned reg = 0; reg < width; reg++) {
     Registers holders = from->holders[reg];
     now->old[reg] = holders ? (uint32_t)__builtin_ctzll(holders) : TRACKED + reg;
     FOR_EACH_REGISTER (holder, holders) now->new[holder] = now->old[reg];
@@ -93,11 +94,11 @@ static uint32_t value_in(const uint32_t *values, unsigned reg) {
 }
 
 // Sets the values that it reads, in a fixed order if theirs makes no difference.
-static bool execute(const Checker *checker, uint32_t *values, size_t at, Version version,
-                    uint32_t read[2]) {
+static inline bool execute(const Checker *checker, uint32_t *values, size_t at, Version version,
+                           uint32_t read[2]) {
   const Insn *insn = (version == ORIGINAL ? checker->originals : checker->function->first) + at;
   if (insn->flags & INSN_DELETED) return false;
-  Operands operands = checker->operands[at][version];
+  const Operands operands = checker->operands[at][version];
   uint32_t first = value_in(values, operands.registers[1]),
            second = value_in(values, operands.registers[2]);
   read[0] = operands.commutes ? MIN(first, second) : first;
@@ -111,8 +112,8 @@ static bool execute(const Checker *checker, uint32_t *values, size_t at, Version
 static void record_values(Checker *checker, const Values *now, const Insn *insn,
                           Registers overwritten) {
   if (!checker->rework) return;
-  FOR_EACH_REGISTER (reg, differences(now->old, now->new)) {
-    uint32_t holders = holders_of(now->new, now->old[reg]) & ~(uint32_t)overwritten;
+  FOR_EACH_REGISTER (reg, differences(now->old, now->new, checker->width)) {
+    uint32_t holders = holders_of(now->new, now->old[reg], checker->width) & ~(uint32_t)overwritten;
     Renaming renaming = {insn->offset, insn->offset + insn->size, (uint8_t)reg,
                          holders ? (uint8_t)__builtin_ctz(holders) : NO_REGISTER};
     Renaming *last =
@@ -121,7 +122,7 @@ static void record_values(Checker *checker, const Values *now, const Insn *insn,
       last->end = renaming.end;
       continue;
     }
-    VEC_PUSH(checker->lasting, checker->rework->renamings, renaming);
+    VEC_PUSH(checker->arena, checker->rework->renamings, renaming);
     checker->open[reg] = checker->rework->renamings.count;
   }
 }
@@ -135,7 +136,7 @@ static void record_frame(const Checker *checker, const Insn *first, const Insn *
     if (insn->flags & INSN_FRAME_SLOT)
       shift.to = insn->flags & INSN_STORES ? insn->offset + insn->size : shift.end;
   }
-  if (has_moved && shift.to) VEC_PUSH(checker->lasting, checker->rework->rule_shifts, shift);
+  if (has_moved && shift.to) VEC_PUSH(checker->arena, checker->rework->rule_shifts, shift);
 }
 
 static void run_window(Checker *checker, Values *now, size_t first, size_t end) {
@@ -168,7 +169,7 @@ static void run_fixed(Checker *checker, Values *now, size_t at) {
   record_values(checker, now, insn, fixed_writes(program, insn));
   FOR_EACH_REGISTER (reg, (uint32_t)(fixed_reads(program, insn) & program->rewriter->renamable))
     checker->failed |= now->old[reg] != now->new[reg];
-  FOR_EACH_REGISTER (reg, (uint32_t)fixed_writes(program, insn))
+  FOR_EACH_REGISTER (reg, fixed_writes(program, insn) & (register_bit(checker->width) - 1))
     now->old[reg] = now->new[reg] = value_made_by(at, (unsigned)reg);
 }
 
@@ -188,20 +189,19 @@ static size_t run_from(Checker *checker, Values *now, size_t at) {
 static void sweep(Checker *checker) {
   const Function *function = checker->function;
   Values now = {0};
-  bool learns = !checker->rework; // the sweep that records comes when nothing changes any more
   for (size_t at = 0; function->first + at < function->last; at++) {
     Join *join = checker->joins[at];
-    if (learns && join && now.is_reached) arrive(join, &now);
+    if (join && now.is_reached) arrive(join, &now, checker->width);
     if (join && function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
       meet(join, &checker->cases);
-    if (join) depart(&now, join);
+    if (join) depart(&now, join, checker->width);
     if (!now.is_reached) continue;
     at = run_from(checker, &now, at);
     const Insn *insn = function->first + at;
-    if (learns && is_local_jump(insn) &&
-        arrive(checker->joins[insn->target - function->first], &now))
+    if (is_local_jump(insn) &&
+        arrive(checker->joins[insn->target - function->first], &now, checker->width))
       checker->is_settled &= insn->target > insn;
-    if (learns && jumps_to_cases(insn) && arrive(&checker->cases, &now))
+    if (jumps_to_cases(insn) && arrive(&checker->cases, &now, checker->width))
       checker->is_settled = false;
     now.is_reached = insn_continues(insn);
   }
@@ -213,39 +213,48 @@ static Join *join_at(Checker *checker, Arena *arena, const Insn *insn) {
   return *join;
 }
 
-bool check_rework(const Program *program, Arena *lasting, const Function *function,
-                  const Insn *originals) {
-  Arena arena = {0};
-  size_t count = (size_t)(function->last - function->first);
-  Checker checker = {program,
-                     function,
-                     originals,
-                     NEW_ARRAY(&arena, Join *, count),
-                     .sources = arena_alloc(&arena, count * sizeof *checker.sources),
-                     .operands = arena_alloc(&arena, count * sizeof *checker.operands),
-                     .lasting = lasting};
+// Returns whether any path leads back, so that one sweep may not be enough.
+static bool prepare(Checker *checker, Arena *arena) {
+  const Program *program = checker->program;
+  const Function *function = checker->function;
+  bool has_loops = false;
   Join at_entry = {.is_reached = true};
   for (unsigned reg = 0; reg < TRACKED; reg++) at_entry.holders[reg] = 1U << reg;
   FOR_EACH_INSN (insn, function) {
     size_t at = (size_t)(insn - function->first);
-    if (originals[at].flags & INSN_RENAMABLE) {
-      program->rewriter->get_operands(program, &originals[at], &checker.operands[at][ORIGINAL]);
-      program->rewriter->get_operands(program, insn, &checker.operands[at][REWORKED]);
+    Operands *operands = checker->operands[at];
+    if (checker->originals[at].flags & INSN_RENAMABLE) {
+      program->rewriter->get_operands(program, &checker->originals[at], &operands[ORIGINAL]);
+      program->rewriter->get_operands(program, insn, &operands[REWORKED]);
     }
-    if (is_local_jump(insn)) join_at(&checker, &arena, insn->target);
-    if (insn->flags & INSN_ENTERED) join_at(&checker, &arena, insn);
-    if (is_entry(insn)) meet(join_at(&checker, &arena, insn), &at_entry);
+    if (is_local_jump(insn)) join_at(checker, arena, insn->target);
+    if (insn->flags & INSN_ENTERED) join_at(checker, arena, insn);
+    if (is_entry(insn)) meet(join_at(checker, arena, insn), &at_entry);
+    has_loops |= jumps_to_cases(insn) || (is_local_jump(insn) && insn->target <= insn);
   }
-  while (!checker.is_settled && !checker.failed) {
+  return has_loops;
+}
+
+bool check_rework(const Program *program, Arena *arena, const Function *function,
+                  const Insn *originals, Rework *rework) {
+  Arena scratch = {0};
+  size_t count = (size_t)(function->last - function->first);
+  Checker checker = {program,
+                     function,
+                     originals,
+                     NEW_ARRAY(&scratch, Join *, count),
+                     .sources = arena_alloc(&scratch, count * sizeof *checker.sources),
+                     .operands = arena_alloc(&scratch, count * sizeof *checker.operands),
+                     .arena = arena,
+                     .width = program->rewriter->renamable >> HALF ? TRACKED : HALF};
+  if (prepare(&checker, &scratch)) sweep(&checker);
+  checker.rework = rework;
+  for (checker.is_settled = false; !checker.is_settled && !checker.failed;) {
     checker.is_settled = true;
+    rework->renamings.count = rework->rule_shifts.count = 0;
+    memset(checker.open, 0, sizeof checker.open);
     sweep(&checker);
   }
-  if (!checker.failed) {
-    Section *section = function->code->section;
-    if (!section->rework) section->rework = NEW(lasting, Rework);
-    checker.rework = (Rework *)section->rework;
-    sweep(&checker);
-  }
-  arena_release(&arena);
+  arena_release(&scratch);
   return !checker.failed;
 }

@@ -2,6 +2,7 @@
 //
 // A caller may keep a value in any of them across a call, unless the callee or what it calls reads
 // that register or changes it for good, as with global register variables and private conventions.
+#include "rewrite/solver.h"
 #include "rewrite/webs.h"
 
 typedef struct Accesses {
@@ -34,7 +35,7 @@ static Accesses find_accesses(const Program *program, const Function *function) 
   return found;
 }
 
-static void describe(const Program *program, Function *function) {
+static void find_private_registers(const Program *program, Function *function) {
   const Rewriter *rewriter = program->rewriter;
   Accesses found = find_accesses(program, function);
   Registers written = 0, preserved = rewriter->preserved;
@@ -53,30 +54,28 @@ static void describe(const Program *program, Function *function) {
       preserved & ((read & ~written) | (found.may_leave ? written & ~safe : 0));
 }
 
-static bool inherit(Function *function, const Insn *to) {
-  Registers added = to ? to->function->private_registers & ~function->private_registers : 0;
-  function->private_registers |= added;
-  return added;
+static void describe(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Program *program = context;
+  find_private_registers(program, function);
+  function->private_registers |= function->arguments & program->rewriter->preserved;
+}
+
+static bool pass_to_callers(Solver *solver, Function *function) {
+  FOR_EACH (Function *caller, solver->callers[function->index])
+    if (add_to_shared_set(&caller->private_registers, shared_set(&function->private_registers)))
+      solver_schedule(solver, caller);
+  return false;
 }
 
 void find_conventions(Program *program) {
-
-  Registers any = 0;
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      describe(program, function);
-      function->private_registers |= function->arguments & program->rewriter->preserved;
-      any |= function->private_registers;
-    }
-
-  for (bool changed = any; changed;) {
-    changed = false;
-    FOR_EACH (Code *code, program->codes)
-      FOR_EACH_REF (const Insn *insn, code->insns) {
-        changed |= inherit(insn->function, insn->target);
-        if (insn + 1 == insn->function->last) changed |= inherit(insn->function, next_to_run(insn));
-      }
-  }
+  each_function(program, NULL, describe, program);
+  Solver solver;
+  solver_open(&solver, program, NULL);
+  FOR_EACH (Function *function, program->functions)
+    if (function->private_registers) solver_schedule(&solver, function);
+  solver_run(&solver, pass_to_callers);
+  solver_close(&solver);
 }
 
 // An unwinder needs the callers' values in registers that this function has not saved yet.

@@ -30,13 +30,15 @@ static uint8_t likely_cost(const Insn *insn, uint64_t address) {
   return MAX(address, target) - MIN(address, target) < insn->reach ? insn->near_cost : insn->cost;
 }
 
-static void measure(Code *code) {
-  code->size = code->opaque ? code->section->size : 0;
+static void measure(void *context, Code *code, Worker *worker) {
+  (void)context, (void)worker;
+  uint32_t size = code->opaque ? code->section->size : 0;
   FOR_EACH_REF (Insn *insn, code->insns) {
-    insn->likely_cost = likely_cost(insn, code->address + code->size);
-    code->size += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+    uint8_t cost = likely_cost(insn, code->address + size);
+    if (insn->likely_cost != cost) insn->likely_cost = cost; // most stay, and so do cache lines
+    size += insn->flow == FLOW_DATA ? insn->size : cost;
   }
-  code->size = MAX(code->size, 1);
+  code->size = MAX(size, 1);
 }
 
 // Nothing is assumed about the distance between output sections.
@@ -60,7 +62,7 @@ void estimate_layout(Program *program) {
   list_new_bodies(program);
   for (int round = 0; round < (is_first ? 2 : 1); round++) {
     if (!is_first) place(program);
-    FOR_EACH (Code *code, program->codes) measure(code);
+    each_code(program, NULL, measure, NULL);
     place(program);
   }
 }

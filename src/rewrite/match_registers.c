@@ -3,8 +3,8 @@
 // Repeats are sought with each register replaced by the distance back to the last mention of its
 // web. One variant of a repeat leads, and the others try to take its registers. The webs of those
 // that succeed are then fixed, so that a lesser repeat does not undo the match.
+#include "rewrite/queue.h"
 #include "rewrite/rename.h"
-#include "rewrite/repeats.h"
 
 enum { CALL_COST = 4, MAX_RETRIED = 32 };
 
@@ -16,10 +16,10 @@ typedef struct Variant {
 typedef struct Matcher {
   Program *program;
   Stream stream;
-  Webs **webs;          // by function index; NULL if it keeps its registers
-  bool *taken;          // by place in the stream
-  struct Place *places; // likewise
-  const FunctionList *functions;
+  Webs **webs;           // by function index; NULL if it keeps its registers
+  bool *taken;           // by place in the stream
+  struct Place *places;  // likewise
+  const uint64_t **keys; // by function index, without registers
   Renamer renamer;
   VEC(Variant) variants;
   VEC(uint32_t) matched;
@@ -36,43 +36,46 @@ static const Mention *mention_at(const Matcher *matcher, uint32_t at) {
   return matcher->places[at].mention;
 }
 
-static void find_places(Matcher *matcher) {
-  const Stream *stream = &matcher->stream;
-  matcher->places = NEW_ARRAY(stream->arena, Place, stream->count);
-  for (uint32_t at = 1; at < stream->count; at++) {
-    const Function *function = stream->insns[at] ? stream->insns[at]->function : NULL;
-    Webs *webs = function ? matcher->webs[function->index] : NULL;
-    if (!webs) continue;
-    FOR_EACH_REF (const Mention *mention, webs->mentions)
-      matcher->places[at++] = (Place){webs, mention->has_operands ? mention : NULL};
+// With one register in the place of all that can be renamed.
+static void find_keys(void *context, Function *function, Worker *worker) {
+  const Matcher *matcher = context;
+  const Rewriter *rewriter = matcher->program->rewriter;
+  const Webs *webs = matcher->webs[function->index];
+  if (!webs) return;
+  uint64_t *key = NEW_UNSET(worker->arena, uint64_t, webs->mentions.count);
+  matcher->keys[function->index] = key;
+  const Insn *insn = function->first;
+  FOR_EACH_REF (const Mention *mention, webs->mentions) {
+    *key = insn->key;
+    if (mention->has_operands) {
+      Insn plain = *insn;
+      Operands operands = mention->operands;
+      for (int i = 0; i < 3; i++)
+        if (register_bit(operands.registers[i]) & rewriter->renamable)
+          operands.registers[i] = (uint8_t)__builtin_ctzll(rewriter->renamable);
+      rewriter->set_operands(matcher->program, worker->arena, &plain, operands.registers);
+      *key = plain.key;
+    }
+    key++, insn++;
   }
 }
 
-static uint64_t key_without_registers(const Program *program, const Insn *insn) {
-  Operands operands;
-  if (!(insn->flags & INSN_RENAMABLE) || !program->rewriter->get_operands(program, insn, &operands))
-    return insn->key;
-  Insn plain = *insn;
-  for (int i = 0; i < 3; i++)
-    if (register_bit(operands.registers[i]) & program->rewriter->renamable)
-      operands.registers[i] = (uint8_t)__builtin_ctzll(program->rewriter->renamable);
-  program->rewriter->set_operands(program, &plain, operands.registers);
-  return plain.key;
-}
-
 // Sources come before the result, and each mention has a place of its own.
-static void measure_distances(Matcher *matcher) {
-  Stream *stream = &matcher->stream;
-  stream->distances = arena_alloc(stream->arena, (stream->count + 1) * sizeof *stream->distances);
-  for (uint32_t at = 0; at < stream->count; at++) {
-    const Mention *mention = mention_at(matcher, at);
-    for (uint32_t i = 0; mention && i < 3; i++) {
-      uint32_t web = mention->webs[(i + 1) % 3],
-               *last = &webs_at(matcher, at)->webs.items[web].last_mention;
+static void measure_distances(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Matcher *matcher = context;
+  Webs *webs = matcher->webs[function->index];
+  if (!webs) return;
+  uint32_t at = matcher->stream.starts[function->index];
+  FOR_EACH_REF (const Mention *mention, webs->mentions) {
+    matcher->places[at] = (Place){webs, mention->has_operands ? mention : NULL};
+    for (uint32_t i = 0; mention->has_operands && i < 3; i++) {
+      uint32_t web = mention->webs[(i + 1) % 3], *last = &webs->webs.items[web].last_mention;
       if (web != NO_WEB && *last)
-        stream->distances[at][i] = (uint8_t)MIN(3 * at + i - *last, UINT8_MAX);
+        matcher->stream.distances[at][i] = (uint8_t)MIN(3 * at + i - *last, UINT8_MAX);
       *last = 3 * at + i;
     }
+    at++;
   }
 }
 
@@ -144,7 +147,7 @@ static void take(Matcher *matcher, uint32_t start, uint32_t length) {
 static int32_t cost_of(const Matcher *matcher, const Repeat *repeat) {
   int32_t cost = 0;
   for (uint32_t i = 0; i < repeat->length; i++)
-    cost += matcher->stream.insns[repeat->starts[0] + i]->cost;
+    cost += matcher->stream.traits[repeat->starts[0] + i].cost;
   return cost;
 }
 
@@ -181,34 +184,25 @@ static void match(Matcher *matcher, Repeat *repeat) {
   FOR_EACH (uint32_t start, matcher->matched) take(matcher, start, repeat->length);
 }
 
-static void keep_webs(void *context, size_t index, Worker *worker) {
-  const Matcher *matcher = context;
-  Function *function = matcher->functions->items[index];
-  matcher->webs[function->index] =
-      copy_webs(worker->arena, find_webs(matcher->program, worker, function));
-}
-
-void match_registers(Program *program, const FunctionList *functions) {
+void match_registers(Program *program, Webs **webs) {
   Arena arena = {0};
-  Matcher matcher = {program, make_stream_of(program, &arena, key_without_registers),
-                     .functions = functions, .renamer.arena = &arena};
-  matcher.webs = NEW_ARRAY(&arena, Webs *, matcher.stream.count);
-  matcher.taken = NEW_ARRAY(&arena, bool, matcher.stream.count);
-  run_workers(&arena, threads_for_functions(program, functions), functions->count, keep_webs,
-              &matcher);
-  find_places(&matcher);
-  measure_distances(&matcher);
-  RepeatList queue = find_repeats(&matcher.stream);
-  make_queue(&queue);
-  while (queue.count) {
-    Repeat *top = &queue.items[0];
+  Matcher matcher = {program, .webs = webs, .renamer.arena = &arena,
+                     .keys = NEW_ARRAY(&arena, const uint64_t *, program->functions.count)};
+  each_function(program, &arena, find_keys, &matcher);
+  Stream *stream = &matcher.stream;
+  *stream = make_stream_of(program, &arena, matcher.keys);
+  stream->distances = arena_alloc(&arena, (stream->count + 1) * sizeof *stream->distances);
+  matcher.taken = NEW_ARRAY(&arena, bool, stream->count);
+  matcher.places = NEW_ARRAY(&arena, Place, stream->count);
+  each_function(program, NULL, measure_distances, &matcher);
+  Queue queue = make_queue(&arena, find_repeats(stream));
+  for (Repeat *top; (top = queue_take(&queue));) {
     drop_taken(top, matcher.taken);
     int64_t gain = top->count < 2 ? 0 : gain_of(cost_of(&matcher, top), top->count);
-    if (gain <= 0) *top = queue.items[--queue.count];
-    else if (gain < top->gain) top->gain = gain;
+    if (gain <= 0) continue;
+    if (gain < top->gain) top->gain = gain;
     else match(&matcher, top);
-    sift_down(&queue, 0);
+    if (top->count > 1) queue_put_back(&queue, top);
   }
-  FOR_EACH (Function *function, *functions) apply_webs(program, matcher.webs[function->index]);
   arena_release(&arena);
 }

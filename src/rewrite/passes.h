@@ -1,11 +1,12 @@
 // The rewriting passes, and what they share.
 #pragma once
 
+#include "model/code_tasks.h"
 #include "rewrite/rewrite.h"
 
 // program.c
 void decode_program(Program *program);
-// Compacts changed code and sets every Insn.target.
+// Compacts changed code, lists the functions and sets every Insn.target.
 void resolve_targets(Program *program);
 // The decoded instruction that covers what a reference names, or NULL.
 Insn *referenced_insn(const Program *program, const Reloc *ref);
@@ -19,23 +20,8 @@ bool is_exempt(const Link *link, const Section *section);
 static inline bool code_is_decoded(const Code *code) {
   return code && code->section->live && !code->opaque;
 }
-static inline bool is_local_jump(const Insn *insn) {
-  return insn->flow == FLOW_JUMP && insn->target && insn->target->function == insn->function;
-}
-static inline bool jumps_to_cases(const Insn *insn) {
-  return insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT;
-}
-static inline bool is_instruction(const Insn *insn) {
-  return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
-}
 static inline uint64_t reloc_offset(const Reloc *ref) {
   return ref->symbol->value + (uint64_t)ref->addend;
-}
-
-// Whether its references are uses, as those of tables that only describe code are not.
-static inline bool uses_what_it_names(const Section *section) {
-  return section->live && section_is_allocated(section) && !section->passive &&
-         !section->link_order;
 }
 
 void find_entries(Program *program);          // entries.c

@@ -98,7 +98,9 @@ static void decode(Program *program, Code *code) {
 }
 
 void decode_program(Program *program) {
+  enum { BYTES_FOR_A_THREAD = 4000 };
   Link *link = program->link;
+  size_t bytes = 0;
   // Compilers sign their objects, and assemblers do not.
   bool *is_compiled = NEW_ARRAY(link->arena, bool, link->files.count);
   FOR_EACH (const InputFile *file, link->files)
@@ -113,10 +115,12 @@ void decode_program(Program *program) {
                      .alignment = program->rewriter->code_alignment,
                      .is_compiled = is_compiled[section->file->id]};
       VEC_PUSH(link->arena, program->codes, code);
+      bytes += section->size;
     }
     VEC_PUSH(link->arena, program->by_id, code);
     VEC_PUSH(link->arena, program->groups, 0);
   }
+  program->threads = threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD);
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals) list_symbol(program, symbol);
@@ -132,24 +136,39 @@ Insn *referenced_insn(const Program *program, const Reloc *ref) {
 
 // A jump to an instruction that was deleted goes to the next one.
 static Insn *target_of(const Program *program, const Reloc *ref) {
-  Insn *target = referenced_insn(program, ref);
-  if (target)
-    return target->offset == reloc_offset(ref) && target->flow != FLOW_DATA ? target : NULL;
   const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
-  for (uint64_t offset = code ? reloc_offset(ref) : 0;
-       code && code->changed && !target && offset < code->section->size; offset++)
+  if (!code) return NULL;
+  uint64_t offset = reloc_offset(ref);
+  Insn *target = code_insn_at(code, offset);
+  if (target) return target->offset == offset && target->flow != FLOW_DATA ? target : NULL;
+  for (; code->changed && !target && offset < code->section->size; offset++)
     target = code_insn_at(code, offset);
   return target;
 }
 
+static void compact(void *context, Code *code, Worker *worker) {
+  (void)context, (void)worker;
+  if (code->changed) code_compact(code);
+}
+
+static void find_targets(void *program, Function *function, Worker *worker) {
+  (void)worker;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL)
+      insn->target = target_of(program, &insn->ref);
+    else if (insn->target) insn->target = NULL;
+  }
+}
+
 void resolve_targets(Program *program) {
+  each_code(program, NULL, compact, NULL);
+  program->functions.count = 0;
   FOR_EACH (Code *code, program->codes)
-    if (code->changed) code_compact(code);
-  FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (Insn *insn, code->insns)
-      insn->target = insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL
-                         ? target_of(program, &insn->ref)
-                         : NULL;
+    FOR_EACH_REF (Function *function, code->functions) {
+      function->index = (uint32_t)program->functions.count;
+      VEC_PUSH(program->link->arena, program->functions, function);
+    }
+  each_function(program, NULL, find_targets, program);
 }
 
 static Insn *after_padding(const Insn *insn) {

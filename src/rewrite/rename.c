@@ -61,7 +61,7 @@ static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
   FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
     const Mention *mention = &renamer->webs->mentions.items[*at];
     const Operands *operands = &mention->operands;
-    if (!operands->is_move && operands->short_registers != ALL_REGISTERS)
+    if (!operands->is_move && operands->short_registers != ANY_OPERAND)
       *any_short |= operands->short_registers;
     for (int i = 1; i <= 1 + operands->commutes && (operands->is_move || operands->short_is_tied);
          i++)
@@ -217,18 +217,18 @@ static void undo_needless_changes(Renamer *renamer) {
         try_original(renamer, web);
 }
 
-static void choose_registers(Renamer *renamer) {
-  renamer->step = STEP;
+void choose_registers(Arena *arena, Webs *webs) {
+  Renamer renamer = {arena, webs, .step = STEP};
   bool improved = true;
   for (int pass = 0; pass < PASSES && improved; pass++) {
     improved = false;
-    for (uint32_t web = FIRST_FREE_WEB; web + 1 < renamer->webs->webs.count; web++)
-      improved |= web_at(renamer, web)->allowed && improve_web(renamer, web);
+    for (uint32_t web = FIRST_FREE_WEB; web + 1 < webs->webs.count; web++)
+      improved |= web_at(&renamer, web)->allowed && improve_web(&renamer, web);
   }
-  undo_needless_changes(renamer);
+  undo_needless_changes(&renamer);
 }
 
-static void rename_insn(const Program *program, const Webs *webs, Insn *insn) {
+static void rename_insn(const Program *program, Arena *lasting, const Webs *webs, Insn *insn) {
   const Mention *mention = &webs->mentions.items[insn - insn->function->first];
   if (!mention->has_operands) return;
   uint8_t registers[3];
@@ -239,40 +239,18 @@ static void rename_insn(const Program *program, const Webs *webs, Insn *insn) {
     registers[2] = registers[1];
     registers[1] = registers[0];
   }
+  bool is_same = !memcmp(registers, mention->operands.registers, sizeof registers);
+  if (is_same && insn->cost <= 2) return; // a longer one may turn out to have a short form
   Insn renamed = *insn;
-  program->rewriter->set_operands(program, &renamed, registers);
+  program->rewriter->set_operands(program, lasting, &renamed, registers);
   if (renamed.key == insn->key && renamed.cost >= insn->cost) return;
-  *insn = renamed;
+  insn_become(insn, &renamed);
   insn->flags |= INSN_REWORKED;
   if (!mention->operands.is_move || registers[0] != registers[1]) return;
   insn->flags |= INSN_DELETED;
   insn->reads = insn->writes = 0;
 }
 
-void apply_webs(const Program *program, const Webs *webs) {
-  FOR_EACH_INSN (insn, webs->function) rename_insn(program, webs, insn);
-}
-
-typedef struct Batch {
-  const Program *program;
-  const FunctionList *functions;
-  Webs **chosen;
-} Batch;
-
-static void choose_for_function(void *context, size_t index, Worker *worker) {
-  const Batch *batch = context;
-  Renamer renamer = {worker->arena,
-                     .webs = find_webs(batch->program, worker, batch->functions->items[index])};
-  choose_registers(&renamer);
-  batch->chosen[index] = copy_webs(worker->arena, renamer.webs);
-}
-
-// Instructions change only afterwards, since choosing looks at those that calls lead to.
-void rename_registers(Program *program, const FunctionList *functions) {
-  Arena arena = {0};
-  Batch batch = {program, functions, NEW_ARRAY(&arena, Webs *, functions->count)};
-  run_workers(&arena, threads_for_functions(program, functions), functions->count,
-              choose_for_function, &batch);
-  for (size_t i = 0; i < functions->count; i++) apply_webs(program, batch.chosen[i]);
-  arena_release(&arena);
+void apply_webs(const Program *program, Arena *lasting, const Webs *webs) {
+  FOR_EACH_INSN (insn, webs->function) rename_insn(program, lasting, webs, insn);
 }

@@ -22,5 +22,3 @@ bool wish_for(Renamer *renamer, uint32_t web, unsigned reg);
 bool grant_wishes(Renamer *renamer);
 int32_t trial_cost(const Renamer *renamer); // in bytes
 void undo_changes(Renamer *renamer, size_t kept);
-// Gives the instructions their webs' present registers.
-void apply_webs(const Program *program, const Webs *webs);

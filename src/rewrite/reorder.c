@@ -69,11 +69,12 @@ static void choose_order(Window *window) {
 static void apply_order(Window *window) {
   enum { OF_THE_PLACE = INSN_ENTERED | INSN_BOUNDARY };
   Insn before[MAX_WINDOW];
-  memcpy(before, window->insns, window->count * sizeof(Insn));
+  for (unsigned at = 0; at < window->count; at++)
+    if (window->order[at] != at) before[at] = window->insns[at];
   for (unsigned at = 0; at < window->count; at++) {
     if (window->order[at] == at) continue;
     Insn *insn = &window->insns[at];
-    *insn = before[window->order[at]];
+    insn_become(insn, &before[window->order[at]]);
     insn->ref.offset = insn->offset = before[at].offset;
     insn->size = before[at].size;
     insn->flags = (insn->flags & ~OF_THE_PLACE) | (before[at].flags & OF_THE_PLACE) | INSN_REWORKED;
@@ -89,11 +90,13 @@ static void finish_window(Window *window) {
   window->count = 0;
 }
 
-static void reorder_function(Arena *arena, Function *function) {
-  bool *is_label = NEW_ARRAY(arena, bool, function->last - function->first);
+void reorder_instructions(Function *function) {
+  Arena arena = {0};
+  bool *is_label = NEW_ARRAY(&arena, bool, function->last - function->first);
   FOR_EACH_INSN (insn, function)
     if (is_local_jump(insn)) is_label[insn->target - function->first] = true;
-  Window window = {0};
+  Window window;
+  window.count = 0;
   FOR_EACH_INSN (insn, function) {
     if (!(insn->flags & INSN_MOVABLE) || is_label[insn - function->first] ||
         window.count == MAX_WINDOW || insn->flags & (INSN_ENTERED | INSN_BOUNDARY))
@@ -103,11 +106,5 @@ static void reorder_function(Arena *arena, Function *function) {
     window.roles[window.count++] = role_of(insn);
   }
   finish_window(&window);
-}
-
-void reorder_instructions(const FunctionList *functions) {
-  Arena arena = {0};
-
-  FOR_EACH (Function *function, *functions) reorder_function(&arena, function);
   arena_release(&arena);
 }

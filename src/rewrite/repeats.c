@@ -8,20 +8,24 @@
 
 enum { LEAST_TRANSFER = 2 };
 
-typedef struct Finder {
-  const Stream *stream;
-  bool tails;
-  RepeatList repeats;
-  uint32_t token_count;
-  uint32_t *tally, *spare; // by token, and for partitioning
-  uint32_t *anchors;       // where the occurrences start, or for tails where they end
-  uint32_t *group_sizes;   // at the first anchor of each group
-} Finder;
-
 // One sequence, with a range of the anchors.
 typedef struct Group {
   uint32_t first, count, length;
+  uint32_t cost, carried, flags; // summed over the sequence
 } Group;
+
+// Each thread has a copy, with lists of its own, and takes the groups of some first tokens.
+typedef struct Finder {
+  const Stream *stream;
+  bool tails;
+  uint32_t token_count;
+  uint32_t *anchors;     // where the occurrences start, or for tails where they end
+  uint32_t *group_sizes; // at the first anchor of each group
+  Arena *arena;
+  uint32_t *tally; // by token
+  VEC(uint32_t) spare;
+  RepeatList repeats;
+} Finder;
 
 static bool may_cut_after(const Stream *stream, uint32_t at) {
   return !(stream->traits[at].flags & TRAIT_GLUED);
@@ -45,30 +49,23 @@ static void record(Finder *finder, Group group) {
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group.first;
   uint32_t length = group.length, back = finder->tails ? length - 1 : 0, usable = 0, arrivals = 0;
-  const Traits *traits = stream->traits + anchors[0] - back;
-  int64_t cost = 0, carried = 0;
-  uint8_t flags = 0;
-  for (uint32_t i = 0; i < length; i++) {
-    cost += traits[i].cost;
-    carried += traits[i].carried;
-    flags |= traits[i].flags;
-  }
+  int64_t cost = group.cost, carried = group.carried;
   if (group.count * (cost - LEAST_TRANSFER) <= cost + carried ||
-      (flags & TRAIT_BRANCH && !is_closed(finder, anchors[0] - back, length, &arrivals)))
+      (group.flags & TRAIT_BRANCH && !is_closed(finder, anchors[0] - back, length, &arrivals)))
     return;
   for (uint32_t i = 0, free_from = 0; i < group.count; i++) {
     uint32_t start = anchors[i] - back, end = start + length;
     if (start < free_from || stream->arrivals[end] - stream->arrivals[start + 1] != arrivals ||
         !may_cut_after(stream, start - 1) || !may_cut_after(stream, end - 1))
       continue;
-    finder->spare[usable++] = start;
+    finder->spare.items[usable++] = start;
     free_from = end;
   }
   int64_t gain = usable * (cost - LEAST_TRANSFER) - cost - carried;
   if (gain <= 0) return;
-  Repeat repeat = {arena_copy(stream->arena, finder->spare, usable * sizeof(uint32_t)), usable,
-                   length, finder->tails, gain};
-  VEC_PUSH(stream->arena, finder->repeats, repeat);
+  Repeat repeat = {arena_copy(finder->arena, finder->spare.items, usable * sizeof(uint32_t)),
+                   usable, (uint8_t)length, finder->tails, gain};
+  VEC_PUSH(finder->arena, finder->repeats, repeat);
 }
 
 // A collision costs no more than a vain attempt.
@@ -96,7 +93,9 @@ static inline uint32_t next_token(const Finder *finder, uint32_t anchor, uint32_
 static uint32_t partition(Finder *finder, Group group) {
   const uint32_t PLACED = 1U << 31, count = group.count;
   uint32_t *anchors = finder->anchors + group.first, *sizes = finder->group_sizes + group.first;
-  uint32_t *tally = finder->tally, *tokens = finder->spare + count, used = 0, differences = 0;
+  uint32_t *tally = finder->tally, *spare = finder->spare.items, *tokens = spare + count, used = 0,
+           differences = 0;
+  if (!count) return 0;
   for (uint32_t i = 0; i < count; i++) {
     tokens[i] = next_token(finder, anchors[i], group.length);
     differences |= tokens[i] ^ tokens[0];
@@ -112,61 +111,99 @@ static uint32_t partition(Finder *finder, Group group) {
       sizes[used] = size;
       used += size;
     }
-    finder->spare[(*slot)++ & ~PLACED] = anchors[i];
+    spare[(*slot)++ & ~PLACED] = anchors[i];
   }
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]] = 0;
-  memcpy(anchors, finder->spare, used * sizeof *anchors);
+  memcpy(anchors, spare, used * sizeof *anchors);
   return used;
 }
 
+// The group at this anchor, whose sequence is one longer.
+static Group longer_group(const Finder *finder, Group group, uint32_t first) {
+  uint32_t anchor = finder->anchors[first];
+  Traits added =
+      finder->stream->traits[finder->tails ? anchor - group.length : anchor + group.length];
+  return (Group){first,
+                 finder->group_sizes[first],
+                 group.length + 1,
+                 group.cost + added.cost,
+                 group.carried + added.carried,
+                 group.flags | added.flags};
+}
+
 static void extend(Finder *finder, Group group) {
-  if (group.length) record(finder, group);
+  record(finder, group);
   if (group.length == finder->stream->longest) return;
   uint32_t end = group.first + partition(finder, group);
-  for (uint32_t first = group.first, count; first < end; first += count) {
-    count = finder->group_sizes[first];
-    extend(finder, (Group){first, count, group.length + 1});
+  for (uint32_t first = group.first; first < end;) {
+    Group longer = longer_group(finder, group, first);
+    first += longer.count;
+    extend(finder, longer);
   }
+}
+
+typedef struct Task {
+  Group group;
+  const Finder *finder; // that took it
+  size_t first_found, end_found;
+} Task;
+
+typedef struct Search {
+  Finder model;
+  VEC(Task) tasks;
+} Search;
+
+static void run_task(void *context, size_t index, Worker *worker) {
+  const Search *search = context;
+  Finder *finder = worker->state;
+  if (!finder) {
+    finder = worker->state = arena_copy(worker->arena, &search->model, sizeof *finder);
+    finder->arena = worker->arena;
+    if (worker->number) finder->tally = NEW_ARRAY(finder->arena, uint32_t, finder->token_count + 1);
+    if (worker->number) memset(&finder->spare, 0, sizeof finder->spare);
+  }
+  Task *task = &search->tasks.items[index];
+  VEC_RESERVE(finder->arena, finder->spare, 2 * (size_t)task->group.count);
+  *task = (Task){task->group, finder, .first_found = finder->repeats.count};
+  extend(finder, task->group);
+  task->end_found = finder->repeats.count;
+}
+
+static void search_one_way(Search *search, RepeatList *found) {
+  Finder *model = &search->model;
+  const Stream *stream = model->stream;
+  Group all = {0};
+  for (uint32_t at = 0; at < stream->count; at++) {
+    model->anchors[all.count] = at;
+    all.count += next_token(model, at, 0) != 0;
+  }
+  search->tasks.count = 0;
+  for (uint32_t first = 0, end = partition(model, all); first < end;
+       first += model->group_sizes[first])
+    VEC_PUSH(stream->arena, search->tasks, (Task){.group = longer_group(model, all, first)});
+  run_workers(stream->arena, stream->program->threads, search->tasks.count, run_task, search);
+  size_t count = found->count;
+  FOR_EACH (Task task, search->tasks) count += task.end_found - task.first_found;
+  VEC_RESERVE(stream->arena, *found, count);
+  FOR_EACH (Task task, search->tasks)
+    for (size_t i = task.first_found; i < task.end_found; i++)
+      found->items[found->count++] = task.finder->repeats.items[i];
 }
 
 RepeatList find_repeats(const Stream *stream) {
+  Arena scratch = {0};
   uint32_t token_count = stream->distances ? MAX(4 * stream->count, 1 << 14) : stream->token_count;
-  Finder finder = {stream,
-                   .token_count = token_count,
-                   .tally = NEW_ARRAY(stream->arena, uint32_t, token_count + 1),
-                   .spare = NEW_ARRAY(stream->arena, uint32_t, 2 * (size_t)stream->count),
-                   .anchors = NEW_ARRAY(stream->arena, uint32_t, stream->count),
-                   .group_sizes = NEW_ARRAY(stream->arena, uint32_t, stream->count)};
-  for (int tails = 0; tails < (stream->distances ? 1 : 2); tails++) {
-    finder.tails = tails;
-    uint32_t count = 0;
-    for (uint32_t at = 0; at < stream->count; at++) {
-      finder.anchors[count] = at;
-      count += next_token(&finder, at, 0) != 0;
-    }
-    extend(&finder, (Group){0, count, 0});
-  }
-  return finder.repeats;
-}
-
-static bool comes_before(const Repeat *a, const Repeat *b) {
-  if (a->gain != b->gain) return a->gain > b->gain;
-  return a->length != b->length ? a->length > b->length : a->starts[0] < b->starts[0];
-}
-
-void sift_down(RepeatList *queue, size_t at) {
-  Repeat moved = queue->items[at];
-  for (size_t child; (child = 2 * at + 1) < queue->count; at = child) {
-    child +=
-        child + 1 < queue->count && comes_before(&queue->items[child + 1], &queue->items[child]);
-    if (!comes_before(&queue->items[child], &moved)) break;
-    queue->items[at] = queue->items[child];
-  }
-  queue->items[at] = moved;
-}
-
-void make_queue(RepeatList *repeats) {
-  for (size_t at = repeats->count / 2; at--;) sift_down(repeats, at);
+  Search search = {.model = {stream, .token_count = token_count,
+                             .anchors = NEW_UNSET(&scratch, uint32_t, stream->count),
+                             .group_sizes = NEW_UNSET(&scratch, uint32_t, stream->count),
+                             .tally = NEW_ARRAY(&scratch, uint32_t, token_count + 1)}};
+  VEC_RESERVE(&scratch, search.model.spare, 2 * (size_t)stream->count);
+  RepeatList found = {0};
+  search_one_way(&search, &found);
+  search.model.tails = true;
+  if (!stream->distances) search_one_way(&search, &found);
+  arena_release(&scratch);
+  return found;
 }
 
 void drop_taken(Repeat *repeat, const bool *taken) {

@@ -23,12 +23,12 @@ typedef struct Stream {
   uint32_t count;
   Insn **insns;
   uint64_t *addresses;
+  uint32_t *starts;   // the first place of each function, by its index
   uint32_t *tokens;   // equal for instructions that can stand for each other; zero for none
   uint32_t *arrivals; // how many branches arrive before each place, summed from the start
   Traits *traits;
   uint32_t token_count;
   uint32_t longest; // the limit on a sequence's instructions
-  uint64_t (*key_of)(const Program *program, const Insn *insn); // in place of Insn.key, or NULL
   // If there are any, then sequences are equal only if these are too, as far as they stay inside.
   // They lead back from each of an instruction's three operands, and count operands.
   uint8_t (*distances)[3];
@@ -36,7 +36,8 @@ typedef struct Stream {
 
 typedef struct Repeat {
   uint32_t *starts; // ascending, and not overlapping
-  uint32_t count, length;
+  uint32_t count;
+  uint8_t length;
   bool is_tail;
   int64_t gain; // at most
 } Repeat;
@@ -45,12 +46,9 @@ typedef VEC(Repeat) RepeatList;
 
 // The layout must be estimated.
 Stream make_stream(Program *program, Arena *arena);
-Stream make_stream_of(Program *program, Arena *arena,
-                      uint64_t (*key)(const Program *, const Insn *));
+// With other keys for the instructions of some functions, by function index.
+Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *keys);
 RepeatList find_repeats(const Stream *stream);
 
-// A heap, with the greatest gain at the top.
-void make_queue(RepeatList *repeats);
-void sift_down(RepeatList *queue, size_t at);
 // Drops the occurrences that overlap a taken place of the stream.
 void drop_taken(Repeat *repeat, const bool *taken);

@@ -32,20 +32,48 @@ static void mark_instructions(const Program *program, Function *function) {
   mark_saves(program, function);
 }
 
-size_t threads_for_functions(const Program *program, const FunctionList *functions) {
-  enum { INSNS_FOR_A_THREAD = 1000 };
-  size_t count = 0;
-  FOR_EACH (const Function *function, *functions)
-    count += (size_t)(function->last - function->first);
-  return threads_for(program->link->options.threads, count / INSNS_FOR_A_THREAD);
+typedef struct Work {
+  const Insn *originals;
+  Rework rework;
+  bool is_wanted, has_failed;
+} Work;
+
+typedef struct Reworker {
+  Program *program;
+  bool renames, reorders, matches;
+  Work *works; // by function index
+  Webs **webs; // likewise
+  Arena lasting[MAX_THREADS];
+} Reworker;
+
+static size_t size_of(const Function *function) {
+  return (size_t)(function->last - function->first) * sizeof(Insn);
 }
 
-typedef struct Checks {
-  const Program *program;
-  const FunctionList *functions;
-  const Insn **originals;
-  bool *has_failed;
-} Checks;
+// On its own, because it looks at the function's neighbour.
+static void choose(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Reworker *reworker = context;
+  reworker->works[function->index].is_wanted = is_self_contained(function);
+}
+
+static void start(void *context, Function *function, Worker *worker) {
+  Reworker *reworker = context;
+  const Program *program = reworker->program;
+  Work *work = &reworker->works[function->index];
+  if (!work->is_wanted) return;
+  mark_instructions(program, function);
+  work->originals = arena_copy(worker->arena, function->first, size_of(function));
+  if (reworker->reorders) reorder_instructions(function);
+  if (!reworker->renames) return;
+  Webs *webs = find_webs(program, worker, function);
+  choose_registers(worker->arena, webs);
+  apply_webs(program, &reworker->lasting[worker->number], webs);
+  if (reworker->reorders) reorder_instructions(function);
+  if (reworker->matches)
+    reworker->webs[function->index] =
+        copy_webs(worker->arena, find_webs(program, worker, function));
+}
 
 static bool is_reworked(const Function *function) {
   FOR_EACH_INSN (insn, function)
@@ -53,27 +81,14 @@ static bool is_reworked(const Function *function) {
   return false;
 }
 
-// The functions of a section add to one Rework, so the first one's task takes them all.
-static void check_section(void *context, size_t first, Worker *worker) {
-  const Checks *checks = context;
-  Function **functions = checks->functions->items;
-  const Code *code = functions[first]->code;
-  if (first && functions[first - 1]->code == code) return;
-  for (size_t i = first; i < checks->functions->count && functions[i]->code == code; i++)
-    checks->has_failed[i] =
-        is_reworked(functions[i]) &&
-        !check_rework(checks->program, worker->arena, functions[i], checks->originals[i]);
-}
-
-static void settle(Link *link, Function *function, const Insn *originals, bool has_failed) {
-  if (has_failed) {
-    if (link->options.verify)
-      diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
-                 link_describe_place(link, function->code->section, function->start));
-    memcpy(function->first, originals, (size_t)(function->last - function->first) * sizeof(Insn));
-  }
-  FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_DELETED) insn_delete(insn);
+static void check(void *context, Function *function, Worker *worker) {
+  Reworker *reworker = context;
+  Work *work = &reworker->works[function->index];
+  const Webs *webs = reworker->webs[function->index];
+  if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
+  work->has_failed =
+      work->is_wanted && is_reworked(function) &&
+      !check_rework(reworker->program, worker->arena, function, work->originals, &work->rework);
 }
 
 static int compare_renamings(const void *left, const void *right) {
@@ -81,39 +96,50 @@ static int compare_renamings(const void *left, const void *right) {
   return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
 }
 
-void rework_functions(Program *program) {
-  bool renames = pass_is_on(&program->link->options, PASS_RENAME_REGISTERS),
-       reorders = pass_is_on(&program->link->options, PASS_REORDER_INSTRUCTIONS);
-  if (!program->rewriter->get_operands || (!renames && !reorders)) return;
-  Arena arena = {0};
-  FunctionList functions = {0};
-  VEC(const Insn *) originals = {0};
-  find_conventions(program);
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      if (!is_self_contained(function)) continue;
-      mark_instructions(program, function);
-      VEC_PUSH(&arena, functions, function);
-      VEC_PUSH(&arena, originals,
-               arena_copy(&arena, function->first,
-                          (size_t)(function->last - function->first) * sizeof(Insn)));
+static void settle(void *context, Code *code, Worker *worker) {
+  const Reworker *reworker = context;
+  Rework *rework = NULL;
+  FOR_EACH_REF (Function *function, code->functions) {
+    const Work *work = &reworker->works[function->index];
+    if (work->has_failed) memcpy(function->first, work->originals, size_of(function));
+    bool is_changed = false;
+    FOR_EACH_INSN (insn, function) {
+      is_changed |= insn->flags & INSN_REWORKED;
+      if (insn->flags & INSN_DELETED) insn_delete(insn);
+      insn->live = 0;
     }
-  if (reorders) reorder_instructions(&functions);
-  if (renames) rename_registers(program, &functions);
-  if (renames && reorders) reorder_instructions(&functions);
-  if (renames && pass_is_on(&program->link->options, PASS_OUTLINE))
-    match_registers(program, &functions);
-  Checks checks = {program, &functions, originals.items, NEW_ARRAY(&arena, bool, functions.count)};
-  run_workers(program->link->arena, threads_for_functions(program, &functions), functions.count,
-              check_section, &checks);
-  for (size_t i = 0; i < originals.count; i++)
-    settle(program->link, functions.items[i], originals.items[i], checks.has_failed[i]);
-  arena_release(&arena);
-  FOR_EACH (Code *code, program->codes) {
-    FOR_EACH_REF (Insn *insn, code->insns) insn->live = insn->function->live_at_cases = 0;
-    if (code->section->rework)
-      VEC_SORT(rework_of(program->link, code)->renamings, compare_renamings);
+    function->live_at_cases = 0;
+    if (!is_changed) continue;
+    if (!rework) code->section->rework = rework = NEW(worker->arena, Rework);
+    FOR_EACH (RuleShift shift, work->rework.rule_shifts)
+      VEC_PUSH(worker->arena, rework->rule_shifts, shift);
+    FOR_EACH (Renaming renaming, work->rework.renamings)
+      VEC_PUSH(worker->arena, rework->renamings, renaming);
   }
+  if (rework) VEC_SORT(rework->renamings, compare_renamings);
+}
+
+void rework_functions(Program *program) {
+  Link *link = program->link;
+  Reworker reworker = {program, .renames = pass_is_on(&link->options, PASS_RENAME_REGISTERS),
+                       .reorders = pass_is_on(&link->options, PASS_REORDER_INSTRUCTIONS)};
+  if (!program->rewriter->get_operands || (!reworker.renames && !reworker.reorders)) return;
+  Arena arena = {0};
+  reworker.matches = reworker.renames && pass_is_on(&link->options, PASS_OUTLINE);
+  reworker.works = NEW_ARRAY(&arena, Work, program->functions.count);
+  reworker.webs = NEW_ARRAY(&arena, Webs *, program->functions.count);
+  find_conventions(program);
+  each_function(program, NULL, choose, &reworker);
+  each_function(program, &arena, start, &reworker);
+  if (reworker.matches) match_registers(program, reworker.webs);
+  each_function(program, &arena, check, &reworker);
+  FOR_EACH (const Function *function, program->functions)
+    if (link->options.verify && reworker.works[function->index].has_failed)
+      diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
+                 link_describe_place(link, function->code->section, function->start));
+  each_code(program, link->arena, settle, &reworker);
+  for (size_t i = 0; i < MAX_THREADS; i++) arena_adopt(link->arena, &reworker.lasting[i]);
+  arena_release(&arena);
   resolve_targets(program);
   compute_liveness(program);
 }

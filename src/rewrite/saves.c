@@ -54,6 +54,7 @@ static Frame find_frame(const Program *program, const Function *function) {
 
 void mark_saves(const Program *program, Function *function) {
   Frame frame = find_frame(program, function);
+  if (!frame.stored_first) return;
   FOR_EACH_INSN (insn, function) {
     int32_t slot = 0;
     unsigned reg = slot_access(program, insn, &slot);

@@ -7,7 +7,7 @@
 //
 // A springboard is the case of one instruction: a near call to a body that is only a far jump.
 #include "base/text.h"
-#include "rewrite/repeats.h"
+#include "rewrite/queue.h"
 
 typedef struct Use {
   uint32_t start;
@@ -33,9 +33,8 @@ typedef struct Slot {
 typedef struct Sharer {
   Program *program;
   Stream stream;
-  RepeatList queue; // a heap
-  bool *taken;      // by place in the stream
-  VEC(Slot) slots;  // by address
+  bool *taken;     // by place in the stream
+  VEC(Slot) slots; // by address
   Plan plans[2];
 } Sharer;
 
@@ -384,23 +383,19 @@ uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
   sharer.taken = NEW_ARRAY(&arena, bool, sharer.stream.count);
-  sharer.queue = find_repeats(&sharer.stream);
+  Queue queue = make_queue(&arena, find_repeats(&sharer.stream));
   find_slots(&sharer);
-  RepeatList *queue = &sharer.queue;
-  make_queue(queue);
   uint64_t saved = 0;
-  while (queue->count) {
-    Repeat *top = &queue->items[0];
+  for (Repeat *top; (top = queue_take(&queue));) {
     const Plan *plan = best_plan(&sharer, top);
-    if (!plan) {
-      *top = queue->items[--queue->count];
-    } else if (plan->worth < top->gain) {
+    if (!plan) continue;
+    if (plan->worth < top->gain) {
       top->gain = plan->worth;
     } else {
       apply(&sharer, top, plan);
       saved += (uint64_t)plan->gain;
     }
-    sift_down(queue, 0);
+    queue_put_back(&queue, top);
   }
   arena_release(&arena);
   resolve_targets(program);

@@ -2,147 +2,163 @@
 // runs over a few bytes for each instruction, which stay in the cache where an Insn would not.
 #include "rewrite/repeats.h"
 
-enum { MAX_LENGTH = 96, RECENT_BITS = 11 };
+#include <stdatomic.h>
+
+#include "rewrite/token.h"
+
+enum { MAX_LENGTH = 96, RECENT_BITS = 12 };
 
 static const uint64_t ODD = 0x9e3779b97f4a7c15;
 
-typedef struct Token {
-  uint64_t key;
-  Referent referent;
-  uint32_t type, group, variant, kind;
-} Token;
-
-// A Map would take three times as long, and this is done for every instruction in every round.
+// Threads share one table, in which each token is known by a place where it occurs. Which place
+// that is depends on timing, so the tokens get their numbers afterwards.
 typedef struct Dictionary {
-  // In front of the rest, for instructions that refer to nothing, within one group and variant.
-  struct Recent {
-    uint64_t key;
-    uint32_t era, number;
-  } recent[1 << RECENT_BITS];
-  uint32_t era, group, variant;
-  uint32_t *slots; // the tokens' numbers
+  Stream *stream;
+  const uint64_t *const *keys;
+  _Atomic uint32_t *slots;
   unsigned shift;
-  VEC(Token) tokens;
 } Dictionary;
 
-static inline bool is_same(const Token *a, const Token *b) {
-  return !((a->key ^ b->key) | (a->referent.base != b->referent.base) |
-           (a->referent.offset ^ b->referent.offset) | (a->referent.addend != b->referent.addend) |
-           (a->type ^ b->type) | (a->group ^ b->group) | (a->variant ^ b->variant) |
-           (a->kind ^ b->kind));
+// One thread's, in front of the table, for instructions that refer to nothing. An era has one group
+// and variant.
+typedef struct Recents {
+  struct Recent {
+    uint64_t key;
+    uint32_t era, place;
+  } items[1 << RECENT_BITS];
+  uint32_t era, group, variant;
+} Recents;
+
+static inline uint64_t key_at(const Dictionary *known, const Insn *insn) {
+  const uint64_t *keys = known->keys ? known->keys[insn->function->index] : NULL;
+  return keys ? keys[insn - insn->function->first] : insn->key;
 }
 
-static inline uint32_t *slot_of(const Dictionary *known, const Token *token) {
-  uint64_t hash = (token->key + ((uint64_t)token->group << 40) + token->variant) * ODD;
-  hash = (hash ^ hash >> 29 ^ (uintptr_t)token->referent.base) * ODD;
-  hash = (hash + (token->referent.offset << 24) + (uint64_t)token->referent.addend) * ODD;
+static uint32_t intern(const Dictionary *known, uint32_t place) {
+  const Stream *stream = known->stream;
+  const Insn *insn = stream->insns[place];
+  Token token = token_of(stream->program, insn, key_at(known, insn));
+  uint64_t hash = (token.key + ((uint64_t)token.group << 40) + token.variant) * ODD;
+  hash = (hash ^ hash >> 29 ^ (uintptr_t)token.referent.base) * ODD;
+  hash = (hash + (token.referent.offset << 24) + (uint64_t)token.referent.addend) * ODD;
   for (uint64_t at = hash >> known->shift;; at = (at + 1) & UINT64_MAX >> known->shift) {
-    uint32_t *slot = &known->slots[at];
-    if (!*slot || is_same(&known->tokens.items[*slot - 1], token)) return slot;
+    uint32_t other = known->slots[at];
+    if (!other && atomic_compare_exchange_strong(&known->slots[at], &other, place)) return place;
+    insn = stream->insns[other];
+    if (tokens_are_equal(token, token_of(stream->program, insn, key_at(known, insn)))) return other;
   }
 }
 
-static bool is_shareable(const Insn *insn) {
-  if (insn->flags & (INSN_UNSHARED | INSN_FROZEN | INSN_DELETED) || !is_instruction(insn) ||
-      insn->flow == FLOW_SWITCH || insn->flow == FLOW_STOP)
-    return false;
-  if (insn->flow == FLOW_JUMP_INDIRECT) return !insn->function->has_cases;
-  return insn->flow != FLOW_JUMP || is_local_jump(insn) || !(insn->flags & INSN_CONDITIONAL);
-}
-
-static uint32_t intern(Stream *stream, Dictionary *known, const Insn *insn, uint64_t key) {
-  const Code *code = insn->function->code;
-  bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
-  Token token = {.key = key,
-                 .group = stream->program->groups.items[code->section->id],
-                 .variant = code->variant,
-                 .kind = insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
-                         (insn->flags & INSN_CONDITIONAL) << 16 | is_made_return << 24};
-  if (is_local_jump(insn)) {
-    token.referent.addend = insn->target - insn;
-  } else if (insn->target) {
-    token.referent.base = insn->target;
-  } else if (insn->ref.symbol && !(insn->flags & INSN_KEY_ONLY)) {
-    token.referent = reloc_referent(&insn->ref);
-    token.type = insn->ref.type << 1 | insn->ref.symbol->thumb;
-  }
-  uint32_t *slot = slot_of(known, &token);
-  if (*slot) return *slot;
-  VEC_PUSH(stream->arena, known->tokens, token);
-  return *slot = ++stream->token_count;
-}
-
-static uint32_t token_of(Stream *stream, Dictionary *known, const Insn *insn) {
+static uint32_t place_of_token(const Dictionary *known, Recents *recents, uint32_t place) {
+  const Insn *insn = known->stream->insns[place];
   if (!is_shareable(insn)) return 0;
-  uint64_t key = stream->key_of ? stream->key_of(stream->program, insn) : insn->key;
   if (insn->flow != FLOW_NEXT || insn->ref.symbol || insn->target || insn->flags & INSN_CONDITIONAL)
-    return intern(stream, known, insn, key);
-  struct Recent *recent = &known->recent[key * ODD >> (64 - RECENT_BITS)];
-  if (recent->key != key || recent->era != known->era)
-    *recent = (struct Recent){key, known->era, intern(stream, known, insn, key)};
-  return recent->number;
+    return intern(known, place);
+  uint64_t key = key_at(known, insn);
+  struct Recent *recent = &recents->items[key * ODD >> (64 - RECENT_BITS)];
+  if (recent->key != key || recent->era != recents->era)
+    *recent = (struct Recent){key, recents->era, intern(known, place)};
+  return recent->place;
 }
 
 static uint8_t traits_of(const Insn *insn) {
+  uint8_t common =
+      (insn->flags & (INSN_GLUED | INSN_IN_LOOP) ? TRAIT_GLUED : 0) |
+      (insn->function->has_scanned_frame && !(insn->flags & INSN_EPILOGUE) ? 0 : TRAIT_IN_TAIL);
+  if (insn->flow == FLOW_NEXT) return common | TRAIT_IN_BODY;
   bool is_conditional = insn->flags & INSN_CONDITIONAL, is_branch = is_local_jump(insn);
   bool leaves = insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT ||
                 (insn->flow == FLOW_JUMP && !is_branch);
   bool is_call = insn_is_call(insn);
-  return (insn->flags & (INSN_GLUED | INSN_IN_LOOP) ? TRAIT_GLUED : 0) |
-         (is_branch ? TRAIT_BRANCH : 0) | (is_call ? TRAIT_CALL : 0) |
+  return common | (is_branch ? TRAIT_BRANCH : 0) | (is_call ? TRAIT_CALL : 0) |
          (leaves || (is_call && is_conditional) ? 0 : TRAIT_IN_BODY) |
-         (leaves && !is_conditional ? TRAIT_ENDS_TAIL : 0) |
-         (insn->function->has_scanned_frame && !(insn->flags & INSN_EPILOGUE) ? 0 : TRAIT_IN_TAIL);
+         (leaves && !is_conditional ? TRAIT_ENDS_TAIL : 0);
+}
+
+// Addresses count from the function's start for now, and the gap after it has its size.
+static void describe_function(void *context, Function *function, Worker *worker) {
+  const Dictionary *known = context;
+  const Stream stream = *known->stream;
+  if (!worker->state) worker->state = NEW(worker->arena, Recents);
+  Recents *recents = worker->state;
+  uint32_t base = stream.starts[function->index], at = base;
+  uint32_t group = stream.program->groups.items[function->code->section->id];
+  recents->era +=
+      !recents->era || group != recents->group || function->code->variant != recents->variant;
+  recents->group = group;
+  recents->variant = function->code->variant;
+  uint64_t address = 0;
+  FOR_EACH_INSN (insn, function) {
+    stream.insns[at] = insn;
+    stream.addresses[at] = address;
+    stream.tokens[at] = place_of_token(known, recents, at);
+    stream.traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
+    stream.arrivals[++at] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
+    if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
+    address += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+  }
+  stream.addresses[at] = address;
 }
 
 // A gap follows each function, so that no sequence leaves one.
-static void append_function(Stream *stream, Dictionary *known, const Function *function,
-                            uint64_t *address) {
-  uint32_t base = stream->count, group = stream->program->groups.items[function->code->section->id];
-  known->era += group != known->group || function->code->variant != known->variant;
-  known->group = group;
-  known->variant = function->code->variant;
-  FOR_EACH_INSN (insn, function) {
-    uint32_t at = stream->count++;
-    stream->insns[at] = insn;
-    stream->addresses[at] = *address;
-    stream->tokens[at] = token_of(stream, known, insn);
-    stream->traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
-    stream->arrivals[at + 1] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
-    if (is_local_jump(insn)) stream->arrivals[base + (insn->target - function->first) + 1]++;
-    *address += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+static CodeList give_out_places(Stream *stream) {
+  const Program *program = stream->program;
+  CodeList in_order = {0};
+  stream->starts = NEW_ARRAY(stream->arena, uint32_t, program->functions.count);
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (const Item *item, output->items)
+      FOR_EACH (const Section *section, item->sections) {
+        Code *code = code_of(program, section);
+        if (!code) continue;
+        VEC_PUSH(stream->arena, in_order, code);
+        FOR_EACH_REF (const Function *function, code->functions) {
+          stream->starts[function->index] = stream->count;
+          stream->count += (uint32_t)(function->last - function->first) + 1;
+        }
+      }
+  return in_order;
+}
+
+static void complete_addresses(const Stream *stream, const CodeList *in_order) {
+  uint64_t *addresses = stream->addresses + 1;
+  FOR_EACH (const Code *code, *in_order) {
+    uint64_t base = code->section->address;
+    FOR_EACH_REF (const Function *function, code->functions) {
+      for (ptrdiff_t left = function->last - function->first; left >= 0; left--)
+        *addresses++ += base;
+      base = addresses[-1];
+    }
   }
-  stream->count++;
+}
+
+static void number_tokens(Stream *stream) {
+  uint32_t *numbers = NEW_ARRAY(stream->arena, uint32_t, stream->count), count = 0;
+  for (uint32_t *token = stream->tokens, *end = token + stream->count; token < end; token++) {
+    if (!numbers[*token] && *token) numbers[*token] = ++count;
+    *token = numbers[*token];
+  }
+  stream->token_count = count;
+  arena_recycle(stream->arena, numbers, stream->count * sizeof *numbers);
 }
 
 Stream make_stream(Program *program, Arena *arena) { return make_stream_of(program, arena, NULL); }
 
-Stream make_stream_of(Program *program, Arena *arena,
-                      uint64_t (*key)(const Program *, const Insn *)) {
-  size_t room = 2;
-  FOR_EACH (const Code *code, program->codes) room += code->insns.count + code->functions.count;
-  Stream stream = {program,
-                   arena,
-                   1,
-                   NEW_ARRAY(arena, Insn *, room),
-                   NEW_ARRAY(arena, uint64_t, room),
-                   NEW_ARRAY(arena, uint32_t, room),
-                   NEW_ARRAY(arena, uint32_t, room),
-                   NEW_ARRAY(arena, Traits, room),
-                   .longest = MAX_LENGTH,
-                   .key_of = key};
-  Dictionary known = {.era = 1, .shift = (unsigned)__builtin_clzll(room + room / 4)};
-  VEC_RESERVE(arena, known.tokens, room / 2);
-  known.slots = NEW_ARRAY(arena, uint32_t, (UINT64_MAX >> known.shift) + 1);
-  FOR_EACH (const OutputSection *output, program->link->outputs)
-    FOR_EACH (const Item *item, output->items)
-      FOR_EACH (const Section *section, item->sections) {
-        const Code *code = code_of(program, section);
-        uint64_t address = section->address;
-        if (!code) continue;
-        FOR_EACH_REF (const Function *function, code->functions)
-          append_function(&stream, &known, function, &address);
-      }
+Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *keys) {
+  Stream stream = {program, arena, 1, .longest = MAX_LENGTH};
+  CodeList in_order = give_out_places(&stream);
+  size_t room = stream.count + 1;
+  stream.insns = NEW_ARRAY(arena, Insn *, room);
+  stream.addresses = NEW_UNSET(arena, uint64_t, room);
+  stream.tokens = NEW_ARRAY(arena, uint32_t, room);
+  stream.arrivals = NEW_ARRAY(arena, uint32_t, room);
+  stream.traits = NEW_ARRAY(arena, Traits, room);
+  Arena scratch = {0};
+  Dictionary known = {&stream, keys, .shift = (unsigned)__builtin_clzll(room + room / 4)};
+  known.slots = NEW_ARRAY(&scratch, _Atomic uint32_t, (UINT64_MAX >> known.shift) + 1);
+  each_function(program, &scratch, describe_function, &known);
+  arena_release(&scratch);
+  complete_addresses(&stream, &in_order);
+  number_tokens(&stream);
   for (uint32_t at = 1; at <= stream.count; at++) stream.arrivals[at] += stream.arrivals[at - 1];
   return stream;
 }

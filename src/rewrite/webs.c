@@ -1,9 +1,25 @@
 #include "rewrite/webs.h"
 
+// A write to a register, or a place where paths meet with that register live.
+typedef struct Node {
+  uint32_t parent; // in its web, and at last that web's number
+  uint32_t unfit;  // the registers that others need while it is live
+  uint8_t reg;
+} Node;
+
+// Two nodes, and then two webs, that are live together.
+typedef struct Pair {
+  uint32_t sides[2];
+} Pair;
+
+// Its lists are reused from one function to the next.
 typedef struct Builder {
   const Program *program;
   Arena *arena;
   Webs *webs;
+  VEC(Node) nodes;
+  VEC(Pair) pairs;
+  VEC(uint32_t) joins; // by instruction
   Registers renamable, live_at_cases;
   uint32_t cases;                   // the first node for what is live at any case
   uint32_t current[FIRST_FREE_WEB]; // the node of each live register
@@ -13,7 +29,7 @@ static Mention *mention_of(const Builder *builder, const Insn *insn) {
   return &builder->webs->mentions.items[insn - builder->webs->function->first];
 }
 
-static Registers live_after(const Builder *builder, const Insn *insn) {
+static inline Registers live_after(const Builder *builder, const Insn *insn) {
   return (insn_continues(insn) && insn + 1 < insn->function->last
               ? mention_of(builder, insn + 1)->live
               : 0) |
@@ -36,35 +52,33 @@ static void find_live(Builder *builder) {
       live &= builder->renamable;
       if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
       changed |= live != mention->live && (insn >= looped || insn->flags & INSN_ENTERED);
-      mention->live = live;
+      mention->live = (uint32_t)live;
     }
   }
 }
 
-static uint32_t add_node(Builder *builder, Registers reg) {
-  Webs *webs = builder->webs;
-  uint32_t node = (uint32_t)webs->parents.count;
-  VEC_PUSH(builder->arena, webs->parents, node);
-  VEC_PUSH(builder->arena, webs->registers, (uint8_t)reg);
+static inline uint32_t add_node(Builder *builder, Registers reg) {
+  uint32_t node = (uint32_t)builder->nodes.count;
+  VEC_PUSH(builder->arena, builder->nodes, (Node){node, 0, (uint8_t)reg});
   return node;
 }
 
 static uint32_t add_nodes(Builder *builder, Registers set) {
-  uint32_t first = (uint32_t)builder->webs->parents.count;
+  uint32_t first = (uint32_t)builder->nodes.count;
   FOR_EACH_REGISTER (reg, set) add_node(builder, reg);
   return first;
 }
 
-static uint32_t root_of(const Webs *webs, uint32_t node) {
-  uint32_t *parents = webs->parents.items;
-  while (parents[node] != node) node = parents[node] = parents[parents[node]];
+static uint32_t root_of(Node *nodes, uint32_t node) {
+  while (nodes[node].parent != node) node = nodes[node].parent = nodes[nodes[node].parent].parent;
   return node;
 }
 
-static void unite(Builder *builder, uint32_t a, uint32_t b) {
-  a = root_of(builder->webs, a);
-  b = root_of(builder->webs, b);
-  builder->webs->parents.items[MAX(a, b)] = MIN(a, b);
+static inline void unite(Builder *builder, uint32_t a, uint32_t b) {
+  if (a == b) return;
+  a = root_of(builder->nodes.items, a);
+  b = root_of(builder->nodes.items, b);
+  builder->nodes.items[MAX(a, b)].parent = MIN(a, b);
 }
 
 static void flow_into(Builder *builder, uint32_t first_node, Registers live) {
@@ -77,7 +91,7 @@ static void pin(Builder *builder, Registers set) {
 
 // The first of the nodes for what is live where several paths meet.
 static uint32_t join_at(Builder *builder, const Insn *insn) {
-  uint32_t *join = &builder->webs->joins.items[insn - insn->function->first];
+  uint32_t *join = &builder->joins.items[insn - insn->function->first];
   if (!*join) *join = add_nodes(builder, mention_of(builder, insn)->live);
   return *join;
 }
@@ -87,7 +101,7 @@ static void enter(Builder *builder, const Insn *insn) {
   Registers live = mention_of(builder, insn)->live;
   bool falls_in = insn > function->first && insn_continues(insn - 1);
 
-  if (!falls_in || builder->webs->joins.items[insn - function->first]) {
+  if (!falls_in || builder->joins.items[insn - function->first]) {
     uint32_t node = join_at(builder, insn);
     if (falls_in) flow_into(builder, node, live);
     FOR_EACH_REGISTER (reg, live) builder->current[reg] = node++;
@@ -99,9 +113,11 @@ static void enter(Builder *builder, const Insn *insn) {
           builder->cases + __builtin_popcountll(builder->live_at_cases & (register_bit(reg) - 1)));
 }
 
-static void add_pair(Builder *builder, uint32_t a, uint32_t b) {
-  VEC_PUSH(builder->arena, builder->webs->pairs, a);
-  VEC_PUSH(builder->arena, builder->webs->pairs, b);
+static void keep_apart(Builder *builder, uint32_t node, Registers others) {
+  VEC_RESERVE(builder->arena, builder->pairs, builder->pairs.count + FIRST_FREE_WEB);
+  Pair *pair = builder->pairs.items + builder->pairs.count;
+  FOR_EACH_REGISTER (reg, others) *pair++ = (Pair){{node, builder->current[reg]}};
+  builder->pairs.count = (size_t)(pair - builder->pairs.items);
 }
 
 static uint32_t node_of(const Builder *builder, unsigned reg) {
@@ -117,8 +133,7 @@ static void visit_operands(Builder *builder, Mention *mention, Registers after) 
       builder->current[registers[0]] = add_node(builder, registers[0]);
     after &= ~(register_bit(registers[0]) |
                (mention->operands.is_move ? register_bit(registers[1]) : 0));
-    FOR_EACH_REGISTER (reg, after)
-      add_pair(builder, builder->current[registers[0]], builder->current[reg]);
+    keep_apart(builder, builder->current[registers[0]], after);
   }
   mention->webs[0] = node_of(builder, registers[0]);
 }
@@ -128,9 +143,8 @@ static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
   pin(builder, fixed_reads(builder->program, insn));
   FOR_EACH_REGISTER (reg, writes) builder->current[reg] = reg;
   if (!writes) return;
-  // Past the webs, a number stands for the instruction whose writes are to be avoided.
   FOR_EACH_REGISTER (reg, after & ~writes)
-    add_pair(builder, builder->current[reg], ~(uint32_t)(insn - insn->function->first));
+    builder->nodes.items[builder->current[reg]].unfit |= (uint32_t)writes;
 }
 
 static void connect(Builder *builder) {
@@ -151,45 +165,48 @@ static void connect(Builder *builder) {
   }
 }
 
+// A parent comes before its children, so it has its number by then.
 static void number_webs(Builder *builder) {
   Webs *webs = builder->webs;
-  for (uint32_t node = 0; node < webs->parents.count; node++) {
-    uint32_t root = root_of(webs, node), number = (uint32_t)webs->webs.count;
-    VEC_PUSH(builder->arena, webs->numbers, root == node ? number : webs->numbers.items[root]);
-    uint8_t reg = webs->registers.items[node];
-    Registers allowed = node < FIRST_FREE_WEB ? 0 : webs->function->own_registers;
-    if (!(allowed & register_bit(reg))) allowed = 0;
-    if (root == node) VEC_PUSH(builder->arena, webs->webs, (Web){reg, reg, .allowed = allowed});
+  Node *nodes = builder->nodes.items;
+  uint32_t own = (uint32_t)webs->function->own_registers;
+  VEC_RESERVE(builder->arena, webs->webs, builder->nodes.count + 1);
+  Web *all = webs->webs.items;
+  uint32_t count = 0;
+  for (uint32_t at = 0; at < builder->nodes.count; at++) {
+    Node *node = &nodes[at];
+    if (node->parent == at)
+      all[count] = (Web){node->reg, node->reg,
+                         .allowed = at >= FIRST_FREE_WEB && own >> node->reg & 1 ? own : 0};
+    node->parent = node->parent == at ? count++ : nodes[node->parent].parent;
+    all[node->parent].allowed &= ~node->unfit;
   }
-  VEC_PUSH(builder->arena, webs->webs, (Web){0});
+  all[count] = (Web){0};
+  webs->webs.count = count + 1;
   FOR_EACH_REF (Mention *mention, webs->mentions)
-    for (int i = 0; i < 3; i++) {
-      mention->webs[i] = webs->numbers.items[mention->webs[i]];
-      webs->webs.items[mention->webs[i]].allowed &= ~mention->operands.unfit;
+    for (int i = 0; mention->has_operands && i < 3; i++) {
+      mention->webs[i] = nodes[mention->webs[i]].parent;
+      all[mention->webs[i]].allowed &= ~mention->operands.unfit;
     }
 }
 
-// Leaves the pairs of webs that may both be renamed.
+// Leaves the pairs of webs that may both be renamed, and counts them for each.
 static void restrict_webs(Builder *builder) {
-  Webs *webs = builder->webs;
-  uint32_t *pairs = webs->pairs.items;
+  Web *all = builder->webs->webs.items;
+  const Node *nodes = builder->nodes.items;
+  Pair *pairs = builder->pairs.items;
   size_t kept = 0;
-  for (size_t i = 0; i < webs->pairs.count; i += 2) {
-    uint32_t a = webs->numbers.items[pairs[i]];
-    if (pairs[i + 1] >= webs->numbers.count) {
-      webs->webs.items[a].allowed &=
-          ~fixed_writes(builder->program, webs->function->first + ~pairs[i + 1]);
-      continue;
-    }
-    uint32_t b = webs->numbers.items[pairs[i + 1]];
+  for (size_t i = 0, count = builder->pairs.count; i < count; i++) {
+    uint32_t a = nodes[pairs[i].sides[0]].parent, b = nodes[pairs[i].sides[1]].parent;
     if (MIN(a, b) < FIRST_FREE_WEB) {
-      webs->webs.items[MAX(a, b)].allowed &= ~register_bit(MIN(a, b));
+      all[MAX(a, b)].allowed &= ~(1U << MIN(a, b));
       continue;
     }
-    pairs[kept++] = a;
-    pairs[kept++] = b;
+    pairs[kept++] = (Pair){{a, b}};
+    all[a].first_conflict++;
+    all[b].first_conflict++;
   }
-  webs->pairs.count = kept;
+  builder->pairs.count = kept;
 }
 
 static bool has_stake(const Mention *mention) {
@@ -200,7 +217,6 @@ static bool has_stake(const Mention *mention) {
 static void make_lists(Builder *builder) {
   Webs *webs = builder->webs;
   Web *all = webs->webs.items;
-  FOR_EACH (uint32_t web, webs->pairs) all[web].first_conflict++;
   FOR_EACH_REF (const Mention *mention, webs->mentions)
     for (int i = 0; i < 3 && has_stake(mention); i++) all[mention->webs[i]].first_mention++;
   for (size_t i = 1; i < webs->webs.count; i++) {
@@ -208,10 +224,11 @@ static void make_lists(Builder *builder) {
     all[i].first_mention += all[i - 1].first_mention;
   }
   // One more, so that even an empty list has an address to count from.
-  VEC_RESERVE(builder->arena, webs->conflicts, webs->pairs.count + 1);
+  VEC_RESERVE(builder->arena, webs->conflicts, 2 * builder->pairs.count + 1);
   VEC_RESERVE(builder->arena, webs->mentioned_in, 3 * webs->mentions.count + 1);
-  for (size_t i = 0; i < webs->pairs.count; i++)
-    webs->conflicts.items[--all[webs->pairs.items[i]].first_conflict] = webs->pairs.items[i ^ 1];
+  FOR_EACH (Pair pair, builder->pairs)
+    for (int i = 0; i < 2; i++)
+      webs->conflicts.items[--all[pair.sides[i]].first_conflict] = pair.sides[!i];
   for (uint32_t at = 0; at < webs->mentions.count; at++)
     for (int i = 0; i < 3 && has_stake(&webs->mentions.items[at]); i++)
       webs->mentioned_in.items[--all[webs->mentions.items[at].webs[i]].first_mention] = at;
@@ -232,25 +249,37 @@ Webs *copy_webs(Arena *arena, const Webs *webs) {
   return copy;
 }
 
-Webs *find_webs(const Program *program, Worker *worker, Function *function) {
-  Arena *arena = worker->arena;
-  if (!worker->state) worker->state = NEW(arena, Webs);
-  Webs *webs = worker->state;
-  Builder builder = {program, arena, webs, .renamable = program->rewriter->renamable};
+static void find_mentions(Builder *builder, Function *function) {
+  Webs *webs = builder->webs;
+  size_t count = (size_t)(function->last - function->first);
   webs->function = function;
-  webs->mentions.count = webs->webs.count = webs->parents.count = webs->joins.count = 0;
-  webs->pairs.count = webs->numbers.count = webs->registers.count = 0;
-  FOR_EACH_INSN (insn, function) {
-    Mention mention = {.webs = {NO_WEB, NO_WEB, NO_WEB}};
-    mention.has_operands = (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
-                           program->rewriter->get_operands(program, insn, &mention.operands);
-    VEC_PUSH(arena, webs->mentions, mention);
-    VEC_PUSH(arena, webs->joins, 0);
+  VEC_RESERVE(builder->arena, webs->mentions, count);
+  VEC_RESERVE(builder->arena, builder->joins, count);
+  webs->mentions.count = count;
+  for (size_t at = 0; at < count; at++) {
+    const Insn *insn = function->first + at;
+    Mention *mention = &webs->mentions.items[at];
+    *mention = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
+    mention->has_operands =
+        (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
+        builder->program->rewriter->get_operands(builder->program, insn, &mention->operands);
+    builder->joins.items[at] = 0;
   }
-  find_live(&builder);
-  connect(&builder);
-  number_webs(&builder);
-  restrict_webs(&builder);
-  make_lists(&builder);
-  return webs;
+}
+
+Webs *find_webs(const Program *program, Worker *worker, Function *function) {
+  if (!worker->state) {
+    Builder *made = worker->state = NEW(worker->arena, Builder);
+    *made = (Builder){program, worker->arena, NEW(worker->arena, Webs),
+                      .renamable = program->rewriter->renamable};
+  }
+  Builder *builder = worker->state;
+  builder->nodes.count = builder->pairs.count = builder->live_at_cases = 0;
+  find_mentions(builder, function);
+  find_live(builder);
+  connect(builder);
+  number_webs(builder);
+  restrict_webs(builder);
+  make_lists(builder);
+  return builder->webs;
 }

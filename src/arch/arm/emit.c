@@ -60,10 +60,6 @@ static void emit_call(Emitter *emitter, const Insn *insn) {
            (Site){.kind = SITE_BRANCH, .code = THUMB_BL, .smallest = 4, .largest = 4});
 }
 
-static bool is_local_branch(const Insn *insn) {
-  return insn->flow == FLOW_JUMP && insn->target && insn->target->function == insn->function;
-}
-
 static Site branch_site(const Insn *insn) {
   Site site = {.kind = SITE_BRANCH, .short_form = THUMB_B, .smallest = 2};
   if (insn->flags & INSN_MADE) {
@@ -105,7 +101,7 @@ static bool may_vanish(const Emitter *emitter, const Insn *jump) {
 // The site stands for [first, jump].
 static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Site site) {
   site.may_vanish = first == jump && may_vanish(emitter, jump);
-  site.may_relay = emitter->relays && is_local_branch(jump) && !(jump->flags & INSN_FROZEN) &&
+  site.may_relay = emitter->relays && is_local_jump(jump) && !(jump->flags & INSN_FROZEN) &&
                    !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
                    site.short_form >= THUMB_B_COND;
   const Insn *goal = jump->target;
@@ -132,8 +128,8 @@ static void emit_branch(Emitter *emitter, const Insn *insn, bool may_shrink) {
 // shared code leaves more such pairs behind.
 static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
   const Insn *jump = skip + 1;
-  if (jump >= end - 1 || !is_local_branch(skip) || skip->target != jump + 1 ||
-      jump->flow != FLOW_JUMP || !(is_local_branch(jump) || jump->flags & INSN_MADE) ||
+  if (jump >= end - 1 || !is_local_jump(skip) || skip->target != jump + 1 ||
+      jump->flow != FLOW_JUMP || !(is_local_jump(jump) || jump->flags & INSN_MADE) ||
       jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
       jump->operand & MARK_TARGETED || jump->offset != skip->offset + skip->size)
     return false;
@@ -228,7 +224,7 @@ static void mark_targets(const Function *function) {
   for (Insn *insn = function->first; insn < function->last; insn++)
     if (insn->flow != FLOW_PADDING) insn->operand &= ~(uint32_t)MARK_TARGETED;
   for (const Insn *insn = function->first; insn < function->last; insn++)
-    if (is_local_branch(insn) && insn->target->flow != FLOW_PADDING)
+    if (is_local_jump(insn) && insn->target->flow != FLOW_PADDING)
       insn->target->operand |= MARK_TARGETED;
 }
 

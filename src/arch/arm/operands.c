@@ -2,6 +2,8 @@
 //
 // An instruction keeps its encoding, so none grows. One that comes to have only low registers is
 // narrowed later.
+#include <stdatomic.h>
+
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
 
@@ -14,7 +16,7 @@ typedef struct Form {
   uint8_t traits;
 } Form;
 
-static const Form short_forms[] = {
+static const Form forms[] = {
     {0xffc0, 0x0000, {0, 3, NONE}, MOVES},            // movs
     {0xfe00, 0x1800, {0, 3, 6}, COMMUTES},            // adds
     {0xfe00, 0x1a00, {0, 3, 6}, 0},                   // subs
@@ -41,9 +43,7 @@ static const Form short_forms[] = {
     {0xf800, 0xa800, {8, NONE, NONE}, 0},             // add to sp
     {0xf500, 0xb100, {NONE, 0, NONE}, 0},             // cbz, cbnz
     {0xf700, 0xb200, {0, 3, NONE}, 0},                // extending and reversing
-};
 
-static const Form long_forms[] = {
     {0xfffff0f0, 0xea4f0000, {8, 0, NONE}, WIDE | MOVES}, // mov.w
     {0xfe008000, 0xea000000, {8, 16, 0}, WIDE},           // arithmetic on a shifted register
     {0xfbf08000, 0xf2400000, {8, NONE, NONE}, WIDE},      // movw
@@ -74,10 +74,9 @@ static uint32_t with_registers(uint32_t code, const Form *form, const uint8_t re
 }
 
 static const Form *form_of(uint32_t code) {
-  bool is_long = code > UINT16_MAX;
-  const Form *form = is_long ? long_forms : short_forms;
-  for (size_t left = is_long ? COUNT_OF(long_forms) : COUNT_OF(short_forms); left--; form++)
-    if ((code & form->mask) == form->code) return form;
+  for (const Form *form = forms; form < forms + COUNT_OF(forms); form++)
+    if ((code & form->mask) == form->code && (code > UINT16_MAX) == (form->mask > UINT16_MAX))
+      return form;
   return NULL;
 }
 
@@ -95,60 +94,95 @@ static bool fields_say_all(uint32_t code, const Form *form, const uint8_t own[3]
          (thumb.writes & ~(Registers)THUMB_FLAGS) == register_bit(trial[0]);
 }
 
-static uint32_t narrowed(const Insn *insn, uint32_t code) {
-  return thumb_narrow_unless(code, insn->live & THUMB_FLAGS);
-}
-
-static uint32_t narrowed_with(const Insn *insn, uint32_t code, const Form *form,
-                              const uint8_t own[3], unsigned result, unsigned first) {
+static uint32_t narrowed_with(uint32_t code, Registers live, const Form *form, const uint8_t own[3],
+                              unsigned result, unsigned first) {
   uint8_t trial[3] = {(uint8_t)result, (uint8_t)first, 2};
   for (int i = 0; i < 3; i++)
     if (own[i] == NO_REGISTER) trial[i] = NO_REGISTER;
-  return narrowed(insn, with_registers(code, form, trial));
+  return thumb_narrow_unless(with_registers(code, form, trial), live);
+}
+
+// What an encoding and the live flags say about the operands. Most encodings come again and again.
+typedef union Shape {
+  struct {
+    uint32_t code;
+    unsigned live_flags : 4, is_known : 1;
+    unsigned registers : 12; // the PC stands for none
+    unsigned form : 6, has_operands : 1;
+    unsigned can_narrow : 1, short_is_tied : 1, short_is_low : 1;
+  };
+  uint64_t whole;
+} Shape;
+
+static Shape find_shape(uint32_t code, Registers live) {
+  Shape shape = {.code = code, .live_flags = live / THUMB_N, .is_known = true};
+  const Form *form = form_of(code);
+  if (!form || (code & ~0x3fU) == 0x4140 || (code & ~0x3fU) == 0x4180) return shape; // adcs, sbcs
+  uint8_t own[3];
+  for (int i = 0; i < 3; i++) {
+    own[i] = (uint8_t)field_of(code, form, i);
+    shape.registers |= (own[i] & THUMB_PC) << 4 * i;
+  }
+  shape.form = form - forms;
+  shape.has_operands = fields_say_all(code, form, own);
+  shape.can_narrow = code > UINT16_MAX && narrowed_with(code, live, form, own, 0, 0);
+  shape.short_is_tied = shape.can_narrow && !narrowed_with(code, live, form, own, 0, 1);
+  shape.short_is_low = shape.can_narrow && !narrowed_with(code, live, form, own, 8, 8);
+  return shape;
+}
+
+static inline Shape shape_of(const Program *program, const Insn *insn) {
+  uint32_t code = thumb_code_at(insn->bytes);
+  uint32_t live = code > UINT16_MAX ? insn->live & THUMB_FLAGS : 0;
+  _Atomic uint64_t *slot =
+      &arm_rewriting(program)->shapes[(code + live) * 0x9e3779b1U >> (32 - SHAPE_BITS)];
+  Shape shape = {.whole = atomic_load_explicit(slot, memory_order_relaxed)};
+  if (shape.is_known && shape.code == code && shape.live_flags == live / THUMB_N) return shape;
+  shape = find_shape(code, live);
+  atomic_store_explicit(slot, shape.whole, memory_order_relaxed);
+  return shape;
+}
+
+static uint8_t register_in(Shape shape, int index) {
+  uint8_t reg = shape.registers >> 4 * index & THUMB_PC;
+  return reg == THUMB_PC ? NO_REGISTER : reg;
 }
 
 bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands) {
-  (void)program;
+  bool is_plain = insn_kind(insn) == KIND_PLAIN;
   if (insn->operand & (MARK_IN_IT | MARK_STAYS) || insn->flags & (INSN_UNSHARED | INSN_GLUED) ||
       (insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP) || insn->stack_change ||
-      (insn_kind(insn) == KIND_PLAIN && insn->ref.symbol))
+      (is_plain && insn->ref.symbol))
     return false;
-  uint32_t code = thumb_code_at(insn->bytes);
-  const Form *form = form_of(code);
-  if (!form) return false;
-  *operands = (Operands){.commutes = form->traits & COMMUTES,
-                         .is_tied = form->at[0] == form->at[1] && form->at[0] != NONE,
-                         .short_registers = ALL_REGISTERS,
-                         .unfit = form->traits & WIDE ? 0 : ~(Registers)LOW_REGISTERS};
-  uint8_t *own = operands->registers;
-  for (int i = 0; i < 3; i++) own[i] = (uint8_t)field_of(code, form, i);
-  if (!fields_say_all(code, form, own) || (insn->reads & THUMB_FLAGS && code > UINT16_MAX) ||
-      (code & ~0x3fU) == 0x4140 || (code & ~0x3fU) == 0x4180) // adcs, sbcs
-    return false;
-  operands->is_move =
-      form->traits & MOVES && own[1] != NO_REGISTER && !(insn->writes & THUMB_FLAGS);
-  if (code <= UINT16_MAX || insn_kind(insn) != KIND_PLAIN ||
-      !narrowed_with(insn, code, form, own, 0, 0))
-    return true;
-  operands->saving = 2;
-  operands->short_is_tied = !narrowed_with(insn, code, form, own, 0, 1);
-  if (!narrowed_with(insn, code, form, own, 8, 8)) operands->short_registers = LOW_REGISTERS;
+  Shape shape = shape_of(program, insn);
+  if (!shape.has_operands || (insn->reads & THUMB_FLAGS && shape.code > UINT16_MAX)) return false;
+  const Form *form = &forms[shape.form];
+  *operands =
+      (Operands){{register_in(shape, 0), register_in(shape, 1), register_in(shape, 2)},
+                 .is_move = form->traits & MOVES && register_in(shape, 1) != NO_REGISTER &&
+                            !(insn->writes & THUMB_FLAGS),
+                 .commutes = form->traits & COMMUTES,
+                 .is_tied = form->at[0] == form->at[1] && form->at[0] != NONE,
+                 .saving = is_plain && shape.can_narrow ? 2 : 0,
+                 .short_is_tied = is_plain && shape.short_is_tied,
+                 .unfit = form->traits & WIDE ? 0 : ~(uint32_t)LOW_REGISTERS,
+                 .short_registers = is_plain && shape.short_is_low ? LOW_REGISTERS : ANY_OPERAND};
   return true;
 }
 
-void arm_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]) {
-  uint32_t old = thumb_code_at(insn->bytes);
-  const Form *form = form_of(old);
-  uint32_t code = with_registers(old, form, registers);
+void arm_set_operands(const Program *program, Arena *arena, Insn *insn,
+                      const uint8_t registers[3]) {
+  Shape old = shape_of(program, insn);
+  uint32_t code = with_registers(old.code, &forms[old.form], registers);
   // This form of cmp needs a high register, and the other can have none.
   if ((code & ~0x3fU) == 0x4500) code ^= 0x4500 ^ 0x4280;
-  if (code == old) return;
-  uint8_t *bytes = arena_alloc(program->link->arena, 4);
+  if (code == old.code) return;
+  uint8_t *bytes = arena_alloc(arena, 4);
   if (code > UINT16_MAX) thumb_store32(bytes, code);
   else store16(bytes, code);
-  Thumb thumb = thumb_decode_code(code);
+  Thumb thumb = thumb_decode((Bytes){bytes, 4}, false);
   insn->bytes = bytes;
-  insn->key ^= old ^ code;
+  insn->key ^= old.code ^ code;
   insn->reads = thumb.reads;
   insn->writes = (thumb.writes & ~(Registers)THUMB_FLAGS) | (insn->writes & THUMB_FLAGS);
 }

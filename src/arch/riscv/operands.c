@@ -2,7 +2,7 @@
 #include "arch/riscv/rewriter.h"
 
 static const unsigned FIELD_AT[3] = {7, 15, 20};
-static const Registers COMPRESSIBLE = 0xff00;
+static const uint32_t COMPRESSIBLE = 0xff00;
 
 // Which of rd, rs1 and rs2 the instruction has, as bits. Zero if it has to stay as it is.
 static unsigned fields_of(const Insn *insn) {
@@ -41,8 +41,7 @@ static uint32_t with_trial_registers(const Insn *insn, unsigned rd, unsigned rs1
 
 static bool is_near_test_of_zero(const Insn *insn) {
   enum { LIKELY_REACH = 300 }; // in input bytes, of which some will go
-  return funct3_of(insn->operand) < 2 && rs2_of(insn->operand) == ZERO && insn->target &&
-         insn->target->function == insn->function &&
+  return funct3_of(insn->operand) < 2 && rs2_of(insn->operand) == ZERO && is_local_jump(insn) &&
          insn->target->offset - insn->offset + LIKELY_REACH < 2 * LIKELY_REACH;
 }
 
@@ -55,8 +54,8 @@ static void find_short_form(const Insn *insn, bool is_64bit, Operands *operands)
   if (!riscv_compress(with_trial_registers(insn, 8, 8, 9), is_64bit)) return;
   operands->short_is_tied = !riscv_compress(with_trial_registers(insn, 10, 8, 9), is_64bit);
   if (riscv_compress(with_trial_registers(insn, 16, 16, 17), is_64bit))
-    operands->short_registers = ALL_REGISTERS;
-  operands->saving = operands->short_is_tied || operands->short_registers != ALL_REGISTERS ? 2 : 0;
+    operands->short_registers = ANY_OPERAND;
+  operands->saving = operands->short_is_tied || operands->short_registers != ANY_OPERAND ? 2 : 0;
 }
 
 bool riscv_get_operands(const Program *program, const Insn *insn, Operands *operands) {
@@ -86,11 +85,13 @@ bool riscv_get_operands(const Program *program, const Insn *insn, Operands *oper
   }
   operands->is_stack_slot = insn->flags & (INSN_LOADS | INSN_STORES) && rs1_of(word) == SP &&
                             funct3_of(word) == (is_64bit ? 3 : 2);
-  operands->slot = (int32_t)(is_store(word) ? s_immediate(word) : i_immediate(word));
+  operands->slot = (int16_t)(is_store(word) ? s_immediate(word) : i_immediate(word));
   return true;
 }
 
-void riscv_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]) {
+void riscv_set_operands(const Program *program, Arena *arena, Insn *insn,
+                        const uint8_t registers[3]) {
+  (void)arena;
   uint32_t word = insn->operand;
   insn->reads = insn->writes = 0;
   for (unsigned i = 0; i < 3; i++) {

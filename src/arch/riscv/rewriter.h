@@ -30,7 +30,8 @@ void riscv_inspect(Program *program);
 
 // operands.c
 bool riscv_get_operands(const Program *program, const Insn *insn, Operands *operands);
-void riscv_set_operands(const Program *program, Insn *insn, const uint8_t registers[3]);
+void riscv_set_operands(const Program *program, Arena *arena, Insn *insn,
+                        const uint8_t registers[3]);
 
 // global_pointer.c
 void riscv_place_global_pointer(Program *program);

@@ -1,0 +1,19 @@
+// Repeats in order of their gain, the greatest first.
+#pragma once
+
+#include "base/sort.h"
+#include "rewrite/repeats.h"
+
+// Most repeats are taken only once, so those wait in a sorted list, and the rest in a heap.
+typedef struct Queue {
+  Arena *arena;
+  Repeat *repeats;
+  const Ranked *next, *end;
+  VEC(Ranked) heap;
+} Queue;
+
+Queue make_queue(Arena *arena, RepeatList repeats);
+// NULL when there are no more.
+Repeat *queue_take(Queue *queue);
+// It must have an occurrence left.
+void queue_put_back(Queue *queue, const Repeat *repeat);

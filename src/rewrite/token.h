@@ -1,0 +1,43 @@
+// What has to be equal for one instruction to stand for another.
+#pragma once
+
+#include "rewrite/passes.h"
+
+typedef struct Token {
+  uint64_t key;
+  Referent referent;
+  uint32_t type, group, variant, kind;
+} Token;
+
+static inline bool is_shareable(const Insn *insn) {
+  if (insn->flags & (INSN_UNSHARED | INSN_FROZEN | INSN_DELETED)) return false;
+  if (insn->flow == FLOW_NEXT) return true;
+  if (!is_instruction(insn) || insn->flow == FLOW_SWITCH || insn->flow == FLOW_STOP) return false;
+  if (insn->flow == FLOW_JUMP_INDIRECT) return !insn->function->has_cases;
+  return insn->flow != FLOW_JUMP || is_local_jump(insn) || !(insn->flags & INSN_CONDITIONAL);
+}
+
+static inline Token token_of(const Program *program, const Insn *insn, uint64_t key) {
+  const Code *code = insn->function->code;
+  bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
+  Token token = {.key = key,
+                 .group = program->groups.items[code->section->id],
+                 .variant = code->variant,
+                 .kind = insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
+                         (insn->flags & INSN_CONDITIONAL) << 16 | is_made_return << 24};
+  if (is_local_jump(insn)) {
+    token.referent.addend = insn->target - insn;
+  } else if (insn->target) {
+    token.referent.base = insn->target;
+  } else if (insn->ref.symbol && !(insn->flags & INSN_KEY_ONLY)) {
+    token.referent = reloc_referent(&insn->ref);
+    token.type = insn->ref.type << 1 | insn->ref.symbol->thumb;
+  }
+  return token;
+}
+
+static inline bool tokens_are_equal(Token a, Token b) {
+  return !((a.key ^ b.key) | (a.referent.base != b.referent.base) |
+           (a.referent.offset ^ b.referent.offset) | (a.referent.addend != b.referent.addend) |
+           (a.type ^ b.type) | (a.group ^ b.group) | (a.variant ^ b.variant) | (a.kind ^ b.kind));
+}
