@@ -4,26 +4,18 @@
 
 #include "base/vec.h"
 
-static uint8_t *room_for(Buffer *buffer, size_t size) {
-  size_t needed = buffer->size + size + 1;
-  if (needed > buffer->capacity)
-    buffer->data = vec_grow(buffer->arena, buffer->data, &buffer->capacity, MAX(needed, 32), 1);
-  return buffer->data + buffer->size;
+void buffer_grow(Buffer *buffer, size_t needed) {
+  buffer->data = vec_grow(buffer->arena, buffer->data, &buffer->capacity, MAX(needed, 32), 1);
 }
 
 uint8_t *put_zeros(Buffer *buffer, size_t size) {
-  uint8_t *place = memset(room_for(buffer, size), 0, size);
+  uint8_t *place = memset(buffer_room(buffer, size), 0, size);
   buffer->size += size;
   return place;
 }
 
 void put_bytes(Buffer *buffer, const void *bytes, size_t size) {
-  if (size) memcpy(room_for(buffer, size), bytes, size);
-  buffer->size += size;
-}
-
-void put_le(Buffer *buffer, size_t size, uint64_t value) {
-  store_le(room_for(buffer, size), size, value);
+  if (size) memcpy(buffer_room(buffer, size), bytes, size);
   buffer->size += size;
 }
 
@@ -43,7 +35,7 @@ void put_format(Buffer *buffer, const char *format, ...) {
   for (size_t room = 128;;) {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf((char *)room_for(buffer, room), room + 1, format, arguments);
+    size_t size = (size_t)vsnprintf((char *)buffer_room(buffer, room), room + 1, format, arguments);
     va_end(arguments);
     if (size <= room) {
       buffer->size += size;
@@ -54,6 +46,6 @@ void put_format(Buffer *buffer, const char *format, ...) {
 }
 
 const char *buffer_text(Buffer *buffer) {
-  *room_for(buffer, 0) = 0;
+  *buffer_room(buffer, 0) = 0;
   return (const char *)buffer->data;
 }

@@ -7,11 +7,6 @@ void reader_fail(Reader *reader) {
   reader->at = reader->size;
 }
 
-void reader_seek(Reader *reader, uint64_t offset) {
-  if (offset > reader->size || reader->failed) reader_fail(reader);
-  else reader->at = offset;
-}
-
 const uint8_t *read_bytes(Reader *reader, uint64_t size) {
   if (size > reader_left(reader)) {
     reader_fail(reader);

@@ -16,7 +16,10 @@ static inline Reader reader_of(Bytes bytes) {
 static inline size_t reader_left(const Reader *reader) { return reader->size - reader->at; }
 
 void reader_fail(Reader *reader);
-void reader_seek(Reader *reader, uint64_t offset);
+static inline void reader_seek(Reader *reader, uint64_t offset) {
+  if (offset > reader->size || reader->failed) reader_fail(reader);
+  else reader->at = offset;
+}
 // NULL if fewer bytes are left.
 const uint8_t *read_bytes(Reader *reader, uint64_t size);
 // Consumes size bytes and returns a reader confined to them. Offsets keep their origin.

@@ -97,8 +97,7 @@ static void follow_file(Link *link, void *context, size_t task) {
       diag_warning(link->diag, "%s: %s cannot be read, so it does not follow the changed code",
                    file->name, section->name);
   }
-  follow_list_headers(&unit.ranges);
-  follow_list_headers(&unit.locations);
+  if (!for_lines) compile_units_close(&unit);
 }
 
 void debug_follow_edits(Link *link) {

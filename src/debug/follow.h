@@ -9,7 +9,8 @@ typedef struct DebugTable {
   Link *link;
   Fields fields;
   uint8_t *visited, *edited; // a bit for each byte
-  bool is_resized;
+  uint8_t *patched;
+  bool may_patch, is_resized;
 } DebugTable;
 
 // The edits that delete whole functions of an object, by their addresses in memory.
@@ -20,6 +21,10 @@ DeadCode dead_code_of(Link *link, const InputFile *file);
 bool is_dead_code(const DeadCode *dead, InputPlace place);
 
 DebugTable table_open(Link *link, Section *section);
+// An edit for each field would cost more than all else. So where it can, such a table collects the
+// changes that keep their size in a copy, which takes the section's place when it is closed.
+DebugTable table_open_to_patch(Link *link, Section *section);
+void table_close(DebugTable *table);
 // True only the first time, since lists may share entries.
 bool table_visit(DebugTable *table, uint64_t at);
 // Of two edits to the same bytes, the first stands.
@@ -53,6 +58,7 @@ typedef struct CompileUnit {
   DebugTable old_ranges, old_locations; // DWARF 2 to 4
   bool has_renamings;
   LocationList renamed;
+  Buffer scratch;
 } CompileUnit;
 
 // A field that holds an address.
@@ -64,6 +70,7 @@ typedef struct AddressField {
 
 // Serves for each of the object's units in turn.
 CompileUnit compile_units_open(Link *link, const InputFile *file);
+void compile_units_close(CompileUnit *unit);
 AddressField unit_indexed_address(CompileUnit *unit, uint64_t index);
 void unit_set_address(const CompileUnit *unit, AddressField field, uint64_t address);
 // These follow the list that an attribute names. `views` names GCC's views of it, or is NULL.

@@ -32,10 +32,18 @@ enum {
   DW_AT_GNU_locviews = 0x2137,
 };
 
+// An attribute that has to be read, since it may tell of code or its size varies.
+typedef struct Column {
+  uint64_t name, form;
+  size_t skipped; // the bytes of the others before it
+  bool matters;
+} Column;
+
 typedef struct Abbreviation {
   uint64_t code, tag;
-  bool has_children;
-  Reader attributes;
+  bool has_children, matters;
+  VEC(Column) columns;
+  size_t skipped; // after those
 } Abbreviation;
 
 typedef VEC(Abbreviation) Abbreviations;
@@ -53,7 +61,7 @@ typedef struct Scope {
 
 typedef struct Entry {
   uint64_t tag;
-  bool has_children;
+  bool has_children, matters;
   VEC(Attribute) attributes;
   VEC(Scope) scopes; // of the entries that hold it, and then its own
   SpanList spans;
@@ -70,16 +78,56 @@ static int compare_codes(const void *a, const void *b) {
   return COMPARE(((const Abbreviation *)a)->code, ((const Abbreviation *)b)->code);
 }
 
-static Abbreviations read_abbreviations(Arena *arena, InputPlace place) {
+static bool is_block(uint64_t form) {
+  return form == DW_FORM_block || form == DW_FORM_block1 || form == DW_FORM_block2 ||
+         form == DW_FORM_block4;
+}
+
+static bool matters(uint64_t name, uint64_t form) {
+  switch (name) {
+  case DW_AT_location:
+  case DW_AT_low_pc:
+  case DW_AT_high_pc:
+  case DW_AT_frame_base:
+  case DW_AT_static_link:
+  case DW_AT_entry_pc:
+  case DW_AT_ranges:
+  case DW_AT_addr_base:
+  case DW_AT_rnglists_base:
+  case DW_AT_dwo_name:
+  case DW_AT_call_return_pc:
+  case DW_AT_call_pc:
+  case DW_AT_loclists_base:
+  case DW_AT_GNU_dwo_name:
+  case DW_AT_GNU_locviews: return true;
+  default: return form == DW_FORM_exprloc || form == DW_FORM_indirect || is_block(form);
+  }
+}
+
+static void read_columns(Arena *arena, const DwarfUnit *unit, Reader *in, Abbreviation *into) {
+  into->matters = into->tag == DW_TAG_call_site || into->tag == DW_TAG_GNU_call_site;
+  for (uint64_t name, form; next_attribute(in, &name, &form);) {
+    Column column = {name, form, into->skipped, matters(name, form)};
+    size_t size = dwarf_fixed_size(unit, form);
+    into->matters |= column.matters;
+    into->skipped += size;
+    if (!column.matters && (size || form == DW_FORM_flag_present || form == DW_FORM_implicit_const))
+      continue;
+    VEC_PUSH(arena, into->columns, column);
+    into->skipped = 0;
+  }
+}
+
+static Abbreviations read_abbreviations(Arena *arena, const DwarfUnit *unit, InputPlace place) {
   Abbreviations all = {0};
   if (!place.section) return all;
   Reader in = reader_of(section_bytes(place.section));
   reader_seek(&in, place.offset);
-  for (uint64_t code, name, form; (code = read_uleb(&in));) {
-    uint64_t tag = read_uleb(&in);
-    bool has_children = read_le(&in, 1);
-    VEC_PUSH(arena, all, (Abbreviation){code, tag, has_children, in});
-    while (next_attribute(&in, &name, &form)) continue;
+  for (Abbreviation next = {0}; (next.code = read_uleb(&in)); next = (Abbreviation){0}) {
+    next.tag = read_uleb(&in);
+    next.has_children = read_le(&in, 1);
+    read_columns(arena, unit, &in, &next);
+    VEC_PUSH(arena, all, next);
   }
   VEC_SORT(all, compare_codes);
   return all;
@@ -94,7 +142,6 @@ static const Abbreviation *find_abbreviation(const Abbreviations *all, uint64_t 
 static bool next_entry(CompileUnit *unit, const Abbreviations *abbreviations, Entry *entry) {
   Reader *in = &unit->header.body;
   uint64_t code = 0;
-  if (!entry->has_children && entry->scopes.count) entry->scopes.count--;
   while (reader_left(in) && !(code = read_uleb(in))) entry->scopes.count -= entry->scopes.count > 0;
   if (!code) return false;
   const Abbreviation *abbreviation = find_abbreviation(abbreviations, code);
@@ -105,10 +152,13 @@ static bool next_entry(CompileUnit *unit, const Abbreviations *abbreviations, En
   entry->tag = abbreviation->tag;
   entry->has_children = abbreviation->has_children;
   entry->attributes.count = 0;
-  Reader forms = abbreviation->attributes;
-  for (uint64_t name, form; next_attribute(&forms, &name, &form);)
-    VEC_PUSH(unit->info.link->arena, entry->attributes,
-             (Attribute){name, dwarf_read_value(in, &unit->header, form)});
+  entry->matters = abbreviation->matters;
+  FOR_EACH_REF (const Column *column, abbreviation->columns) {
+    reader_seek(in, in->at + column->skipped);
+    Attribute attribute = {column->name, dwarf_read_value(in, &unit->header, column->form)};
+    if (column->matters) VEC_PUSH(unit->info.link->arena, entry->attributes, attribute);
+  }
+  reader_seek(in, in->at + abbreviation->skipped);
   return !in->failed;
 }
 
@@ -203,8 +253,7 @@ static void follow_address(CompileUnit *unit, const Entry *entry, const Attribut
 static bool is_expression(const Attribute *attribute) {
   uint64_t name = attribute->name, form = attribute->value.form;
   if (form == DW_FORM_exprloc) return true;
-  return (form == DW_FORM_block || form == DW_FORM_block1 || form == DW_FORM_block2 ||
-          form == DW_FORM_block4) &&
+  return is_block(form) &&
          (name == DW_AT_location || name == DW_AT_frame_base || name == DW_AT_static_link ||
           name == DW_AT_upper_bound ||
           (name >= DW_AT_GNU_call_site_value && name <= DW_AT_GNU_call_site_target_clobbered));
@@ -249,7 +298,7 @@ static bool follow_attribute(CompileUnit *unit, Entry *entry, const Attribute *a
   }
 }
 
-static bool follow_unit(CompileUnit *unit, Entry *entry) {
+static bool follow_unit(CompileUnit *unit, Arena *scratch, Entry *entry) {
   DwarfUnit *header = &unit->header;
   Reader *in = &header->body;
   header->version = (uint16_t)read_le(in, 2);
@@ -261,20 +310,22 @@ static bool follow_unit(CompileUnit *unit, Entry *entry) {
   if (type == DW_UT_skeleton) read_le(in, 8);                           // its id
   else if (type != DW_UT_compile && type != DW_UT_partial) return true; // types have no code
 
-  Abbreviations abbreviations = read_abbreviations(unit->info.link->arena, abbreviations_place);
+  Abbreviations abbreviations = read_abbreviations(scratch, header, abbreviations_place);
   entry->scopes.count = 0;
   for (bool is_root = true; next_entry(unit, &abbreviations, entry); is_root = false) {
     if (is_root) read_bases(unit, entry);
+    if (!entry->matters && !entry->has_children) continue;
     Scope scope = unit->has_renamings ? scope_of(unit, entry) : (Scope){0};
     VEC_PUSH(unit->info.link->arena, entry->scopes, scope);
     FOR_EACH_REF (const Attribute *attribute, entry->attributes)
       if (!follow_attribute(unit, entry, attribute)) return false;
+    entry->scopes.count -= !entry->has_children;
   }
   return !in->failed;
 }
 
 static DebugTable open_named(Link *link, const InputFile *file, const char *name) {
-  return table_open(link, file_find_section(file, name));
+  return table_open_to_patch(link, file_find_section(file, name));
 }
 
 CompileUnit compile_units_open(Link *link, const InputFile *file) {
@@ -282,16 +333,30 @@ CompileUnit compile_units_open(Link *link, const InputFile *file) {
                        .ranges = open_named(link, file, ".debug_rnglists"),
                        .locations = open_named(link, file, ".debug_loclists"),
                        .old_ranges = open_named(link, file, ".debug_ranges"),
-                       .old_locations = open_named(link, file, ".debug_loc")};
+                       .old_locations = open_named(link, file, ".debug_loc"),
+                       .scratch.arena = link->arena};
+}
+
+void compile_units_close(CompileUnit *unit) {
+  follow_list_headers(&unit->ranges);
+  follow_list_headers(&unit->locations);
+  DebugTable *tables[] = {&unit->addresses, &unit->ranges, &unit->locations, &unit->old_ranges,
+                          &unit->old_locations};
+  for (size_t i = 0; i < COUNT_OF(tables); i++) table_close(tables[i]);
 }
 
 bool follow_info(Link *link, Section *section, CompileUnit *unit) {
-  unit->info = table_open(link, section);
+  unit->info = table_open_to_patch(link, section);
   Reader in = fields_reader(&unit->info.fields, 0);
   Entry entry = {0};
-  while (dwarf_next_unit(&in, &unit->header))
-    if (!follow_unit(unit, &entry)) return false;
-  return !in.failed;
+  bool is_readable = true;
+  while (is_readable && dwarf_next_unit(&in, &unit->header)) {
+    Arena scratch = {0};
+    is_readable = follow_unit(unit, &scratch, &entry);
+    arena_release(&scratch);
+  }
+  table_close(&unit->info);
+  return is_readable && !in.failed;
 }
 
 bool follow_address_ranges(Link *link, Section *section) {

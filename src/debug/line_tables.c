@@ -5,26 +5,26 @@
 typedef VEC(LineRow) Rows;
 
 typedef struct LineWriter {
-  Buffer out;
+  Buffer *out;
   const LineProgram *program;
   LineRow state; // its place holds an address
   bool has_started;
 } LineWriter;
 
 static void put_extended(LineWriter *writer, unsigned opcode, size_t operand_size) {
-  put_le(&writer->out, 1, DW_LNS_extended);
-  put_uleb(&writer->out, 1 + operand_size);
-  put_le(&writer->out, 1, opcode);
+  put_le(writer->out, 1, DW_LNS_extended);
+  put_uleb(writer->out, 1 + operand_size);
+  put_le(writer->out, 1, opcode);
 }
 
 static void put_flag(LineWriter *writer, bool is_wanted, unsigned opcode) {
-  if (is_wanted) put_le(&writer->out, 1, opcode);
+  if (is_wanted) put_le(writer->out, 1, opcode);
 }
 
 static void put_register(LineWriter *writer, unsigned opcode, uint32_t old, uint32_t value) {
   if (value == old) return;
-  put_le(&writer->out, 1, opcode);
-  put_uleb(&writer->out, value);
+  put_le(writer->out, 1, opcode);
+  put_uleb(writer->out, value);
 }
 
 static void put_registers(LineWriter *writer, const LineRow *row) {
@@ -40,7 +40,7 @@ static void put_registers(LineWriter *writer, const LineRow *row) {
   size_t size = 1;
   for (uint32_t rest = row->discriminator >> 7; rest; rest >>= 7) size++;
   put_extended(writer, DW_LNE_set_discriminator, size);
-  put_uleb(&writer->out, row->discriminator);
+  put_uleb(writer->out, row->discriminator);
 }
 
 // How many instruction units remain to advance, after setting the address if no advance will do.
@@ -49,7 +49,7 @@ static uint64_t steps_to(LineWriter *writer, uint64_t address) {
   if (writer->has_started && address >= from && (address - from) % unit == 0)
     return (address - from) / unit;
   put_extended(writer, DW_LNE_set_address, writer->program->unit.address_size);
-  put_le(&writer->out, writer->program->unit.address_size, address);
+  put_le(writer->out, writer->program->unit.address_size, address);
   return 0;
 }
 
@@ -61,12 +61,12 @@ static void put_row(LineWriter *writer, const LineRow *row, uint64_t address) {
   int64_t special = header->opcode_base + lines - header->line_base;
   if (lines >= header->line_base && lines < header->line_base + header->line_range &&
       special + (int64_t)MIN(steps, 256) * header->line_range <= UINT8_MAX) {
-    put_le(&writer->out, 1, (uint64_t)special + steps * header->line_range);
+    put_le(writer->out, 1, (uint64_t)special + steps * header->line_range);
   } else {
     put_register(writer, DW_LNS_advance_pc, 0, (uint32_t)steps);
     put_flag(writer, lines, DW_LNS_advance_line);
-    if (lines) put_sleb(&writer->out, lines);
-    put_le(&writer->out, 1, DW_LNS_copy);
+    if (lines) put_sleb(writer->out, lines);
+    put_le(writer->out, 1, DW_LNS_copy);
   }
   writer->state = *row;
   writer->state.place.offset = address;
@@ -84,9 +84,10 @@ static uint64_t sequence_end(const Link *link, InputPlace place) {
   return next && shared_code_of(link, next) && next->address == end ? end + 2 : end;
 }
 
-static Bytes encode_sequence(Link *link, const LineProgram *program, const Rows *rows,
-                             const DeadCode *dead) {
-  LineWriter writer = {{.arena = link->arena}, program, lines_first_state(&program->header), false};
+static void encode_sequence(Link *link, const LineProgram *program, const Rows *rows,
+                            const DeadCode *dead, Buffer *out) {
+  out->size = 0;
+  LineWriter writer = {out, program, lines_first_state(&program->header), false};
   uint64_t end = sequence_end(link, VEC_LAST(*rows).place);
   FOR_EACH_REF (const LineRow *row, *rows) {
     if (row->ends_sequence || is_dead_code(dead, row->place)) continue;
@@ -98,7 +99,6 @@ static Bytes encode_sequence(Link *link, const LineProgram *program, const Rows 
     put_register(&writer, DW_LNS_advance_pc, 0, (uint32_t)steps_to(&writer, end));
     put_extended(&writer, DW_LNE_end_sequence, 0);
   }
-  return buffer_bytes(&writer.out);
 }
 
 static bool follow_program(DebugTable *table, LineProgram *program, const DeadCode *dead,
@@ -107,14 +107,15 @@ static bool follow_program(DebugTable *table, LineProgram *program, const DeadCo
   const DwarfUnit *unit = &program->unit;
   uint64_t old_length = unit->body.size - unit->length_at - unit->offset_size, length = old_length;
   size_t start = unit->body.at;
+  Buffer out = {.arena = link->arena};
   for (rows->count = 0; lines_next_row(program);) {
     VEC_PUSH(link->arena, *rows, program->row);
     if (!program->row.ends_sequence) continue;
     InputPlace place = program->row.place;
     if (place_is_dropped(place) || code_outruns_relocations(link, place.section)) {
-      Bytes bytes = encode_sequence(link, program, rows, dead);
-      table_replace(table, start, unit->body.at - start, bytes);
-      length += bytes.size - (unit->body.at - start);
+      encode_sequence(link, program, rows, dead, &out);
+      table_replace(table, start, unit->body.at - start, buffer_bytes(&out));
+      length += out.size - (unit->body.at - start);
     }
     rows->count = 0;
     start = unit->body.at;

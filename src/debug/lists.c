@@ -181,11 +181,12 @@ static void pass_views(List *list, size_t entries) {
   size_t at = list->views.at;
   uint64_t first = read_uleb(&list->views), last = read_uleb(&list->views);
   if (list->views.failed || entries < 2) return;
-  Buffer out = {.arena = list->table->link->arena};
-  put_uleb(&out, first);
-  put_zeros(&out, 2 * entries - 2);
-  put_uleb(&out, last);
-  table_replace(list->table, at, list->views.at - at, buffer_bytes(&out));
+  Buffer *out = &list->unit->scratch;
+  out->size = 0;
+  put_uleb(out, first);
+  put_zeros(out, 2 * entries - 2);
+  put_uleb(out, last);
+  table_replace(list->table, at, list->views.at - at, buffer_bytes(out));
 }
 
 // Writes an entry anew, perhaps as several, if its registers were renamed. Otherwise reads nothing.
@@ -203,12 +204,13 @@ static bool rename_entry(List *list, size_t entry_at, uint64_t kind) {
   if (has_relocation(&list->table->fields, list->in.at - expression.size, list->in.at))
     unit->renamed.count = 0;
   uint64_t base = unit->header.version < 5 ? moved_start(list->base, INSIDE_TO_START) : 0;
-  Buffer out = {.arena = list->table->link->arena};
+  Buffer *out = &unit->scratch;
+  out->size = 0;
   FOR_EACH (Location part, unit->renamed)
-    put_location(list, &out, start_of(list, (InputPlace){code, part.start}, list->inside) - base,
+    put_location(list, out, start_of(list, (InputPlace){code, part.start}, list->inside) - base,
                  moved_end((InputPlace){code, part.end}, list->inside) - base, part.expression);
-  if (!unit->renamed.count) put_location(list, &out, 1, 1, (Bytes){0});
-  table_replace(list->table, entry_at, list->in.at - entry_at, buffer_bytes(&out));
+  if (!unit->renamed.count) put_location(list, out, 1, 1, (Bytes){0});
+  table_replace(list->table, entry_at, list->in.at - entry_at, buffer_bytes(out));
   pass_views(list, unit->renamed.count);
   return true;
 }
@@ -310,9 +312,9 @@ void follow_list_headers(DebugTable *table) {
   section_sort_edits(section);
   section_place(section, 0);
   const Section laid_out = *section; // without the edits that follow, which keep their sizes
-  section->edits.items =
-      arena_copy(table->link->arena, laid_out.edits.items, laid_out.edits.count * sizeof(Edit));
-  section->edits.capacity = laid_out.edits.count;
+  if (!table->may_patch)
+    section->edits.items = arena_copy(table->link->arena, laid_out.edits.items,
+                                      laid_out.edits.capacity * sizeof(Edit));
   Reader in = fields_reader(&table->fields, 0);
   for (DwarfUnit unit; dwarf_next_unit(&in, &unit);) follow_list_header(table, &laid_out, unit);
 }

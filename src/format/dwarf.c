@@ -14,8 +14,7 @@ bool dwarf_next_unit(Reader *in, DwarfUnit *unit) {
   return !in->failed;
 }
 
-// Zero if the form has no fixed size.
-static size_t fixed_size(const DwarfUnit *unit, uint64_t form) {
+size_t dwarf_fixed_size(const DwarfUnit *unit, uint64_t form) {
   static const uint8_t sizes[] = {
       [DW_FORM_data1] = 1,    [DW_FORM_data2] = 2,    [DW_FORM_data4] = 4,    [DW_FORM_data8] = 8,
       [DW_FORM_ref1] = 1,     [DW_FORM_ref2] = 2,     [DW_FORM_ref4] = 4,     [DW_FORM_ref8] = 8,
@@ -61,7 +60,7 @@ static uint64_t read_varying(Reader *in, uint64_t form) {
 DwarfValue dwarf_read_value(Reader *in, const DwarfUnit *unit, uint64_t form) {
   if (form == DW_FORM_indirect) form = read_uleb(in);
   DwarfValue value = {.form = form, .at = in->at};
-  size_t size = fixed_size(unit, form);
+  size_t size = dwarf_fixed_size(unit, form);
   value.number = size ? read_le(in, size) : read_varying(in, form);
   value.size = in->at - value.at;
   return value;

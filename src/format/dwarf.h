@@ -68,6 +68,8 @@ typedef struct DwarfValue {
   size_t at, size;
 } DwarfValue;
 
+// Zero if the form has no fixed size, or no bytes.
+size_t dwarf_fixed_size(const DwarfUnit *unit, uint64_t form);
 // An unknown form fails the reader.
 DwarfValue dwarf_read_value(Reader *in, const DwarfUnit *unit, uint64_t form);
 

@@ -3,6 +3,7 @@
 // address, so two sites could flip each other for ever. A site that has had to grow therefore
 // stays grown. The loop ends on a round that changes nothing, so every site was checked against
 // the final addresses.
+#include "base/parallel.h"
 #include "layout/items.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
   MAX_ROUNDS = 1000,
   MAX_WALKS = 100,
   SITES_AT_ONCE = 32,
+  SECTIONS_FOR_A_TASK = 16,
 };
 
 static int compare_link_order(const void *left, const void *right) {
@@ -37,6 +39,7 @@ static bool sort_link_order(Link *link, Item *item) {
 }
 
 void assign_addresses(Link *link) {
+  link->placement++;
   for (unsigned walks = 0;; walks++) {
     bool moved = walk_script(link, false);
     if (link->headers_size) {
@@ -59,9 +62,8 @@ typedef struct Site {
 typedef struct Sizer {
   Link *link;
   unsigned round;
-  Site batch[SITES_AT_ONCE];
-  size_t count;
-  VEC(Edit *) resized;
+  SectionList sections; // that have edits
+  bool *has_resized;    // by task
 } Sizer;
 
 // A target's address lies three pointers away. Fetching each step for many sites at once is
@@ -79,38 +81,75 @@ static void fetch_targets(const Site *sites, size_t count) {
   }
 }
 
-static void size_batch(Sizer *sizer) {
+static bool size_batch(const Sizer *sizer, const Site *batch, size_t count) {
   Link *link = sizer->link;
-  fetch_targets(sizer->batch, sizer->count);
-  for (size_t i = 0; i < sizer->count; i++) {
-    Section *section = sizer->batch[i].section;
-    Edit *site = sizer->batch[i].edit;
+  bool has_resized = false;
+  fetch_targets(batch, count);
+  for (size_t i = 0; i < count; i++) {
+    Section *section = batch[i].section;
+    Edit *site = batch[i].edit;
     Fixup fixup = {link, section, &site->reloc, section->address + site->new_offset,
                    .target = reloc_target(link, &site->reloc)};
-    site->wanted_size = link->target->size_site(
+    uint32_t wanted = link->target->size_site(
         &fixup, site, sizer->round < SHRINKING_ROUNDS ? site->floor : site->new_size);
-    if (site->wanted_size > site->new_size && sizer->round >= FREE_ROUNDS)
-      site->floor = site->wanted_size;
-    if (site->wanted_size != site->new_size) VEC_PUSH(link->arena, sizer->resized, site);
+    if (site->wanted_size != wanted) site->wanted_size = wanted;
+    if (wanted > site->new_size && sizer->round >= FREE_ROUNDS) site->floor = wanted;
+    has_resized |= wanted != site->new_size;
   }
-  sizer->count = 0;
+  return has_resized;
+}
+
+static SectionList sections_of(const Sizer *sizer, size_t task) {
+  size_t first = task * SECTIONS_FOR_A_TASK;
+  return (SectionList){sizer->sections.items + first,
+                       .count = MIN(SECTIONS_FOR_A_TASK, sizer->sections.count - first)};
+}
+
+static void choose_sizes(void *context, size_t task) {
+  const Sizer *sizer = context;
+  const SectionList sections = sections_of(sizer, task);
+  Site batch[SITES_AT_ONCE];
+  size_t count = 0;
+  bool has_resized = false;
+  FOR_EACH (Section *section, sections)
+    FOR_EACH_REF (Edit *edit, section->edits) {
+      if (edit->kind != EDIT_SITE) continue;
+      __builtin_prefetch(&edit->reloc.symbol->section);
+      batch[count++] = (Site){section, edit};
+      if (count < SITES_AT_ONCE) continue;
+      has_resized |= size_batch(sizer, batch, count);
+      count = 0;
+    }
+  sizer->has_resized[task] = size_batch(sizer, batch, count) || has_resized;
+}
+
+static void apply_sizes(void *context, size_t task) {
+  const Sizer *sizer = context;
+  const SectionList sections = sections_of(sizer, task);
+  if (!sizer->has_resized[task]) return;
+  FOR_EACH (Section *section, sections)
+    FOR_EACH_REF (Edit *edit, section->edits)
+      if (edit->kind == EDIT_SITE && edit->new_size != edit->wanted_size)
+        edit->new_size = edit->wanted_size;
 }
 
 // Sizes change together, after all are chosen, so that each choice sees one consistent layout.
 static bool resize_sites(Sizer *sizer) {
-  sizer->resized.count = 0;
-  FOR_EACH (Section *section, sizer->link->sections) {
-    if (!section->live) continue;
-    FOR_EACH_REF (Edit *edit, section->edits) {
-      if (edit->kind != EDIT_SITE) continue;
-      __builtin_prefetch(&edit->reloc.symbol->section);
-      sizer->batch[sizer->count++] = (Site){section, edit};
-      if (sizer->count == SITES_AT_ONCE) size_batch(sizer);
-    }
+  enum { EDITS_FOR_A_THREAD = 2000 };
+  Link *link = sizer->link;
+  size_t edits = sizer->sections.count = 0;
+  FOR_EACH (Section *section, link->sections) {
+    if (!section->live || !section->edits.count) continue;
+    VEC_PUSH(link->arena, sizer->sections, section);
+    edits += section->edits.count;
   }
-  size_batch(sizer);
-  FOR_EACH (Edit *site, sizer->resized) site->new_size = site->wanted_size;
-  return sizer->resized.count;
+  size_t tasks = (sizer->sections.count + SECTIONS_FOR_A_TASK - 1) / SECTIONS_FOR_A_TASK;
+  size_t threads = threads_for(link->options.threads, edits / EDITS_FOR_A_THREAD);
+  sizer->has_resized = NEW_ARRAY(link->arena, bool, tasks);
+  run_parallel(threads, tasks, choose_sizes, sizer);
+  if (!memchr(sizer->has_resized, true, tasks)) return false;
+  run_parallel(threads, tasks, apply_sizes, sizer);
+  return true;
 }
 
 void lay_out(Link *link) {

@@ -92,7 +92,9 @@ static void place_inputs(Walk *walk, const Item *item) {
     uint64_t old_address = section->address, old_size = section->new_size, address = walk->at.dot;
     if (!is_unused_stub(walk->link, section))
       address = align_up(address, forced ? alignment : section->alignment);
-    section_place(section, address);
+    if (address != old_address || section->placement != walk->link->placement || walk->at.report)
+      section_place(section, address);
+    section->placement = walk->link->placement;
     walk->moved |= address != old_address || section->new_size != old_size;
     walk->at.dot = address + section->new_size;
   }

@@ -17,8 +17,8 @@ typedef struct InputPlace {
 typedef struct Fields {
   const Link *link;
   Section *section;
-  Bytes relocs;   // as in the object, but in order of position
-  size_t *cursor; // the entry that the last search found, since most reading goes forwards
+  Bytes relocs; // as in the object, but in order of position
+  struct Cursor *cursor;
 } Fields;
 
 // Where the object itself puts a symbol, whichever definition won.

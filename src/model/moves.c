@@ -2,11 +2,6 @@
 
 #include "model/code.h"
 
-const Section *code_home(const Section *section) {
-  while (section->replacement) section = section->replacement;
-  return section;
-}
-
 const SharedCode *shared_code_of(const Link *link, const Section *section) {
   size_t low = 0, high = section && section->copied_from ? link->shared_code.count : 0;
   while (low < high) {
@@ -33,38 +28,46 @@ bool range_is_deleted(InputPlace place, uint64_t length) {
   return true;
 }
 
-bool code_outruns_relocations(const Link *link, const Section *section) {
-  if (link->target->debug_follows_relaxation && !link->code_rewritten) return false;
-  const Section *home = section ? code_home(section) : NULL;
-  return home && home->live && section_is_code(home) && home->edits.count;
-}
-
 const SharedCode *body_called_by(const Link *link, const Edit *edit) {
   const Symbol *symbol = edit ? edit->reloc.symbol : NULL;
   const SharedCode *shared = symbol ? shared_code_of(link, symbol->section) : NULL;
   return shared && shared->is_called ? shared : NULL;
 }
 
-static uint64_t moved(InputPlace place, Inside inside, bool is_end) {
-  if (!place.section) return place.offset;
-  const Section *home = code_home(place.section);
-  const Edit *edit = section_edit_at(home, place.offset);
-  if (!edit || edit->offset == place.offset)
-    return home->address + (is_end ? section_map_end : section_map)(home, place.offset);
-  uint64_t start = home->address + edit->new_offset;
-  if (inside == INSIDE_TO_START || !edit->new_size) return start;
-  return start + edit->new_size - (inside == INSIDE_TO_LAST_BYTE);
+static bool is_within(const Edit *edit, uint64_t offset) {
+  return edit && offset > edit->offset && offset - edit->offset < edit->old_size;
 }
 
-uint64_t moved_start(InputPlace place, Inside inside) { return moved(place, inside, false); }
-uint64_t moved_end(InputPlace place, Inside inside) { return moved(place, inside, true); }
+static uint64_t offset_within(const Edit *edit, Inside inside) {
+  if (inside == INSIDE_TO_START || !edit->new_size) return edit->new_offset;
+  return (uint64_t)edit->new_offset + edit->new_size - (inside == INSIDE_TO_LAST_BYTE);
+}
+
+uint64_t moved_start(InputPlace place, Inside inside) {
+  if (!place.section) return place.offset;
+  const Section *home = code_home(place.section);
+  const Edit *edit = section_edit_before(home, place.offset + 1);
+  return home->address + (is_within(edit, place.offset) ? offset_within(edit, inside)
+                                                        : edit_map(edit, place.offset));
+}
+
+uint64_t moved_end(InputPlace place, Inside inside) {
+  if (!place.section) return place.offset;
+  const Section *home = code_home(place.section);
+  const Edit *edit = section_edit_before(home, place.offset);
+  return home->address + (is_within(edit, place.offset) ? offset_within(edit, inside)
+                                                        : edit_map_end(edit, place.offset));
+}
 
 // While a body runs, a location that starts within it may not hold yet.
 uint64_t moved_location_start(const Link *link, InputPlace place) {
-  const SharedCode *called =
-      place.section ? body_called_by(link, section_edit_at(code_home(place.section), place.offset))
-                    : NULL;
-  return moved_start(place, called && !called->ends_in_call ? INSIDE_TO_END : INSIDE_TO_LAST_BYTE);
+  if (!place.section) return place.offset;
+  const Section *home = code_home(place.section);
+  const Edit *edit = section_edit_before(home, place.offset + 1);
+  if (!is_within(edit, place.offset)) return home->address + edit_map(edit, place.offset);
+  const SharedCode *called = body_called_by(link, edit);
+  return home->address +
+         offset_within(edit, called && !called->ends_in_call ? INSIDE_TO_END : INSIDE_TO_LAST_BYTE);
 }
 
 uint64_t moved_length(InputPlace place, uint64_t length) {

@@ -12,7 +12,10 @@
 #include "model/fields.h"
 
 // The section whose edits and address serve for this one.
-const Section *code_home(const Section *section);
+static inline const Section *code_home(const Section *section) {
+  while (section->replacement) section = section->replacement;
+  return section;
+}
 // NULL unless the section is a shared body.
 const struct SharedCode *shared_code_of(const Link *link, const Section *section);
 // The called body that an edit stands for, or NULL.
@@ -22,7 +25,11 @@ bool place_is_dropped(InputPlace place);
 // Whether nothing is left of the code in [place, place + length).
 bool range_is_deleted(InputPlace place, uint64_t length);
 // Whether this code has edits that the relocations of debug tables may not cover.
-bool code_outruns_relocations(const Link *link, const Section *section);
+static inline bool code_outruns_relocations(const Link *link, const Section *section) {
+  if (!section || (link->target->debug_follows_relaxation && !link->code_rewritten)) return false;
+  const Section *home = code_home(section);
+  return home->live && section_is_code(home) && home->edits.count;
+}
 
 typedef enum Inside { INSIDE_TO_START, INSIDE_TO_LAST_BYTE, INSIDE_TO_END } Inside;
 

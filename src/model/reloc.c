@@ -2,10 +2,6 @@
 
 #include "model/link.h"
 
-const char *target_reloc_name(const Target *target, uint32_t type) {
-  return type < target->reloc_type_count ? target->reloc_types[type].name : NULL;
-}
-
 size_t section_raw_reloc_count(const Link *link, const Section *section) {
   return section->raw_relocs.size /
          elf_reloc_size(link->target->is_64bit, section->raw_relocs_have_addends);

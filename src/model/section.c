@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "base/text.h"
 #include "model/link.h"
 
@@ -17,36 +18,31 @@ void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size
   section_add_edit(link, section, (Edit){.kind = EDIT_BYTES, .offset = offset, .old_size = size});
 }
 
-static int compare_edits(const void *left, const void *right) {
-  const Edit *a = left, *b = right;
-  return a->offset != b->offset ? COMPARE(a->offset, b->offset)
-                                : COMPARE(a->old_size > 0, b->old_size > 0);
+static uint64_t rank_of(const Edit *edit) {
+  return (uint64_t)edit->offset << 1 | (edit->old_size > 0);
 }
 
 void section_sort_edits(Section *section) {
-  for (size_t i = 1; i < section->edits.count; i++)
-    if (compare_edits(&section->edits.items[i - 1], &section->edits.items[i]) > 0) {
-      VEC_SORT(section->edits, compare_edits);
-      return;
-    }
-}
-
-// The last edit that starts before `limit`, or NULL. This form of search compiles to no branches.
-static inline Edit *edit_before(const Section *section, uint64_t limit) {
-  Edit *edit = section->edits.items;
-  if (!section->edits.count || edit->offset >= limit) return NULL;
-  for (size_t count = section->edits.count; count > 1; count -= count / 2)
-    edit = edit[count / 2].offset < limit ? edit + count / 2 : edit;
-  return edit;
+  Edit *edits = section->edits.items;
+  size_t count = section->edits.count, sorted = 1;
+  while (sorted < count && rank_of(&edits[sorted - 1]) <= rank_of(&edits[sorted])) sorted++;
+  if (sorted >= count) return;
+  Arena scratch = {0};
+  Ranked *order = NEW_UNSET(&scratch, Ranked, count);
+  for (size_t i = 0; i < count; i++) order[i] = (Ranked){rank_of(&edits[i]), i};
+  sort_ranked(order, count);
+  const Edit *unsorted = arena_copy(&scratch, edits, count * sizeof *edits);
+  for (size_t i = 0; i < count; i++) edits[i] = unsorted[order[i].index];
+  arena_release(&scratch);
 }
 
 size_t section_edits_before(const Section *section, uint64_t limit) {
-  const Edit *edit = edit_before(section, limit);
+  const Edit *edit = section_edit_before(section, limit);
   return edit ? (size_t)(edit - section->edits.items) + 1 : 0;
 }
 
 Edit *section_edit_at(const Section *section, uint64_t offset) {
-  Edit *edit = edit_before(section, offset + 1);
+  Edit *edit = section_edit_before(section, offset + 1);
   return edit && offset - edit->offset < edit->old_size ? edit : NULL;
 }
 
@@ -66,18 +62,11 @@ void section_place(Section *section, uint64_t address) {
 }
 
 inline uint64_t section_map(const Section *section, uint64_t offset) {
-  const Edit *edit = edit_before(section, offset + 1);
-  if (!edit) return offset;
-  uint64_t into = offset - edit->offset;
-  return edit->new_offset + (into < edit->old_size ? MIN(into, edit->new_size)
-                                                   : edit->new_size + into - edit->old_size);
+  return edit_map(section_edit_before(section, offset + 1), offset);
 }
 
 uint64_t section_map_end(const Section *section, uint64_t offset) {
-  const Edit *edit = edit_before(section, offset);
-  if (!edit) return offset;
-  uint64_t into = offset - edit->offset;
-  return edit->new_offset + edit->new_size + (into < edit->old_size ? 0 : into - edit->old_size);
+  return edit_map_end(section_edit_before(section, offset), offset);
 }
 
 inline const Piece *section_piece_at(const Section *section, uint64_t offset) {

@@ -67,7 +67,8 @@ struct Section {
   VEC(Piece) pieces;
 
   uint32_t new_size, type, entry_size;
-  uint32_t id; // position in Link.sections
+  uint32_t id;        // position in Link.sections
+  uint32_t placement; // as of which its edits have their new offsets: see Link.placement
   uint64_t alignment;
   InputFile *file;
   Section *link_order; // the section that an SHF_LINK_ORDER section describes
@@ -106,6 +107,14 @@ bool section_is_debug(const Section *section);
 void section_add_edit(Link *link, Section *section, Edit edit);
 void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size);
 void section_sort_edits(Section *section);
+// The last edit that starts before `limit`, or NULL. This form of search compiles to no branches.
+static inline Edit *section_edit_before(const Section *section, uint64_t limit) {
+  Edit *edit = section->edits.items;
+  if (!section->edits.count || edit->offset >= limit) return NULL;
+  for (size_t count = section->edits.count; count > 1; count -= count / 2)
+    edit = edit[count / 2].offset < limit ? edit + count / 2 : edit;
+  return edit;
+}
 // How many edits start before `limit`.
 size_t section_edits_before(const Section *section, uint64_t limit);
 // The edit that stands in for the input byte at this offset, or NULL.
@@ -119,6 +128,19 @@ void section_place(Section *section, uint64_t address);
 uint64_t section_map(const Section *section, uint64_t offset);
 // The output offset of the end of a range. It precedes bytes inserted there.
 uint64_t section_map_end(const Section *section, uint64_t offset);
+
+// The same two, for one who has found the edit before `offset + 1`, or for an end before `offset`.
+static inline uint64_t edit_map(const Edit *edit, uint64_t offset) {
+  if (!edit) return offset;
+  uint64_t into = offset - edit->offset;
+  return edit->new_offset + (into < edit->old_size ? MIN(into, edit->new_size)
+                                                   : edit->new_size + into - edit->old_size);
+}
+static inline uint64_t edit_map_end(const Edit *edit, uint64_t offset) {
+  if (!edit) return offset;
+  uint64_t into = offset - edit->offset;
+  return edit->new_offset + edit->new_size + (into < edit->old_size ? 0 : into - edit->old_size);
+}
 
 typedef struct OutputPlace {
   uint64_t address;

@@ -81,4 +81,6 @@ typedef struct Target {
   uint32_t (*added_stack)(const Link *link);
 } Target;
 
-const char *target_reloc_name(const Target *target, uint32_t type);
+static inline const char *target_reloc_name(const Target *target, uint32_t type) {
+  return type < target->reloc_type_count ? target->reloc_types[type].name : NULL;
+}

@@ -11,7 +11,7 @@ enum { LEAST_TRANSFER = 2 };
 // One sequence, with a range of the anchors.
 typedef struct Group {
   uint32_t first, count, length;
-  uint32_t cost, carried, flags; // summed over the sequence
+  uint32_t anchor, cost, carried, flags; // summed over the first occurrence, which has this anchor
 } Group;
 
 // Each thread has a copy, with lists of its own, and takes the groups of some first tokens.
@@ -118,17 +118,21 @@ static uint32_t partition(Finder *finder, Group group) {
   return used;
 }
 
-// The group at this anchor, whose sequence is one longer.
+// The group that starts at this index, whose sequence is one longer. Equal instructions may differ
+// in cost.
 static Group longer_group(const Finder *finder, Group group, uint32_t first) {
-  uint32_t anchor = finder->anchors[first];
-  Traits added =
-      finder->stream->traits[finder->tails ? anchor - group.length : anchor + group.length];
-  return (Group){first,
-                 finder->group_sizes[first],
-                 group.length + 1,
-                 group.cost + added.cost,
-                 group.carried + added.carried,
-                 group.flags | added.flags};
+  uint32_t anchor = finder->anchors[first], length = group.length + 1;
+  if (anchor != group.anchor) group = (Group){.anchor = anchor};
+  for (; group.length < length; group.length++) {
+    Traits added =
+        finder->stream->traits[finder->tails ? anchor - group.length : anchor + group.length];
+    group.cost += added.cost;
+    group.carried += added.carried;
+    group.flags |= added.flags;
+  }
+  group.first = first;
+  group.count = finder->group_sizes[first];
+  return group;
 }
 
 static void extend(Finder *finder, Group group) {

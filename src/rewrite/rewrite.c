@@ -72,6 +72,10 @@ static void emit(Program *program, Code *code) {
   if (code->section->size > covered)
     section_delete(program->link, code->section, covered, code->section->size - covered);
   program->rewriter->emit(program, code);
+}
+
+static void sort_edits(void *context, Code *code, Worker *worker) {
+  (void)context, (void)worker;
   section_sort_edits(code->section);
 }
 
@@ -97,6 +101,7 @@ void rewrite_code(Program *program) {
   if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) adjoin_jumps(program);
   FOR_EACH (Code *code, program->codes)
     if (code_is_decoded(code)) emit(program, code);
+  each_code(program, NULL, sort_edits, NULL);
   if (program->rewriter->finish) program->rewriter->finish(program);
   link->code_rewritten = true;
 }

@@ -5,6 +5,7 @@
 // form may go to a relay: a nearer branch of the same function that leads to the same place.
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
+#include "base/parallel.h"
 
 enum { MAX_RELAYS_IN_A_ROW = 3, MAX_CANDIDATES = 48 };
 
@@ -13,10 +14,13 @@ typedef struct Branch {
   const Edit *edit;
   Site *site;
   uint32_t hops;
+  int64_t goal, distance; // in the input
 } Branch;
 
 typedef struct Relays {
+  Link *link;
   VEC(Branch) branches; // by target, and then the nearest first
+  VEC(size_t) starts;   // of each target's, and the end
 } Relays;
 
 static bool is_conditional(const Site *site) {
@@ -82,29 +86,34 @@ void arm_write_branch(Fixup fixup, const Site *site, uint32_t size) {
   arm_relocate(&fixup);
 }
 
-static uint64_t input_distance(const Branch *branch) {
-  int64_t distance = branch->edit->reloc.addend - branch->edit->offset;
-  return (uint64_t)MAX(distance, -distance);
+static int64_t input_distance(const Edit *edit) {
+  int64_t distance = edit->reloc.addend - edit->offset;
+  return MAX(distance, -distance);
 }
 
-static int compare_goals(const Branch *a, const Branch *b) {
-  return a->section != b->section ? COMPARE(a->section->id, b->section->id)
-                                  : COMPARE(a->edit->reloc.addend, b->edit->reloc.addend);
-}
-
-static int compare_branches(const void *a, const void *b) {
-  return compare_goals(a, b) ? compare_goals(a, b) : COMPARE(input_distance(a), input_distance(b));
+static int compare_branches(const void *left, const void *right) {
+  const Branch *a = left, *b = right;
+  return a->goal != b->goal ? COMPARE(a->goal, b->goal) : COMPARE(a->distance, b->distance);
 }
 
 static Relays *collect(Rewriting *state) {
   Arena *arena = state->program->link->arena;
   Relays *relays = NEW(arena, Relays);
-  FOR_EACH (const Code *code, state->program->codes)
+  relays->link = state->program->link;
+  FOR_EACH (const Code *code, state->program->codes) {
+    size_t first = relays->branches.count;
     FOR_EACH_REF (const Edit *edit, code->section->edits)
       if (edit->kind == EDIT_SITE && state->sites.items[edit->operand].may_relay)
         VEC_PUSH(arena, relays->branches,
-                 (Branch){code->section, edit, &state->sites.items[edit->operand], 0});
-  VEC_SORT(relays->branches, compare_branches);
+                 (Branch){code->section, edit, &state->sites.items[edit->operand], 0,
+                          edit->reloc.addend, input_distance(edit)});
+    if (first == relays->branches.count) continue;
+    Branch *all = relays->branches.items;
+    sort_stable(all + first, relays->branches.count - first, sizeof *all, compare_branches);
+    for (size_t at = first; at < relays->branches.count; at++)
+      if (at == first || all[at].goal != all[at - 1].goal) VEC_PUSH(arena, relays->starts, at);
+  }
+  VEC_PUSH(arena, relays->starts, relays->branches.count);
   return relays;
 }
 
@@ -155,16 +164,21 @@ static void choose_relay(Link *link, const Branch *first, Branch *branch) {
   best->site->is_pair |= best_entry > 0;
 }
 
-// Relays are chosen afresh from each round's addresses. None leads back, since each comes earlier
-// in the list than its users.
+// None leads back, since each comes earlier in the list than its users. The first needs no choice.
+static void choose_relays(void *context, size_t goal) {
+  const Relays *relays = context;
+  Branch *first = relays->branches.items + relays->starts.items[goal];
+  const Branch *end = relays->branches.items + relays->starts.items[goal + 1];
+  if (first + 1 < end && has_wide_condition(first->site)) first->site->is_pair = false;
+  for (Branch *branch = first + 1; branch < end; branch++)
+    choose_relay(relays->link, branch - MIN(branch - first, MAX_CANDIDATES), branch);
+}
+
+// They are chosen afresh from each round's addresses.
 void arm_update_relays(Link *link) {
   Rewriting *state = arm_state(link)->rewriting;
   if (!state) return;
   if (!state->relays) state->relays = collect(state);
-  const Branch *first = state->relays->branches.items;
-  FOR_EACH_REF (Branch *branch, state->relays->branches) {
-    if (compare_goals(first, branch)) first = branch;
-    if (branch - first > MAX_CANDIDATES) first++;
-    choose_relay(link, first, branch);
-  }
+  run_parallel(state->program->threads, state->relays->starts.count - 1, choose_relays,
+               state->relays);
 }

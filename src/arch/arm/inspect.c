@@ -170,6 +170,7 @@ static void inspect_function(Function *function) {
 }
 
 void arm_inspect(Program *program) {
+  if (program->codes.count) arm_prepare_operands(program);
   arm_find_hazards(program);
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_REF (Function *function, code->functions) inspect_function(function);

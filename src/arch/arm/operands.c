@@ -131,11 +131,21 @@ static Shape find_shape(uint32_t code, Registers live) {
   return shape;
 }
 
+void arm_prepare_operands(Program *program) {
+  enum { LEAST_BITS = 4, MOST_BITS = 16 };
+  Rewriting *state = arm_rewriting(program);
+  size_t count = 0;
+  FOR_EACH (const Code *code, program->codes) count += code->insns.count;
+  for (state->shape_bits = LEAST_BITS; state->shape_bits < MOST_BITS && count >> state->shape_bits;)
+    state->shape_bits++;
+  state->shapes = NEW_ARRAY(program->link->arena, _Atomic uint64_t, 1 << state->shape_bits);
+}
+
 static inline Shape shape_of(const Program *program, const Insn *insn) {
   uint32_t code = thumb_code_at(insn->bytes);
   uint32_t live = code > UINT16_MAX ? insn->live & THUMB_FLAGS : 0;
-  _Atomic uint64_t *slot =
-      &arm_rewriting(program)->shapes[(code + live) * 0x9e3779b1U >> (32 - SHAPE_BITS)];
+  const Rewriting *state = arm_rewriting(program);
+  _Atomic uint64_t *slot = &state->shapes[(code + live) * 0x9e3779b1U >> (32 - state->shape_bits)];
   Shape shape = {.whole = atomic_load_explicit(slot, memory_order_relaxed)};
   if (shape.is_known && shape.code == code && shape.live_flags == live / THUMB_N) return shape;
   shape = find_shape(code, live);

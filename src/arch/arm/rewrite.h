@@ -95,8 +95,6 @@ typedef struct Site {
   const CaseTable *table;
 } Site;
 
-enum { SHAPE_BITS = 13 };
-
 typedef struct Rewriting {
   Program *program;
   VEC(Literal *) literals;
@@ -104,7 +102,8 @@ typedef struct Rewriting {
   VEC(const UnwindEntry *) contexts; // by Insn.context less one
   Map numbers;                       // see arm_number_for
   Map context_numbers;
-  _Atomic uint64_t shapes[1 << SHAPE_BITS]; // see operands.c
+  _Atomic uint64_t *shapes; // see operands.c
+  unsigned shape_bits;
   VEC(Site) sites;
   struct Pools *pools;
   struct Relays *relays;
@@ -174,6 +173,7 @@ uint32_t thumb_narrow_unless(uint32_t code, Registers live);
 // operands.c
 bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands);
 void arm_set_operands(const Program *program, Arena *arena, Insn *insn, const uint8_t registers[3]);
+void arm_prepare_operands(Program *program);
 void arm_limit_renaming(Function *function);
 
 // emit.c

@@ -6,6 +6,7 @@
 #include "arch/arm/arm.h"
 #include "arch/arm/decode.h"
 #include "arch/arm/thumb.h"
+#include "base/parallel.h"
 
 enum { LARGEST_VENEER = 28 };
 
@@ -198,14 +199,18 @@ static Veneer *add_veneer(const Fixup *branch, Section *anchor) {
   return veneer;
 }
 
-static void serve_branch(Link *link, Section *section, const Reloc *reloc, uint64_t address) {
-  if (!symbol_is_defined(reloc->symbol)) return;
+// Whether it needs a veneer. With `serves` it gets one.
+static bool visit_branch(Link *link, Section *section, const Reloc *reloc, uint64_t address,
+                         bool serves) {
+  if (!symbol_is_defined(reloc->symbol)) return false;
   Fixup branch = {link, section, reloc, .address = address, .target = reloc_target(link, reloc)};
-  if (!needs_veneer(&branch, reloc->type) || symbol_is_dead(reloc->symbol)) return;
+  if (!needs_veneer(&branch, reloc->type) || symbol_is_dead(reloc->symbol)) return false;
+  if (!serves) return true;
   Veneer *veneer = find_veneer(&branch, reloc->type);
   Section *anchor = veneer ? NULL : choose_anchor(&branch, reloc->type);
   if (anchor) veneer = add_veneer(&branch, anchor);
   if (veneer) veneer->needed = true;
+  return true;
 }
 
 static bool is_long_branch(const Reloc *reloc) {
@@ -213,18 +218,47 @@ static bool is_long_branch(const Reloc *reloc) {
          reloc->type == R_ARM_THM_JUMP19;
 }
 
-static void serve_section(Link *link, Section *section) {
+// From the sections' addresses alone, which is quick. Even a b<cond>.w reaches twice as far.
+static bool is_surely_near(const Section *from, const Reloc *reloc) {
+  enum { NEAR = 1 << 19 };
+  const Symbol *symbol = reloc->symbol;
+  const Section *to = symbol->section;
+  return to && !to->replacement && !to->pieces.count && !reloc->addend &&
+         symbol->value <= to->size &&
+         MAX(from->address + from->new_size, to->address + to->new_size) -
+                 MIN(from->address, to->address) <
+             NEAR;
+}
+
+static bool visit_section(Link *link, Section *section, bool serves) {
+  bool needs_any = false;
+  if (!section->live || !section->output || !section_is_allocated(section) || section->replacement)
+    return false;
   FOR_EACH_REF (const Reloc *reloc, section->relocs)
-    if (is_long_branch(reloc) && !section_edit_at(section, reloc->offset))
-      serve_branch(link, section, reloc, section_address_of(section, reloc->offset));
+    if (is_long_branch(reloc) && !is_surely_near(section, reloc) &&
+        !section_edit_at(section, reloc->offset))
+      needs_any |=
+          visit_branch(link, section, reloc, section_address_of(section, reloc->offset), serves);
   // A site ends in its branch. ARMv6-M's jumps to shared code are short, and count on a veneer.
   FOR_EACH_REF (const Edit *site, section->edits) {
     uint32_t size = site->reloc.type == R_ARM_THM_JUMP11 ? 2 : 4;
-    if (site->kind == EDIT_SITE && (size == 2 || is_long_branch(&site->reloc)) &&
-        site->new_size >= size)
-      serve_branch(link, section, &site->reloc,
-                   section->address + site->new_offset + site->new_size - size);
+    if (site->kind == EDIT_SITE && site->new_size >= size &&
+        (size == 2 || (is_long_branch(&site->reloc) && !is_surely_near(section, &site->reloc))))
+      needs_any |=
+          visit_branch(link, section, &site->reloc,
+                       section->address + site->new_offset + site->new_size - size, serves);
   }
+  return needs_any;
+}
+
+typedef struct Survey {
+  Link *link;
+  bool *needs_any; // by section id
+} Survey;
+
+static void survey_section(void *context, size_t id) {
+  const Survey *survey = context;
+  survey->needs_any[id] = visit_section(survey->link, survey->link->sections.items[id], false);
 }
 
 // Early rounds see provisional addresses, so a veneer may be dropped again, but only once.
@@ -249,9 +283,13 @@ static bool resize_veneer(const Link *link, Veneer *veneer) {
 }
 
 bool arm_update_veneers(Link *link) {
-  FOR_EACH (Section *section, link->sections)
-    if (section->live && section->output && section_is_allocated(section) && !section->replacement)
-      serve_section(link, section);
+  enum { SECTIONS_FOR_A_THREAD = 1000 };
+  size_t count = link->sections.count;
+  Survey survey = {link, NEW_ARRAY(link->arena, bool, count)};
+  run_parallel(threads_for(link->options.threads, count / SECTIONS_FOR_A_THREAD), count,
+               survey_section, &survey);
+  for (size_t id = 0; id < count; id++)
+    if (survey.needs_any[id]) visit_section(link, link->sections.items[id], true);
   const Veneers *veneers = arm_state(link)->veneers;
   bool changed = false;
   if (veneers)
