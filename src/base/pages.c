@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/arena.h"
+
 enum {
   REGION_SIZE = 64 << 20,
   LARGEST_KEPT = REGION_SIZE / 2,
@@ -20,6 +22,7 @@ static struct {
   pthread_mutex_t lock;
   FreeRun *runs;
   char *untouched, *end;
+  char *prepared; // where that began
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 // All but the first `small` bytes are in huge pages.
@@ -60,6 +63,21 @@ void *pages_take(size_t size, bool zeroed) {
   char *used = take_used(size), *memory = used ? used : take_untouched(size);
   pthread_mutex_unlock(&store.lock);
   return used && zeroed ? memset(used, 0, size) : memory;
+}
+
+static void *fault_in(void *size) {
+  madvise(store.prepared, *(size_t *)size, MADV_POPULATE_WRITE);
+  return NULL;
+}
+
+void pages_prepare(size_t size) {
+  static size_t prepared_size;
+  if (store.prepared || !store.end) return;
+  store.prepared = store.untouched + -(uintptr_t)store.untouched % HUGE_PAGE_SIZE;
+  if (store.prepared >= store.end) return;
+  prepared_size = MIN(size, (size_t)(store.end - store.prepared));
+  pthread_t id;
+  if (!pthread_create(&id, NULL, fault_in, &prepared_size)) pthread_detach(id);
 }
 
 static void join_next(FreeRun *run) {

@@ -11,4 +11,6 @@ enum { HUGE_PAGE_SIZE = 2 << 20, CACHE_LINE = 64 };
 
 // The size is a multiple of CACHE_LINE, and so is the address. NULL on failure.
 void *pages_take(size_t size, bool zeroed);
+// Has the next pages faulted in meanwhile, on another thread. For once, while no tasks run.
+void pages_prepare(size_t size);
 void pages_give_back(void *memory, size_t size);

@@ -1,3 +1,4 @@
+#include "base/pages.h"
 #include "model/link.h"
 #include "model/rewriter.h"
 
@@ -35,6 +36,11 @@ Symbol *section_symbol(Link *link, Section *section) {
   return symbol;
 }
 
+void code_reserve(Arena *arena, Code *code, size_t count) {
+  char *memory = arena_alloc_unset(arena, count * sizeof(Insn) + CACHE_LINE);
+  code->insns = (InsnList){(Insn *)(memory + -(uintptr_t)memory % CACHE_LINE), 0, count};
+}
+
 void function_freeze(Function *function, const char *reason) {
   if (function->frozen) return;
   function->frozen = reason;
@@ -61,7 +67,8 @@ void code_compact(Code *code) {
     for (; from < end && from->offset < function->end; from++) {
       if (from->flags & INSN_DELETED) continue;
       if (to != from) *to = *from;
-      to++->function = function;
+      if (to->function != function) to->function = function;
+      to++;
     }
     function->last = to;
   }

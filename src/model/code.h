@@ -57,33 +57,43 @@ enum InsnFlag {
   INSN_SETS_FRAME = 1 << 22, // it gives the frame pointer its value
 };
 
+// Most passes read only the first cache line.
 typedef struct Insn {
-  uint32_t offset, size; // its input range; a section's instructions do not overlap
+  struct Function *function; // first, for insn_become
+  struct Insn *target;       // of a direct jump or call into decoded code
+  Registers reads;           // of a call, only what the instruction itself reads
+  Registers writes;          // what may keep its value is in `reads` too
+  Registers live;            // before it runs
+  uint32_t offset, size;     // its input range; a section's instructions do not overlap
+  uint32_t flags;
+  uint32_t operand;        // the target's own
+  uint8_t cost, near_cost; // the bytes that it will probably take in the image
+  uint8_t likely_cost;     // one of the two, for the estimated addresses
+  uint8_t carried;         // more that a body needs for it, such as a literal
+  uint8_t flow, link;
+
   // Instructions with equal keys and equal references have equal effects. Leave out whatever
   // `ref` decides, such as a branch's distance and its width.
   uint64_t key;
-  Reloc ref;        // no symbol if it has none; for a place in its own section, use Code.self
-  Registers reads;  // of a call, only what the instruction itself reads
-  Registers writes; // what may keep its value is in `reads` too
-  Registers live;   // before it runs
-  uint32_t operand; // the target's own
-  uint32_t flags;
+  Reloc ref;            // no symbol if it has none; for a place in its own section, use Code.self
+  const uint8_t *bytes; // the input's
+  uint32_t reach;       // how far `ref` may be for `near_cost`, or zero
   int32_t stack_change; // where that is a constant
   uint32_t context;     // calls may move into one shared tail only if theirs are equal: unwind data
-  uint32_t reach;       // how far `ref` may be for `near_cost`, or zero
-  uint8_t cost, near_cost; // the bytes that it will probably take in the image
-  uint8_t carried;         // more that a body needs for it, such as a literal
-  uint8_t flow, link;
-  const uint8_t *bytes; // the input's
-
-  // Kept by the passes.
-  uint8_t likely_cost;       // one of the two, for the estimated addresses
-  uint32_t origin;           // the index that it had in its function, before reordering
-  struct Insn *target;       // of a direct jump or call into decoded code
-  struct Function *function; // last, for insn_become
+  uint32_t origin;      // the index that it had in its function, before reordering
+  uint64_t unused;      // for the size of two cache lines
 } Insn;
 
 typedef VEC(Insn) InsnList;
+
+// A direct call, or a jump that does not stay within its function. Passes that ask only about these
+// need not walk through all instructions.
+typedef struct Exit {
+  Insn *insn;
+  struct Function *callee; // NULL if it is not decoded
+  uint32_t gap;            // the bytes between the exit before and this one
+  uint32_t end;            // the estimated offset after it, in its section
+} Exit;
 
 // A stretch of a section: a function symbol's, or what lies between those.
 typedef struct Function {
@@ -91,6 +101,8 @@ typedef struct Function {
   const Symbol *symbol; // NULL if no function symbol bounds it
   uint32_t start, end;
   Insn *first, *last; // last is past its end
+  VEC(Exit) exits;    // as of the last resolve_targets
+  uint32_t last_gap;  // after those
   const char *frozen; // why it is left alone, or NULL
   bool address_taken, has_unseen_callers, is_dead;
   bool is_pinned;         // it stays for as long as its section does
@@ -115,6 +127,7 @@ typedef struct Code {
   SymbolList symbols; // those in the section, by value, without the assembler's labels
   InsnList insns;
   VEC(Function) functions;
+  void *decoding;     // the target's, from one step of decoding to the next
   const char *opaque; // why it could not be decoded; then there are no instructions
   uint32_t variant;   // the target's: only code of one variant is shared
   uint8_t alignment;  // the least that it needs
@@ -193,11 +206,15 @@ static inline bool jumps_to_cases(const Insn *insn) {
 
 // Within one function. Other threads may meanwhile ask which function the instruction is in.
 static inline void insn_become(Insn *insn, const Insn *other) {
-  memcpy(insn, other, offsetof(Insn, function));
+  memcpy(&insn->target, &other->target, sizeof *insn - offsetof(Insn, target));
 }
 
 // A handler takes over, and may read nearly any register.
 static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
+
+static inline uint32_t insn_likely_size(const Insn *insn) {
+  return insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+}
 
 static inline void note_frame_pointer(Insn *insn) {
   insn->flags |= INSN_SETS_FRAME;
@@ -230,6 +247,8 @@ static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t 
   return (Reloc){from->offset, 0, code->self, offset};
 }
 Symbol *section_symbol(Link *link, Section *section);
+// Makes room for about this many instructions, in whole cache lines.
+void code_reserve(Arena *arena, Code *code, size_t count);
 // Leaves it alone from now on. The reason completes "left alone: ...".
 void function_freeze(Function *function, const char *reason);
 // Whatever arrives there goes on to the next instruction.

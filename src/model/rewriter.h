@@ -53,8 +53,12 @@ typedef struct Rewriter {
 
   bool crosses_jumps; // a made jump may stay within its function
 
-  // Fills code->insns so that they cover the section, and sets code->variant. Relocations are
-  // loaded. Returns NULL, or why the section stays untouched.
+  // Optional. Called once, before any of the others.
+  void (*start)(Program *program);
+  // These fill code->insns so that they cover the section, and set code->variant. Relocations are
+  // loaded. They return NULL, or why the section stays untouched. The first runs on any thread, and
+  // the second afterwards, on one section after another. Either may be missing.
+  const char *(*decode_alone)(const Program *program, Arena *arena, Code *code);
   const char *(*decode)(Program *program, Code *code);
   // Whether a relocation of this type cannot let the program see its target's address.
   bool (*only_transfers)(uint32_t type);

@@ -11,6 +11,7 @@ typedef struct Tie {
 
 typedef struct CodePiece {
   VEC(Tie) ties;
+  Section *before, *after; // in its pattern
   bool leads_on, is_led_into;
 } CodePiece;
 
@@ -24,20 +25,17 @@ static CodePiece *piece_of(const Adjoiner *adjoiner, const Code *code) {
   return &adjoiner->pieces[code->section->id];
 }
 
-static void find_ties(Adjoiner *adjoiner, const Code *code) {
-  int64_t offset = 0;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
-    offset += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
-    const Code *callee = insn->target ? insn->target->function->code : code;
-    if (callee == code || !insn->reach || insn->near_cost >= insn->cost) continue;
-    int64_t into = (int64_t)insn->target->offset * callee->size / callee->section->size;
-    Tie tie = {callee, into - offset, insn->reach - insn->reach / 32,
-               (uint32_t)(insn->cost - insn->near_cost)};
-    VEC_PUSH(&adjoiner->arena, piece_of(adjoiner, code)->ties, tie);
-    tie.other = code;
-    tie.offset = -tie.offset;
-    VEC_PUSH(&adjoiner->arena, piece_of(adjoiner, callee)->ties, tie);
-  }
+static void add_ties(Adjoiner *adjoiner, const Code *code, const Exit *exit) {
+  const Insn *insn = exit->insn;
+  const Code *callee = exit->callee ? exit->callee->code : code;
+  if (callee == code || insn->near_cost >= insn->cost || !insn->reach) return;
+  int64_t into = (int64_t)insn->target->offset * callee->size / callee->section->size;
+  Tie tie = {callee, into - exit->end, insn->reach - insn->reach / 32,
+             (uint32_t)(insn->cost - insn->near_cost)};
+  VEC_PUSH(&adjoiner->arena, piece_of(adjoiner, code)->ties, tie);
+  tie.other = code;
+  tie.offset = -tie.offset;
+  VEC_PUSH(&adjoiner->arena, piece_of(adjoiner, callee)->ties, tie);
 }
 
 static int64_t saving_at(const Adjoiner *adjoiner, const Code *code, uint64_t address) {
@@ -49,35 +47,35 @@ static int64_t saving_at(const Adjoiner *adjoiner, const Code *code, uint64_t ad
   return saving;
 }
 
-static size_t index_of(const Section *section) {
-  size_t index = 0;
-  while (section->item->sections.items[index] != section) index++;
-  return index;
+// Whether the section and the one after it, if any, may be parted.
+static bool may_part_after(const Adjoiner *adjoiner, const Section *section) {
+  const Code *before = code_of(adjoiner->program, section);
+  if (!before || before->falls_through || section->keep || piece_of(adjoiner, before)->leads_on)
+    return false;
+  const Section *next = adjoiner->pieces[section->id].after;
+  const Code *after = code_of(adjoiner->program, next);
+  return !next || (after && !after->anchored);
 }
 
-// Whether the sections before this one and from it on may be parted.
-static bool may_part(const Adjoiner *adjoiner, const SectionList *sections, size_t at) {
-  const Code *before = at ? code_of(adjoiner->program, sections->items[at - 1]) : NULL;
-  const Code *after = at < sections->count ? code_of(adjoiner->program, sections->items[at]) : NULL;
-  return before && !before->falls_through && !before->section->keep &&
-         !piece_of(adjoiner, before)->leads_on &&
-         (at == sections->count || (after && !after->anchored));
+static void chain(const Adjoiner *adjoiner, Section *before, Section *after) {
+  if (before) adjoiner->pieces[before->id].after = after;
+  if (after) adjoiner->pieces[after->id].before = before;
 }
 
 // Moves the code to just before or after its partner. A large one would push others out of reach.
 static bool try_move(Adjoiner *adjoiner, Code *code, const Code *partner, bool goes_after) {
   enum { MAX_MOVED = 256 };
-  SectionList *sections = &code->section->item->sections;
-  size_t from = index_of(code->section), to = index_of(partner->section) + goes_after;
-  if (from == to || from + 1 == to) return true;
+  const CodePiece *piece = piece_of(adjoiner, code);
+  Section *place = goes_after ? partner->section : piece_of(adjoiner, partner)->before;
+  if (place == piece->before || place == code->section) return true;
   uint64_t address = goes_after ? partner->address + partner->size : partner->address - code->size;
-  if (code->anchored || code->size > MAX_MOVED || !may_part(adjoiner, sections, from) ||
-      !may_part(adjoiner, sections, from + 1) || !may_part(adjoiner, sections, to) ||
+  if (code->anchored || code->size > MAX_MOVED || !may_part_after(adjoiner, piece->before) ||
+      !may_part_after(adjoiner, code->section) || !may_part_after(adjoiner, place) ||
       saving_at(adjoiner, code, address) < saving_at(adjoiner, code, code->address))
     return false;
-  for (; from + 1 < to; from++) sections->items[from] = sections->items[from + 1];
-  for (; from > to; from--) sections->items[from] = sections->items[from - 1];
-  sections->items[from] = code->section;
+  chain(adjoiner, piece->before, piece->after);
+  chain(adjoiner, code->section, adjoiner->pieces[place->id].after);
+  chain(adjoiner, place, code->section);
   code->address = address;
   return true;
 }
@@ -100,13 +98,23 @@ static Code *successor_of(const Program *program, const Code *code) {
 void adjoin_jumps(Program *program) {
   Adjoiner adjoiner = {.program = program};
   adjoiner.pieces = NEW_ARRAY(&adjoiner.arena, CodePiece, program->link->sections.count);
-  FOR_EACH (const Code *code, program->codes) find_ties(&adjoiner, code);
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH_REF (const Exit *exit, function->exits) add_ties(&adjoiner, function->code, exit);
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (const Item *item, output->items)
+      for (size_t i = 1; i < item->sections.count; i++)
+        chain(&adjoiner, item->sections.items[i - 1], item->sections.items[i]);
   FOR_EACH (Code *code, program->codes) {
     Code *next = successor_of(program, code);
     if (!next || piece_of(&adjoiner, next)->is_led_into) continue;
     if (try_move(&adjoiner, next, code, true) || try_move(&adjoiner, code, next, false))
       piece_of(&adjoiner, code)->leads_on = piece_of(&adjoiner, next)->is_led_into = true;
   }
+  // The first of a pattern has stayed.
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (const Item *item, output->items)
+      for (size_t i = 1; i < item->sections.count; i++)
+        item->sections.items[i] = adjoiner.pieces[item->sections.items[i - 1]->id].after;
   arena_release(&adjoiner.arena);
   estimate_layout(program);
 }

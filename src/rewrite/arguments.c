@@ -75,14 +75,6 @@ static void solve(Solver *solver) {
   solver_run(solver, solve_function);
 }
 
-// Calls may arrive after a function's start.
-static void note_calls(void *context, Function *function, Worker *worker) {
-  (void)context, (void)worker;
-  FOR_EACH_INSN (insn, function)
-    if (insn->flow == FLOW_CALL && insn->target && insn->target != insn->target->function->first)
-      __atomic_fetch_and(&insn->target->function->unread, ~insn->target->live, __ATOMIC_RELAXED);
-}
-
 static void forget_sets(void *context, Function *function, Worker *worker) {
   (void)context, (void)worker;
   FOR_EACH_INSN (insn, function) insn->live = 0;
@@ -107,6 +99,9 @@ void find_arguments(Program *program) {
   solve(&solver);
   solver_close(&solver);
   FOR_EACH (Function *function, program->functions) function->unread = ~function->first->live;
-  each_function(program, NULL, note_calls, NULL);
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.callee && exit.insn->flow == FLOW_CALL)
+        exit.callee->unread &= ~exit.insn->target->live;
   each_function(program, NULL, forget_sets, NULL);
 }

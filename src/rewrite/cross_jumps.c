@@ -65,7 +65,7 @@ static void survey(Crosser *crosser, const Function *function) {
     places[at].arrivals += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
     places[at].address = address;
     places[at].is_free = is_shareable(insn);
-    address += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+    address += insn_likely_size(insn);
     if (insn->flow == FLOW_NEXT) continue;
     if (is_local_jump(insn)) places[target_of(crosser, at)].arrivals++;
     if (!places[at].is_free || insn_continues(insn) ||

@@ -70,12 +70,14 @@ static void scan_code(Program *program, const Code *code) {
            i < section->relocs.count && section->relocs.items[i].offset - insn->offset < insn->size;
            i++)
         note_address(program, &section->relocs.items[i], FROM_DATA);
+    } else if (is_local_jump(insn) && insn->ref.symbol == code->self) {
+      continue;
     } else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) {
       note_transfer(program, insn);
       // A table of jumps, such as the vectors, gives out its targets' addresses in effect.
       if (section->keep && insn->target && insn->target->function->code != code)
         insn->target->function->code->address_taken = true;
-    } else if (!(insn->flags & INSN_KEY_ONLY)) {
+    } else if (insn->ref.symbol && !(insn->flags & INSN_KEY_ONLY)) {
       note_address(program, &insn->ref, FROM_INSTRUCTION);
     }
   }
@@ -121,6 +123,11 @@ static Source source_of(const Section *section) {
   return FROM_OWN_TABLE;
 }
 
+static void note_cases(void *context, Function *function, Worker *worker) {
+  (void)context, (void)worker;
+  FOR_EACH_INSN (insn, function) function->has_cases |= (insn->flags & INSN_ENTERED) != 0;
+}
+
 void find_entries(Program *program) {
   Link *link = program->link;
   FOR_EACH (const Section *section, link->sections) {
@@ -141,7 +148,5 @@ void find_entries(Program *program) {
   FOR_EACH (Symbol *symbol, link->globals)
     if (symbol->script_used) note_symbol(program, symbol);
   FOR_EACH (const OutputSection *output, link->outputs) note_fall_through(program, output);
-  FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (const Insn *insn, code->insns)
-      insn->function->has_cases |= (insn->flags & INSN_ENTERED) != 0;
+  each_function(program, NULL, note_cases, NULL);
 }

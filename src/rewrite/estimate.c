@@ -1,8 +1,15 @@
 // Estimates where code will be, so that the passes know which calls will have their short form.
+#include "base/sort.h"
 #include "rewrite/passes.h"
 
-static int compare_addresses(const void *a, const void *b) {
-  return COMPARE((*(Section *const *)a)->address, (*(Section *const *)b)->address);
+static void sort_by_address(SectionList *sections) {
+  Arena scratch = {0};
+  Ranked *order = NEW_UNSET(&scratch, Ranked, sections->count);
+  Section **unsorted = arena_copy(&scratch, sections->items, sections->count * sizeof(Section *));
+  for (size_t i = 0; i < sections->count; i++) order[i] = (Ranked){unsorted[i]->address, i};
+  sort_ranked(order, sections->count);
+  for (size_t i = 0; i < sections->count; i++) sections->items[i] = unsorted[order[i].index];
+  arena_release(&scratch);
 }
 
 // Addresses are doubled for the sort, so that a body comes just before the section at its own.
@@ -21,22 +28,27 @@ static void list_new_bodies(Program *program) {
     body->address = code->address * 2;
     VEC_PUSH(arena, body->item->sections, body);
   }
-  FOR_EACH (Item *item, grown) VEC_SORT(item->sections, compare_addresses);
+  FOR_EACH (Item *item, grown) sort_by_address(&item->sections);
 }
 
-static uint8_t likely_cost(const Insn *insn, uint64_t address) {
-  if (!insn->reach || !insn->target || is_local_jump(insn)) return insn->cost;
-  uint64_t target = insn->target->function->code->address + insn->target->offset;
+static uint8_t likely_cost(const Exit *exit, uint64_t address) {
+  const Insn *insn = exit->insn;
+  if (insn->near_cost == insn->cost || !exit->callee || !insn->reach) return insn->cost;
+  uint64_t target = exit->callee->code->address + insn->target->offset;
   return MAX(address, target) - MIN(address, target) < insn->reach ? insn->near_cost : insn->cost;
 }
 
 static void measure(void *context, Code *code, Worker *worker) {
   (void)context, (void)worker;
   uint32_t size = code->opaque ? code->section->size : 0;
-  FOR_EACH_REF (Insn *insn, code->insns) {
-    uint8_t cost = likely_cost(insn, code->address + size);
-    if (insn->likely_cost != cost) insn->likely_cost = cost; // most stay, and so do cache lines
-    size += insn->flow == FLOW_DATA ? insn->size : cost;
+  FOR_EACH_REF (const Function *function, code->functions) {
+    FOR_EACH_REF (Exit *exit, function->exits) {
+      size += exit->gap;
+      uint8_t cost = likely_cost(exit, code->address + size);
+      if (exit->insn->likely_cost != cost) exit->insn->likely_cost = cost;
+      exit->end = size += cost;
+    }
+    size += function->last_gap;
   }
   code->size = MAX(size, 1);
 }

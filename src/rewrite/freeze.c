@@ -99,12 +99,11 @@ static bool is_delay_loop(const Program *program, const Insn *branch) {
          only_counts(program, branch->target, branch, 0, MAX_DELAY_LOOP);
 }
 
-static bool names_exempt_symbol(const Link *link, const Function *function) {
+static bool names_exempt_symbol(const Link *link, Arena *scratch, const Function *function) {
   FOR_EACH (const char *glob, link->options.no_rewrite)
     FOR_EACH (const Symbol *symbol, function->code->symbols)
       if (symbol->value >= function->start && symbol->value < function->end &&
-          (glob_matches(glob, symbol->name) ||
-           glob_matches(glob, demangle(link->arena, symbol->name))))
+          (glob_matches(glob, symbol->name) || glob_matches(glob, demangle(scratch, symbol->name))))
         return true;
   return false;
 }
@@ -119,7 +118,7 @@ static bool is_fragment(const Section *section) {
 
 static const char *reason_to_freeze(const Program *program, Arena *scratch, Function *function) {
   const Section *section = function->code->section;
-  if (is_exempt(program->link, section) || names_exempt_symbol(program->link, function))
+  if (is_exempt(program->link, section) || names_exempt_symbol(program->link, scratch, function))
     return "--no-rewrite";
   if (section->keep || is_fragment(section) || is_c_identifier(section->name))
     return "the script keeps or bounds its section";
@@ -136,22 +135,28 @@ static const char *reason_to_freeze(const Program *program, Arena *scratch, Func
   return NULL;
 }
 
+static void freeze_in_code(void *context, Code *code, Worker *worker) {
+  const Program *program = context;
+  Registers link = register_bit(program->rewriter->links[0]);
+  FOR_EACH_REF (Function *function, code->functions) {
+    const char *reason = reason_to_freeze(program, worker->arena, function);
+    if (reason) function_freeze(function, reason);
+    else if (function->has_cases && link && !function->frozen)
+      find_switches(worker->arena, function, link);
+  }
+}
+
 void freeze_unproven(Program *program) {
   Arena scratch = {0};
-  Registers link = register_bit(program->rewriter->links[0]);
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      const char *reason = reason_to_freeze(program, &scratch, function);
-      if (reason) function_freeze(function, reason);
-      else if (function->has_cases && link && !function->frozen)
-        find_switches(&scratch, function, link);
-    }
+  each_code(program, &scratch, freeze_in_code, program);
   arena_release(&scratch);
 }
 
-void protect_loops(Program *program) {
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Insn *branch, code->insns)
-      for (size_t length = loop_length(branch, MAX_SHORT_LOOP); length > 1; length--)
-        branch[1 - (ptrdiff_t)length].flags |= INSN_IN_LOOP;
+static void mark_loops(void *context, Function *function, Worker *worker) {
+  (void)context, (void)worker;
+  FOR_EACH_INSN (branch, function)
+    for (size_t length = loop_length(branch, MAX_SHORT_LOOP); length > 1; length--)
+      branch[1 - (ptrdiff_t)length].flags |= INSN_IN_LOOP;
 }
+
+void protect_loops(Program *program) { each_function(program, NULL, mark_loops, NULL); }

@@ -66,10 +66,10 @@ static void find_anchored(Program *program) {
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       if (code->opaque && program->rewriter->only_transfers(reloc->type))
         anchor(program, code, reloc);
-    FOR_EACH_REF (const Insn *insn, code->insns)
-      if (insn->flags & INSN_FROZEN && insn->reach && insn->near_cost == insn->cost &&
-          insn->ref.symbol)
-        anchor(program, code, &insn->ref);
+    FOR_EACH_REF (const Function *function, code->functions)
+      for (const Insn *insn = function->first; function->frozen && insn < function->last; insn++)
+        if (insn->reach && insn->near_cost == insn->cost && insn->ref.symbol)
+          anchor(program, code, &insn->ref);
   }
 }
 
@@ -108,25 +108,24 @@ static End end_in(const Orderer *orderer, const Code *code, uint64_t offset) {
   return (End){place.unit, (place.unit ? place.offset : code->address) + offset};
 }
 
+static void add_edge(Orderer *orderer, const Code *code, const Exit *exit) {
+  const Insn *insn = exit->insn;
+  const Code *callee = exit->callee ? exit->callee->code : code;
+  if (callee == code || insn->near_cost >= insn->cost || !insn->reach) return;
+  Edge edge = {{code, callee},
+               {exit->end,
+                (uint32_t)((uint64_t)insn->target->offset * callee->size / callee->section->size)},
+               insn->reach - insn->reach / 64,
+               (uint32_t)(insn->cost - insn->near_cost)};
+  Pattern *own = orderer->patterns[code->section->id],
+          *other = orderer->patterns[callee->section->id];
+  if (own) VEC_PUSH(&orderer->arena, own->edges, edge);
+  if (other && other != own) VEC_PUSH(&orderer->arena, other->edges, edge);
+}
+
 static void find_edges(Orderer *orderer) {
-  FOR_EACH (const Code *code, orderer->program->codes) {
-    uint32_t offset = 0;
-    FOR_EACH_REF (const Insn *insn, code->insns) {
-      offset += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
-      if (insn->near_cost >= insn->cost || !insn->reach || !insn->target) continue;
-      const Code *callee = insn->target->function->code;
-      if (callee == code) continue;
-      Edge edge = {{code, callee},
-                   {offset, (uint32_t)((uint64_t)insn->target->offset * callee->size /
-                                       callee->section->size)},
-                   insn->reach - insn->reach / 64,
-                   (uint32_t)(insn->cost - insn->near_cost)};
-      Pattern *own = orderer->patterns[code->section->id],
-              *other = orderer->patterns[callee->section->id];
-      if (own) VEC_PUSH(&orderer->arena, own->edges, edge);
-      if (other && other != own) VEC_PUSH(&orderer->arena, other->edges, edge);
-    }
-  }
+  FOR_EACH (const Function *function, orderer->program->functions)
+    FOR_EACH_REF (const Exit *exit, function->exits) add_edge(orderer, function->code, exit);
 }
 
 static void find_calls(Orderer *orderer, const Pattern *pattern) {
@@ -315,7 +314,7 @@ static void find_short_repeats(Orderer *orderer) {
     uint32_t weight = repeat->length == 1 && stream.insns[repeat->starts[0]]->target ? 2 : 1;
     Pattern *previous = NULL;
     for (uint32_t i = 0; i < repeat->count; i++) {
-      uint32_t id = stream.insns[repeat->starts[i]]->function->code->section->id;
+      uint32_t id = stream.sections[repeat->starts[i]];
       Pattern *pattern = orderer->patterns[id];
       if (!pattern) continue;
       if (pattern != previous)

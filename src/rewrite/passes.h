@@ -6,8 +6,6 @@
 
 // program.c
 void decode_program(Program *program);
-// Compacts changed code, lists the functions and sets every Insn.target.
-void resolve_targets(Program *program);
 // The decoded instruction that covers what a reference names, or NULL.
 Insn *referenced_insn(const Program *program, const Reloc *ref);
 // What runs after it if it does not branch. NULL if nothing does, or if that is unknown.
@@ -23,6 +21,10 @@ static inline bool code_is_decoded(const Code *code) {
 static inline uint64_t reloc_offset(const Reloc *ref) {
   return ref->symbol->value + (uint64_t)ref->addend;
 }
+
+// targets.c. For after any change to instructions or their costs. Compacts changed code, lists the
+// functions and their exits, and sets every Insn.target.
+void resolve_targets(Program *program);
 
 void find_entries(Program *program);          // entries.c
 void freeze_unproven(Program *program);       // freeze.c

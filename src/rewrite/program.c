@@ -1,5 +1,6 @@
 // Decodes the code sections, and divides them into functions and placement groups.
 #include "base/file.h"
+#include "base/pages.h"
 #include "base/text.h"
 #include "rewrite/passes.h"
 #include "script/references.h"
@@ -50,55 +51,63 @@ static int compare_symbols(const void *a, const void *b) {
   return COMPARE((*(Symbol *const *)a)->value, (*(Symbol *const *)b)->value);
 }
 
-static void add_function(Program *program, Code *code, const Symbol *symbol, uint64_t start) {
+static void add_function(Arena *arena, Code *code, const Symbol *symbol, uint64_t start) {
   if (code->functions.count) VEC_LAST(code->functions).end = (uint32_t)start;
   if (code->functions.count && VEC_LAST(code->functions).start == start) code->functions.count--;
   VEC_PUSH(
-      program->link->arena, code->functions,
+      arena, code->functions,
       (Function){
           .code = code, .symbol = symbol, .start = (uint32_t)start, .end = code->section->size});
 }
 
 // Padding and literals after a function's end go with it.
-static void end_function(Program *program, Code *code, uint64_t end, uint64_t next_start) {
+static void end_function(Arena *arena, Code *code, uint64_t end, uint64_t next_start) {
   const Insn *insn = code_insn_at(code, end);
   while (insn && insn->offset < next_start && !is_instruction(insn))
     insn = code_insn_at(code, insn->offset + insn->size);
-  if (insn && insn->offset < next_start) add_function(program, code, NULL, MAX(end, insn->offset));
+  if (insn && insn->offset < next_start) add_function(arena, code, NULL, MAX(end, insn->offset));
 }
 
 // Hand-written functions may overlap; each then reaches to the start of the next.
-static void find_functions(Program *program, Code *code) {
+static void find_functions(Arena *arena, Code *code) {
   uint64_t covered = 0;
-  add_function(program, code, NULL, 0);
+  add_function(arena, code, NULL, 0);
   FOR_EACH (const Symbol *symbol, code->symbols) {
     if (symbol->type != STT_FUNC || !symbol->size || symbol->value >= code->section->size) continue;
-    if (covered && covered < symbol->value) end_function(program, code, covered, symbol->value);
-    add_function(program, code, symbol, symbol->value);
+    if (covered && covered < symbol->value) end_function(arena, code, covered, symbol->value);
+    add_function(arena, code, symbol, symbol->value);
     // avr-libc measures some sizes from the start of the section.
     covered = MAX(covered, MIN(symbol->value + symbol->size, code->section->size));
   }
-  if (covered) end_function(program, code, covered, code->section->size);
+  if (covered) end_function(arena, code, covered, code->section->size);
   code_compact(code);
   FOR_EACH_REF (const Function *function, code->functions)
     if (function->first == function->last || function->first->offset != function->start)
       code->opaque = "a symbol lies inside an instruction";
 }
 
-static void decode(Program *program, Code *code) {
+static void start_decoding(void *context, Code *code, Worker *worker) {
+  const Program *program = context;
   VEC_SORT(code->symbols, compare_symbols);
-  code->opaque = program->rewriter->decode(program, code);
-  if (!code->opaque) find_functions(program, code);
+  if (program->rewriter->decode_alone)
+    code->opaque = program->rewriter->decode_alone(program, worker->arena, code);
+}
+
+static void finish_decoding(void *context, Code *code, Worker *worker) {
+  (void)context;
+  if (!code->opaque) find_functions(worker->arena, code);
   if (code->opaque) code->insns.count = code->functions.count = 0;
   code->falls_through = code->opaque;
   FOR_EACH_REF (Insn *insn, code->insns) {
     insn->bytes = code->section->data + insn->offset;
-    code->falls_through |= runs_off(insn) && insn->function == &VEC_LAST(code->functions);
+    bool may_be_last = insn + 1 == insn->function->last || !is_instruction(insn + 1);
+    code->falls_through |=
+        may_be_last && insn->function == &VEC_LAST(code->functions) && runs_off(insn);
   }
 }
 
 void decode_program(Program *program) {
-  enum { BYTES_FOR_A_THREAD = 4000 };
+  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 160 };
   Link *link = program->link;
   size_t bytes = 0;
   // Compilers sign their objects, and assemblers do not.
@@ -121,54 +130,23 @@ void decode_program(Program *program) {
     VEC_PUSH(link->arena, program->groups, 0);
   }
   program->threads = threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD);
+  if (program->threads > 1) pages_prepare(bytes * MEMORY_FOR_A_BYTE);
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals) list_symbol(program, symbol);
   FOR_EACH (Symbol *symbol, link->globals) list_symbol(program, symbol);
-  FOR_EACH (Code *code, program->codes) decode(program, code);
+  const Rewriter *rewriter = program->rewriter;
+  if (rewriter->start) rewriter->start(program);
+  each_code(program, link->arena, start_decoding, program);
+  FOR_EACH (Code *code, program->codes)
+    if (rewriter->decode && !code->opaque) code->opaque = rewriter->decode(program, code);
+  each_code(program, link->arena, finish_decoding, NULL);
   resolve_targets(program);
 }
 
 Insn *referenced_insn(const Program *program, const Reloc *ref) {
   const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
   return code ? code_insn_at(code, reloc_offset(ref)) : NULL;
-}
-
-// A jump to an instruction that was deleted goes to the next one.
-static Insn *target_of(const Program *program, const Reloc *ref) {
-  const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
-  if (!code) return NULL;
-  uint64_t offset = reloc_offset(ref);
-  Insn *target = code_insn_at(code, offset);
-  if (target) return target->offset == offset && target->flow != FLOW_DATA ? target : NULL;
-  for (; code->changed && !target && offset < code->section->size; offset++)
-    target = code_insn_at(code, offset);
-  return target;
-}
-
-static void compact(void *context, Code *code, Worker *worker) {
-  (void)context, (void)worker;
-  if (code->changed) code_compact(code);
-}
-
-static void find_targets(void *program, Function *function, Worker *worker) {
-  (void)worker;
-  FOR_EACH_INSN (insn, function) {
-    if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL)
-      insn->target = target_of(program, &insn->ref);
-    else if (insn->target) insn->target = NULL;
-  }
-}
-
-void resolve_targets(Program *program) {
-  each_code(program, NULL, compact, NULL);
-  program->functions.count = 0;
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      function->index = (uint32_t)program->functions.count;
-      VEC_PUSH(program->link->arena, program->functions, function);
-    }
-  each_function(program, NULL, find_targets, program);
 }
 
 static Insn *after_padding(const Insn *insn) {

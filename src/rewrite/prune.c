@@ -32,6 +32,8 @@ static void mark_all(Pruner *pruner, Section *section) {
 
 static void mark_reference(Pruner *pruner, const Reloc *ref) {
   if (!ref->symbol || !ref->symbol->section) return;
+  const Code *code = code_of(pruner->program, ref->symbol->section);
+  if (code && code->functions.count == 1 && !code->functions.items[0].is_dead) return;
   const Insn *insn = referenced_insn(pruner->program, ref);
   if (insn) mark_function(pruner, insn->function);
   else mark_all(pruner, ref->symbol->section);
@@ -42,6 +44,9 @@ static void follow_function(Pruner *pruner, const Function *function) {
   for (size_t i = section_first_reloc(section, function->start);
        i < section->relocs.count && section->relocs.items[i].offset < function->end; i++)
     mark_reference(pruner, &section->relocs.items[i]);
+  FOR_EACH (Exit exit, function->exits) mark_reference(pruner, &exit.insn->ref);
+  // Other references come from those relocations, or stay within the section.
+  if (function->code->functions.count == 1) return;
   FOR_EACH_INSN (insn, function) {
     const Insn *next = next_to_run(insn);
     if (next) mark_function(pruner, next->function);

@@ -23,6 +23,7 @@ typedef struct Stream {
   uint32_t count;
   Insn **insns;
   uint64_t *addresses;
+  uint32_t *sections; // the id of each one's
   uint32_t *starts;   // the first place of each function, by its index
   uint32_t *tokens;   // equal for instructions that can stand for each other; zero for none
   uint32_t *arrivals; // how many branches arrive before each place, summed from the start

@@ -106,9 +106,10 @@ static void settle(void *context, Code *code, Worker *worker) {
     FOR_EACH_INSN (insn, function) {
       is_changed |= insn->flags & INSN_REWORKED;
       if (insn->flags & INSN_DELETED) insn_delete(insn);
-      insn->live = 0;
+      // The registers in which other functions pass values are the same as before.
+      if (work->is_wanted && !is_entry(insn)) insn->live = 0;
     }
-    function->live_at_cases = 0;
+    if (work->is_wanted) function->live_at_cases = 0;
     if (!is_changed) continue;
     if (!rework) code->section->rework = rework = NEW(worker->arena, Rework);
     FOR_EACH (RuleShift shift, work->rework.rule_shifts)

@@ -62,8 +62,8 @@ static void find_slots(Sharer *sharer) {
 }
 
 // The last slot in the use's group that is not past the address, or failing that the next one.
-static const Code *slot_before(const Sharer *sharer, const Insn *use, uint64_t address) {
-  uint32_t group = sharer->program->groups.items[use->function->code->section->id];
+static const Code *slot_before(const Sharer *sharer, uint32_t section, uint64_t address) {
+  uint32_t group = sharer->program->groups.items[section];
   const Slot *slots = sharer->slots.items;
   size_t low = 0, high = sharer->slots.count;
   while (low < high) {
@@ -96,7 +96,7 @@ static void choose_slot(const Sharer *sharer, Plan *plan) {
   int64_t best = -1, inside = 0;
   plan->after = NULL;
   for (size_t i = 0, low = 0, high = 0; i < plan->uses.count && (!i || plan->reach); i++) {
-    const Code *slot = slot_before(sharer, sharer->stream.insns[uses[i].start],
+    const Code *slot = slot_before(sharer, sharer->stream.sections[uses[i].start],
                                    addresses[uses[i].start] + plan->reach - 1);
     if (!slot || slot == previous) continue;
     previous = slot;
@@ -111,7 +111,7 @@ static void choose_slot(const Sharer *sharer, Plan *plan) {
     if (low == high) continue;
     // The middle of the window leaves room for the code to move.
     const Code *middle =
-        slot_before(sharer, sharer->stream.insns[uses[i].start],
+        slot_before(sharer, sharer->stream.sections[uses[i].start],
                     (addresses[uses[low].start] + addresses[uses[high - 1].start]) / 2);
     if (is_near(sharer, plan, middle, &uses[low]) && is_near(sharer, plan, middle, &uses[high - 1]))
       plan->after = middle;
@@ -124,7 +124,7 @@ static int32_t place_by_callee(const Sharer *sharer, Plan *plan, const Insn *exi
   if (plan->reach || !exit->reach || !exit->target) return 0;
   const Code *callee = exit->target->function->code;
   uint64_t address = callee->address + exit->target->offset;
-  const Code *slot = slot_before(sharer, exit, address);
+  const Code *slot = slot_before(sharer, exit->function->code->section->id, address);
   if (!slot || MAX(address, end_of(slot)) - MIN(address, end_of(slot)) > exit->reach * 3 / 4)
     return 0;
   plan->after = slot;
@@ -190,8 +190,8 @@ static Summary summarize(const Sharer *sharer, const Repeat *repeat) {
 
 static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t start) {
   Insn *first = sharer->stream.insns[start];
-  const Code *code = first->function->code;
   if (!repeat->is_tail && first->live & register_bit(plan->link)) return;
+  const Code *code = sharer->program->by_id.items[sharer->stream.sections[start]];
   Insn transfer = {.ref = {.symbol = code->self},
                    .live = first->live,
                    .flags = INSN_MADE,
@@ -199,10 +199,8 @@ static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t s
                    .link = plan->link,
                    .function = first->function};
   if (!sharer->program->rewriter->make_transfer(sharer->program, code, &transfer)) return;
-  const Insn *last = first + repeat->length - 1;
-  int32_t cost = (int32_t)(sharer->stream.addresses[start + repeat->length - 1] -
-                           sharer->stream.addresses[start]) +
-                 last->likely_cost;
+  int32_t cost =
+      (int32_t)(sharer->stream.addresses[start + repeat->length] - sharer->stream.addresses[start]);
   if (!transfer.reach) transfer.near_cost = transfer.cost;
   plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16);
   if (cost > transfer.near_cost)
@@ -289,6 +287,10 @@ static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
   const Rewriter *rewriter = sharer->program->rewriter;
   drop_taken(repeat, sharer->taken);
   if (repeat->count < 2) return NULL;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    __builtin_prefetch(sharer->stream.insns[repeat->starts[i]]);
+    __builtin_prefetch(sharer->stream.addresses + repeat->starts[i]);
+  }
   Summary summary = summarize(sharer, repeat);
   if (!is_wanted(sharer, repeat, &summary)) return NULL;
   const Insn *last = sharer->stream.insns[repeat->starts[0] + repeat->length - 1];

@@ -33,8 +33,10 @@ static bool may_inline(const Program *program, const Insn *call) {
 }
 
 void inline_calls(Program *program) {
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Insn *call, code->insns) {
+  bool has_inlined = false;
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH (Exit exit, function->exits) {
+      Insn *call = exit.insn;
       if (!may_inline(program, call)) continue;
       Insn inlined = *call->target;
       uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
@@ -50,9 +52,9 @@ void inline_calls(Program *program) {
       inlined.live = call->live;
       inlined.function = call->function;
       *call = inlined;
-      code->changed = true;
+      function->code->changed = has_inlined = true;
     }
-  resolve_targets(program);
+  if (has_inlined) resolve_targets(program);
 }
 
 // Alignment that only makes code faster. An address that is taken may need its own, as a trap
@@ -64,12 +66,15 @@ static bool needs_alignment(const Code *code) {
   return code->opaque || code->address_taken;
 }
 
+static void remove_from_code(void *context, Code *code, Worker *worker) {
+  (void)context, (void)worker;
+  if (needs_alignment(code)) return;
+  code->section->alignment = MIN(code->section->alignment, code->alignment);
+  FOR_EACH_REF (Insn *insn, code->insns)
+    if (insn->flow == FLOW_PADDING) insn_delete(insn);
+}
+
 void remove_padding(Program *program) {
-  FOR_EACH (Code *code, program->codes) {
-    if (needs_alignment(code)) continue;
-    code->section->alignment = MIN(code->section->alignment, code->alignment);
-    FOR_EACH_REF (Insn *insn, code->insns)
-      if (insn->flow == FLOW_PADDING) insn_delete(insn);
-  }
+  each_code(program, NULL, remove_from_code, NULL);
   resolve_targets(program);
 }

@@ -1,27 +1,54 @@
 #include "rewrite/solver.h"
 
-enum { FUNCTIONS_FOR_A_THREAD = 8 };
+enum { STEPS_AT_ONCE = 4 };
 
-typedef struct Exit {
-  Insn *unmarked; // where it arrives, unless that is known as a boundary
-  uint32_t callee;
-} Exit;
-
-typedef VEC(Exit) Exits;
-
-static void add_exit(Arena *arena, Exits *exits, const Function *function, Insn *to) {
-  if (to && !function_holds(function, to))
-    VEC_PUSH(arena, *exits, (Exit){to->flags & INSN_BOUNDARY ? NULL : to, to->function->index});
+static void add_caller(Solver *solver, Function *caller, Insn *to, const Function *callee) {
+  if (callee == caller) return;
+  if (!(to->flags & INSN_BOUNDARY)) to->flags |= INSN_BOUNDARY;
+  FunctionList *callers = &solver->callers[callee->index];
+  if (!callers->count || VEC_LAST(*callers) != caller) VEC_PUSH(&solver->arena, *callers, caller);
 }
 
-static void find_exits(void *all, Function *function, Worker *worker) {
-  Exits exits = {0};
-  FOR_EACH_INSN (insn, function) {
-    add_exit(worker->arena, &exits, function, insn->target);
-    if (insn + 1 == function->last || insn[1].flow == FLOW_PADDING)
-      add_exit(worker->arena, &exits, function, next_to_run(insn));
+static void find_callers(Solver *solver) {
+  FOR_EACH (Function *function, solver->program->functions) {
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.callee) add_caller(solver, function, exit.insn->target, exit.callee);
+    if (function == &VEC_LAST(function->code->functions)) continue;
+    for (Insn *end = function->last; end > function->first; end--) {
+      Insn *next = next_to_run(end - 1);
+      if (next) add_caller(solver, function, next, next->function);
+      if (end[-1].flow != FLOW_PADDING) break;
+    }
   }
-  ((Exits *)all)[function->index] = exits;
+}
+
+typedef struct Visit {
+  Function *function;
+  size_t next_caller;
+} Visit;
+
+// Callees come before their callers, as far as recursion allows, so that most are solved once.
+static void rank_functions(Solver *solver) {
+  const FunctionList *functions = &solver->program->functions;
+  bool *is_seen = NEW_ARRAY(&solver->arena, bool, functions->count);
+  Visit *path = NEW_UNSET(&solver->arena, Visit, functions->count);
+  size_t depth = 0, rank = functions->count;
+  for (size_t root = functions->count; root--;) {
+    if (is_seen[root]) continue;
+    is_seen[root] = true;
+    for (path[depth++] = (Visit){functions->items[root], 0}; depth;) {
+      Visit *visit = &path[depth - 1];
+      const FunctionList *callers = &solver->callers[visit->function->index];
+      if (visit->next_caller == callers->count) {
+        solver->ranks[visit->function->index] = (uint32_t)--rank;
+        depth--;
+        continue;
+      }
+      Function *caller = callers->items[visit->next_caller++];
+      if (!is_seen[caller->index]) path[depth++] = (Visit){caller, 0};
+      is_seen[caller->index] = true;
+    }
+  }
 }
 
 void solver_open(Solver *solver, const Program *program, void *context) {
@@ -29,48 +56,55 @@ void solver_open(Solver *solver, const Program *program, void *context) {
   Arena *arena = &solver->arena;
   size_t count = program->functions.count;
   solver->is_pending = NEW_ARRAY(arena, atomic_bool, count);
-  solver->pending = NEW_ARRAY(arena, Function *, count);
-  solver->running = NEW_ARRAY(arena, Function *, count);
+  solver->pending = NEW_UNSET(arena, Ranked, count);
+  solver->running = NEW_UNSET(arena, Ranked, count);
+  solver->ranks = NEW_UNSET(arena, uint32_t, count);
   solver->callers = NEW_ARRAY(arena, FunctionList, count);
-  Exits *exits = NEW_ARRAY(arena, Exits, count);
-  each_function(program, arena, find_exits, exits);
-  for (size_t i = 0; i < count; i++)
-    FOR_EACH (Exit exit, exits[i]) {
-      if (exit.unmarked) exit.unmarked->flags |= INSN_BOUNDARY;
-      VEC_PUSH(arena, solver->callers[exit.callee], program->functions.items[i]);
-    }
+  find_callers(solver);
+  rank_functions(solver);
 }
 
 void solver_schedule(Solver *solver, Function *function) {
   if (!atomic_exchange(&solver->is_pending[function->index], true))
-    solver->pending[solver->pending_count++] = function;
+    solver->pending[solver->pending_count++] =
+        (Ranked){solver->ranks[function->index], function->index};
 }
 
 void solver_schedule_all(Solver *solver) {
-  FOR_EACH (Function *function, solver->program->functions) {
-    atomic_init(&solver->is_pending[function->index], true);
-    solver->pending[function->index] = function;
+  for (size_t index = 0; index < solver->program->functions.count; index++) {
+    atomic_init(&solver->is_pending[index], true);
+    solver->pending[solver->ranks[index]] = (Ranked){solver->ranks[index], index};
   }
   solver->pending_count = solver->program->functions.count;
 }
 
-static void run_step(void *context, size_t index) {
+static void run_step(Solver *solver, size_t index) {
+  (void)atomic_exchange(&solver->is_pending[index], false); // to see what was written
+  if (!solver->step(solver, solver->program->functions.items[index])) return;
+  FOR_EACH (Function *caller, solver->callers[index]) solver_schedule(solver, caller);
+}
+
+// All threads go through the list together, to keep its order.
+static void run_steps(void *context, size_t thread) {
+  (void)thread;
   Solver *solver = context;
-  Function *function = solver->running[index];
-  (void)atomic_exchange(&solver->is_pending[function->index], false); // to see what was written
-  if (!solver->step(solver, function)) return;
-  FOR_EACH (Function *caller, solver->callers[function->index]) solver_schedule(solver, caller);
+  for (size_t first;
+       (first = atomic_fetch_add(&solver->taken, STEPS_AT_ONCE)) < solver->running_count;)
+    for (size_t at = first; at < MIN(first + STEPS_AT_ONCE, solver->running_count); at++)
+      run_step(solver, solver->running[at].index);
 }
 
 // In rounds, so that no function is on two threads at once.
 void solver_run(Solver *solver, Step *step) {
   solver->step = step;
-  for (size_t count; (count = atomic_exchange(&solver->pending_count, 0));) {
-    Function **spare = solver->running;
+  while ((solver->running_count = atomic_exchange(&solver->pending_count, 0))) {
+    Ranked *spare = solver->running;
     solver->running = solver->pending;
     solver->pending = spare;
-    run_parallel(MIN(solver->program->threads, count / FUNCTIONS_FOR_A_THREAD), count, run_step,
-                 solver);
+    solver->taken = 0;
+    sort_ranked(solver->running, solver->running_count);
+    size_t threads = MIN(solver->program->threads, solver->running_count / STEPS_AT_ONCE + 1);
+    run_parallel(threads, threads, run_steps, solver);
   }
 }
 

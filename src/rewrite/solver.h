@@ -5,6 +5,8 @@
 
 #include <stdatomic.h>
 
+#include "base/pages.h"
+#include "base/sort.h"
 #include "rewrite/passes.h"
 
 typedef struct Solver Solver;
@@ -16,11 +18,13 @@ struct Solver {
   const Program *program;
   Arena arena;
   void *context;
-  FunctionList *callers; // by function index: those that call it, jump to it or run on into it
-  atomic_bool *is_pending;
-  Function **pending, **running;
-  atomic_size_t pending_count;
+  FunctionList *callers;   // by function index: those that call it, jump to it or run on into it
+  uint32_t *ranks;         // likewise
+  atomic_bool *is_pending; // likewise
+  Ranked *pending, *running;
+  size_t running_count;
   Step *step;
+  _Alignas(CACHE_LINE) atomic_size_t pending_count, taken;
 };
 
 // Marks each instruction that another function goes to as INSN_BOUNDARY.

@@ -82,7 +82,7 @@ static void describe_function(void *context, Function *function, Worker *worker)
   if (!worker->state) worker->state = NEW(worker->arena, Recents);
   Recents *recents = worker->state;
   uint32_t base = stream.starts[function->index], at = base;
-  uint32_t group = stream.program->groups.items[function->code->section->id];
+  uint32_t id = function->code->section->id, group = stream.program->groups.items[id];
   recents->era +=
       !recents->era || group != recents->group || function->code->variant != recents->variant;
   recents->group = group;
@@ -91,11 +91,12 @@ static void describe_function(void *context, Function *function, Worker *worker)
   FOR_EACH_INSN (insn, function) {
     stream.insns[at] = insn;
     stream.addresses[at] = address;
+    stream.sections[at] = id;
     stream.tokens[at] = place_of_token(known, recents, at);
     stream.traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
     stream.arrivals[++at] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
     if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
-    address += insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+    address += insn_likely_size(insn);
   }
   stream.addresses[at] = address;
 }
@@ -149,6 +150,7 @@ Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *key
   size_t room = stream.count + 1;
   stream.insns = NEW_ARRAY(arena, Insn *, room);
   stream.addresses = NEW_UNSET(arena, uint64_t, room);
+  stream.sections = NEW_UNSET(arena, uint32_t, room);
   stream.tokens = NEW_ARRAY(arena, uint32_t, room);
   stream.arrivals = NEW_ARRAY(arena, uint32_t, room);
   stream.traits = NEW_ARRAY(arena, Traits, room);

@@ -53,12 +53,11 @@ static void check_addresses(const Program *program) {
 // The assembler works out `end - start` itself, so a label without a use may be such a bound. Or it
 // is there for another image, or for a tool that patches this one.
 static void check_label(const Code *code, const Symbol *label) {
-  const Insn *insn = code_insn_at(code, label->value);
   if (label->type == STT_FUNC || arm_mapping_kind(label)) return;
-  bool ends_function = false;
-  FOR_EACH_REF (const Function *function, code->functions)
-    ends_function |=
-        function->symbol && function->symbol->value + function->symbol->size == label->value;
+  const Insn *insn = code_insn_at(code, label->value);
+  const Insn *last = code_insn_at(code, label->value - 1);
+  const Symbol *name = last ? last->function->symbol : NULL;
+  bool ends_function = name && name->value + name->size == label->value;
   bool is_used = insn && label->binding == STB_LOCAL &&
                  (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
                   insn_kind_is(insn, KIND_CASE_LABEL) || insn->operand & MARK_TARGETED);
@@ -179,7 +178,8 @@ static void check_function(Function *function) {
       function_freeze(function, "holds data of unknown extent");
       // A callee that finds its arguments there returns to a place of its own choice.
       if (insn > function->first && insn[-1].flow == FLOW_CALL && insn[-1].target)
-        insn[-1].target->function->live_at_return |= THUMB_FLAGS;
+        __atomic_fetch_or(&insn[-1].target->function->live_at_return, THUMB_FLAGS,
+                          __ATOMIC_RELAXED);
     }
     if (function->has_cases && (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_SWITCH) &&
         jumps_to_a_sum(insn))
@@ -189,11 +189,12 @@ static void check_function(Function *function) {
   }
 }
 
-void arm_find_hazards(Program *program) {
+void arm_check_addresses(const Program *program) {
   check_addresses(program);
   check_loaded_addresses(program);
-  FOR_EACH (const Code *code, program->codes) {
-    check_section(code);
-    FOR_EACH_REF (Function *function, code->functions) check_function(function);
-  }
+}
+
+void arm_find_own_hazards(const Code *code) {
+  check_section(code);
+  FOR_EACH_REF (Function *function, code->functions) check_function(function);
 }

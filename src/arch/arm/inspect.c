@@ -2,6 +2,7 @@
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
 #include "base/text.h"
+#include "model/code_tasks.h"
 
 static uint32_t add_context(Program *program, const UnwindEntry *entry) {
   Rewriting *state = arm_rewriting(program);
@@ -169,9 +170,14 @@ static void inspect_function(Function *function) {
   }
 }
 
+static void inspect_code(void *context, Code *code, Worker *worker) {
+  (void)context, (void)worker;
+  arm_find_own_hazards(code);
+  FOR_EACH_REF (Function *function, code->functions) inspect_function(function);
+}
+
 void arm_inspect(Program *program) {
-  if (program->codes.count) arm_prepare_operands(program);
-  arm_find_hazards(program);
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) inspect_function(function);
+  arm_prepare_operands(program);
+  arm_check_addresses(program);
+  each_code(program, NULL, inspect_code, NULL);
 }

@@ -1,6 +1,7 @@
 // Most 16-bit instructions set the flags. Where those are dead, they can stand in for 32-bit ones.
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
+#include "model/code_tasks.h"
 
 enum { AND, BIC, ORR, ORN, EOR, ADD = 8, SUB = 13, RSB }; // of the wide encodings
 
@@ -113,10 +114,13 @@ static void narrow(Insn *insn) {
   insn->cost = 2;
 }
 
-void arm_narrow(Program *program) {
-  FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (Insn *insn, code->insns)
-      if (insn->flow == FLOW_NEXT && insn_kind(insn) == KIND_PLAIN && !insn->ref.symbol &&
-          !(insn->flags & (INSN_FROZEN | INSN_MADE | INSN_INLINED | INSN_CONDITIONAL)))
-        narrow(insn);
+static void narrow_function(void *context, Function *function, Worker *worker) {
+  (void)context, (void)worker;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_NEXT && insn->cost > 2 && insn_kind(insn) == KIND_PLAIN &&
+        !insn->ref.symbol &&
+        !(insn->flags & (INSN_FROZEN | INSN_MADE | INSN_INLINED | INSN_CONDITIONAL)))
+      narrow(insn);
 }
+
+void arm_narrow(Program *program) { each_function(program, NULL, narrow_function, NULL); }

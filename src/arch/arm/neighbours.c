@@ -9,12 +9,21 @@ enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128, MAX_WALK = 64 };
 
 typedef struct Node {
   Code *code;
+  struct Row *row;
   struct Node *previous, *next;
   struct Node *jumps_to;         // at its very end, and to that one's start
   uint64_t first_way, last_way;  // to unwind; zero for a body that is never on the stack
   VEC(const Insn *) short_jumps; // from it and to it
   bool is_moving;
 } Node;
+
+// The sections of one pattern that may move, after one that does not.
+typedef struct Row {
+  Item *item;
+  size_t first;
+  Node *head;
+  VEC(Node *) jumpers;
+} Row;
 
 typedef struct Mover {
   Program *program;
@@ -31,10 +40,10 @@ static uint64_t way_to_unwind(const UnwindEntry *entry) {
   return entry->extab ? (uintptr_t)entry->extab << 1 : (uint64_t)entry->how << 1 | 1;
 }
 
-static Node *add_node(Mover *mover, Code *code, Node *previous) {
+static Node *add_node(Mover *mover, Row *row, Code *code, Node *previous) {
   Link *link = mover->program->link;
   Node *node = mover->by_id[code->section->id] = NEW(&mover->arena, Node);
-  *node = (Node){.code = code, .previous = previous};
+  *node = (Node){.code = code, .row = row, .previous = previous};
   if (previous) previous->next = node;
   const UnwindEntry *entry = code->shared ? arm_body_entry(mover->program, code) : NULL;
   if (entry) node->first_way = node->last_way = way_to_unwind(entry);
@@ -44,21 +53,24 @@ static Node *add_node(Mover *mover, Code *code, Node *previous) {
   return node;
 }
 
-static void find_jumps(Mover *mover) {
-  FOR_EACH (const Code *code, mover->program->codes) {
-    bool has_pool = false;
-    FOR_EACH_REF (const Insn *insn, code->insns) {
-      has_pool |= code->shared && insn_kind_is(insn, KIND_LOAD);
-      if (insn->flow != FLOW_JUMP || !insn->target || !insn->reach) continue;
-      Node *from = node_of(mover, insn), *to = node_of(mover, insn->target);
-      if (from == to) continue;
-      if (from) VEC_PUSH(&mover->arena, from->short_jumps, insn);
-      if (to) VEC_PUSH(&mover->arena, to->short_jumps, insn);
-      if (from && to && insn == &VEC_LAST(code->insns) && !has_pool && !insn_continues(insn) &&
-          insn != insn->function->first && insn->target == to->code->insns.items)
-        from->jumps_to = to;
-    }
-  }
+static bool has_pool(const Code *code) {
+  for (size_t i = 0; code->shared && i < code->insns.count; i++)
+    if (insn_kind_is(&code->insns.items[i], KIND_LOAD)) return true;
+  return false;
+}
+
+static void add_jump(Mover *mover, const Insn *insn) {
+  if (insn->flow != FLOW_JUMP || !insn->target || !insn->reach) return;
+  Node *from = node_of(mover, insn), *to = node_of(mover, insn->target);
+  if (from == to) return;
+  if (from) VEC_PUSH(&mover->arena, from->short_jumps, insn);
+  if (to) VEC_PUSH(&mover->arena, to->short_jumps, insn);
+  if (!from || !to || from->row != to->row || insn != &VEC_LAST(from->code->insns) ||
+      insn_continues(insn) || insn == insn->function->first ||
+      insn->target != to->code->insns.items || has_pool(from->code))
+    return;
+  from->jumps_to = to;
+  VEC_PUSH(&mover->arena, from->row->jumpers, from);
 }
 
 static int64_t address_of(const Mover *mover, const Insn *insn, int64_t shift) {
@@ -169,16 +181,15 @@ static void join_runs(Mover *mover, Node *head) {
   }
 }
 
-static void improve(Mover *mover, Node *head) {
+static void improve(Mover *mover, const Row *row) {
+  Node *head = row->head;
   bool unwinds = false;
   for (const Node *node = head; node; node = node->next) unwinds |= node->first_way > CANNOT_UNWIND;
   for (int pass = 0; pass < PASSES; pass++) {
     if (unwinds) join_runs(mover, head);
-    FOR_EACH (const Code *code, mover->program->codes) {
-      Node *node = mover->by_id[code->section->id], *to = node ? node->jumps_to : NULL;
-      if (to && !try_move(mover, chain_start(node), node, to->previous))
-        try_move(mover, to, chain_end(to), node);
-    }
+    FOR_EACH (Node *node, row->jumpers)
+      if (!try_move(mover, chain_start(node), node, node->jumps_to->previous))
+        try_move(mover, node->jumps_to, chain_end(node->jumps_to), node);
     for (Node *node = head->next; node; node = node->next)
       node->code->address = node->previous->code->address + node->previous->code->size;
   }
@@ -199,32 +210,48 @@ static size_t first_movable(const Program *program, const Item *item) {
   return first;
 }
 
-static void improve_item(Mover *mover, Item *item) {
+// NULL if nothing there can move.
+static Row *make_row(Mover *mover, Item *item) {
   Program *program = mover->program;
   size_t first = first_movable(program, item);
   Code *anchor = NULL;
   while (first < item->sections.count &&
          !(anchor = code_of(program, item->sections.items[first - 1])))
     first++;
-  if (!anchor) return;
-  memset((void *)mover->by_id, 0, program->by_id.count * sizeof *mover->by_id);
-  Node *head = add_node(mover, anchor, NULL), *last = head;
+  if (!anchor) return NULL;
+  Row *row = NEW(&mover->arena, Row);
+  *row = (Row){item, first, .head = add_node(mover, row, anchor, NULL)};
+  Node *last = row->head;
   for (size_t i = first; i < item->sections.count; i++) {
     Code *code = code_of(program, item->sections.items[i]);
-    if (code) last = add_node(mover, code, last);
+    if (code) last = add_node(mover, row, code, last);
   }
-  find_jumps(mover);
-  improve(mover, head);
-  for (size_t i = first; i < item->sections.count && head->next; i++)
-    if (code_of(program, item->sections.items[i]))
-      item->sections.items[i] = (head = head->next)->code->section;
+  return row;
+}
+
+static void list_anew(const Program *program, const Row *row) {
+  const SectionList *sections = &row->item->sections;
+  const Node *node = row->head;
+  for (size_t i = row->first; i < sections->count && node->next; i++)
+    if (code_of(program, sections->items[i]))
+      sections->items[i] = (node = node->next)->code->section;
 }
 
 void arm_choose_neighbours(Program *program) {
   Mover mover = {.program = program};
   mover.by_id = NEW_ARRAY(&mover.arena, Node *, program->by_id.count);
+  VEC(Row *) rows = {0};
   FOR_EACH (const OutputSection *output, program->link->outputs)
-    FOR_EACH (Item *item, output->items)
-      if (output->flags & SHF_EXECINSTR && item->sections.count > 2) improve_item(&mover, item);
+    FOR_EACH (Item *item, output->items) {
+      Row *row =
+          output->flags & SHF_EXECINSTR && item->sections.count > 2 ? make_row(&mover, item) : NULL;
+      if (row) VEC_PUSH(&mover.arena, rows, row);
+    }
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH (Exit exit, function->exits) add_jump(&mover, exit.insn);
+  FOR_EACH (const Row *row, rows) {
+    improve(&mover, row);
+    list_anew(program, row);
+  }
   arena_release(&mover.arena);
 }

@@ -117,8 +117,9 @@ static inline Rewriting *arm_rewriting(const Program *program) {
 // What a section's scan has found so far.
 typedef struct Claim Claim;
 typedef struct Scan {
-  Program *program;
+  Program *program; // NULL at first, when it may run on any thread
   Link *link;
+  Arena *arena;
   Code *code;
   const Section *section;
   VEC(uint32_t) bounds; // where functions start and end
@@ -134,7 +135,8 @@ struct Claim {
 };
 
 // scan.c
-const char *arm_scan(Program *program, Code *code);
+const char *arm_scan_code(const Program *program, Arena *arena, Code *code);
+const char *arm_scan_rest(Program *program, Code *code);
 bool scan_in_one_function(const Scan *scan, uint32_t a, uint32_t b);
 // The next bound after this offset, or the section's end.
 uint32_t scan_next_bound(const Scan *scan, uint32_t offset);
@@ -159,7 +161,8 @@ void arm_inspect(Program *program);
 uint64_t arm_unwind_identity(Program *program, const Section *section);
 
 // hazards.c
-void arm_find_hazards(Program *program);
+void arm_check_addresses(const Program *program);
+void arm_find_own_hazards(const Code *code); // on any thread
 
 // neighbours.c
 void arm_choose_neighbours(Program *program);

@@ -68,6 +68,11 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   return true;
 }
 
+static void start(Program *program) {
+  Rewriting *state = arm_state(program->link)->rewriting = NEW(program->link->arena, Rewriting);
+  state->program = program;
+}
+
 // Narrowing comes first, since its result may then match what a compiler wrote that way.
 static void improve(Program *program, bool after_sharing) {
   if (after_sharing) arm_choose_neighbours(program);
@@ -88,7 +93,9 @@ const Rewriter arm_rewriter = {
     .preserved = 0xff0,
     .scratch = 0xf,
     .crosses_jumps = true,
-    .decode = arm_scan,
+    .start = start,
+    .decode_alone = arm_scan_code,
+    .decode = arm_scan_rest,
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,

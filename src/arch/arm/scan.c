@@ -30,8 +30,8 @@ static void find_bounds(Scan *scan) {
   uint64_t size = scan->section->size;
   FOR_EACH (const Symbol *symbol, scan->code->symbols) {
     if (symbol->type != STT_FUNC || symbol->value >= size) continue;
-    VEC_PUSH(scan->link->arena, scan->bounds, (uint32_t)symbol->value);
-    VEC_PUSH(scan->link->arena, scan->bounds, (uint32_t)MIN(symbol->value + symbol->size, size));
+    VEC_PUSH(scan->arena, scan->bounds, (uint32_t)symbol->value);
+    VEC_PUSH(scan->arena, scan->bounds, (uint32_t)MIN(symbol->value + symbol->size, size));
   }
   VEC_SORT(scan->bounds, compare_offsets);
 }
@@ -65,12 +65,11 @@ bool arm_is_movable(const Link *link, uint32_t type) {
 }
 
 static void claim(Scan *scan, Kind kind, uint32_t offset, uint32_t size, CaseTable *table) {
-  VEC_PUSH(scan->link->arena, scan->claims,
-           (Claim){offset, size, scan->code->insns.count, kind, table});
+  VEC_PUSH(scan->arena, scan->claims, (Claim){offset, size, scan->code->insns.count, kind, table});
 }
 
 static void start_table(Scan *scan, Insn *insn, CaseTable shape) {
-  CaseTable *table = arena_copy(scan->link->arena, &shape, sizeof shape);
+  CaseTable *table = arena_copy(scan->arena, &shape, sizeof shape);
   claim(scan, KIND_TABLE, insn->offset + insn->size, 0, table);
   insn->flow = FLOW_SWITCH;
   insn->flags |= INSN_GLUED | INSN_UNSHARED;
@@ -266,7 +265,7 @@ static const char *scan_code(Scan *scan, uint32_t at, uint32_t end) {
       left_in_it = thumb.width;
       condition_flags = thumb.reads;
     }
-    VEC_PUSH(scan->link->arena, scan->code->insns, insn);
+    VEC_PUSH(scan->arena, scan->code->insns, insn);
     at += insn.size;
   }
   return left_in_it ? "has a malformed IT block" : NULL;
@@ -276,7 +275,7 @@ static const char *scan_span(Scan *scan, int kind, uint32_t start, uint32_t end)
   if (start == end) return NULL;
   if (kind == 't') return scan_code(scan, start, end);
   if (kind != 'd') return "has no mapping symbols to tell code from data";
-  VEC_PUSH(scan->link->arena, scan->code->insns,
+  VEC_PUSH(scan->arena, scan->code->insns,
            (Insn){.offset = start, .size = end - start, .flow = FLOW_DATA});
   return NULL;
 }
@@ -304,32 +303,44 @@ static const char *scan_spans(Scan *scan) {
 static void keep_exclusive_runs(const Code *code) {
   bool is_open = false;
   FOR_EACH_REF (Insn *insn, code->insns) {
-    if (insn->flow == FLOW_DATA) continue;
+    if (insn->flow == FLOW_DATA || (!is_open && !(insn->flags & INSN_UNSHARED))) continue;
     ThumbOp op = insn->flags & INSN_UNSHARED ? insn_decode(insn).op : OP_PLAIN;
     if (is_open) insn->flags |= INSN_UNSHARED;
     is_open = op == OP_LOAD_EXCLUSIVE || (is_open && op != OP_STORE_EXCLUSIVE);
   }
 }
 
-const char *arm_scan(Program *program, Code *code) {
+// A literal mostly counts as two, so this is seldom too few.
+static size_t count_instructions(const Section *section) {
+  size_t count = 1;
+  for (uint32_t at = 0; at + 1 < section->size; count++)
+    at += thumb_is_wide(load16(section->data + at)) ? 4 : 2;
+  return count;
+}
+
+const char *arm_scan_code(const Program *program, Arena *arena, Code *code) {
   Link *link = program->link;
-  ArmState *state = arm_state(link);
-  if (!state->rewriting) state->rewriting = NEW(link->arena, Rewriting);
-  state->rewriting->program = program;
-  Scan scan = {.program = program, .link = link, .code = code, .section = code->section};
+  Scan *scan = code->decoding = NEW(arena, Scan);
+  *scan = (Scan){.link = link, .arena = arena, .code = code, .section = code->section};
   code->variant = arm_features(link, code->section) | (code->section->flags & SHF_ARM_PURECODE);
-  if (!code->section->data) return "has no contents";
   if (code->variant & ARM_SHORT_CALLS) return "is not for Cortex-M";
-  find_bounds(&scan);
-  VEC_RESERVE(link->arena, code->insns, code->section->size / 2 + 1);
-  const char *problem = scan_spans(&scan);
-  if (!problem && scan.claims.count && code->section->alignment < 4) {
-    FOR_EACH_REF (const Claim *each, scan.claims)
-      if (each->kind != KIND_TABLE) problem = "has literals, but is not aligned for them";
-  }
-  if (!problem) problem = scan_data(&scan);
+  find_bounds(scan);
+  code_reserve(arena, code, count_instructions(code->section));
+  const char *problem = scan_spans(scan);
+  if (problem) return problem;
+  FOR_EACH_REF (const Claim *each, scan->claims)
+    if (each->kind != KIND_TABLE && code->section->alignment < 4)
+      return "has literals, but is not aligned for them";
+  return NULL;
+}
+
+const char *arm_scan_rest(Program *program, Code *code) {
+  Scan *scan = code->decoding;
+  scan->program = program;
+  scan->arena = program->link->arena;
+  const char *problem = scan_data(scan);
   if (problem) return problem;
   keep_exclusive_runs(code);
-  problem = scan_unwinding(&scan);
-  return problem ? problem : scan_flow(&scan);
+  problem = scan_unwinding(scan);
+  return problem ? problem : scan_flow(scan);
 }

@@ -14,6 +14,7 @@ uint32_t arm_number_for(Program *program, const void *bytes, size_t size) {
 
 typedef struct Splitter {
   Scan *scan;
+  Arena scratch;
   InsnList pieces;
   uint32_t at; // all before it is in pieces
 } Splitter;
@@ -29,7 +30,7 @@ static Insn *add_piece(Splitter *splitter, Kind kind, uint32_t size, size_t inde
                 .flow = FLOW_DATA,
                 .bytes = bytes};
   insn_set_kind(&piece, kind, index);
-  VEC_PUSH(scan->link->arena, splitter->pieces, piece);
+  VEC_PUSH(&splitter->scratch, splitter->pieces, piece);
   splitter->at += size;
   return &VEC_LAST(splitter->pieces);
 }
@@ -161,8 +162,9 @@ static int compare_claims(const void *a, const void *b) {
 static void merge_pieces(Scan *scan, const InsnList *pieces) {
   InsnList *insns = &scan->code->insns;
   size_t old_count = 0;
-  FOR_EACH_REF (const Insn *insn, *insns)
-    if (insn->flow != FLOW_DATA) insns->items[old_count++] = *insn;
+  while (old_count < insns->count && insns->items[old_count].flow != FLOW_DATA) old_count++;
+  for (size_t i = old_count; i < insns->count; i++)
+    if (insns->items[i].flow != FLOW_DATA) insns->items[old_count++] = insns->items[i];
   insns->count = old_count + pieces->count;
   VEC_RESERVE(scan->link->arena, *insns, insns->count);
   for (size_t left = pieces->count; left;) {
@@ -173,27 +175,34 @@ static void merge_pieces(Scan *scan, const InsnList *pieces) {
   }
 }
 
-const char *scan_data(Scan *scan) {
-  VEC_SORT(scan->claims, compare_claims);
-  Splitter splitter = {.scan = scan};
+static const char *split(Splitter *splitter) {
+  Scan *scan = splitter->scan;
   const Claim *claims = scan->claims.items;
   size_t next = 0, count = scan->claims.count;
   FOR_EACH_REF (const Insn *span, scan->code->insns) {
     if (span->flow != FLOW_DATA) continue;
     uint32_t end = span->offset + span->size;
-    splitter.at = span->offset;
+    splitter->at = span->offset;
     while (next < count && claims[next].offset >= span->offset && claims[next].offset < end) {
       size_t first = next;
       while (next < count && claims[next].offset == claims[first].offset) next++;
-      add_unclaimed(&splitter, claims[first].offset, false);
-      uint32_t limit = MIN(MIN(end, scan_next_bound(scan, splitter.at)),
+      add_unclaimed(splitter, claims[first].offset, false);
+      uint32_t limit = MIN(MIN(end, scan_next_bound(scan, splitter->at)),
                            next < count ? claims[next].offset : end);
-      const char *problem = add_claimed(&splitter, claims + first, claims + next, limit);
+      const char *problem = add_claimed(splitter, claims + first, claims + next, limit);
       if (problem) return problem;
     }
-    add_unclaimed(&splitter, end, false);
+    add_unclaimed(splitter, end, false);
   }
   if (next < count) return "takes the address of its own code, or reads it";
-  merge_pieces(scan, &splitter.pieces);
+  merge_pieces(scan, &splitter->pieces);
   return NULL;
+}
+
+const char *scan_data(Scan *scan) {
+  VEC_SORT(scan->claims, compare_claims);
+  Splitter splitter = {.scan = scan};
+  const char *problem = split(&splitter);
+  arena_release(&splitter.scratch);
+  return problem;
 }

@@ -345,12 +345,18 @@ static bool is_hint(const Insn *insn) {
   return insn->flow == FLOW_NEXT && !insn->writes && !(insn->flags & (INSN_LOADS | INSN_STORES));
 }
 
-const char *riscv_decode(Program *program, Code *code) {
+static size_t count_instructions(const Section *section) {
+  size_t count = 0;
+  for (uint32_t at = 0; at < section->size; count++) at += (section->data[at] & 3) == 3 ? 4 : 2;
+  return count;
+}
+
+const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
   Link *link = program->link;
   Decoder decoder = {link, code, .section = code->section};
   code->variant = may_compress(code->section);
   if (!code->variant) code->alignment = 4;
-  VEC_RESERVE(link->arena, code->insns, code->section->size / 3);
+  code_reserve(arena, code, count_instructions(code->section));
   for (uint32_t offset = 0; offset < code->section->size; offset += VEC_LAST(code->insns).size) {
     Insn insn = {.offset = offset};
     uint32_t limit = follow_mapping(&decoder, offset);
@@ -364,7 +370,7 @@ const char *riscv_decode(Program *program, Code *code) {
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.flags |= INSN_SAVES_LINK;
-    VEC_PUSH(link->arena, code->insns, insn);
+    VEC_PUSH(arena, code->insns, insn);
   }
   mark_final_padding(code);
   return NULL;

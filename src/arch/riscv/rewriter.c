@@ -175,7 +175,7 @@ const Rewriter RISCV_REWRITER = {
     .code_alignment = 2,
     .crosses_jumps = true,
 
-    .decode = riscv_decode,
+    .decode_alone = riscv_decode,
     .only_transfers = only_transfers,
     .inspect = inspect,
     .improve = improve,

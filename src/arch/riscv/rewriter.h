@@ -19,7 +19,7 @@ enum { REACH_OF_SHORT_JUMP = 2048 };
 extern const Rewriter RISCV_REWRITER;
 
 // decode.c
-const char *riscv_decode(Program *program, Code *code);
+const char *riscv_decode(const Program *program, Arena *arena, Code *code);
 // The 32-bit form of the instruction at the front, or zero. Sets its size.
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.

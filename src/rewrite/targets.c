@@ -1,0 +1,60 @@
+// Tidies up after a pass: drops deleted instructions, and finds where jumps and calls now lead.
+#include "rewrite/passes.h"
+
+// A jump to an instruction that was deleted goes to the next one.
+static Insn *target_in(const Code *code, uint64_t offset) {
+  Insn *target = code_insn_at(code, offset);
+  if (target) return target->offset == offset && target->flow != FLOW_DATA ? target : NULL;
+  for (; code->changed && !target && offset < code->section->size; offset++)
+    target = code_insn_at(code, offset);
+  return target;
+}
+
+static Code *code_named(const Program *program, const Insn *insn) {
+  return insn->ref.symbol ? code_of(program, insn->ref.symbol->section) : NULL;
+}
+
+static void list_exits(const Program *program, Arena *arena, Function *function) {
+  uint32_t gap = 0;
+  function->exits.count = 0;
+  FOR_EACH_INSN (insn, function) {
+    bool stays = insn->flow == FLOW_JUMP && code_named(program, insn) == function->code;
+    Insn *target = stays ? target_in(function->code, reloc_offset(&insn->ref)) : NULL;
+    if (insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !function_holds(function, target))) {
+      VEC_PUSH(arena, function->exits, (Exit){insn, .gap = gap});
+      gap = 0;
+      continue;
+    }
+    // Most stay as they are, and their cache lines clean.
+    if (insn->target != target) insn->target = target;
+    if (insn->likely_cost != insn->cost) insn->likely_cost = insn->cost;
+    gap += insn_likely_size(insn);
+  }
+  function->last_gap = gap;
+}
+
+static void tidy(void *program, Code *code, Worker *worker) {
+  if (code->changed) code_compact(code);
+  FOR_EACH_REF (Function *function, code->functions) list_exits(program, worker->arena, function);
+}
+
+static void follow_exits(void *program, Function *function, Worker *worker) {
+  (void)worker;
+  FOR_EACH_REF (Exit *exit, function->exits) {
+    const Code *code = code_named(program, exit->insn);
+    Insn *target = code ? target_in(code, reloc_offset(&exit->insn->ref)) : NULL;
+    if (exit->insn->target != target) exit->insn->target = target;
+    exit->callee = target ? target->function : NULL;
+  }
+}
+
+void resolve_targets(Program *program) {
+  each_code(program, program->link->arena, tidy, program);
+  program->functions.count = 0;
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_REF (Function *function, code->functions) {
+      function->index = (uint32_t)program->functions.count;
+      VEC_PUSH(program->link->arena, program->functions, function);
+    }
+  each_function(program, NULL, follow_exits, program);
+}
