@@ -52,7 +52,7 @@ void insn_delete(Insn *insn) {
   if (insn + 1 < code->insns.items + code->insns.count)
     insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
   insn->flags |= INSN_DELETED;
-  code->changed = true;
+  code_touch(code);
 }
 
 Rework *rework_of(Link *link, Code *code) {
@@ -65,6 +65,7 @@ void code_compact(Code *code) {
   FOR_EACH_REF (Function *function, code->functions) {
     function->first = to;
     for (; from < end && from->offset < function->end; from++) {
+      fetch_insn(from, INSNS_AHEAD);
       if (from->flags & INSN_DELETED) continue;
       if (to != from) *to = *from;
       if (to->function != function) to->function = function;
@@ -95,6 +96,7 @@ Code *code_add_body(Program *program, const Code *near, const char *prefix, uint
                  .alignment = near->alignment,
                  .is_compiled = true,
                  .changed = true,
+                 .is_untidy = true,
                  .shared = NEW(link->arena, SharedCode),
                  .address = near->address + near->size};
   body->shared->body = section;
@@ -136,7 +138,7 @@ bool code_use_body(Program *program, Code *code, Insn *first, size_t count, cons
     first[i].flags |= INSN_DELETED;
   }
   *first = transfer;
-  code->changed = true;
+  code_touch(code);
   VEC_PUSH(program->link->arena, shared->uses,
            (CodeRange){code->section, transfer.offset, transfer.size});
   return true;

@@ -118,8 +118,14 @@ typedef struct Function {
   Registers frame_pointer;     // if it has one
 } Function;
 
+// Instructions do not fit in the cache, and processors fetch too little of them ahead.
+enum { INSNS_AHEAD = 12 };
+static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
+  __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof *from));
+}
+
 #define FOR_EACH_INSN(insn, function)                                                              \
-  for (Insn *insn = (function)->first; insn < (function)->last; insn++)
+  for (Insn *insn = (function)->first; insn < (function)->last; fetch_insn(insn++, INSNS_AHEAD))
 
 typedef struct Code {
   Section *section;
@@ -136,6 +142,8 @@ typedef struct Code {
   bool anchored;      // it keeps its order among the others that are, at the front
   bool address_taken; // other than a case label's, so it must stay distinct
   bool changed;
+  bool is_untidy;            // since the last resolve_targets
+  bool has_stale_liveness;   // as of that
   struct SharedCode *shared; // of a body
   uint64_t address;          // estimated
   uint32_t size;             // estimated
@@ -247,6 +255,7 @@ static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t 
   return (Reloc){from->offset, 0, code->self, offset};
 }
 Symbol *section_symbol(Link *link, Section *section);
+static inline void code_touch(Code *code) { code->changed = code->is_untidy = true; }
 // Makes room for about this many instructions, in whole cache lines.
 void code_reserve(Arena *arena, Code *code, size_t count);
 // Leaves it alone from now on. The reason completes "left alone: ...".

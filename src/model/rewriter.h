@@ -43,6 +43,7 @@ typedef struct Rewriter {
   Registers unpassed;   // no indirect transfer passes these, unless it reads them itself
   const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
   uint8_t link_count;
+  uint8_t shortest_call;
   uint8_t code_alignment;     // the least that code needs, unless `decode` raises Code.alignment
   Registers flags;            // the condition flags, if there are any
   Registers renamable;        // those that hold only what the compiler put there
@@ -60,6 +61,8 @@ typedef struct Rewriter {
   // the second afterwards, on one section after another. Either may be missing.
   const char *(*decode_alone)(const Program *program, Arena *arena, Code *code);
   const char *(*decode)(Program *program, Code *code);
+  // Optional, and on any thread again.
+  const char *(*check_decoded)(Arena *scratch, Code *code);
   // Whether a relocation of this type cannot let the program see its target's address.
   bool (*only_transfers)(uint32_t type);
   // Optional. Functions are bounded, and targets resolved. May set flags and freeze functions.
@@ -71,7 +74,8 @@ typedef struct Rewriter {
   void (*simplify)(Program *program);
   // Optional. The target's own passes. Called before sharing starts and after it ends, with
   // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
-  void (*improve)(Program *program, bool after_sharing);
+  // False if no instruction can have changed.
+  bool (*improve)(Program *program, bool after_sharing);
 
   // Optional, for renaming and reordering, on any thread. False unless the instruction can be
   // encoded anew with any renamable registers and, if it is FLOW_NEXT, in the input range of any

@@ -6,7 +6,8 @@
 #include "debug/debug.h"
 
 enum {
-  BYTES_FOR_A_THREAD = 256 << 10, // of relocations; fewer do not repay starting one
+  BYTES_FOR_A_THREAD =
+      256 << 10, // of relocations, or what is as much work; fewer do not repay starting one
   BYTES_FOR_A_TASK = 32 << 10,
   RECENT_COUNT = 32,
 };
@@ -192,7 +193,7 @@ const bool *write_plain_debug_sections(Link *link, uint8_t *image) {
     const OutputSection *output = section->output;
     if (!output || !output->exists || output->type == SHT_NOBITS) continue;
     VEC_PUSH(link->arena, batch.sections, section);
-    bytes += section->raw_relocs.size;
+    bytes += section->raw_relocs.size + section->edits.count * sizeof(Edit) / 2 + section->size / 8;
     if (bytes - given < BYTES_FOR_A_TASK) continue;
     VEC_PUSH(link->arena, batch.ends, batch.sections.count);
     given = bytes;

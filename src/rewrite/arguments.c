@@ -52,6 +52,7 @@ static bool solve_function(Solver *solver, Function *function) {
     Registers needed = 0, at_cases = function->live_at_cases;
     bool precedes_instruction = false, changed = false;
     for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
+      fetch_insn(insn, -INSNS_AHEAD);
       if (precedes_instruction && insn->flow == FLOW_NEXT) {
         needed = (needed & ~insn->writes) | own_needs(&question, insn, needed);
       } else {

@@ -213,6 +213,10 @@ static Join *join_at(Checker *checker, Arena *arena, const Insn *insn) {
   return *join;
 }
 
+static bool have_one_encoding(const Insn *a, const Insn *b) {
+  return a->bytes == b->bytes && a->operand == b->operand && a->writes == b->writes;
+}
+
 // Returns whether any path leads back, so that one sweep may not be enough.
 static bool prepare(Checker *checker, Arena *arena) {
   const Program *program = checker->program;
@@ -225,7 +229,8 @@ static bool prepare(Checker *checker, Arena *arena) {
     Operands *operands = checker->operands[at];
     if (checker->originals[at].flags & INSN_RENAMABLE) {
       program->rewriter->get_operands(program, &checker->originals[at], &operands[ORIGINAL]);
-      program->rewriter->get_operands(program, insn, &operands[REWORKED]);
+      if (have_one_encoding(insn, &checker->originals[at])) operands[REWORKED] = operands[ORIGINAL];
+      else program->rewriter->get_operands(program, insn, &operands[REWORKED]);
     }
     if (is_local_jump(insn)) join_at(checker, arena, insn->target);
     if (insn->flags & INSN_ENTERED) join_at(checker, arena, insn);

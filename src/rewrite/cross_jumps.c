@@ -135,7 +135,7 @@ static bool replace(const Crosser *crosser, uint32_t end, Match found) {
     places[at].is_free = false;
   }
   *first = jump;
-  code->changed = true;
+  code_touch(code);
   places[found.copy].arrivals++;
   return true;
 }

@@ -6,7 +6,7 @@
 // target is unknown is assumed to follow the convention, since its compiler had to assume the same,
 // and arguments.c looks for exceptions to that.
 //
-// Sets only ever grow, so a later run starts from the earlier answer and has little to do.
+// Sets only ever grow, so a later run starts from the earlier answer, at the code that has changed.
 #include "rewrite/solver.h"
 
 typedef struct Liveness {
@@ -89,6 +89,7 @@ static bool solve_function(Solver *solver, Function *function) {
     Registers live = 0, at_cases = function->live_at_cases;
     bool precedes_instruction = false, changed = false;
     for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
+      fetch_insn(insn, -INSNS_AHEAD);
       if (precedes_instruction && insn->flow == FLOW_NEXT) {
         live = (insn->flags & INSN_CONDITIONAL ? live : live & ~insn->writes) | insn->reads;
       } else {
@@ -130,13 +131,31 @@ static void prepare(void *context, Function *function, Worker *worker) {
                                   : program->rewriter->kept | program->private_arguments;
 }
 
+// What a body reads counts for its callers, and for theirs.
+static void schedule_with_callers(Solver *solver, Function *function) {
+  if (!solver_schedule(solver, function) || !function->code->shared) return;
+  FOR_EACH (Function *caller, solver->callers[function->index])
+    schedule_with_callers(solver, caller);
+}
+
+static void schedule_stale(Solver *solver) {
+  FOR_EACH (Code *code, solver->program->codes) {
+    FOR_EACH_REF (Function *function, code->functions)
+      if (code->has_stale_liveness) schedule_with_callers(solver, function);
+    code->has_stale_liveness = false;
+  }
+}
+
 void compute_liveness(Program *program) {
+  bool is_stale = false;
+  FOR_EACH (const Code *code, program->codes) is_stale |= code->has_stale_liveness;
+  if (!is_stale) return;
   Solver solver;
   Liveness liveness = {0};
   solver_open(&solver, program, &liveness);
   liveness.body_reads = NEW_ARRAY(&solver.arena, Registers, program->functions.count);
   each_function(program, NULL, prepare, &solver);
-  solver_schedule_all(&solver);
+  schedule_stale(&solver);
   while (solver.pending_count) {
     solver_run(&solver, solve_function);
     FOR_EACH (Function *function, program->functions)

@@ -191,6 +191,7 @@ void match_registers(Program *program, Webs **webs) {
   each_function(program, &arena, find_keys, &matcher);
   Stream *stream = &matcher.stream;
   *stream = make_stream_of(program, &arena, matcher.keys);
+  stream->call_cost = CALL_COST;
   stream->distances = arena_alloc(&arena, (stream->count + 1) * sizeof *stream->distances);
   matcher.taken = NEW_ARRAY(&arena, bool, stream->count);
   matcher.places = NEW_ARRAY(&arena, Place, stream->count);

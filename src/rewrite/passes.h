@@ -22,9 +22,10 @@ static inline uint64_t reloc_offset(const Reloc *ref) {
   return ref->symbol->value + (uint64_t)ref->addend;
 }
 
-// targets.c. For after any change to instructions or their costs. Compacts changed code, lists the
-// functions and their exits, and sets every Insn.target.
+// targets.c. Compacts the code that was touched, lists the functions and their exits, and sets
+// every Insn.target. The second is for a pass that may change instructions or costs anywhere.
 void resolve_targets(Program *program);
+void resolve_all_targets(Program *program);
 
 void find_entries(Program *program);          // entries.c
 void freeze_unproven(Program *program);       // freeze.c

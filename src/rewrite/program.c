@@ -94,7 +94,11 @@ static void start_decoding(void *context, Code *code, Worker *worker) {
 }
 
 static void finish_decoding(void *context, Code *code, Worker *worker) {
-  (void)context;
+  const Rewriter *rewriter = ((const Program *)context)->rewriter;
+  Arena scratch = {0};
+  if (!code->opaque && rewriter->check_decoded)
+    code->opaque = rewriter->check_decoded(&scratch, code);
+  arena_release(&scratch);
   if (!code->opaque) find_functions(worker->arena, code);
   if (code->opaque) code->insns.count = code->functions.count = 0;
   code->falls_through = code->opaque;
@@ -140,8 +144,8 @@ void decode_program(Program *program) {
   each_code(program, link->arena, start_decoding, program);
   FOR_EACH (Code *code, program->codes)
     if (rewriter->decode && !code->opaque) code->opaque = rewriter->decode(program, code);
-  each_code(program, link->arena, finish_decoding, NULL);
-  resolve_targets(program);
+  each_code(program, link->arena, finish_decoding, program);
+  resolve_all_targets(program);
 }
 
 Insn *referenced_insn(const Program *program, const Reloc *ref) {
@@ -190,5 +194,6 @@ void remove_dead_sections(Program *program) {
   size_t kept = 0;
   FOR_EACH (Code *code, program->codes)
     if (code->section->live) program->codes.items[kept++] = code;
+    else code->is_untidy = true; // for the exits that led there
   program->codes.count = kept;
 }

@@ -111,7 +111,7 @@ static void delete_dead_functions(Code *code) {
   FOR_EACH_REF (Insn *insn, code->insns) {
     if (!insn->function->is_dead) continue;
     insn->flags |= INSN_DELETED;
-    code->changed = true;
+    code_touch(code);
   }
 }
 

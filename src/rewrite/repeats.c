@@ -6,7 +6,7 @@
 // A sequence may hold branches, if they stay inside it and nothing else branches into it.
 #include "rewrite/repeats.h"
 
-enum { LEAST_TRANSFER = 2 };
+enum { LEAST_TRANSFER = 2, MOST_SAVED_AT_EXIT = 3 };
 
 // One sequence, with a range of the anchors.
 typedef struct Group {
@@ -45,12 +45,19 @@ static bool is_closed(const Finder *finder, uint32_t start, uint32_t length, uin
   return true;
 }
 
+static bool may_repay(const Finder *finder, Group group, int64_t uses) {
+  int64_t body = (int64_t)group.cost + group.carried;
+  if (uses * ((int64_t)group.cost - LEAST_TRANSFER) <= body) return false;
+  // Other uses of a literal may each cost more than this one.
+  return finder->tails || group.carried ||
+         uses * ((int64_t)group.cost - finder->stream->call_cost) > body - MOST_SAVED_AT_EXIT;
+}
+
 static void record(Finder *finder, Group group) {
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group.first;
   uint32_t length = group.length, back = finder->tails ? length - 1 : 0, usable = 0, arrivals = 0;
-  int64_t cost = group.cost, carried = group.carried;
-  if (group.count * (cost - LEAST_TRANSFER) <= cost + carried ||
+  if (!may_repay(finder, group, group.count) ||
       (group.flags & TRAIT_BRANCH && !is_closed(finder, anchors[0] - back, length, &arrivals)))
     return;
   for (uint32_t i = 0, free_from = 0; i < group.count; i++) {
@@ -61,8 +68,8 @@ static void record(Finder *finder, Group group) {
     finder->spare.items[usable++] = start;
     free_from = end;
   }
-  int64_t gain = usable * (cost - LEAST_TRANSFER) - cost - carried;
-  if (gain <= 0) return;
+  if (!may_repay(finder, group, usable)) return;
+  int64_t gain = usable * ((int64_t)group.cost - LEAST_TRANSFER) - group.cost - group.carried;
   Repeat repeat = {arena_copy(finder->arena, finder->spare.items, usable * sizeof(uint32_t)),
                    usable, (uint8_t)length, finder->tails, gain};
   VEC_PUSH(finder->arena, finder->repeats, repeat);

@@ -29,7 +29,8 @@ typedef struct Stream {
   uint32_t *arrivals; // how many branches arrive before each place, summed from the start
   Traits *traits;
   uint32_t token_count;
-  uint32_t longest; // the limit on a sequence's instructions
+  uint32_t longest;  // the limit on a sequence's instructions
+  uint8_t call_cost; // the least; bodies that cannot repay it are left out
   // If there are any, then sequences are equal only if these are too, as far as they stay inside.
   // They lead back from each of an instruction's three operands, and count operands.
   uint8_t (*distances)[3];

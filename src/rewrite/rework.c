@@ -141,6 +141,6 @@ void rework_functions(Program *program) {
   each_code(program, link->arena, settle, &reworker);
   for (size_t i = 0; i < MAX_THREADS; i++) arena_adopt(link->arena, &reworker.lasting[i]);
   arena_release(&arena);
-  resolve_targets(program);
+  resolve_all_targets(program);
   compute_liveness(program);
 }

@@ -35,15 +35,14 @@ static void improve(Program *program, bool after_sharing) {
   if (!program->rewriter->improve) return;
   compute_liveness(program);
   if (!after_sharing) assign_addresses(program->link);
-  program->rewriter->improve(program, after_sharing);
-  resolve_targets(program);
+  if (program->rewriter->improve(program, after_sharing)) resolve_all_targets(program);
 }
 
 static void simplify(Program *program) {
   if (!program->rewriter->simplify) return;
   protect_loops(program);
   program->rewriter->simplify(program);
-  resolve_targets(program);
+  resolve_all_targets(program);
   compute_liveness(program);
 }
 

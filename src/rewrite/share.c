@@ -384,6 +384,7 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
 uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
+  sharer.stream.call_cost = program->rewriter->shortest_call;
   sharer.taken = NEW_ARRAY(&arena, bool, sharer.stream.count);
   Queue queue = make_queue(&arena, find_repeats(&sharer.stream));
   find_slots(&sharer);

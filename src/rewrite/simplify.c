@@ -33,7 +33,6 @@ static bool may_inline(const Program *program, const Insn *call) {
 }
 
 void inline_calls(Program *program) {
-  bool has_inlined = false;
   FOR_EACH (const Function *function, program->functions)
     FOR_EACH (Exit exit, function->exits) {
       Insn *call = exit.insn;
@@ -52,9 +51,9 @@ void inline_calls(Program *program) {
       inlined.live = call->live;
       inlined.function = call->function;
       *call = inlined;
-      function->code->changed = has_inlined = true;
+      code_touch(function->code);
     }
-  if (has_inlined) resolve_targets(program);
+  resolve_targets(program);
 }
 
 // Alignment that only makes code faster. An address that is taken may need its own, as a trap

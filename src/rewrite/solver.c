@@ -64,10 +64,11 @@ void solver_open(Solver *solver, const Program *program, void *context) {
   rank_functions(solver);
 }
 
-void solver_schedule(Solver *solver, Function *function) {
-  if (!atomic_exchange(&solver->is_pending[function->index], true))
-    solver->pending[solver->pending_count++] =
-        (Ranked){solver->ranks[function->index], function->index};
+bool solver_schedule(Solver *solver, Function *function) {
+  if (atomic_exchange(&solver->is_pending[function->index], true)) return false;
+  solver->pending[solver->pending_count++] =
+      (Ranked){solver->ranks[function->index], function->index};
+  return true;
 }
 
 void solver_schedule_all(Solver *solver) {

@@ -29,7 +29,7 @@ struct Solver {
 
 // Marks each instruction that another function goes to as INSN_BOUNDARY.
 void solver_open(Solver *solver, const Program *program, void *context);
-void solver_schedule(Solver *solver, Function *function);
+bool solver_schedule(Solver *solver, Function *function); // false if it was waiting already
 void solver_schedule_all(Solver *solver);
 void solver_run(Solver *solver, Step *step);
 void solver_close(Solver *solver);

@@ -19,12 +19,13 @@ typedef struct Dictionary {
   unsigned shift;
 } Dictionary;
 
-// One thread's, in front of the table, for instructions that refer to nothing. An era has one group
-// and variant.
+// One thread's, in front of the table, for instructions that refer to nothing or to decoded code.
+// An era has one group and variant.
 typedef struct Recents {
   struct Recent {
     uint64_t key;
-    uint32_t era, place;
+    uintptr_t target; // odd for a distance within the function
+    uint32_t kind, era, place;
   } items[1 << RECENT_BITS];
   uint32_t era, group, variant;
 } Recents;
@@ -52,12 +53,15 @@ static uint32_t intern(const Dictionary *known, uint32_t place) {
 static uint32_t place_of_token(const Dictionary *known, Recents *recents, uint32_t place) {
   const Insn *insn = known->stream->insns[place];
   if (!is_shareable(insn)) return 0;
-  if (insn->flow != FLOW_NEXT || insn->ref.symbol || insn->target || insn->flags & INSN_CONDITIONAL)
-    return intern(known, place);
+  if (!insn->target && (insn->flow != FLOW_NEXT || insn->ref.symbol)) return intern(known, place);
   uint64_t key = key_at(known, insn);
-  struct Recent *recent = &recents->items[key * ODD >> (64 - RECENT_BITS)];
-  if (recent->key != key || recent->era != recents->era)
-    *recent = (struct Recent){key, recents->era, intern(known, place)};
+  uintptr_t target =
+      is_local_jump(insn) ? (uintptr_t)(insn->target - insn) * 2 + 1 : (uintptr_t)insn->target;
+  uint32_t kind = token_kind(insn);
+  struct Recent *recent = &recents->items[(key + (target << 16)) * ODD >> (64 - RECENT_BITS)];
+  if (recent->key != key || recent->target != target || recent->kind != kind ||
+      recent->era != recents->era)
+    *recent = (struct Recent){key, target, kind, recents->era, intern(known, place)};
   return recent->place;
 }
 

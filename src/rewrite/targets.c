@@ -34,6 +34,7 @@ static void list_exits(const Program *program, Arena *arena, Function *function)
 }
 
 static void tidy(void *program, Code *code, Worker *worker) {
+  if (!code->is_untidy) return;
   if (code->changed) code_compact(code);
   FOR_EACH_REF (Function *function, code->functions) list_exits(program, worker->arena, function);
 }
@@ -41,6 +42,7 @@ static void tidy(void *program, Code *code, Worker *worker) {
 static void follow_exits(void *program, Function *function, Worker *worker) {
   (void)worker;
   FOR_EACH_REF (Exit *exit, function->exits) {
+    if (exit->callee && !exit->callee->code->is_untidy) continue;
     const Code *code = code_named(program, exit->insn);
     Insn *target = code ? target_in(code, reloc_offset(&exit->insn->ref)) : NULL;
     if (exit->insn->target != target) exit->insn->target = target;
@@ -57,4 +59,13 @@ void resolve_targets(Program *program) {
       VEC_PUSH(program->link->arena, program->functions, function);
     }
   each_function(program, NULL, follow_exits, program);
+  FOR_EACH (Code *code, program->codes) {
+    code->has_stale_liveness |= code->is_untidy;
+    code->is_untidy = false;
+  }
+}
+
+void resolve_all_targets(Program *program) {
+  FOR_EACH (Code *code, program->codes) code->is_untidy = true;
+  resolve_targets(program);
 }

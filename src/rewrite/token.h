@@ -17,14 +17,18 @@ static inline bool is_shareable(const Insn *insn) {
   return insn->flow != FLOW_JUMP || is_local_jump(insn) || !(insn->flags & INSN_CONDITIONAL);
 }
 
+static inline uint32_t token_kind(const Insn *insn) {
+  bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
+  return insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
+         (insn->flags & INSN_CONDITIONAL) << 16 | is_made_return << 24;
+}
+
 static inline Token token_of(const Program *program, const Insn *insn, uint64_t key) {
   const Code *code = insn->function->code;
-  bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
   Token token = {.key = key,
                  .group = program->groups.items[code->section->id],
                  .variant = code->variant,
-                 .kind = insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
-                         (insn->flags & INSN_CONDITIONAL) << 16 | is_made_return << 24};
+                 .kind = token_kind(insn)};
   if (is_local_jump(insn)) {
     token.referent.addend = insn->target - insn;
   } else if (insn->target) {

@@ -1,4 +1,6 @@
 // Most 16-bit instructions set the flags. Where those are dead, they can stand in for 32-bit ones.
+#include <stdatomic.h>
+
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
 #include "model/code_tasks.h"
@@ -104,23 +106,30 @@ uint32_t thumb_narrow_unless(uint32_t code, Registers live) {
 }
 
 // An assembler takes the short form where that does just the same, unless it is told not to.
-static void narrow(Insn *insn) {
+static bool narrow(Insn *insn) {
   uint32_t wide = thumb_code_at(insn->bytes);
   uint32_t code = wide > UINT16_MAX ? thumb_narrow_unless(wide, insn->live & THUMB_FLAGS) : 0;
-  if (!code || (narrow_exactly(wide) && !(insn->flags & INSN_REWORKED))) return;
+  if (!code || (narrow_exactly(wide) && !(insn->flags & INSN_REWORKED))) return false;
   insn_set_kind(insn, KIND_NARROWED, code);
   insn->key = code;
   insn->writes |= thumb_decode_code(code).writes & THUMB_FLAGS;
   insn->cost = 2;
+  return true;
 }
 
-static void narrow_function(void *context, Function *function, Worker *worker) {
-  (void)context, (void)worker;
+static void narrow_function(void *found_any, Function *function, Worker *worker) {
+  (void)worker;
+  bool found = false;
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_NEXT && insn->cost > 2 && insn_kind(insn) == KIND_PLAIN &&
         !insn->ref.symbol &&
         !(insn->flags & (INSN_FROZEN | INSN_MADE | INSN_INLINED | INSN_CONDITIONAL)))
-      narrow(insn);
+      found |= narrow(insn);
+  if (found) atomic_store((atomic_bool *)found_any, true);
 }
 
-void arm_narrow(Program *program) { each_function(program, NULL, narrow_function, NULL); }
+bool arm_narrow(Program *program) {
+  atomic_bool found_any = false;
+  each_function(program, NULL, narrow_function, &found_any);
+  return found_any;
+}

@@ -151,7 +151,7 @@ const char *scan_data(Scan *scan);
 uint32_t arm_number_for(Program *program, const void *bytes, size_t size);
 
 // scan_flow.c. Checks targets and their reach, and finds padding.
-const char *scan_flow(Scan *scan);
+const char *arm_scan_flow(Arena *scratch, Code *code);
 
 // inspect.c
 const char *scan_unwinding(Scan *scan);
@@ -168,7 +168,7 @@ void arm_find_own_hazards(const Code *code); // on any thread
 void arm_choose_neighbours(Program *program);
 
 // narrow.c
-void arm_narrow(Program *program);
+bool arm_narrow(Program *program); // whether it found any
 // A 16-bit instruction that does the same as this 32-bit one, but may also set flags other than
 // those that are `live`. Or zero.
 uint32_t thumb_narrow_unless(uint32_t code, Registers live);

@@ -74,9 +74,10 @@ static void start(Program *program) {
 }
 
 // Narrowing comes first, since its result may then match what a compiler wrote that way.
-static void improve(Program *program, bool after_sharing) {
+static bool improve(Program *program, bool after_sharing) {
   if (after_sharing) arm_choose_neighbours(program);
-  else if (pass_is_on(&program->link->options, PASS_COMPRESS)) arm_narrow(program);
+  return !after_sharing && pass_is_on(&program->link->options, PASS_COMPRESS) &&
+         arm_narrow(program);
 }
 
 static const uint8_t links[] = {THUMB_LR};
@@ -88,6 +89,7 @@ const Rewriter arm_rewriter = {
     .links = links,
     .link_count = COUNT_OF(links),
     .code_alignment = 2,
+    .shortest_call = 4,
     .flags = THUMB_FLAGS,
     .renamable = (1 << THUMB_SP) - 1,
     .preserved = 0xff0,
@@ -96,6 +98,7 @@ const Rewriter arm_rewriter = {
     .start = start,
     .decode_alone = arm_scan_code,
     .decode = arm_scan_rest,
+    .check_decoded = arm_scan_flow,
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,

@@ -341,6 +341,5 @@ const char *arm_scan_rest(Program *program, Code *code) {
   const char *problem = scan_data(scan);
   if (problem) return problem;
   keep_exclusive_runs(code);
-  problem = scan_unwinding(scan);
-  return problem ? problem : scan_flow(scan);
+  return scan_unwinding(scan);
 }

@@ -82,16 +82,17 @@ static void find_inline_arguments(const Scan *scan) {
 // For each instruction, how much the padding up to it could grow in all.
 static uint32_t *possible_growth(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
-  uint32_t *growth = NEW_ARRAY(scan->link->arena, uint32_t, insns->count);
+  uint32_t *growth = NEW_ARRAY(scan->arena, uint32_t, insns->count);
+  uint32_t bound = scan_next_bound(scan, 0);
   for (size_t i = 1; i < insns->count; i++) {
     const Insn *insn = &insns->items[i], *before = insn - 1;
     bool is_aligned = insn->flow == FLOW_DATA && insn_kind(insn) != KIND_TABLE;
     bool has_padding = before->flow == FLOW_PADDING ||
                        (before->flow == FLOW_DATA && insn_kind(before) != KIND_TABLE);
     growth[i] = growth[i - 1];
-    if (!scan_in_one_function(scan, before->offset, insn->offset))
-      growth[i] += (uint32_t)MIN(scan->section->alignment, 1 << 16);
+    if (insn->offset >= bound) growth[i] += (uint32_t)MIN(scan->section->alignment, 1 << 16);
     else if (is_aligned && !has_padding) growth[i] += 2;
+    if (insn->offset >= bound) bound = scan_next_bound(scan, insn->offset);
   }
   return growth;
 }
@@ -145,7 +146,9 @@ static bool check_room(const Scan *scan, const uint32_t *growth, Insn *insn) {
   return scan_in_one_function(scan, insn->offset, target);
 }
 
-const char *scan_flow(Scan *scan) {
+const char *arm_scan_flow(Arena *scratch, Code *code) {
+  Scan *scan = code->decoding;
+  scan->arena = scratch;
   FOR_EACH_REF (const Insn *insn, scan->code->insns)
     if (!mark_targets(scan, insn)) return "branches to where no instruction starts";
   FOR_EACH (const Symbol *symbol, scan->code->symbols)

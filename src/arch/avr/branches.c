@@ -16,7 +16,7 @@ static void join_returns(Function *function, const bool *is_label) {
     insn->flow = FLOW_JUMP;
     insn->key = OP_RJMP;
     insn[1].flags |= INSN_DELETED;
-    function->code->changed = true;
+    code_touch(function->code);
   }
 }
 

@@ -77,7 +77,7 @@ static void emit(Program *program, Code *code) {
   }
 }
 
-static void improve(Program *program, bool after_sharing) {
+static bool improve(Program *program, bool after_sharing) {
   const Options *options = &program->link->options;
   if (after_sharing) {
     if (options->level == LEVEL_OZ && pass_is_on(options, PASS_COMPRESS)) avr_use_bases(program);
@@ -86,6 +86,7 @@ static void improve(Program *program, bool after_sharing) {
     avr_share_saves(program);
     avr_share_restores(program);
   }
+  return true;
 }
 
 static const uint8_t links[] = {LINK_STACK};
@@ -97,6 +98,7 @@ const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
     .unpassed = ~CARRIED_BY_CALLS,
+    .shortest_call = 2,
     .links = links,
     .link_count = COUNT_OF(links),
     .code_alignment = 2,

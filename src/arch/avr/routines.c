@@ -130,7 +130,7 @@ void avr_enter_routine(Program *program, Insn *first, uint32_t count, Code *rout
   first->size = first[count - 1].offset + first[count - 1].size - first->offset;
   first->ref = (Reloc){first->offset, R_AVR_CALL, routine->self, 2 * (int64_t)(MAX_SAVES - saves)};
   first->flags |= INSN_MADE;
-  code->changed = true;
+  code_touch(code);
   if (routine->shared)
     VEC_PUSH(program->link->arena, routine->shared->uses,
              (CodeRange){code->section, first->offset, first->size});

@@ -157,11 +157,12 @@ static void estimate_relaxation(Program *program) {
     }
 }
 
-static void improve(Program *program, bool after_sharing) {
+static bool improve(Program *program, bool after_sharing) {
   if (after_sharing && program->link->options.zcmt) riscv_use_table_jumps(program);
-  if (after_sharing) return;
+  if (after_sharing) return program->link->options.zcmt;
   riscv_place_global_pointer(program);
   estimate_relaxation(program);
+  return true;
 }
 
 const Rewriter RISCV_REWRITER = {
@@ -170,6 +171,7 @@ const Rewriter RISCV_REWRITER = {
     .renamable = 0xffffffffULL << T0 & 0xffffffff,
     .preserved = 3 << 8 | 0x3ffULL << 18,
     .scratch = 0x3f << 10,
+    .shortest_call = 2,
     .links = LINKS,
     .link_count = COUNT_OF(LINKS),
     .code_alignment = 2,
