@@ -35,3 +35,13 @@ void sort_ranked(Ranked *items, size_t count) {
   if (from != items) memcpy(items, from, count * sizeof *items);
   arena_release(&scratch);
 }
+
+void sort_pointers(void **items, size_t count, uint64_t (*rank_of)(const void *item)) {
+  Arena scratch = {0};
+  Ranked *order = NEW_UNSET(&scratch, Ranked, count);
+  void **unsorted = arena_copy(&scratch, (void *)items, count * sizeof *items);
+  for (size_t i = 0; i < count; i++) order[i] = (Ranked){rank_of(items[i]), i};
+  sort_ranked(order, count);
+  for (size_t i = 0; i < count; i++) items[i] = unsorted[order[i].index];
+  arena_release(&scratch);
+}

@@ -9,5 +9,6 @@ typedef struct Ranked {
   size_t index; // of the caller's item
 } Ranked;
 
-// Ascending, and stable.
+// Both are ascending, and stable.
 void sort_ranked(Ranked *items, size_t count);
+void sort_pointers(void **items, size_t count, uint64_t (*rank_of)(const void *item));

@@ -124,7 +124,7 @@ bool summarize_output(Link *link, OutputSection *output) {
   bool has_data = false, needed = false;
   FOR_EACH (const Item *item, output->items) {
     has_data |= item->statement->kind == STATEMENT_DATA;
-    FOR_EACH (const Section *section, item->sections) {
+    FOR_EACH_SECTION (const Section *section, item->sections) {
       if (is_unused_stub(link, section)) continue;
       absorb_section(output, section);
       needed |= section->keep;

@@ -88,7 +88,7 @@ static uint64_t alignment_of(Walk *walk, const Expr *expr) {
 static void place_inputs(Walk *walk, const Item *item) {
   const Expr *forced = item->output->spec->input_alignment;
   uint64_t alignment = alignment_of(walk, forced);
-  FOR_EACH (Section *section, item->sections) {
+  FOR_EACH_SECTION (Section *section, item->sections) {
     uint64_t old_address = section->address, old_size = section->new_size, address = walk->at.dot;
     if (!is_unused_stub(walk->link, section))
       address = align_up(address, forced ? alignment : section->alignment);

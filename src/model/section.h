@@ -92,6 +92,21 @@ struct Section {
   void (*finish)(Link *link, Section *section, uint8_t *contents);
 };
 
+// The sections of a pattern lie all over memory, so a walk along them waits for each unless told.
+static inline Section *section_fetching_ahead(const SectionList *list, size_t at) {
+  enum { AHEAD = 8 };
+  if (at + AHEAD < list->count) {
+    const Section *later = list->items[at + AHEAD];
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->pieces.count);
+    __builtin_prefetch(&later->file);
+    __builtin_prefetch(list->items[at + AHEAD / 2]->edits.items);
+  }
+  return list->items[at];
+}
+#define FOR_EACH_SECTION(declaration, list)                                                        \
+  FOR_EACH_AS(declaration, list, section_fetching_ahead(&(list), each_at))
+
 static inline bool section_is_allocated(const Section *section) {
   return section->flags & SHF_ALLOC;
 }

@@ -104,7 +104,7 @@ void write_output(Link *link, const OutputSection *output, uint8_t *out, const b
       filler.fill = statement->fill;
       filler.value = item->value;
     }
-    FOR_EACH (Section *section, item->sections) {
+    FOR_EACH_SECTION (Section *section, item->sections) {
       place = fill_up_to(&filler, section->address, section->new_size);
       if (!written || !written[section->id]) write_section(link, section, place);
     }

@@ -2,15 +2,7 @@
 #include "base/sort.h"
 #include "rewrite/passes.h"
 
-static void sort_by_address(SectionList *sections) {
-  Arena scratch = {0};
-  Ranked *order = NEW_UNSET(&scratch, Ranked, sections->count);
-  Section **unsorted = arena_copy(&scratch, sections->items, sections->count * sizeof(Section *));
-  for (size_t i = 0; i < sections->count; i++) order[i] = (Ranked){unsorted[i]->address, i};
-  sort_ranked(order, sections->count);
-  for (size_t i = 0; i < sections->count; i++) sections->items[i] = unsorted[order[i].index];
-  arena_release(&scratch);
-}
+static uint64_t address_of(const void *section) { return ((const Section *)section)->address; }
 
 // Addresses are doubled for the sort, so that a body comes just before the section at its own.
 static void list_new_bodies(Program *program) {
@@ -28,7 +20,8 @@ static void list_new_bodies(Program *program) {
     body->address = code->address * 2;
     VEC_PUSH(arena, body->item->sections, body);
   }
-  FOR_EACH (Item *item, grown) sort_by_address(&item->sections);
+  FOR_EACH (Item *item, grown)
+    sort_pointers((void **)item->sections.items, item->sections.count, address_of);
 }
 
 static uint8_t likely_cost(const Exit *exit, uint64_t address) {
@@ -60,7 +53,7 @@ static void place(Program *program) {
     address = align_up(address + (1ULL << 32), 1ULL << 32);
     if (!output_is_allocated(output)) continue;
     FOR_EACH (const Item *item, output->items)
-      FOR_EACH (Section *section, item->sections) {
+      FOR_EACH_SECTION (Section *section, item->sections) {
         Code *code = code_of(program, section);
         section->address = address = align_up(address, section->alignment);
         if (code) code->address = address;

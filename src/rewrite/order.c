@@ -3,6 +3,7 @@
 // A first order comes from recursive bisection, which keeps together what has something in common:
 // a call between them or, when code is to be shared, a callee or a sequence. It is then refined by
 // moving single functions to where most of their own calls are in reach.
+#include "base/sort.h"
 #include "base/text.h"
 #include "rewrite/bisect.h"
 #include "rewrite/repeats.h"
@@ -13,9 +14,10 @@ enum { REFINEMENTS = 12 };
 typedef struct Unit {
   SectionList sections;
   uint64_t address, size;
-  uint64_t key;       // to sort by
-  struct Call *calls; // its own end of each is the first
+  uint64_t key, better_key; // to sort by
+  struct Call *calls;       // its own end of each is the first
   uint32_t call_count;
+  bool would_move;
   bool is_busy; // it or a neighbour moves in this step
 } Unit;
 
@@ -49,6 +51,7 @@ typedef struct Orderer {
   Pattern **patterns; // likewise; NULL where the order is fixed
   VEC(Unit *) units;
   VEC(Call) calls;
+  uint64_t bytes_per_gain; // moving a large unit pushes other calls out of reach
 } Orderer;
 
 static void anchor(const Program *program, Code *code, const Reloc *ref) {
@@ -221,10 +224,11 @@ static void keep_promising(EventList *events, int64_t least) {
 }
 
 // Each call is in reach for one interval of places. False unless the best gains more than `least`.
-static bool find_better_place(Orderer *orderer, Unit *unit, EventList *events, int64_t least) {
+static bool find_better_place(const Orderer *orderer, Arena *arena, Unit *unit, EventList *events,
+                              int64_t least) {
   int64_t now = 0, all = 0, inside = 0, size = (int64_t)unit->size;
   events->count = 0;
-  VEC_RESERVE(&orderer->arena, *events, 2 * (size_t)unit->call_count);
+  VEC_RESERVE(arena, *events, 2 * (size_t)unit->call_count);
   if (!events->items) return false;
   for (const Call *call = unit->calls; call < unit->calls + unit->call_count; call++) {
     int64_t other = address_of(call->ends[1]), offset = (int64_t)call->ends[0].offset;
@@ -248,32 +252,38 @@ static bool find_better_place(Orderer *orderer, Unit *unit, EventList *events, i
     if (boundary(orderer, at) >= to && at > 1) at--;
     if (boundary(orderer, at) < from || boundary(orderer, at) >= to) continue;
     best = inside;
-    unit->key = (uint64_t)boundary(orderer, at) * 2;
+    unit->better_key = (uint64_t)boundary(orderer, at) * 2;
   }
   return best > now + least;
 }
 
-static int compare_keys(const void *a, const void *b) {
-  return COMPARE((*(Unit *const *)a)->key, (*(Unit *const *)b)->key);
-}
+static uint64_t key_of_unit(const void *unit) { return ((const Unit *)unit)->key; }
 
 static void sort_units(Orderer *orderer) {
-  sort_stable((void *)(orderer->units.items + 1), orderer->units.count - 1, sizeof(Unit *),
-              compare_keys);
+  sort_pointers((void **)orderer->units.items + 1, orderer->units.count - 1, key_of_unit);
 }
 
-// Units move together, each as if the rest stayed, so no two of them may be neighbours. Moving a
-// large one pushes other calls out of reach, so it needs a larger gain.
-static bool move_units(Orderer *orderer, EventList *events, uint64_t bytes_per_gain) {
+static void consider_move(void *context, size_t index, Worker *worker) {
+  const Orderer *orderer = context;
+  Unit *unit = orderer->units.items[index];
+  if (!worker->state) worker->state = NEW(worker->arena, EventList);
+  unit->key = unit->address * 2 + 1;
+  unit->is_busy = !index;
+  unit->would_move = index && find_better_place(orderer, worker->arena, unit, worker->state,
+                                                (int64_t)(unit->size / orderer->bytes_per_gain));
+}
+
+// Units move together, each as if the rest stayed, so no two of them may be neighbours.
+static bool move_units(Orderer *orderer) {
+  enum { CALLS_FOR_A_THREAD = 500 };
+  Arena scratch = {0};
+  run_workers(&scratch, MIN(orderer->program->threads, orderer->calls.count / CALLS_FOR_A_THREAD),
+              orderer->units.count, consider_move, orderer);
+  arena_release(&scratch);
   bool has_moved = false;
   FOR_EACH (Unit *unit, orderer->units) {
-    unit->key = unit->address * 2 + 1;
-    unit->is_busy = unit == orderer->units.items[0];
-  }
-  FOR_EACH (Unit *unit, orderer->units) {
-    if (unit->is_busy ||
-        !find_better_place(orderer, unit, events, (int64_t)(unit->size / bytes_per_gain)))
-      continue;
+    if (unit->is_busy || !unit->would_move) continue;
+    unit->key = unit->better_key;
     has_moved = true;
     for (uint32_t i = 0; i < unit->call_count; i++) {
       Unit *other = unit->calls[i].ends[1].unit;
@@ -287,13 +297,13 @@ static bool move_units(Orderer *orderer, EventList *events, uint64_t bytes_per_g
 static void refine(Orderer *orderer) {
   size_t size = orderer->units.count * sizeof(Unit *);
   Unit **best = arena_copy(&orderer->arena, (void *)orderer->units.items, size);
-  uint64_t best_saving = lay_out_units(orderer), bytes_per_gain = 256;
-  EventList events = {0};
-  for (int step = 0; step < REFINEMENTS && move_units(orderer, &events, bytes_per_gain); step++) {
+  uint64_t best_saving = lay_out_units(orderer);
+  orderer->bytes_per_gain = 256;
+  for (int step = 0; step < REFINEMENTS && move_units(orderer); step++) {
     uint64_t saving = lay_out_units(orderer);
     if (saving > best_saving) memcpy((void *)best, (void *)orderer->units.items, size);
     best_saving = MAX(best_saving, saving);
-    bytes_per_gain = bytes_per_gain * 3 / 4;
+    orderer->bytes_per_gain = orderer->bytes_per_gain * 3 / 4;
   }
   memcpy((void *)orderer->units.items, (void *)best, size);
 }

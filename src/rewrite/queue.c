@@ -4,12 +4,13 @@
 static Ranked rank_of(const Queue *queue, const Repeat *repeat) {
   enum { LENGTH_BITS = 7, MAX_GAIN = UINT32_MAX >> LENGTH_BITS };
   uint32_t merit = (uint32_t)MIN(repeat->gain, MAX_GAIN) << LENGTH_BITS | repeat->length;
-  return (Ranked){(uint64_t)~merit << 32 | repeat->starts[0], (size_t)(repeat - queue->repeats)};
+  return (Ranked){(uint64_t)~merit << 32 | repeat->starts[0],
+                  (size_t)(repeat - queue->repeats.items)};
 }
 
 Queue make_queue(Arena *arena, RepeatList repeats) {
   Ranked *ranked = NEW_ARRAY(arena, Ranked, repeats.count);
-  Queue queue = {arena, repeats.items, ranked, .end = ranked + repeats.count};
+  Queue queue = {arena, repeats, ranked, .end = ranked + repeats.count};
   for (size_t i = 0; i < repeats.count; i++) ranked[i] = rank_of(&queue, &repeats.items[i]);
   sort_ranked(ranked, repeats.count);
   return queue;
@@ -31,12 +32,12 @@ Repeat *queue_take(Queue *queue) {
   enum { AHEAD = 4 };
   if (queue->heap.count &&
       (queue->next == queue->end || queue->heap.items[0].rank < queue->next->rank))
-    return &queue->repeats[take_from_heap(queue)];
+    return &queue->repeats.items[take_from_heap(queue)];
   if (queue->end - queue->next > (ptrdiff_t)AHEAD * 2) {
-    __builtin_prefetch(&queue->repeats[queue->next[(size_t)AHEAD * 2].index]);
-    __builtin_prefetch(queue->repeats[queue->next[AHEAD].index].starts);
+    __builtin_prefetch(&queue->repeats.items[queue->next[(size_t)AHEAD * 2].index]);
+    __builtin_prefetch(queue->repeats.items[queue->next[AHEAD].index].starts);
   }
-  return queue->next == queue->end ? NULL : &queue->repeats[queue->next++->index];
+  return queue->next == queue->end ? NULL : &queue->repeats.items[queue->next++->index];
 }
 
 void queue_put_back(Queue *queue, const Repeat *repeat) {
@@ -47,4 +48,9 @@ void queue_put_back(Queue *queue, const Repeat *repeat) {
   for (; at && added.rank < heap[(at - 1) / 2].rank; at = (at - 1) / 2)
     heap[at] = heap[(at - 1) / 2];
   heap[at] = added;
+}
+
+void queue_add(Queue *queue, Repeat repeat) {
+  VEC_PUSH(queue->arena, queue->repeats, repeat);
+  queue_put_back(queue, &VEC_LAST(queue->repeats));
 }

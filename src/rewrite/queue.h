@@ -7,7 +7,7 @@
 // Most repeats are taken only once, so those wait in a sorted list, and the rest in a heap.
 typedef struct Queue {
   Arena *arena;
-  Repeat *repeats;
+  RepeatList repeats;
   const Ranked *next, *end;
   VEC(Ranked) heap;
 } Queue;
@@ -15,5 +15,6 @@ typedef struct Queue {
 Queue make_queue(Arena *arena, RepeatList repeats);
 // NULL when there are no more.
 Repeat *queue_take(Queue *queue);
-// It must have an occurrence left.
+// It must have an occurrence left. Adding one moves all that were taken.
+void queue_add(Queue *queue, Repeat repeat);
 void queue_put_back(Queue *queue, const Repeat *repeat);

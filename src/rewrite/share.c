@@ -381,6 +381,20 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
   }
 }
 
+// A body that pays only for its near uses leaves the rest to be planned again. With many of those,
+// far apart, that would take quadratic time, and the two halves have nothing to do with each other.
+static bool is_best_halved(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  enum { MANY_USES = 64, MANY_REACHES = 128 };
+  const uint64_t *addresses = sharer->stream.addresses;
+  if (repeat->count < MANY_USES ||
+      addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] <=
+          (uint64_t)plan->reach * MANY_REACHES)
+    return false;
+  size_t served = 0;
+  FOR_EACH_REF (const Use *use, plan->uses) served += gain_of(sharer, plan, use) > 0;
+  return served < plan->uses.count / 8;
+}
+
 uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
@@ -392,13 +406,21 @@ uint64_t share_repeats(Program *program) {
   for (Repeat *top; (top = queue_take(&queue));) {
     const Plan *plan = best_plan(&sharer, top);
     if (!plan) continue;
-    if (plan->worth < top->gain) {
+    Repeat rest = {0};
+    if (is_best_halved(&sharer, top, plan)) {
+      top->gain = plan->worth;
+      rest = *top;
+      top->count /= 2;
+      rest.starts += top->count;
+      rest.count -= top->count;
+    } else if (plan->worth < top->gain) {
       top->gain = plan->worth;
     } else {
       apply(&sharer, top, plan);
       saved += (uint64_t)plan->gain;
     }
     queue_put_back(&queue, top);
+    if (rest.count) queue_add(&queue, rest);
   }
   arena_release(&arena);
   resolve_targets(program);

@@ -112,7 +112,7 @@ static CodeList give_out_places(Stream *stream) {
   stream->starts = NEW_ARRAY(stream->arena, uint32_t, program->functions.count);
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)
-      FOR_EACH (const Section *section, item->sections) {
+      FOR_EACH_SECTION (const Section *section, item->sections) {
         Code *code = code_of(program, section);
         if (!code) continue;
         VEC_PUSH(stream->arena, in_order, code);

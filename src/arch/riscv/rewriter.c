@@ -24,9 +24,9 @@ static void inspect(Program *program) {
 }
 
 static bool is_in_reach_of_jal(const Program *program, const Code *code, const Insn *insn) {
+  if (*(const uint64_t *)program->target_state >= REACH_OF_JAL / 2) return false;
   const Section *target = insn->ref.symbol->section;
-  return target && section_home_of(target, 0)->output == code->section->output &&
-         *(const uint64_t *)program->target_state < REACH_OF_JAL / 2;
+  return target && section_home_of(target, 0)->output == code->section->output;
 }
 
 static unsigned free_register(const Link *link, Registers live) {
