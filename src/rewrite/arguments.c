@@ -55,6 +55,10 @@ static bool solve_function(Solver *solver, Function *function) {
       fetch_insn(insn, -INSNS_AHEAD);
       if (precedes_instruction && insn->flow == FLOW_NEXT) {
         needed = (needed & ~insn->writes) | own_needs(&question, insn, needed);
+      } else if (precedes_instruction && is_local_jump(insn)) {
+        note_loop(&loops, insn);
+        Registers after = insn->flags & INSN_CONDITIONAL ? needed : 0;
+        needed = ((after | insn->target->live) & ~insn->writes) | own_needs(&question, insn, after);
       } else {
         note_loop(&loops, insn);
         needed = needed_before(solver, insn);

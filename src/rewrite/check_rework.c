@@ -28,8 +28,9 @@ typedef struct Checker {
   uint32_t (*sources)[2];  // likewise: the values that the original reads
   Operands (*operands)[2]; // likewise: the original's and the new ones
   Arena *arena;
-  unsigned width;       // no register from this number up is an operand
-  Rework *rework;       // in a sweep that may be the last
+  uint32_t named; // by some operand, in either version; the others are always the same in both
+  unsigned width; // no register from this number up is an operand
+  Rework *rework; // in a sweep that may be the last
   size_t open[TRACKED]; // 1 + the index of each register's latest renaming
   bool is_settled, failed;
 } Checker;
@@ -65,24 +66,26 @@ static uint32_t differences(const uint32_t *a, const uint32_t *b, unsigned width
   return set;
 }
 
-static bool arrive(Join *into, const Values *now, unsigned width) {
-  bool has_lost = !into->is_reached;
-  for (unsigned reg = 0; !into->is_reached && reg < width; reg++)
-    into->holders[reg] = holders_of(now->new, now->old[reg], width);
-  for (unsigned reg = 0; into->is_reached && reg < width; reg++)
+static bool arrive(const Checker *checker, Join *into, const Values *now) {
+  if (!into->is_reached) {
+    FOR_EACH_REGISTER (reg, checker->named)
+      into->holders[reg] = holders_of(now->new, now->old[reg], checker->width) & checker->named;
+    return into->is_reached = true;
+  }
+  bool has_lost = false;
+  FOR_EACH_REGISTER (reg, checker->named)
     FOR_EACH_REGISTER (holder, into->holders[reg]) {
       if (now->new[holder] == now->old[reg]) continue;
       into->holders[reg] &= ~BIT[holder];
       has_lost = true;
     }
-  into->is_reached = true;
   return has_lost;
 }
 
-static void depart(Values *now, const Join *from, unsigned width) {
+static void depart(const Checker *checker, Values *now, const Join *from) {
   now->is_reached = from->is_reached;
-  for (unsigned reg = 0; reg < TRACKED; reg++) now->new[reg] = reg;
-  for (unsigned reg = 0; reg < width; reg++) {
+  for (unsigned reg = 0; reg < TRACKED; reg++) now->old[reg] = now->new[reg] = reg;
+  FOR_EACH_REGISTER (reg, checker->named) {
     Registers holders = from->holders[reg];
     now->old[reg] = holders ? (uint32_t)__builtin_ctzll(holders) : TRACKED + reg;
     FOR_EACH_REGISTER (holder, holders) now->new[holder] = now->old[reg];
@@ -111,7 +114,6 @@ static inline bool execute(const Checker *checker, uint32_t *values, size_t at, 
 // A debugger looks at a call while its callee runs, so what that overwrites holds nothing.
 static void record_values(Checker *checker, const Values *now, const Insn *insn,
                           Registers overwritten) {
-  if (!checker->rework) return;
   FOR_EACH_REGISTER (reg, differences(now->old, now->new, checker->width)) {
     uint32_t holders = holders_of(now->new, now->old[reg], checker->width) & ~(uint32_t)overwritten;
     Renaming renaming = {insn->offset, insn->offset + insn->size, (uint8_t)reg,
@@ -148,12 +150,13 @@ static void run_window(Checker *checker, Values *now, size_t first, size_t end) 
     missing += execute(checker, ahead, at, ORIGINAL, checker->sources[at]);
   for (size_t at = first; at < end; at++) {
     const Insn *insn = &insns[at];
-    record_values(checker, now, insn, 0);
+    if (checker->rework) record_values(checker, now, insn, 0);
     if (checker->rework) execute(checker, now->old, at, ORIGINAL, read);
     if (!execute(checker, now->new, at, REWORKED, read)) continue;
     missing--;
     checker->failed |= insn->origin < first || insn->origin >= end ||
-                       memcmp(read, checker->sources[insn->origin], sizeof read) != 0;
+                       read[0] != checker->sources[insn->origin][0] ||
+                       read[1] != checker->sources[insn->origin][1];
     if (!(insn->flags & (INSN_LOADS | INSN_STORES)) || insn->flags & INSN_FRAME_SLOT) continue;
     checker->failed |= insn->origin < next_access;
     next_access = insn->origin + 1;
@@ -166,10 +169,11 @@ static void run_window(Checker *checker, Values *now, size_t first, size_t end) 
 static void run_fixed(Checker *checker, Values *now, size_t at) {
   const Program *program = checker->program;
   const Insn *insn = &checker->originals[at];
-  record_values(checker, now, insn, fixed_writes(program, insn));
-  FOR_EACH_REGISTER (reg, (uint32_t)(fixed_reads(program, insn) & program->rewriter->renamable))
+  if (checker->rework) record_values(checker, now, insn, fixed_writes(program, insn));
+  FOR_EACH_REGISTER (reg,
+                     fixed_reads(program, insn) & program->rewriter->renamable & checker->named)
     checker->failed |= now->old[reg] != now->new[reg];
-  FOR_EACH_REGISTER (reg, fixed_writes(program, insn) & (register_bit(checker->width) - 1))
+  FOR_EACH_REGISTER (reg, fixed_writes(program, insn) & checker->named)
     now->old[reg] = now->new[reg] = value_made_by(at, (unsigned)reg);
 }
 
@@ -191,18 +195,17 @@ static void sweep(Checker *checker) {
   Values now = {0};
   for (size_t at = 0; function->first + at < function->last; at++) {
     Join *join = checker->joins[at];
-    if (join && now.is_reached) arrive(join, &now, checker->width);
+    if (join && now.is_reached) arrive(checker, join, &now);
     if (join && function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
       meet(join, &checker->cases);
-    if (join) depart(&now, join, checker->width);
+    if (join) depart(checker, &now, join);
     if (!now.is_reached) continue;
     at = run_from(checker, &now, at);
     const Insn *insn = function->first + at;
     if (is_local_jump(insn) &&
-        arrive(checker->joins[insn->target - function->first], &now, checker->width))
+        arrive(checker, checker->joins[insn->target - function->first], &now))
       checker->is_settled &= insn->target > insn;
-    if (jumps_to_cases(insn) && arrive(&checker->cases, &now, checker->width))
-      checker->is_settled = false;
+    if (jumps_to_cases(insn) && arrive(checker, &checker->cases, &now)) checker->is_settled = false;
     now.is_reached = insn_continues(insn);
   }
 }
@@ -231,6 +234,9 @@ static bool prepare(Checker *checker, Arena *arena) {
       program->rewriter->get_operands(program, &checker->originals[at], &operands[ORIGINAL]);
       if (have_one_encoding(insn, &checker->originals[at])) operands[REWORKED] = operands[ORIGINAL];
       else program->rewriter->get_operands(program, insn, &operands[REWORKED]);
+      for (int i = 0; i < 3; i++)
+        checker->named |= (uint32_t)(register_bit(operands[ORIGINAL].registers[i]) |
+                                     register_bit(operands[REWORKED].registers[i]));
     }
     if (is_local_jump(insn)) join_at(checker, arena, insn->target);
     if (insn->flags & INSN_ENTERED) join_at(checker, arena, insn);

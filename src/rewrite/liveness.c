@@ -92,6 +92,10 @@ static bool solve_function(Solver *solver, Function *function) {
       fetch_insn(insn, -INSNS_AHEAD);
       if (precedes_instruction && insn->flow == FLOW_NEXT) {
         live = (insn->flags & INSN_CONDITIONAL ? live : live & ~insn->writes) | insn->reads;
+      } else if (precedes_instruction && is_local_jump(insn)) {
+        note_loop(&loops, insn);
+        live = (insn->flags & INSN_CONDITIONAL ? live : 0) | (insn->target->live & ~insn->writes) |
+               insn->reads;
       } else {
         note_loop(&loops, insn);
         live = live_before(solver, insn);

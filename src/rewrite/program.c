@@ -111,7 +111,7 @@ static void finish_decoding(void *context, Code *code, Worker *worker) {
 }
 
 void decode_program(Program *program) {
-  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 160 };
+  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 220 };
   Link *link = program->link;
   size_t bytes = 0;
   // Compilers sign their objects, and assemblers do not.

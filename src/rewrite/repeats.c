@@ -6,7 +6,7 @@
 // A sequence may hold branches, if they stay inside it and nothing else branches into it.
 #include "rewrite/repeats.h"
 
-enum { LEAST_TRANSFER = 2, MOST_SAVED_AT_EXIT = 3 };
+enum { LEAST_TRANSFER = 2, MOST_SAVED_AT_EXIT = 3, FEW = 5 };
 
 // One sequence, with a range of the anchors.
 typedef struct Group {
@@ -19,6 +19,7 @@ typedef struct Finder {
   const Stream *stream;
   bool tails;
   uint32_t token_count;
+  uint32_t *tokens;      // zero where a sequence of this kind cannot go on
   uint32_t *anchors;     // where the occurrences start, or for tails where they end
   uint32_t *group_sizes; // at the first anchor of each group
   Arena *arena;
@@ -85,30 +86,47 @@ static uint32_t with_distances(const Finder *finder, uint32_t at, uint32_t lengt
   return (uint32_t)((hash * 0x9e3779b97f4a7c15 >> 32) * finder->token_count >> 32) + 1;
 }
 
-// The token that would make the sequence at this anchor one longer, or zero.
-static inline uint32_t next_token(const Finder *finder, uint32_t anchor, uint32_t length) {
+// What would make each of the group's occurrences one longer, or zero. True if all are the same.
+static bool find_next_tokens(const Finder *finder, Group group, uint32_t *next) {
   const Stream *stream = finder->stream;
-  uint32_t at = finder->tails ? anchor - length : anchor + length, token = stream->tokens[at];
-  uint8_t flags = stream->traits[at].flags;
-  if (finder->tails) return flags & (length ? TRAIT_IN_TAIL : TRAIT_ENDS_TAIL) ? token : 0;
-  if (!token || !(flags & TRAIT_IN_BODY) || (length && stream->traits[at - 1].flags & TRAIT_CALL))
-    return 0;
-  return stream->distances ? with_distances(finder, at, length) : token;
+  const uint32_t *anchors = finder->anchors + group.first,
+                 *tokens = group.length ? finder->tokens : stream->tokens;
+  uint32_t step = finder->tails ? -group.length : group.length, differences = 0;
+  for (uint32_t i = 0; i < group.count; i++) next[i] = tokens[anchors[i] + step];
+  for (uint32_t i = 0; stream->distances && i < group.count; i++)
+    if (next[i]) next[i] = with_distances(finder, anchors[i] + step, group.length);
+  for (uint32_t i = 1; i < group.count; i++) differences |= next[i] ^ next[0];
+  return !differences;
+}
+
+// For so few, comparing each with each is quicker than the tally, which is seldom in the cache.
+static uint32_t partition_few(uint32_t *anchors, uint32_t *sizes, uint32_t *tokens,
+                              uint32_t count) {
+  uint32_t unsorted[FEW], used = 0;
+  for (uint32_t i = 0; i < count; i++) unsorted[i] = anchors[i];
+  for (uint32_t i = 0; i + 1 < count; i++) {
+    uint32_t end = used + 1;
+    for (uint32_t other = i + 1; tokens[i] && other < count; other++) {
+      if (tokens[other] != tokens[i]) continue;
+      anchors[end++] = unsorted[other];
+      tokens[other] = 0;
+    }
+    if (end == used + 1) continue;
+    anchors[used] = unsorted[i];
+    sizes[used] = end - used;
+    used = end;
+  }
+  return used;
 }
 
 // Brings equal next tokens together, in their order. Returns how many anchors have company.
 static uint32_t partition(Finder *finder, Group group) {
   const uint32_t PLACED = 1U << 31, count = group.count;
   uint32_t *anchors = finder->anchors + group.first, *sizes = finder->group_sizes + group.first;
-  uint32_t *tally = finder->tally, *spare = finder->spare.items, *tokens = spare + count, used = 0,
-           differences = 0;
-  if (!count) return 0;
-  for (uint32_t i = 0; i < count; i++) {
-    tokens[i] = next_token(finder, anchors[i], group.length);
-    differences |= tokens[i] ^ tokens[0];
-  }
-  if (!differences) return sizes[0] = tokens[0] && count > 1 ? count : 0;
-  if (count == 2) return 0;
+  uint32_t *tally = finder->tally, *spare = finder->spare.items, *tokens = spare + count, used = 0;
+  if (count < 2) return 0;
+  if (find_next_tokens(finder, group, tokens)) return sizes[0] = tokens[0] ? count : 0;
+  if (count <= FEW) return partition_few(anchors, sizes, tokens, count);
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]]++;
   for (uint32_t i = 0; i < count; i++) {
     uint32_t *slot = &tally[tokens[i]], size = *slot;
@@ -144,7 +162,8 @@ static Group longer_group(const Finder *finder, Group group, uint32_t first) {
 
 static void extend(Finder *finder, Group group) {
   record(finder, group);
-  if (group.length == finder->stream->longest) return;
+  if (group.length == finder->stream->longest || (!finder->tails && group.flags & TRAIT_CALL))
+    return;
   uint32_t end = group.first + partition(finder, group);
   for (uint32_t first = group.first; first < end;) {
     Group longer = longer_group(finder, group, first);
@@ -184,9 +203,14 @@ static void search_one_way(Search *search, RepeatList *found) {
   Finder *model = &search->model;
   const Stream *stream = model->stream;
   Group all = {0};
-  for (uint32_t at = 0; at < stream->count; at++) {
-    model->anchors[all.count] = at;
-    all.count += next_token(model, at, 0) != 0;
+  uint8_t starts = model->tails ? TRAIT_ENDS_TAIL : TRAIT_IN_BODY;
+  uint8_t goes_on = model->tails ? TRAIT_IN_TAIL : TRAIT_IN_BODY;
+  uint32_t *anchors = model->anchors, *tokens = model->tokens;
+  for (uint32_t at = 0, count = stream->count; at < count; at++) {
+    uint32_t token = stream->tokens[at], flags = stream->traits[at].flags;
+    anchors[all.count] = at;
+    all.count += token && flags & starts;
+    tokens[at] = flags & goes_on ? token : 0;
   }
   search->tasks.count = 0;
   for (uint32_t first = 0, end = partition(model, all); first < end;
@@ -205,6 +229,7 @@ RepeatList find_repeats(const Stream *stream) {
   Arena scratch = {0};
   uint32_t token_count = stream->distances ? MAX(4 * stream->count, 1 << 14) : stream->token_count;
   Search search = {.model = {stream, .token_count = token_count,
+                             .tokens = NEW_UNSET(&scratch, uint32_t, stream->count),
                              .anchors = NEW_UNSET(&scratch, uint32_t, stream->count),
                              .group_sizes = NEW_UNSET(&scratch, uint32_t, stream->count),
                              .tally = NEW_ARRAY(&scratch, uint32_t, token_count + 1)}};

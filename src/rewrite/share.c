@@ -384,7 +384,7 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
 // A body that pays only for its near uses leaves the rest to be planned again. With many of those,
 // far apart, that would take quadratic time, and the two halves have nothing to do with each other.
 static bool is_best_halved(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
-  enum { MANY_USES = 64, MANY_REACHES = 128 };
+  enum { MANY_USES = 2048, MANY_REACHES = 128 };
   const uint64_t *addresses = sharer->stream.addresses;
   if (repeat->count < MANY_USES ||
       addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] <=

@@ -21,7 +21,8 @@ typedef struct Builder {
   VEC(Pair) pairs;
   VEC(uint32_t) joins; // by instruction
   Registers renamable, live_at_cases;
-  uint32_t cases;                   // the first node for what is live at any case
+  Registers named; // by some operand; the others only ever hold what is theirs, and need no nodes
+  uint32_t cases;  // the first node for what is live at any case
   uint32_t current[FIRST_FREE_WEB]; // the node of each live register
 } Builder;
 
@@ -39,16 +40,20 @@ static inline Registers live_after(const Builder *builder, const Insn *insn) {
 
 static void find_live(Builder *builder) {
   const Function *function = builder->webs->function;
+  Mention *mentions = builder->webs->mentions.items;
   for (bool changed = true; changed;) {
     changed = false;
     const Insn *looped = function->last; // from here on, a change may reach what was passed already
+    Registers live = 0;
+    Mention *mention = mentions + builder->webs->mentions.count;
     for (const Insn *insn = function->last; insn-- > function->first;) {
-      if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
-      Mention *mention = mention_of(builder, insn);
-      Registers live = live_after(builder, insn);
-      live = mention->has_operands ? (live & ~insn->writes) | insn->reads
-                                   : (live & ~fixed_writes(builder->program, insn)) |
-                                         fixed_reads(builder->program, insn);
+      if (insn->flow != FLOW_NEXT) {
+        if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
+        live = live_after(builder, insn);
+      }
+      live = (--mention)->has_operands ? (live & ~insn->writes) | insn->reads
+                                       : (live & ~fixed_writes(builder->program, insn)) |
+                                             fixed_reads(builder->program, insn);
       live &= builder->renamable;
       if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
       changed |= live != mention->live && (insn >= looped || insn->flags & INSN_ENTERED);
@@ -65,7 +70,7 @@ static inline uint32_t add_node(Builder *builder, Registers reg) {
 
 static uint32_t add_nodes(Builder *builder, Registers set) {
   uint32_t first = (uint32_t)builder->nodes.count;
-  FOR_EACH_REGISTER (reg, set) add_node(builder, reg);
+  FOR_EACH_REGISTER (reg, set & builder->named) add_node(builder, reg);
   return first;
 }
 
@@ -82,11 +87,12 @@ static inline void unite(Builder *builder, uint32_t a, uint32_t b) {
 }
 
 static void flow_into(Builder *builder, uint32_t first_node, Registers live) {
-  FOR_EACH_REGISTER (reg, live) unite(builder, builder->current[reg], first_node++);
+  FOR_EACH_REGISTER (reg, live & builder->named)
+    unite(builder, builder->current[reg], first_node++);
 }
 
 static void pin(Builder *builder, Registers set) {
-  FOR_EACH_REGISTER (reg, set & builder->renamable) unite(builder, builder->current[reg], reg);
+  FOR_EACH_REGISTER (reg, set & builder->named) unite(builder, builder->current[reg], reg);
 }
 
 // The first of the nodes for what is live where several paths meet.
@@ -104,19 +110,27 @@ static void enter(Builder *builder, const Insn *insn) {
   if (!falls_in || builder->joins.items[insn - function->first]) {
     uint32_t node = join_at(builder, insn);
     if (falls_in) flow_into(builder, node, live);
-    FOR_EACH_REGISTER (reg, live) builder->current[reg] = node++;
+    FOR_EACH_REGISTER (reg, live & builder->named) builder->current[reg] = node++;
   }
   if (is_entry(insn)) pin(builder, live);
   if (!(insn->flags & INSN_ENTERED)) return;
-  FOR_EACH_REGISTER (reg, live)
+  Registers at_cases = builder->live_at_cases & builder->named;
+  FOR_EACH_REGISTER (reg, live & builder->named)
     unite(builder, builder->current[reg],
-          builder->cases + __builtin_popcountll(builder->live_at_cases & (register_bit(reg) - 1)));
+          builder->cases + __builtin_popcountll(at_cases & (register_bit(reg) - 1)));
 }
 
 static void keep_apart(Builder *builder, uint32_t node, Registers others) {
   VEC_RESERVE(builder->arena, builder->pairs, builder->pairs.count + FIRST_FREE_WEB);
   Pair *pair = builder->pairs.items + builder->pairs.count;
-  FOR_EACH_REGISTER (reg, others) *pair++ = (Pair){{node, builder->current[reg]}};
+  uint32_t unfit = (uint32_t)(others & ~builder->named);
+  FOR_EACH_REGISTER (reg, others & builder->named) {
+    *pair = (Pair){{node, builder->current[reg]}};
+    bool is_fixed = pair->sides[1] < FIRST_FREE_WEB;
+    unfit |= (uint32_t)is_fixed << reg;
+    pair += !is_fixed;
+  }
+  builder->nodes.items[node].unfit |= unfit;
   builder->pairs.count = (size_t)(pair - builder->pairs.items);
 }
 
@@ -141,9 +155,9 @@ static void visit_operands(Builder *builder, Mention *mention, Registers after) 
 static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
   Registers writes = fixed_writes(builder->program, insn) & builder->renamable;
   pin(builder, fixed_reads(builder->program, insn));
-  FOR_EACH_REGISTER (reg, writes) builder->current[reg] = reg;
+  FOR_EACH_REGISTER (reg, writes & builder->named) builder->current[reg] = reg;
   if (!writes) return;
-  FOR_EACH_REGISTER (reg, after & ~writes)
+  FOR_EACH_REGISTER (reg, after & ~writes & builder->named)
     builder->nodes.items[builder->current[reg]].unfit |= (uint32_t)writes;
 }
 
@@ -157,8 +171,11 @@ static void connect(Builder *builder) {
   FOR_EACH_INSN (insn, webs->function) {
     Mention *mention = mention_of(builder, insn);
     enter(builder, insn);
-    if (mention->has_operands) visit_operands(builder, mention, live_after(builder, insn));
-    else visit_fixed(builder, insn, live_after(builder, insn));
+    bool is_simple = insn->flow == FLOW_NEXT && insn + 1 < webs->function->last;
+    Registers after = is_simple ? mention[1].live : live_after(builder, insn);
+    if (mention->has_operands) visit_operands(builder, mention, after);
+    else visit_fixed(builder, insn, after);
+    if (is_simple) continue;
     if (is_local_jump(insn))
       flow_into(builder, join_at(builder, insn->target), mention_of(builder, insn->target)->live);
     if (jumps_to_cases(insn)) flow_into(builder, builder->cases, builder->live_at_cases);
@@ -256,6 +273,7 @@ static void find_mentions(Builder *builder, Function *function) {
   VEC_RESERVE(builder->arena, webs->mentions, count);
   VEC_RESERVE(builder->arena, builder->joins, count);
   webs->mentions.count = count;
+  Registers named = 0;
   for (size_t at = 0; at < count; at++) {
     const Insn *insn = function->first + at;
     Mention *mention = &webs->mentions.items[at];
@@ -263,8 +281,10 @@ static void find_mentions(Builder *builder, Function *function) {
     mention->has_operands =
         (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
         builder->program->rewriter->get_operands(builder->program, insn, &mention->operands);
+    if (mention->has_operands) named |= insn->reads | insn->writes;
     builder->joins.items[at] = 0;
   }
+  builder->named = named & builder->renamable;
 }
 
 Webs *find_webs(const Program *program, Worker *worker, Function *function) {
