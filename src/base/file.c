@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/mapping.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 
 // Copying a smaller file costs less than mapping it, and a process has only so many mappings.
@@ -54,6 +55,7 @@ bool file_read(Arena *arena, const char *path, Bytes *contents) {
     return close_after(descriptor, read_stream(arena, descriptor, contents));
   if (status.st_size < SMALLEST_MAPPED)
     return close_after(descriptor, read_whole(arena, descriptor, (size_t)status.st_size, contents));
+  if (status.st_size >= HUGE_PAGE_SIZE) pages_expect_many();
   contents->size = (size_t)status.st_size;
   contents->data = mapping_open(descriptor, path, &status);
   return close_after(descriptor, contents->data != NULL);

@@ -21,7 +21,7 @@ typedef struct FreeRun {
 static struct {
   pthread_mutex_t lock;
   FreeRun *runs;
-  char *untouched, *end;
+  char *untouched, *small_end, *end;
   char *prepared; // where that began
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -50,6 +50,7 @@ static char *take_untouched(size_t size) {
   if (size > (size_t)(store.end - store.untouched)) {
     char *region = map(REGION_SIZE, store.end ? 0 : SMALL_START);
     if (!region) return NULL;
+    store.small_end = store.end ? region : region + SMALL_START;
     store.untouched = region;
     store.end = region + REGION_SIZE;
   }
@@ -68,6 +69,12 @@ void *pages_take(size_t size, bool zeroed) {
 static void *fault_in(void *size) {
   madvise(store.prepared, *(size_t *)size, MADV_POPULATE_WRITE);
   return NULL;
+}
+
+void pages_expect_many(void) {
+  pthread_mutex_lock(&store.lock);
+  if ((uintptr_t)store.untouched < (uintptr_t)store.small_end) store.untouched = store.small_end;
+  pthread_mutex_unlock(&store.lock);
 }
 
 void pages_prepare(size_t size) {

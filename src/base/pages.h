@@ -11,6 +11,8 @@ enum { HUGE_PAGE_SIZE = 2 << 20, CACHE_LINE = 64 };
 
 // The size is a multiple of CACHE_LINE, and so is the address. NULL on failure.
 void *pages_take(size_t size, bool zeroed);
+// The first pages are small ones, so that a small link stays small. This skips the rest of those.
+void pages_expect_many(void);
 // Has the next pages faulted in meanwhile, on another thread. For once, while no tasks run.
 void pages_prepare(size_t size);
 void pages_give_back(void *memory, size_t size);
