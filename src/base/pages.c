@@ -8,8 +8,8 @@
 #include "base/arena.h"
 
 enum {
-  REGION_SIZE = 64 << 20,
-  LARGEST_KEPT = REGION_SIZE / 2,
+  REGION_SIZE = 128 << 20,
+  LARGEST_KEPT = REGION_SIZE / 4,
   SMALL_START = 1 << 20, // a link that needs no more does not repay a huge page
 };
 

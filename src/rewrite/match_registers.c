@@ -201,7 +201,7 @@ void match_registers(Program *program, Webs **webs) {
     drop_taken(top, matcher.taken);
     int64_t gain = top->count < 2 ? 0 : gain_of(cost_of(&matcher, top), top->count);
     if (gain <= 0) continue;
-    if (gain < top->gain) top->gain = gain;
+    if (gain < top->gain) top->gain = (uint32_t)gain;
     else match(&matcher, top);
     if (top->count > 1) queue_put_back(&queue, top);
   }

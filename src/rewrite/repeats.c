@@ -72,7 +72,7 @@ static void record(Finder *finder, Group group) {
   if (!may_repay(finder, group, usable)) return;
   int64_t gain = usable * ((int64_t)group.cost - LEAST_TRANSFER) - group.cost - group.carried;
   Repeat repeat = {arena_copy(finder->arena, finder->spare.items, usable * sizeof(uint32_t)),
-                   usable, (uint8_t)length, finder->tails, gain};
+                   usable, (uint8_t)length, finder->tails, .gain = (uint32_t)MIN(gain, INT32_MAX)};
   VEC_PUSH(finder->arena, finder->repeats, repeat);
 }
 
@@ -178,74 +178,77 @@ typedef struct Task {
   size_t first_found, end_found;
 } Task;
 
-typedef struct Search {
+// The groups of one token that sequences of one kind grow from.
+typedef struct Seeds {
   Finder model;
+  Arena arena;
   VEC(Task) tasks;
-} Search;
+} Seeds;
 
-static void run_task(void *context, size_t index, Worker *worker) {
-  const Search *search = context;
+static void find_seeds(void *all, size_t tails) {
+  Seeds *seeds = (Seeds *)all + tails;
+  Finder *model = &seeds->model;
+  const Stream *stream = model->stream;
+  uint8_t starts = tails ? TRAIT_ENDS_TAIL : TRAIT_IN_BODY;
+  uint8_t goes_on = tails ? TRAIT_IN_TAIL : TRAIT_IN_BODY;
+  uint32_t *anchors = model->anchors = NEW_UNSET(&seeds->arena, uint32_t, stream->count);
+  uint32_t *tokens = model->tokens = NEW_UNSET(&seeds->arena, uint32_t, stream->count);
+  Group any = {0};
+  for (uint32_t at = 0, count = stream->count; at < count; at++) {
+    uint32_t token = stream->tokens[at], flags = stream->traits[at].flags;
+    anchors[any.count] = at;
+    any.count += token && flags & starts;
+    tokens[at] = flags & goes_on ? token : 0;
+  }
+  model->group_sizes = NEW_UNSET(&seeds->arena, uint32_t, any.count);
+  model->tally = NEW_ARRAY(&seeds->arena, uint32_t, model->token_count + 1);
+  VEC_RESERVE(&seeds->arena, model->spare, 2 * (size_t)any.count + 1);
+  for (uint32_t first = 0, end = partition(model, any); first < end;
+       first += model->group_sizes[first])
+    VEC_PUSH(&seeds->arena, seeds->tasks, (Task){.group = longer_group(model, any, first)});
+}
+
+static void grow_seed(void *context, size_t index, Worker *worker) {
+  const Seeds *seeds = context;
   Finder *finder = worker->state;
   if (!finder) {
-    finder = worker->state = arena_copy(worker->arena, &search->model, sizeof *finder);
+    finder = worker->state = arena_copy(worker->arena, &seeds->model, sizeof *finder);
     finder->arena = worker->arena;
     if (worker->number) finder->tally = NEW_ARRAY(finder->arena, uint32_t, finder->token_count + 1);
     if (worker->number) memset(&finder->spare, 0, sizeof finder->spare);
   }
-  Task *task = &search->tasks.items[index];
+  Task *task = &seeds->tasks.items[index];
   VEC_RESERVE(finder->arena, finder->spare, 2 * (size_t)task->group.count);
   *task = (Task){task->group, finder, .first_found = finder->repeats.count};
   extend(finder, task->group);
   task->end_found = finder->repeats.count;
 }
 
-static void search_one_way(Search *search, RepeatList *found) {
-  Finder *model = &search->model;
-  const Stream *stream = model->stream;
-  Group all = {0};
-  uint8_t starts = model->tails ? TRAIT_ENDS_TAIL : TRAIT_IN_BODY;
-  uint8_t goes_on = model->tails ? TRAIT_IN_TAIL : TRAIT_IN_BODY;
-  uint32_t *anchors = model->anchors, *tokens = model->tokens;
-  for (uint32_t at = 0, count = stream->count; at < count; at++) {
-    uint32_t token = stream->tokens[at], flags = stream->traits[at].flags;
-    anchors[all.count] = at;
-    all.count += token && flags & starts;
-    tokens[at] = flags & goes_on ? token : 0;
-  }
-  search->tasks.count = 0;
-  for (uint32_t first = 0, end = partition(model, all); first < end;
-       first += model->group_sizes[first])
-    VEC_PUSH(stream->arena, search->tasks, (Task){.group = longer_group(model, all, first)});
-  run_workers(stream->arena, stream->program->threads, search->tasks.count, run_task, search);
-  size_t count = found->count;
-  FOR_EACH (Task task, search->tasks) count += task.end_found - task.first_found;
-  VEC_RESERVE(stream->arena, *found, count);
-  FOR_EACH (Task task, search->tasks)
-    for (size_t i = task.first_found; i < task.end_found; i++)
-      found->items[found->count++] = task.finder->repeats.items[i];
-}
-
 RepeatList find_repeats(const Stream *stream) {
-  Arena scratch = {0};
   uint32_t token_count = stream->distances ? MAX(4 * stream->count, 1 << 14) : stream->token_count;
-  Search search = {.model = {stream, .token_count = token_count,
-                             .tokens = NEW_UNSET(&scratch, uint32_t, stream->count),
-                             .anchors = NEW_UNSET(&scratch, uint32_t, stream->count),
-                             .group_sizes = NEW_UNSET(&scratch, uint32_t, stream->count),
-                             .tally = NEW_ARRAY(&scratch, uint32_t, token_count + 1)}};
-  VEC_RESERVE(&scratch, search.model.spare, 2 * (size_t)stream->count);
+  Seeds seeds[] = {{.model = {stream, false, .token_count = token_count}},
+                   {.model = {stream, true, .token_count = token_count}}};
+  size_t kinds = stream->distances ? 1 : 2, threads = stream->program->threads, count = 0;
+  run_parallel(threads, kinds, find_seeds, seeds);
+  for (size_t kind = 0; kind < kinds; kind++) {
+    run_workers(stream->arena, threads, seeds[kind].tasks.count, grow_seed, &seeds[kind]);
+    FOR_EACH (Task task, seeds[kind].tasks) count += task.end_found - task.first_found;
+  }
   RepeatList found = {0};
-  search_one_way(&search, &found);
-  search.model.tails = true;
-  if (!stream->distances) search_one_way(&search, &found);
-  arena_release(&scratch);
+  VEC_RESERVE(stream->arena, found, count);
+  for (size_t kind = 0; kind < kinds; kind++) {
+    FOR_EACH (Task task, seeds[kind].tasks)
+      for (size_t i = task.first_found; i < task.end_found; i++)
+        VEC_PUSH(stream->arena, found, task.finder->repeats.items[i]);
+    arena_release(&seeds[kind].arena);
+  }
   return found;
 }
 
 void drop_taken(Repeat *repeat, const bool *taken) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < repeat->count; i++)
-    if (!memchr(taken + repeat->starts[i], true, repeat->length))
+    if (!taken[repeat->starts[i]] && !memchr(taken + repeat->starts[i], true, repeat->length))
       repeat->starts[kept++] = repeat->starts[i];
   repeat->count = kept;
 }

@@ -41,7 +41,9 @@ typedef struct Repeat {
   uint32_t count;
   uint8_t length;
   bool is_tail;
-  int64_t gain; // at most
+  uint32_t gain;          // at most
+  uint32_t worth;         // as it was last planned,
+  uint32_t planned_count; // with this many occurrences
 } Repeat;
 
 typedef VEC(Repeat) RepeatList;

@@ -6,8 +6,11 @@
 // it is still the best, and whatever uses it could not serve go back in the queue.
 //
 // A springboard is the case of one instruction: a near call to a body that is only a far jump.
+#include "base/pages.h"
 #include "base/text.h"
 #include "rewrite/queue.h"
+
+enum { MANY_USES = 2048, MANY_REACHES = 128, PLANS_AT_ONCE = 256 };
 
 typedef struct Use {
   uint32_t start;
@@ -35,8 +38,16 @@ typedef struct Sharer {
   Stream stream;
   bool *taken;     // by place in the stream
   VEC(Slot) slots; // by address
-  Plan plans[2];
+  Queue queue;
+  const Ranked *unplanned; // in the queue
+  struct Planner *planners[MAX_THREADS];
 } Sharer;
+
+// One thread's.
+typedef struct Planner {
+  Arena arena;
+  Plan plans[2];
+} Planner;
 
 static uint64_t end_of(const Code *code) { return code->address + code->size; }
 
@@ -148,7 +159,8 @@ static int64_t springboard_gain(const Sharer *sharer, const Plan *plan, int64_t 
 }
 
 // How a called body leaves: by its final call, which becomes a jump, or by a new return.
-static bool make_exit(Sharer *sharer, const Insn *last, uint8_t link, Registers live, Insn *exit) {
+static bool make_exit(const Sharer *sharer, const Insn *last, uint8_t link, Registers live,
+                      Insn *exit) {
   if (insn_is_call(last)) {
     *exit = *last;
     exit->flow = last->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
@@ -188,7 +200,8 @@ static Summary summarize(const Sharer *sharer, const Repeat *repeat) {
   return summary;
 }
 
-static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t start) {
+static void add_use(const Sharer *sharer, Arena *arena, const Repeat *repeat, Plan *plan,
+                    uint32_t start) {
   Insn *first = sharer->stream.insns[start];
   if (!repeat->is_tail && first->live & register_bit(plan->link)) return;
   const Code *code = sharer->program->by_id.items[sharer->stream.sections[start]];
@@ -204,8 +217,7 @@ static void add_use(Sharer *sharer, const Repeat *repeat, Plan *plan, uint32_t s
   if (!transfer.reach) transfer.near_cost = transfer.cost;
   plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16);
   if (cost > transfer.near_cost)
-    VEC_PUSH(sharer->stream.arena, plan->uses,
-             (Use){start, cost - transfer.cost, cost - transfer.near_cost});
+    VEC_PUSH(arena, plan->uses, (Use){start, cost - transfer.cost, cost - transfer.near_cost});
 }
 
 // A call to a body that makes no call itself may have none.
@@ -234,8 +246,8 @@ static Registers live_at_last(const Sharer *sharer, const Repeat *repeat, const 
   return live;
 }
 
-static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *summary,
-                           uint8_t link, Plan *plan) {
+static void plan_with_link(const Sharer *sharer, Arena *arena, const Repeat *repeat,
+                           const Summary *summary, uint8_t link, Plan *plan) {
   const Insn *last = sharer->stream.insns[repeat->starts[0] + repeat->length - 1];
   plan->gain = plan->worth = plan->reach = plan->uses.count = 0;
   plan->link = link;
@@ -251,7 +263,7 @@ static void plan_with_link(Sharer *sharer, const Repeat *repeat, const Summary *
     // Bodies that push their return address do not nest, which bounds the stack that they add.
     if (link == LINK_STACK && !repeat->is_tail && first->function->code->shared) continue;
     if (!unwinds || context_of(sharer, repeat, repeat->starts[i]) == context)
-      add_use(sharer, repeat, plan, repeat->starts[i]);
+      add_use(sharer, arena, repeat, plan, repeat->starts[i]);
   }
   if (plan->uses.count < 2) return;
   Insn entry, exit;
@@ -283,9 +295,10 @@ static bool is_wanted(const Sharer *sharer, const Repeat *repeat, const Summary 
 }
 
 // NULL if it saves nothing.
-static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
+static const Plan *best_plan(const Sharer *sharer, Planner *planner, Repeat *repeat) {
   const Rewriter *rewriter = sharer->program->rewriter;
-  drop_taken(repeat, sharer->taken);
+  repeat->worth = 0;
+  repeat->planned_count = repeat->count;
   if (repeat->count < 2) return NULL;
   for (uint32_t i = 0; i < repeat->count; i++) {
     __builtin_prefetch(sharer->stream.insns[repeat->starts[i]]);
@@ -295,10 +308,11 @@ static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
   if (!is_wanted(sharer, repeat, &summary)) return NULL;
   const Insn *last = sharer->stream.insns[repeat->starts[0] + repeat->length - 1];
   bool has_choice = !repeat->is_tail && !insn_is_call(last);
-  Plan *best = &sharer->plans[0], *other = &sharer->plans[1];
+  Plan *best = &planner->plans[0], *other = &planner->plans[1];
   best->worth = 0;
   for (size_t i = 0; i < (has_choice ? rewriter->link_count : 1U); i++) {
-    plan_with_link(sharer, repeat, &summary, has_choice ? rewriter->links[i] : last->link, other);
+    plan_with_link(sharer, &planner->arena, repeat, &summary,
+                   has_choice ? rewriter->links[i] : last->link, other);
     bool serves_all = other->uses.count == repeat->count;
     if (other->worth > best->worth) {
       Plan *better = other;
@@ -307,6 +321,7 @@ static const Plan *best_plan(Sharer *sharer, Repeat *repeat) {
     }
     if (serves_all) break; // later registers are no cheaper
   }
+  repeat->worth = (uint32_t)MIN(best->worth, INT32_MAX);
   return best->worth > 0 ? best : NULL;
 }
 
@@ -384,7 +399,6 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
 // A body that pays only for its near uses leaves the rest to be planned again. With many of those,
 // far apart, that would take quadratic time, and the two halves have nothing to do with each other.
 static bool is_best_halved(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
-  enum { MANY_USES = 2048, MANY_REACHES = 128 };
   const uint64_t *addresses = sharer->stream.addresses;
   if (repeat->count < MANY_USES ||
       addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] <=
@@ -395,33 +409,66 @@ static bool is_best_halved(const Sharer *sharer, const Repeat *repeat, const Pla
   return served < plan->uses.count / 8;
 }
 
+static void plan_ahead(void *context, size_t index, Worker *worker) {
+  const Sharer *sharer = context;
+  Repeat *repeat = &sharer->queue.repeats.items[sharer->unplanned[index].index];
+  Repeat planned = *repeat;
+  drop_taken(&planned, sharer->taken);
+  best_plan(sharer, sharer->planners[worker->number], &planned);
+  *repeat = planned;
+}
+
+// A plan holds for as long as none of its occurrences is taken, so threads can make the next ones.
+static Repeat *next_repeat(Sharer *sharer) {
+  if (sharer->queue.next == sharer->unplanned) {
+    size_t count = MIN((size_t)(sharer->queue.end - sharer->unplanned), PLANS_AT_ONCE);
+    run_workers(NULL, sharer->program->threads, count, plan_ahead, sharer);
+    sharer->unplanned += count;
+  }
+  return queue_take(&sharer->queue);
+}
+
+static void halve(Sharer *sharer, Repeat *repeat) {
+  repeat->gain = repeat->worth;
+  Repeat rest = *repeat;
+  repeat->count /= 2;
+  rest.starts += repeat->count;
+  rest.count -= repeat->count;
+  queue_put_back(&sharer->queue, repeat);
+  queue_add(&sharer->queue, rest);
+}
+
+// Returns the bytes that it saved.
+static uint64_t consider(Sharer *sharer, Repeat *repeat) {
+  drop_taken(repeat, sharer->taken);
+  bool is_known = repeat->planned_count == repeat->count && repeat->worth < repeat->gain &&
+                  repeat->count < MANY_USES;
+  const Plan *plan = is_known ? NULL : best_plan(sharer, sharer->planners[0], repeat);
+  if (!repeat->worth) return 0;
+  if (plan && is_best_halved(sharer, repeat, plan)) {
+    halve(sharer, repeat);
+    return 0;
+  }
+  bool is_best = plan && repeat->worth >= repeat->gain;
+  if (is_best) apply(sharer, repeat, plan);
+  else repeat->gain = repeat->worth;
+  queue_put_back(&sharer->queue, repeat);
+  return is_best ? (uint64_t)plan->gain : 0;
+}
+
 uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
   sharer.stream.call_cost = program->rewriter->shortest_call;
   sharer.taken = NEW_ARRAY(&arena, bool, sharer.stream.count);
-  Queue queue = make_queue(&arena, find_repeats(&sharer.stream));
+  sharer.queue = make_queue(&arena, find_repeats(&sharer.stream));
+  sharer.unplanned = sharer.queue.next;
+  for (size_t i = 0; i < program->threads; i++)
+    sharer.planners[i] = arena_alloc(&arena, sizeof(Planner) + CACHE_LINE);
   find_slots(&sharer);
   uint64_t saved = 0;
-  for (Repeat *top; (top = queue_take(&queue));) {
-    const Plan *plan = best_plan(&sharer, top);
-    if (!plan) continue;
-    Repeat rest = {0};
-    if (is_best_halved(&sharer, top, plan)) {
-      top->gain = plan->worth;
-      rest = *top;
-      top->count /= 2;
-      rest.starts += top->count;
-      rest.count -= top->count;
-    } else if (plan->worth < top->gain) {
-      top->gain = plan->worth;
-    } else {
-      apply(&sharer, top, plan);
-      saved += (uint64_t)plan->gain;
-    }
-    queue_put_back(&queue, top);
-    if (rest.count) queue_add(&queue, rest);
-  }
+  for (Repeat *repeat; (repeat = next_repeat(&sharer));) saved += consider(&sharer, repeat);
+  for (size_t i = 0; i < program->threads; i++) arena_release(&sharer.planners[i]->arena);
   arena_release(&arena);
   resolve_targets(program);
   return saved;

@@ -146,6 +146,25 @@ static void number_tokens(Stream *stream) {
   arena_recycle(stream->arena, numbers, stream->count * sizeof *numbers);
 }
 
+typedef struct Completion {
+  Stream *stream;
+  const CodeList *in_order;
+} Completion;
+
+// Each of these runs from the start to the end, so two threads are all that they can use.
+static void complete(void *context, size_t part) {
+  const Completion *completion = context;
+  const Stream *stream = completion->stream;
+  if (!part) {
+    number_tokens(completion->stream);
+    return;
+  }
+  complete_addresses(stream, completion->in_order);
+  uint32_t sum = 0;
+  for (uint32_t *at = stream->arrivals, *last = at + stream->count; at <= last; at++)
+    *at = sum += *at;
+}
+
 Stream make_stream(Program *program, Arena *arena) { return make_stream_of(program, arena, NULL); }
 
 Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *keys) {
@@ -163,8 +182,6 @@ Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *key
   known.slots = NEW_ARRAY(&scratch, _Atomic uint32_t, (UINT64_MAX >> known.shift) + 1);
   each_function(program, &scratch, describe_function, &known);
   arena_release(&scratch);
-  complete_addresses(&stream, &in_order);
-  number_tokens(&stream);
-  for (uint32_t at = 1; at <= stream.count; at++) stream.arrivals[at] += stream.arrivals[at - 1];
+  run_parallel(program->threads, 2, complete, &(Completion){&stream, &in_order});
   return stream;
 }
