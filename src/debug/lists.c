@@ -23,6 +23,8 @@ typedef struct List {
   Reader in;
   Inside inside;
   InputPlace base;
+  bool knows_base_address;
+  uint64_t base_address;
   Reader views; // a pair of numbers for each range, if there are any
 } List;
 
@@ -77,10 +79,17 @@ static uint64_t follow_start(List *list, AddressField start) {
   return address;
 }
 
+static uint64_t base_address(List *list) {
+  if (!list->knows_base_address) list->base_address = moved_start(list->base, INSIDE_TO_START);
+  list->knows_base_address = true;
+  return list->base_address;
+}
+
 static void follow_base(List *list, bool is_index) {
   AddressField base = next_address(list, is_index);
-  unit_set_address(list->unit, base, moved_start(base.place, INSIDE_TO_START));
   list->base = base.place;
+  list->knows_base_address = false;
+  unit_set_address(list->unit, base, base_address(list));
 }
 
 // An empty range at zero would end a DWARF 4 list.
@@ -110,7 +119,7 @@ static void follow_start_length(List *list, bool is_index) {
 static void follow_offset_pair(List *list) {
   Distance first = next_distance(list), last = next_distance(list);
   if (!code_outruns_relocations(list->table->link, list->base.section)) return;
-  uint64_t base = moved_start(list->base, INSIDE_TO_START);
+  uint64_t base = base_address(list);
   uint64_t start = start_of(list, place_plus(list->base, first.value), list->inside);
   uint64_t end = moved_end(place_plus(list->base, last.value), list->inside);
   start = MAX(start, base) - base;
@@ -203,7 +212,7 @@ static bool rename_entry(List *list, size_t entry_at, uint64_t kind) {
   list->in = ahead.in;
   if (has_relocation(&list->table->fields, list->in.at - expression.size, list->in.at))
     unit->renamed.count = 0;
-  uint64_t base = unit->header.version < 5 ? moved_start(list->base, INSIDE_TO_START) : 0;
+  uint64_t base = unit->header.version < 5 ? base_address(list) : 0;
   Buffer *out = &unit->scratch;
   out->size = 0;
   FOR_EACH (Location part, unit->renamed)

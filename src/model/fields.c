@@ -13,6 +13,8 @@ typedef struct Cursor {
   uint64_t free_from, free_to; // no relocation starts at or after the one, and before the other
   uint32_t symbol;
   InputPlace place;
+  uint64_t address_at; // of the last address, which lists read twice
+  InputPlace address;
 } Cursor;
 
 static size_t entry_size(const Fields *fields) {
@@ -28,7 +30,7 @@ Fields fields_open(Link *link, Section *section) {
   fields.relocs = section->raw_relocs;
   size_t size = entry_size(&fields), at = size;
   fields.cursor = NEW(link->arena, Cursor);
-  *fields.cursor = (Cursor){.entry_size = size, .symbol = UINT32_MAX};
+  *fields.cursor = (Cursor){.entry_size = size, .symbol = UINT32_MAX, .address_at = UINT64_MAX};
   while (at < fields.relocs.size &&
          compare_positions(fields.relocs.data + at - size, fields.relocs.data + at) <= 0)
     at += size;
@@ -69,7 +71,7 @@ static bool search_targets(const Fields *fields, uint64_t at, InputPlace *target
   const Section *section = fields->section;
   bool has_addend = section->raw_relocs_have_addends;
   size_t size = cursor->entry_size, found = 0, entry = cursor->entry = find_entry(fields, at, size);
-  cursor->free_from = at;
+  cursor->free_from = entry ? load32(fields->relocs.data + entry - size) + 1ULL : 0;
   cursor->free_to = entry < fields->relocs.size ? load32(fields->relocs.data + entry) : UINT64_MAX;
   for (; entry < fields->relocs.size; entry += size) {
     ElfReloc raw = elf_reloc(fields->relocs.data + entry, target->is_64bit, has_addend);
@@ -79,7 +81,11 @@ static bool search_targets(const Fields *fields, uint64_t at, InputPlace *target
         raw.symbol >= section->file->symbol_table.count ||
         !range_fits(at, target->reloc_types[raw.type].size, section->size))
       continue;
-    if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + at);
+    bool is_word = raw.type < DEBUG_EFFECT_COUNT && target->debug_effects[raw.type] == DEBUG_SET &&
+                   target->reloc_types[raw.type].size == 4;
+    if (!has_addend)
+      raw.addend = is_word ? (int32_t)load32(section->data + at)
+                           : target->read_addend(raw.type, section->data + at);
     if (raw.symbol != cursor->symbol)
       cursor->place = own_symbol_place(fields->link, section->file, cursor->symbol = raw.symbol);
     targets[found++] = place_plus(cursor->place, (uint64_t)raw.addend);
@@ -96,8 +102,12 @@ static inline bool read_targets(const Fields *fields, uint64_t at, InputPlace *t
 }
 
 InputPlace field_address(const Fields *fields, uint64_t at, uint64_t stored) {
-  InputPlace place;
-  return read_targets(fields, at, &place, 1) ? place : (InputPlace){NULL, stored};
+  Cursor *cursor = fields->cursor;
+  if (!cursor || at >= fields->section->size ||
+      (at != cursor->address_at && !read_targets(fields, at, &cursor->address, 1)))
+    return (InputPlace){NULL, stored};
+  cursor->address_at = at;
+  return cursor->address;
 }
 
 uint64_t field_distance(const Fields *fields, uint64_t at, uint64_t stored) {

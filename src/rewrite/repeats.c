@@ -58,8 +58,7 @@ static void record(Finder *finder, Group group) {
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group.first;
   uint32_t length = group.length, back = finder->tails ? length - 1 : 0, usable = 0, arrivals = 0;
-  if (!may_repay(finder, group, group.count) ||
-      (group.flags & TRAIT_BRANCH && !is_closed(finder, anchors[0] - back, length, &arrivals)))
+  if (group.flags & TRAIT_BRANCH && !is_closed(finder, anchors[0] - back, length, &arrivals))
     return;
   for (uint32_t i = 0, free_from = 0; i < group.count; i++) {
     uint32_t start = anchors[i] - back, end = start + length;
@@ -76,13 +75,17 @@ static void record(Finder *finder, Group group) {
   VEC_PUSH(finder->arena, finder->repeats, repeat);
 }
 
+// Those that stay within a sequence of this length before the instruction.
+static inline uint32_t inner_distances(const Stream *stream, uint32_t at, uint32_t length) {
+  const uint8_t *all = stream->distances[at];
+  return (all[0] <= 3 * length ? all[0] << 16 : 0) | (all[1] <= 3 * length + 1 ? all[1] << 8 : 0) |
+         (all[2] <= 3 * length + 2 ? all[2] : 0);
+}
+
 // A collision costs no more than a vain attempt.
 static uint32_t with_distances(const Finder *finder, uint32_t at, uint32_t length) {
-  uint64_t hash = finder->stream->tokens[at];
-  for (uint32_t i = 0; i < 3; i++) {
-    uint32_t distance = finder->stream->distances[at][i];
-    hash = hash << 8 | (distance <= 3 * length + i ? distance : 0);
-  }
+  uint64_t hash =
+      (uint64_t)finder->stream->tokens[at] << 24 | inner_distances(finder->stream, at, length);
   return (uint32_t)((hash * 0x9e3779b97f4a7c15 >> 32) * finder->token_count >> 32) + 1;
 }
 
@@ -143,27 +146,49 @@ static uint32_t partition(Finder *finder, Group group) {
   return used;
 }
 
+static inline void add_instruction(Group *group, Traits traits) {
+  group->length++;
+  group->cost += traits.cost;
+  group->carried += traits.carried;
+  group->flags |= traits.flags;
+}
+
 // The group that starts at this index, whose sequence is one longer. Equal instructions may differ
 // in cost.
 static Group longer_group(const Finder *finder, Group group, uint32_t first) {
   uint32_t anchor = finder->anchors[first], length = group.length + 1;
   if (anchor != group.anchor) group = (Group){.anchor = anchor};
-  for (; group.length < length; group.length++) {
-    Traits added =
-        finder->stream->traits[finder->tails ? anchor - group.length : anchor + group.length];
-    group.cost += added.cost;
-    group.carried += added.carried;
-    group.flags |= added.flags;
-  }
+  while (group.length < length)
+    add_instruction(
+        &group,
+        finder->stream->traits[finder->tails ? anchor - group.length : anchor + group.length]);
   group.first = first;
   group.count = finder->group_sizes[first];
   return group;
 }
 
+// Most groups go on for long without parting, which this shows more quickly than partitioning.
+static inline bool grow_together(const Finder *finder, Group *group) {
+  const Stream *stream = finder->stream;
+  const uint32_t *anchors = finder->anchors + group->first;
+  uint32_t step = finder->tails ? -group->length : group->length, at = anchors[0] + step;
+  uint32_t token = finder->tokens[at];
+  for (uint32_t i = 1; token && i < group->count; i++)
+    if (finder->tokens[anchors[i] + step] != token ||
+        (stream->distances && inner_distances(stream, at, group->length) !=
+                                  inner_distances(stream, anchors[i] + step, group->length)))
+      return false;
+  if (token) add_instruction(group, stream->traits[at]);
+  return token;
+}
+
 static void extend(Finder *finder, Group group) {
-  record(finder, group);
-  if (group.length == finder->stream->longest || (!finder->tails && group.flags & TRAIT_CALL))
-    return;
+  do {
+    if (may_repay(finder, group, group.count)) record(finder, group);
+    if (group.length == finder->stream->longest || (!finder->tails && group.flags & TRAIT_CALL))
+      return;
+  } while (grow_together(finder, &group));
+  if (group.count == 2) return;
   uint32_t end = group.first + partition(finder, group);
   for (uint32_t first = group.first; first < end;) {
     Group longer = longer_group(finder, group, first);
