@@ -62,8 +62,9 @@ static void describe(void *context, Function *function, Worker *worker) {
 }
 
 static bool pass_to_callers(Solver *solver, Function *function) {
-  FOR_EACH (Function *caller, solver->callers[function->index])
-    if (add_to_shared_set(&caller->private_registers, shared_set(&function->private_registers)))
+  FOR_EACH (uint32_t caller, solver->callers[function->index])
+    if (add_to_shared_set(&solver->program->functions.items[caller]->private_registers,
+                          shared_set(&function->private_registers)))
       solver_schedule(solver, caller);
   return false;
 }
@@ -73,7 +74,7 @@ void find_conventions(Program *program) {
   Solver solver;
   solver_open(&solver, program, NULL);
   FOR_EACH (Function *function, program->functions)
-    if (function->private_registers) solver_schedule(&solver, function);
+    if (function->private_registers) solver_schedule(&solver, function->index);
   solver_run(&solver, pass_to_callers);
   solver_close(&solver);
 }

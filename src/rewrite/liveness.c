@@ -15,7 +15,7 @@ typedef struct Liveness {
 } Liveness;
 
 static void add_at_return(Solver *solver, Function *function, Registers live) {
-  if (add_to_shared_set(&function->live_at_return, live)) solver_schedule(solver, function);
+  if (add_to_shared_set(&function->live_at_return, live)) solver_schedule(solver, function->index);
 }
 
 // Going on in another function makes that one return in this one's place.
@@ -137,9 +137,9 @@ static void prepare(void *context, Function *function, Worker *worker) {
 
 // What a body reads counts for its callers, and for theirs.
 static void schedule_with_callers(Solver *solver, Function *function) {
-  if (!solver_schedule(solver, function) || !function->code->shared) return;
-  FOR_EACH (Function *caller, solver->callers[function->index])
-    schedule_with_callers(solver, caller);
+  if (!solver_schedule(solver, function->index) || !function->code->shared) return;
+  FOR_EACH (uint32_t caller, solver->callers[function->index])
+    schedule_with_callers(solver, solver->program->functions.items[caller]);
 }
 
 static void schedule_stale(Solver *solver) {

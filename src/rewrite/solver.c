@@ -2,29 +2,54 @@
 
 enum { STEPS_AT_ONCE = 4 };
 
-static void add_caller(Solver *solver, Function *caller, Insn *to, const Function *callee) {
+typedef struct Edge {
+  uint32_t caller, callee;
+} Edge;
+
+typedef VEC(Edge) Edges;
+
+static void add_edge(Arena *arena, Edges *edges, const Function *caller, Insn *to,
+                     const Function *callee) {
   if (callee == caller) return;
   if (!(to->flags & INSN_BOUNDARY)) to->flags |= INSN_BOUNDARY;
-  FunctionList *callers = &solver->callers[callee->index];
-  if (!callers->count || VEC_LAST(*callers) != caller) VEC_PUSH(&solver->arena, *callers, caller);
+  VEC_PUSH(arena, *edges, (Edge){caller->index, callee->index});
 }
 
-static void find_callers(Solver *solver) {
-  FOR_EACH (Function *function, solver->program->functions) {
+static Edges find_edges(const Program *program, Arena *arena) {
+  Edges edges = {0};
+  FOR_EACH (const Function *function, program->functions) {
     FOR_EACH (Exit exit, function->exits)
-      if (exit.callee) add_caller(solver, function, exit.insn->target, exit.callee);
+      if (exit.callee) add_edge(arena, &edges, function, exit.insn->target, exit.callee);
     if (function == &VEC_LAST(function->code->functions)) continue;
     for (Insn *end = function->last; end > function->first; end--) {
       Insn *next = next_to_run(end - 1);
-      if (next) add_caller(solver, function, next, next->function);
+      if (next) add_edge(arena, &edges, function, next, next->function);
       if (end[-1].flow != FLOW_PADDING) break;
     }
   }
+  return edges;
+}
+
+static void find_callers(Solver *solver) {
+  Arena scratch = {0};
+  Edges edges = find_edges(solver->program, &scratch);
+  FOR_EACH (Edge edge, edges) solver->callers[edge.callee].count++;
+  uint32_t *room = NEW_UNSET(&solver->arena, uint32_t, edges.count);
+  for (size_t i = 0; i < solver->program->functions.count; i++) {
+    size_t count = solver->callers[i].count;
+    solver->callers[i] = (Callers){room, 0};
+    room += count;
+  }
+  FOR_EACH (Edge edge, edges) {
+    Callers *callers = &solver->callers[edge.callee];
+    if (!callers->count || VEC_LAST(*callers) != edge.caller)
+      callers->items[callers->count++] = edge.caller;
+  }
+  arena_release(&scratch);
 }
 
 typedef struct Visit {
-  Function *function;
-  size_t next_caller;
+  uint32_t function, next_caller;
 } Visit;
 
 // Callees come before their callers, as far as recursion allows, so that most are solved once.
@@ -36,17 +61,17 @@ static void rank_functions(Solver *solver) {
   for (size_t root = functions->count; root--;) {
     if (is_seen[root]) continue;
     is_seen[root] = true;
-    for (path[depth++] = (Visit){functions->items[root], 0}; depth;) {
+    for (path[depth++] = (Visit){(uint32_t)root, 0}; depth;) {
       Visit *visit = &path[depth - 1];
-      const FunctionList *callers = &solver->callers[visit->function->index];
+      const Callers *callers = &solver->callers[visit->function];
       if (visit->next_caller == callers->count) {
-        solver->ranks[visit->function->index] = (uint32_t)--rank;
+        solver->ranks[visit->function] = (uint32_t)--rank;
         depth--;
         continue;
       }
-      Function *caller = callers->items[visit->next_caller++];
-      if (!is_seen[caller->index]) path[depth++] = (Visit){caller, 0};
-      is_seen[caller->index] = true;
+      uint32_t caller = callers->items[visit->next_caller++];
+      if (!is_seen[caller]) path[depth++] = (Visit){caller, 0};
+      is_seen[caller] = true;
     }
   }
 }
@@ -59,15 +84,14 @@ void solver_open(Solver *solver, const Program *program, void *context) {
   solver->pending = NEW_UNSET(arena, Ranked, count);
   solver->running = NEW_UNSET(arena, Ranked, count);
   solver->ranks = NEW_UNSET(arena, uint32_t, count);
-  solver->callers = NEW_ARRAY(arena, FunctionList, count);
+  solver->callers = NEW_ARRAY(arena, Callers, count);
   find_callers(solver);
   rank_functions(solver);
 }
 
-bool solver_schedule(Solver *solver, Function *function) {
-  if (atomic_exchange(&solver->is_pending[function->index], true)) return false;
-  solver->pending[solver->pending_count++] =
-      (Ranked){solver->ranks[function->index], function->index};
+bool solver_schedule(Solver *solver, uint32_t function) {
+  if (atomic_exchange(&solver->is_pending[function], true)) return false;
+  solver->pending[solver->pending_count++] = (Ranked){solver->ranks[function], function};
   return true;
 }
 
@@ -82,7 +106,7 @@ void solver_schedule_all(Solver *solver) {
 static void run_step(Solver *solver, size_t index) {
   (void)atomic_exchange(&solver->is_pending[index], false); // to see what was written
   if (!solver->step(solver, solver->program->functions.items[index])) return;
-  FOR_EACH (Function *caller, solver->callers[index]) solver_schedule(solver, caller);
+  FOR_EACH (uint32_t caller, solver->callers[index]) solver_schedule(solver, caller);
 }
 
 // All threads go through the list together, to keep its order.

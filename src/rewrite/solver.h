@@ -14,11 +14,17 @@ typedef struct Solver Solver;
 // Brings one function up to date. True if that changed a set which other functions read.
 typedef bool Step(Solver *solver, Function *function);
 
+// The indexes of the functions that call one, jump to it or run on into it.
+typedef struct Callers {
+  uint32_t *items;
+  size_t count;
+} Callers;
+
 struct Solver {
   const Program *program;
   Arena arena;
   void *context;
-  FunctionList *callers;   // by function index: those that call it, jump to it or run on into it
+  Callers *callers;        // by function index
   uint32_t *ranks;         // likewise
   atomic_bool *is_pending; // likewise
   Ranked *pending, *running;
@@ -29,7 +35,7 @@ struct Solver {
 
 // Marks each instruction that another function goes to as INSN_BOUNDARY.
 void solver_open(Solver *solver, const Program *program, void *context);
-bool solver_schedule(Solver *solver, Function *function); // false if it was waiting already
+bool solver_schedule(Solver *solver, uint32_t function); // false if it was waiting already
 void solver_schedule_all(Solver *solver);
 void solver_run(Solver *solver, Step *step);
 void solver_close(Solver *solver);

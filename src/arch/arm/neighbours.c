@@ -7,13 +7,21 @@
 
 enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128, MAX_WALK = 64 };
 
+// A jump that may be short. An end without a node has a fixed address.
+typedef struct Jump {
+  const struct Node *nodes[2];
+  int64_t offsets[2];
+  uint32_t reach;
+  int saving;
+} Jump;
+
 typedef struct Node {
   Code *code;
   struct Row *row;
   struct Node *previous, *next;
-  struct Node *jumps_to;         // at its very end, and to that one's start
-  uint64_t first_way, last_way;  // to unwind; zero for a body that is never on the stack
-  VEC(const Insn *) short_jumps; // from it and to it
+  struct Node *jumps_to;        // at its very end, and to that one's start
+  uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
+  VEC(Jump) short_jumps;        // from it and to it
   bool is_moving;
 } Node;
 
@@ -59,12 +67,22 @@ static bool has_pool(const Code *code) {
   return false;
 }
 
+static int64_t offset_of(const Node *node, const Insn *insn) {
+  const Code *code = insn->function->code;
+  return (int64_t)((node ? 0 : code->address) +
+                   (uint64_t)insn->offset * code->size / code->section->size);
+}
+
 static void add_jump(Mover *mover, const Insn *insn) {
   if (insn->flow != FLOW_JUMP || !insn->target || !insn->reach) return;
   Node *from = node_of(mover, insn), *to = node_of(mover, insn->target);
   if (from == to) return;
-  if (from) VEC_PUSH(&mover->arena, from->short_jumps, insn);
-  if (to) VEC_PUSH(&mover->arena, to->short_jumps, insn);
+  Jump jump = {{from, to},
+               {offset_of(from, insn), offset_of(to, insn->target)},
+               insn->reach,
+               insn->cost - insn->near_cost};
+  if (from) VEC_PUSH(&mover->arena, from->short_jumps, jump);
+  if (to) VEC_PUSH(&mover->arena, to->short_jumps, jump);
   if (!from || !to || from->row != to->row || insn != &VEC_LAST(from->code->insns) ||
       insn_continues(insn) || insn == insn->function->first ||
       insn->target != to->code->insns.items || has_pool(from->code))
@@ -73,24 +91,23 @@ static void add_jump(Mover *mover, const Insn *insn) {
   VEC_PUSH(&mover->arena, from->row->jumpers, from);
 }
 
-static int64_t address_of(const Mover *mover, const Insn *insn, int64_t shift) {
-  const Code *code = insn->function->code;
-  const Node *node = node_of(mover, insn);
-  return (int64_t)(code->address + (uint64_t)insn->offset * code->size / code->section->size) +
-         (node && node->is_moving ? shift : 0);
+static int64_t address_of(const Jump *jump, int end, int64_t shift) {
+  const Node *node = jump->nodes[end];
+  return jump->offsets[end] +
+         (node ? (int64_t)node->code->address + (node->is_moving ? shift : 0) : 0);
 }
 
-static int64_t saving_of(const Mover *mover, const Insn *jump, int64_t shift) {
-  int64_t distance = address_of(mover, jump, shift) - address_of(mover, jump->target, shift);
-  return MAX(distance, -distance) < jump->reach ? jump->cost - jump->near_cost : 0;
+static int64_t saving_of(const Jump *jump, int64_t shift) {
+  int64_t distance = address_of(jump, 0, shift) - address_of(jump, 1, shift);
+  return MAX(distance, -distance) < jump->reach ? jump->saving : 0;
 }
 
-static int64_t jumps_gain(const Mover *mover, Node *first, const Node *end, int64_t shift) {
+static int64_t jumps_gain(Node *first, const Node *end, int64_t shift) {
   int64_t gain = 0;
   for (Node *node = first; node != end; node = node->next) node->is_moving = true;
   for (const Node *node = first; node != end; node = node->next)
-    FOR_EACH (const Insn *jump, node->short_jumps)
-      gain += saving_of(mover, jump, shift) - saving_of(mover, jump, 0);
+    FOR_EACH_REF (const Jump *jump, node->short_jumps)
+      gain += saving_of(jump, shift) - saving_of(jump, 0);
   for (Node *node = first; node != end; node = node->next) node->is_moving = false;
   return gain;
 }
@@ -120,7 +137,7 @@ static int64_t worth_between(const Node *before, const Node *first, const Node *
   return 2 * jumps - INDEX_ENTRY_SIZE * entries;
 }
 
-static bool try_move(const Mover *mover, Node *first, Node *last, Node *before) {
+static bool try_move(Node *first, Node *last, Node *before) {
   Node *old_before = first->previous, *end = last->next;
   if (!old_before || !before || before == old_before || old_before->code->falls_through ||
       last->code->falls_through || before->code->falls_through)
@@ -133,7 +150,7 @@ static bool try_move(const Mover *mover, Node *first, Node *last, Node *before) 
   int64_t shift = (int64_t)(before->code->address + before->code->size - first->code->address);
   if (shift > 0) shift -= size;
   int64_t gain = worth_between(before, first, last, before->next) -
-                 worth_between(old_before, first, last, end) + jumps_gain(mover, first, end, shift);
+                 worth_between(old_before, first, last, end) + jumps_gain(first, end, shift);
   if (gain * BYTES_MOVED_PER_GAIN <= size) return false;
   for (Node *node = first; node != end; node = node->next) node->code->address += (uint64_t)shift;
   old_before->next = end;
@@ -175,8 +192,8 @@ static void join_runs(Mover *mover, Node *head) {
     if (!node->first_way) continue;
     Node **other =
         (Node **)map_slot(&mover->arena, &latest, key_of(&node->first_way, sizeof(uint64_t)));
-    if (*other && !try_move(mover, chain_start(node), last, chain_end(*other)))
-      try_move(mover, chain_start(run_bound(*other, false)), *other, chain_start(node)->previous);
+    if (*other && !try_move(chain_start(node), last, chain_end(*other)))
+      try_move(chain_start(run_bound(*other, false)), *other, chain_start(node)->previous);
     *other = last;
   }
 }
@@ -188,8 +205,8 @@ static void improve(Mover *mover, const Row *row) {
   for (int pass = 0; pass < PASSES; pass++) {
     if (unwinds) join_runs(mover, head);
     FOR_EACH (Node *node, row->jumpers)
-      if (!try_move(mover, chain_start(node), node, node->jumps_to->previous))
-        try_move(mover, node->jumps_to, chain_end(node->jumps_to), node);
+      if (!try_move(chain_start(node), node, node->jumps_to->previous))
+        try_move(node->jumps_to, chain_end(node->jumps_to), node);
     for (Node *node = head->next; node; node = node->next)
       node->code->address = node->previous->code->address + node->previous->code->size;
   }
