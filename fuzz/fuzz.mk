@@ -11,7 +11,7 @@ FUZZ_CFLAGS = $(SANITIZE) -O0 -gline-tables-only -DWHITTLE_FUZZING -fsanitize=fu
 $(BUILD)/bin/fuzzer: $(wildcard fuzz/*.[ch]) $(BUILD)/libwhittle.a
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -fsanitize=fuzzer \
-	  -Wl,--wrap=file_read,--wrap=writer_start,--wrap=program_stamp \
+	  -Wl,--wrap=file_read,--wrap=writer_start,--wrap=program_stamp,--wrap=process_replace \
 	  -o $@ $(filter-out %.h,$^) $(LDLIBS)
 
 fuzzer:

@@ -4,6 +4,7 @@
 // A parser's mistakes often show only where its results are used, so most targets run whole links.
 // Any refusal is fine. A crash, a hang or an oversized allocation is not.
 #include <err.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,6 +113,13 @@ static void update_image(Bytes input) {
     print_state(&state, &(Buffer){.arena = &arena});
   arena_release(&arena);
   link_with(CHOOSE(objects, input), "--incremental-update -T small.ld --gc-sections -n -Map map");
+}
+
+// Options that ask for a link for the host would hand the process over to that linker.
+void stay_in_process(const char *program, char **argv) __asm__("__wrap_process_replace");
+void stay_in_process(const char *program, char **argv) {
+  (void)program, (void)argv;
+  errno = ENOENT;
 }
 
 // No link follows, since these options could name any file to write.

@@ -47,6 +47,19 @@ void function_freeze(Function *function, const char *reason) {
   for (Insn *insn = function->first; insn < function->last; insn++) insn->flags |= INSN_FROZEN;
 }
 
+bool function_leads_nowhere(const Function *function) {
+  FOR_EACH (Exit exit, function->exits)
+    if (exit.callee != function) return false;
+  return true;
+}
+
+void code_freeze(const Code *code, const char *reason) {
+  FOR_EACH_REF (Function *function, code->functions) {
+    function_freeze(function, reason);
+    function->has_unseen_callers = true;
+  }
+}
+
 void insn_delete(Insn *insn) {
   Code *code = insn->function->code;
   if (insn + 1 < code->insns.items + code->insns.count)

@@ -32,29 +32,30 @@ typedef enum Flow {
 } Flow;
 
 enum InsnFlag {
-  INSN_CONDITIONAL = 1 << 0, // it may do nothing and go on to the next
-  INSN_GLUED = 1 << 1,       // no sequence may end between this and the next
-  INSN_UNSHARED = 1 << 2,    // it must run where it is
-  INSN_LOADS = 1 << 3,       // from memory or a device
-  INSN_STORES = 1 << 4,      // or has another effect that registers do not show
-  INSN_USES_STACK = 1 << 5,  // a pushed return address would disturb it
-  INSN_SAVES_LINK = 1 << 6,  // it puts the function's return address on the stack
-  INSN_KEY_ONLY = 1 << 7,    // `key` says all; `ref` only names a literal that it needs
-  INSN_WANTS_BASE = 1 << 8,  // it goes away if `ref` is close to the data base register
-  INSN_ENTERED = 1 << 9,     // reached by a computed address: a table's case, a landing pad
-  INSN_BOUNDARY = 1 << 10,   // something refers to this place, so no sequence may span it
-  INSN_FROZEN = 1 << 11,     // its function is left alone
-  INSN_MADE = 1 << 12,       // it replaces its input range: see Rewriter.make_transfer
-  INSN_INLINED = 1 << 13,    // it replaces a call with the callee's one instruction, in `bytes`
-  INSN_DELETED = 1 << 14,    // gone at the next code_compact
-  INSN_IN_LOOP = 1 << 15,    // in a short loop without calls
-  INSN_REWORKED = 1 << 16,   // it has other registers or another place than in the input
-  INSN_RENAMABLE = 1 << 17,  // it may get other registers
-  INSN_MOVABLE = 1 << 18,    // and change places with neighbours that may too
-  INSN_FRAME_SLOT = 1 << 19, // it saves or restores one of the caller's registers
-  INSN_EPILOGUE = 1 << 20,   // see Function.has_scanned_frame
-  INSN_EARLY = 1 << 21,      // it may run before start-up code is done
-  INSN_SETS_FRAME = 1 << 22, // it gives the frame pointer its value
+  INSN_CONDITIONAL = 1 << 0,  // it may do nothing and go on to the next
+  INSN_GLUED = 1 << 1,        // no sequence may end between this and the next
+  INSN_UNSHARED = 1 << 2,     // it must run where it is
+  INSN_LOADS = 1 << 3,        // from memory or a device
+  INSN_STORES = 1 << 4,       // or has another effect that registers do not show
+  INSN_USES_STACK = 1 << 5,   // a pushed return address would disturb it
+  INSN_SAVES_LINK = 1 << 6,   // it puts the function's return address on the stack
+  INSN_KEY_ONLY = 1 << 7,     // `key` says all; `ref` only names a literal that it needs
+  INSN_WANTS_BASE = 1 << 8,   // it goes away if `ref` is close to the data base register
+  INSN_ENTERED = 1 << 9,      // reached by a computed address: a table's case, a landing pad
+  INSN_BOUNDARY = 1 << 10,    // something refers to this place, so no sequence may span it
+  INSN_FROZEN = 1 << 11,      // its function is left alone
+  INSN_MADE = 1 << 12,        // it replaces its input range: see Rewriter.make_transfer
+  INSN_INLINED = 1 << 13,     // it replaces a call with the callee's one instruction, in `bytes`
+  INSN_DELETED = 1 << 14,     // gone at the next code_compact
+  INSN_IN_LOOP = 1 << 15,     // in a short loop without calls
+  INSN_REWORKED = 1 << 16,    // it has other registers or another place than in the input
+  INSN_RENAMABLE = 1 << 17,   // it may get other registers
+  INSN_MOVABLE = 1 << 18,     // and change places with neighbours that may too
+  INSN_FRAME_SLOT = 1 << 19,  // it saves or restores one of the caller's registers
+  INSN_EPILOGUE = 1 << 20,    // see Function.has_scanned_frame
+  INSN_EARLY = 1 << 21,       // it may run before start-up code is done
+  INSN_SETS_FRAME = 1 << 22,  // it gives the frame pointer its value
+  INSN_MAY_BE_FILL = 1 << 23, // zeros, or data that no instruction is known to read
 };
 
 // Most passes read only the first cache line.
@@ -235,6 +236,12 @@ static inline bool insn_continues(const Insn *insn) {
          insn->flags & INSN_CONDITIONAL;
 }
 
+// It calls nothing, and touches no memory but the function's own frame.
+static inline bool insn_stays_private(const Insn *insn) {
+  return !insn_is_call(insn) && (!(insn->flags & (INSN_LOADS | INSN_STORES)) ||
+                                 (insn->flags & INSN_USES_STACK && !insn->stack_change));
+}
+
 // Whether its references are uses, as those of tables that only describe code are not.
 static inline bool uses_what_it_names(const Section *section) {
   return section->live && section_is_allocated(section) && !section->passive &&
@@ -262,6 +269,10 @@ void code_reserve(Arena *arena, Code *code, size_t count);
 void function_freeze(Function *function, const char *reason);
 // Whatever arrives there goes on to the next instruction.
 void insn_delete(Insn *insn);
+// It calls and jumps to no other directly, so it works wherever it is copied to.
+bool function_leads_nowhere(const Function *function);
+// Nothing in the section moves or goes.
+void code_freeze(const Code *code, const char *reason);
 struct Rework *rework_of(Link *link, Code *code);
 // Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);

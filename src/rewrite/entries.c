@@ -9,10 +9,7 @@ static void check_addend(Program *program, Code *code, const Reloc *ref) {
   if (!ref->addend || ref->symbol->type == STT_SECTION ||
       program->link->target->addends_follow_edits)
     return;
-  FOR_EACH_REF (Function *function, code->functions) {
-    function_freeze(function, "referred to by a distance from a symbol");
-    function->has_unseen_callers = true;
-  }
+  code_freeze(code, "referred to by a distance from a symbol");
 }
 
 static bool is_label(const Symbol *symbol) {

@@ -40,7 +40,7 @@ static void spread(Search *search, uint32_t stop_at) {
     if (insn->flags & stop_at) continue;
     reach(search, next_to_run(insn));
     if (insn->flow == FLOW_JUMP) reach(search, insn->target);
-    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) reach_cases(search);
+    if (jumps_to_cases(insn)) reach_cases(search);
   }
 }
 
@@ -81,22 +81,30 @@ static size_t loop_length(const Insn *branch, size_t limit) {
   return reached & 1 ? (size_t)(branch - branch->target) + 1 : 0;
 }
 
-// Whether a path leads from here to the branch, within the budget, and changes one register.
+// What a path has done so far.
+typedef struct Effects {
+  Registers written;
+  uint32_t accesses;
+  unsigned length;
+} Effects;
+
+// Whether a short path leads from here to the branch, and changes only one register, and perhaps a
+// volatile variable on the stack.
 static bool only_counts(const Program *program, const Insn *insn, const Insn *branch,
-                        Registers written, unsigned budget) {
-  if (!insn || !budget || insn->flags & (INSN_LOADS | INSN_STORES) || insn_is_call(insn))
-    return false;
-  written |= insn->writes & ~program->rewriter->flags;
-  if (written & (written - 1)) return false;
-  if (insn == branch) return written;
-  return only_counts(program, next_to_run(insn), branch, written, budget - 1) ||
-         (is_local_jump(insn) && only_counts(program, insn->target, branch, written, budget - 1));
+                        Effects done) {
+  if (!insn || done.length++ == MAX_DELAY_LOOP || !insn_stays_private(insn)) return false;
+  done.written |= insn->writes & ~program->rewriter->flags;
+  done.accesses |= insn->flags & (INSN_LOADS | INSN_STORES);
+  if (done.written & (done.written - 1)) return false;
+  if (insn == branch) return done.written && done.accesses != INSN_LOADS;
+  return only_counts(program, next_to_run(insn), branch, done) ||
+         (is_local_jump(insn) && only_counts(program, insn->target, branch, done));
 }
 
 // A loop that only counts is there to take time, and the code around it may be timed too.
 static bool is_delay_loop(const Program *program, const Insn *branch) {
   return is_local_jump(branch) && branch->target <= branch &&
-         only_counts(program, branch->target, branch, 0, MAX_DELAY_LOOP);
+         only_counts(program, branch->target, branch, (Effects){0});
 }
 
 static bool names_exempt_symbol(const Link *link, Arena *scratch, const Function *function) {
@@ -135,6 +143,26 @@ static const char *reason_to_freeze(const Program *program, Arena *scratch, Func
   return NULL;
 }
 
+// `.org` leaves only its fill behind, and what follows that has to keep its offset.
+static bool has_fill_after_code(const Code *code) {
+  enum { LEAST_FILL = 12 };
+  uint32_t run = 0;
+  bool follows_code = false;
+  FOR_EACH_REF (const Insn *insn, code->insns) {
+    bool may_fill = insn->flags & INSN_MAY_BE_FILL;
+    follows_code |= !may_fill;
+    if (!may_fill) run = 0;
+    for (uint32_t i = 0; may_fill && follows_code && i < insn->size; i++) {
+      run = insn->bytes[i] == 0 || insn->bytes[i] == 0xff ? run + 1 : 0;
+      uint32_t end = insn->offset + i + 1;
+      if (run >= LEAST_FILL && section_first_reloc(code->section, end - LEAST_FILL) ==
+                                   section_first_reloc(code->section, end))
+        return true;
+    }
+  }
+  return false;
+}
+
 static void freeze_in_code(void *context, Code *code, Worker *worker) {
   const Program *program = context;
   Registers link = register_bit(program->rewriter->links[0]);
@@ -144,6 +172,7 @@ static void freeze_in_code(void *context, Code *code, Worker *worker) {
     else if (function->has_cases && link && !function->frozen)
       find_switches(worker->arena, function, link);
   }
+  if (has_fill_after_code(code)) code_freeze(code, "has fill that may place what follows");
 }
 
 void freeze_unproven(Program *program) {

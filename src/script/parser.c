@@ -26,8 +26,11 @@ bool script_set_input_format(Script *script, const char *name) {
   return is_binary || text_equal(name, "default") || starts_with(name, "elf");
 }
 
+enum { MAX_SCRIPT_SIZE = 256 << 20 };
+
 static void start_text(Parser *p, const char *name, Bytes text) {
-  if (text.size >= INT32_MAX) diag_fatal(p->diag, "%s: a script must be under 2 GiB", name);
+  if (text.size > MAX_SCRIPT_SIZE)
+    diag_fatal(p->diag, "%s: the script is larger than the limit of 256 MiB", name);
   if (text.size && memchr(text.data, 0, text.size))
     diag_fatal(p->diag,
                "%s: not a linker script: it holds NUL bytes (if it is UTF-16, save it as UTF-8)",

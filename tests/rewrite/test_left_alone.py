@@ -222,6 +222,7 @@ def test_a_leaf_function_may_be_copied_by_another(rv32):
 @pytest.mark.parametrize("wait", [
     'for (unsigned i = x & 15; i; i--) asm volatile("");',
     'for (unsigned i = 0; i < 50; i++) asm volatile("nop");',
+    'for (volatile int i = 0; i < 50; i++) {}',
     'asm volatile("nop; nop; nop; nop; nop; nop; nop; nop");'])
 @on("rv32", "rv32im")
 def test_a_function_that_counts_cycles(project, wait):
@@ -229,6 +230,16 @@ def test_a_function_that_counts_cycles(project, wait):
         OPAQUE unsigned f(unsigned x) {{ WORK(x); {wait} WORK(x); return x + 1; }}
         OPAQUE unsigned g(unsigned x) {{ WORK(x); {wait} WORK(x); return x + 2; }}""")
     assert not shares(check(project, calls(project, "f", "g"), code), "f")
+
+
+@on("rv32", "rv32im")
+def test_code_placed_with_org_keeps_its_offset(project):
+    code = asm(project, """
+        function f, .text.head; work; work; addi a0, a0, 3; ret; end
+        .org 0x100
+        function g, .text.head; work; addi a0, a0, 4; ret; end""", "-mno-relax")
+    image = check(project, calls(project, "f", "g"), code)
+    assert image["g"] - image["f"] == 0x100 and shares(image, "plain_a")
 
 
 def test_a_short_loop_gains_no_call(rv32):

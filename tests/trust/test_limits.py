@@ -86,6 +86,23 @@ def test_too_many_sections_are_refused(rv32):
     assert "many.o: the link has more than the limit of 4194304 sections" in refusal(rv32, path)
 
 
+def test_a_script_of_over_256_mib_is_refused(rv32):
+    path = rv32.file("huge.ld", "SECTIONS {}")
+    os.truncate(path, (256 << 20) + 1)
+    assert "huge.ld: the script is larger than the limit of 256 MiB" in refusal(rv32, "-T", path)
+
+
+def test_an_input_section_of_2_gib_is_refused(rv64):
+    message = refusal(rv64, rv64.asm('.section .heap,"aw",@nobits\n.skip 1 << 31'))
+    assert "section .heap is larger than the limit of 2 GiB" in message
+
+
+def test_too_many_segments_are_refused(rv32):
+    headers = "".join(f"p{number} PT_NOTE;" for number in range(65534))
+    script = f"PHDRS {{ all PT_LOAD; {headers} }} SECTIONS {{ .text : {{ *(.text*) }} :all }}"
+    assert "limit of 65534 segments" in refusal(rv32, script=script)
+
+
 def test_a_section_that_claims_to_inflate_to_gigabytes_is_refused(rv32):
     header = '.section .zdebug_info\n.ascii "ZLIB"\n.byte 0, 0, 0, 0, 0xf0, 0, 0, 0, 1, 2, 3'
     assert ".debug_info would decompress" in refusal(rv32, rv32.asm(header))

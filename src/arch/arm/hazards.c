@@ -3,19 +3,11 @@
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
 
-enum { LEAST_FILL = 12, MAX_COUNTING_LOOP = 8, LOOK_BACK = 4 };
-
-// Nothing in the section moves or goes.
-static void freeze_section(const Code *code, const char *reason) {
-  FOR_EACH_REF (Function *function, code->functions) {
-    function_freeze(function, reason);
-    function->has_unseen_callers = true;
-  }
-}
+enum { MAX_COUNTING_LOOP = 8, LOOK_BACK = 4 };
 
 static bool has_computed_jump(const Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++)
-    if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_SWITCH) return true;
+  FOR_EACH_INSN (insn, function)
+    if (jumps_to_cases(insn)) return true;
   return false;
 }
 
@@ -24,7 +16,7 @@ static void check_address(const Code *code, const Code *from, const Reloc *reloc
   const Symbol *symbol = reloc->symbol;
   Insn *insn = code_insn_at(code, symbol->value + (uint64_t)reloc->addend);
   if (!insn || (symbol->type == STT_FUNC && insn->offset != symbol->value)) {
-    freeze_section(code, "the program may read it as data");
+    code_freeze(code, "the program may read it as data");
   } else if (insn->flow == FLOW_DATA || insn->flow == FLOW_PADDING) {
     function_freeze(insn->function, "its data is used from elsewhere");
   } else if (insn != insn->function->first) {
@@ -38,8 +30,7 @@ static void check_address(const Code *code, const Code *from, const Reloc *reloc
 
 static void check_addresses(const Program *program) {
   FOR_EACH (const Section *section, program->link->sections) {
-    if (!section->live || !section_is_allocated(section) || section->passive || section->link_order)
-      continue;
+    if (!uses_what_it_names(section)) continue;
     FOR_EACH_REF (const Reloc *reloc, section->relocs) {
       if ((reloc->symbol->type == STT_FUNC && !reloc->addend) ||
           program->rewriter->only_transfers(reloc->type))
@@ -62,28 +53,9 @@ static void check_label(const Code *code, const Symbol *label) {
                  (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
                   insn_kind_is(insn, KIND_CASE_LABEL) || insn->operand & MARK_TARGETED);
   if (is_used) return;
-  if (!insn || ends_function) freeze_section(code, "a label marks the end of some of it");
+  if (!insn || ends_function) code_freeze(code, "a label marks the end of some of it");
   else if (insn != insn->function->first)
     function_freeze(insn->function, "has a label that it does not use");
-}
-
-// `.org` leaves only its fill behind, and what follows that has to keep its offset.
-static bool has_fill_after_code(const Code *code) {
-  uint32_t run = 0;
-  bool follows_code = false;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
-    bool may_fill = insn_kind_is(insn, KIND_BLOB) || (insn->flow == FLOW_NEXT && !insn->key);
-    follows_code |= !may_fill;
-    if (!may_fill) run = 0;
-    for (uint32_t i = 0; may_fill && follows_code && i < insn->size; i++) {
-      run = insn->bytes[i] == 0 || insn->bytes[i] == 0xff ? run + 1 : 0;
-      uint32_t end = insn->offset + i + 1;
-      if (run >= LEAST_FILL && section_first_reloc(code->section, end - LEAST_FILL) ==
-                                   section_first_reloc(code->section, end))
-        return true;
-    }
-  }
-  return false;
 }
 
 static bool is_only_a_jump(const Function *function) {
@@ -93,21 +65,11 @@ static bool is_only_a_jump(const Function *function) {
 
 static void check_section(const Code *code) {
   FOR_EACH (const Symbol *symbol, code->symbols) check_label(code, symbol);
-  if (has_fill_after_code(code)) freeze_section(code, "has fill that may place what follows");
   for (size_t i = 1; i < code->functions.count; i++) {
     const Function *row = &code->functions.items[i - 1];
     if (row->address_taken && is_only_a_jump(row) && is_only_a_jump(row + 1))
-      freeze_section(code, "holds a table of jumps");
+      code_freeze(code, "holds a table of jumps");
   }
-}
-
-// Such a function runs wherever it is copied to, and can be entered anywhere.
-static bool is_self_contained(const Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++)
-    if ((insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) &&
-        (!insn->target || insn->target->function != function))
-      return false;
-  return true;
 }
 
 static void check_loaded_addresses(const Program *program) {
@@ -117,7 +79,7 @@ static void check_loaded_addresses(const Program *program) {
       if (insn->flow != FLOW_NEXT || !symbol || insn->flags & INSN_KEY_ONLY) continue;
       const Code *other = code_of(program, symbol->section);
       const Insn *start = other ? code_insn_at(other, symbol->value + insn->ref.addend) : NULL;
-      if (start && !start->function->frozen && is_self_contained(start->function))
+      if (start && !start->function->frozen && function_leads_nowhere(start->function))
         function_freeze(start->function, "the program may copy it");
     }
 }
@@ -149,30 +111,24 @@ static bool starts_a_pause(const Insn *insn) {
   return !(end->operand & MARK_TARGETED) || end->offset - insn->offset >= alignment;
 }
 
-// The loop does nothing but count, in a volatile variable on the stack or in a pair of registers.
-static bool closes_a_count(const Insn *branch) {
+// The loop does nothing but count, in a pair of registers.
+static bool closes_a_long_count(const Insn *branch) {
   const Insn *head = branch->target;
-  if (branch->flow != FLOW_JUMP || !head || head->function != branch->function || head > branch ||
-      branch - head >= MAX_COUNTING_LOOP)
-    return false;
+  if (!is_local_jump(branch) || head > branch || branch - head >= MAX_COUNTING_LOOP) return false;
   Registers written = 0;
-  bool stores = false, carries = false;
+  bool carries = false;
   for (const Insn *insn = head; insn < branch; insn++) {
-    bool accesses = insn->flags & (INSN_LOADS | INSN_STORES);
-    if (!insn_continues(insn) || insn_is_call(insn) || insn->stack_change ||
-        (accesses && !(insn->flags & INSN_USES_STACK) && !is_running_nop(insn)))
-      return false;
-    stores |= insn->flags & INSN_STORES;
+    if (!insn_continues(insn) || !insn_stays_private(insn)) return false;
     carries |= insn->flow == FLOW_NEXT && insn->reads & THUMB_C &&
                insn->writes & insn->reads & 0xffff && !(insn->flags & INSN_CONDITIONAL) &&
                (insn->size == 4 || insn->writes & THUMB_V);
     written |= insn->writes & ~(Registers)THUMB_FLAGS;
   }
-  return __builtin_popcountll(written) == (carries ? 2 : 1) && (carries || stores);
+  return carries && __builtin_popcountll(written) == 2;
 }
 
 static void check_function(Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
     if (insn_kind(insn) == KIND_BLOB) {
       function_freeze(function, "holds data of unknown extent");
@@ -181,11 +137,10 @@ static void check_function(Function *function) {
         __atomic_fetch_or(&insn[-1].target->function->live_at_return, THUMB_FLAGS,
                           __ATOMIC_RELAXED);
     }
-    if (function->has_cases && (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_SWITCH) &&
-        jumps_to_a_sum(insn))
+    if (function->has_cases && jumps_to_cases(insn) && jumps_to_a_sum(insn))
       function_freeze(function, "jumps to an address that it works out");
     if (starts_a_pause(insn)) function_freeze(function, "pauses with no-ops");
-    if (closes_a_count(insn)) function_freeze(function, "it has a delay loop");
+    if (closes_a_long_count(insn)) function_freeze(function, "it has a delay loop");
   }
 }
 

@@ -222,6 +222,7 @@ static const char *scan_instruction(Scan *scan, Insn *insn, const Thumb *thumb) 
   }
   if (reloc) insn->ref = *reloc;
   Registers sp = thumb_register(THUMB_SP);
+  if (!insn->key) insn->flags |= INSN_MAY_BE_FILL;
   if (thumb->loads) insn->flags |= INSN_LOADS;
   if (thumb->has_effects) insn->flags |= INSN_STORES;
   if (thumb->reads & sp) insn->flags |= INSN_USES_STACK;

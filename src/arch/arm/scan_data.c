@@ -58,6 +58,7 @@ static void add_unclaimed(Splitter *splitter, uint32_t end, bool is_addressed) {
     uint32_t stop = MIN(end, scan_next_bound(splitter->scan, splitter->at));
     bool pads = !is_addressed && is_padding(splitter, stop);
     Insn *piece = add_piece(splitter, KIND_BLOB, stop - splitter->at, 0);
+    if (!pads) piece->flags |= INSN_MAY_BE_FILL;
     if (!pads) continue;
     piece->flow = FLOW_PADDING;
     piece->operand = 2;

@@ -75,6 +75,7 @@ static void find_inline_arguments(const Scan *scan) {
         (is_covered && before->reads == ALL_REGISTERS && !load16(insn->bytes))) {
       insn->flow = FLOW_DATA;
       insn->operand = KIND_BLOB;
+      insn->flags |= INSN_MAY_BE_FILL;
     }
   }
 }

@@ -367,6 +367,9 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;
     if (decoder.in_reservation || is_hint(&insn)) insn.flags |= INSN_UNSHARED;
+    if (insn.flow == FLOW_STOP && !insn.operand) insn.flags |= INSN_MAY_BE_FILL;
+    if (insn.flags & (INSN_LOADS | INSN_STORES) && insn.reads & x(SP))
+      insn.flags |= INSN_USES_STACK;
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.flags |= INSN_SAVES_LINK;

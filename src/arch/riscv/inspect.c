@@ -80,10 +80,7 @@ static bool computes_with(const Insn *insn, unsigned reg) {
 // A function that leads to no other works wherever it is copied, as flash drivers are to RAM.
 static void keep_portable(Function *function) {
   if (function->first->flags & INSN_UNSHARED && function->last[-1].flags & INSN_UNSHARED) return;
-  FOR_EACH_INSN (insn, function)
-    if (insn->flow == FLOW_CALL ||
-        (insn->flow == FLOW_JUMP && (!insn->target || insn->target->function != function)))
-      return;
+  if (!function_leads_nowhere(function)) return;
   FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
 }
 
@@ -119,7 +116,7 @@ static bool computes_with_return_address(const Function *function) {
 static bool has_stray_cases(const Function *function) {
   bool has_cases = false;
   FOR_EACH_INSN (insn, function) {
-    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) return false;
+    if (jumps_to_cases(insn)) return false;
     has_cases |= insn->flags & INSN_ENTERED && insn != function->first;
   }
   return has_cases;
@@ -130,7 +127,7 @@ static void distrust_switches(Function *function) {
   if (!function->has_cases) return;
   function_freeze(function, "a table leads from one function into another");
   FOR_EACH_INSN (insn, function)
-    if (insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT) insn->reads = ALL_REGISTERS;
+    if (jumps_to_cases(insn)) insn->reads = ALL_REGISTERS;
 }
 
 static void follow_unusual_paths(Program *program) {
