@@ -56,6 +56,7 @@ enum InsnFlag {
   INSN_EARLY = 1 << 21,       // it may run before start-up code is done
   INSN_SETS_FRAME = 1 << 22,  // it gives the frame pointer its value
   INSN_MAY_BE_FILL = 1 << 23, // zeros, or data that no instruction is known to read
+  INSN_STEPS = 1 << 24,       // it adds or subtracts a constant
 };
 
 // Most passes read only the first cache line.

@@ -84,7 +84,7 @@ static size_t loop_length(const Insn *branch, size_t limit) {
 // What a path has done so far.
 typedef struct Effects {
   Registers written;
-  uint32_t accesses;
+  uint32_t flags;
   unsigned length;
 } Effects;
 
@@ -94,9 +94,11 @@ static bool only_counts(const Program *program, const Insn *insn, const Insn *br
                         Effects done) {
   if (!insn || done.length++ == MAX_DELAY_LOOP || !insn_stays_private(insn)) return false;
   done.written |= insn->writes & ~program->rewriter->flags;
-  done.accesses |= insn->flags & (INSN_LOADS | INSN_STORES);
+  done.flags |= insn->flags;
   if (done.written & (done.written - 1)) return false;
-  if (insn == branch) return done.written && done.accesses != INSN_LOADS;
+  if (insn == branch)
+    return done.written && (!(done.flags & (INSN_LOADS | INSN_STORES)) ||
+                            (done.flags & INSN_STORES && done.flags & INSN_STEPS));
   return only_counts(program, next_to_run(insn), branch, done) ||
          (is_local_jump(insn) && only_counts(program, insn->target, branch, done));
 }

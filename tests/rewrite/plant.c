@@ -4,7 +4,7 @@
 #include "rewrite/webs.h"
 
 void __real_rewrite_verify(Program *program, Bytes image);
-void __real_rename_registers(Program *program, const FunctionList *functions);
+void __real_match_registers(Program *program, Webs **webs);
 void __real_fold_sections(Program *program);
 
 // PLANT_BYTES="OFFSET BYTE..." overwrites part of the finished file.
@@ -16,11 +16,12 @@ void __wrap_rewrite_verify(Program *program, Bytes image) {
 }
 
 // PLANT_SWAP=FUNCTION exchanges its first two instructions.
-void __wrap_rename_registers(Program *program, const FunctionList *functions) {
-  __real_rename_registers(program, functions);
+void __wrap_match_registers(Program *program, Webs **webs) {
+  __real_match_registers(program, webs);
   const char *name = getenv("PLANT_SWAP");
-  FOR_EACH (Function *function, *functions) {
-    if (!name || strcmp(function->symbol->name, name) != 0) continue;
+  FOR_EACH (Function *function, program->functions) {
+    if (!name || !function->symbol || strcmp(function->symbol->name, name) != 0) continue;
+    webs[function->index] = NULL;
     Insn first = function->first[0];
     function->first[0] = function->first[1];
     function->first[1] = first;

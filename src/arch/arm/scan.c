@@ -210,6 +210,12 @@ static const char *scan_operation(Scan *scan, Insn *insn, const Thumb *thumb) {
   return NULL;
 }
 
+// Or subtracts one.
+static bool adds_a_constant(uint32_t code) {
+  if (code <= UINT16_MAX) return code >> 12 == 3 || code >> 10 == 7;
+  return (code & 0xfbe08000) == 0xf1000000 || (code & 0xfbe08000) == 0xf1a00000;
+}
+
 static const char *scan_instruction(Scan *scan, Insn *insn, const Thumb *thumb) {
   const Reloc *reloc;
   if (!scan_reloc_in(scan, insn->offset, insn->size, &reloc)) return "has a misplaced relocation";
@@ -223,6 +229,7 @@ static const char *scan_instruction(Scan *scan, Insn *insn, const Thumb *thumb) 
   if (reloc) insn->ref = *reloc;
   Registers sp = thumb_register(THUMB_SP);
   if (!insn->key) insn->flags |= INSN_MAY_BE_FILL;
+  if (adds_a_constant(thumb->code)) insn->flags |= INSN_STEPS;
   if (thumb->loads) insn->flags |= INSN_LOADS;
   if (thumb->has_effects) insn->flags |= INSN_STORES;
   if (thumb->reads & sp) insn->flags |= INSN_USES_STACK;

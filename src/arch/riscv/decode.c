@@ -345,6 +345,13 @@ static bool is_hint(const Insn *insn) {
   return insn->flow == FLOW_NEXT && !insn->writes && !(insn->flags & (INSN_LOADS | INSN_STORES));
 }
 
+static uint32_t signs_of_hazards(const Insn *insn) {
+  unsigned opcode = opcode_of(insn->operand);
+  if (insn->flow == FLOW_STOP && !insn->operand) return INSN_MAY_BE_FILL;
+  if (insn->flags & (INSN_LOADS | INSN_STORES)) return insn->reads & x(SP) ? INSN_USES_STACK : 0;
+  return (opcode == OP_IMM || opcode == OP_IMM_32) && !funct3_of(insn->operand) ? INSN_STEPS : 0;
+}
+
 static size_t count_instructions(const Section *section) {
   size_t count = 0;
   for (uint32_t at = 0; at < section->size; count++) at += (section->data[at] & 3) == 3 ? 4 : 2;
@@ -367,9 +374,7 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;
     if (decoder.in_reservation || is_hint(&insn)) insn.flags |= INSN_UNSHARED;
-    if (insn.flow == FLOW_STOP && !insn.operand) insn.flags |= INSN_MAY_BE_FILL;
-    if (insn.flags & (INSN_LOADS | INSN_STORES) && insn.reads & x(SP))
-      insn.flags |= INSN_USES_STACK;
+    insn.flags |= signs_of_hazards(&insn);
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.flags |= INSN_SAVES_LINK;
