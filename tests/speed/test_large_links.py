@@ -60,7 +60,7 @@ def test_stats_add_up(rv32):
         assert abs(sum(row[column] for row in rows.values()) - figure) < 0.05 * len(rows)
 
 
-@on("rv32", "m4")
+@on("rv32", "m0", "m4")
 def test_rewriting_gives_one_image_on_any_number_of_threads(project):
     main = project.c("""
         #include <math.h>

@@ -1,4 +1,6 @@
 #include "base/map.h"
+#include "base/parallel.h"
+#include "base/sort.h"
 #include "base/vec.h"
 #include "unit.h"
 
@@ -8,6 +10,38 @@ TEST(arena_memory_is_zeroed_and_aligned) {
     assert_int_equal((uintptr_t)memory % _Alignof(uint64_t), 0);
     assert_int_equal(memory[0] | memory[size / 2] | memory[size - 1], 0);
     memset(memory, 0xff, size);
+  }
+}
+
+TEST(memory_that_was_released_comes_back_zeroed_and_apart) {
+  for (size_t size = 100; size < 1 << 21; size = size * 3 + 1) {
+    Arena scratch = {0};
+    memset(arena_alloc(&scratch, size), 0xff, size);
+    uint8_t *kept = memset(arena_alloc(arena, size), 0x55, size);
+    memset(arena_alloc(&scratch, size), 0xff, size);
+    arena_release(&scratch);
+    for (int i = 0; i < 3; i++) {
+      uint8_t *memory = arena_alloc(&scratch, size);
+      assert_false(memory[0] || memcmp(memory, memory + 1, size - 1));
+      memset(memory, 0xff, size);
+    }
+    assert_null(memchr(kept, 0xff, size));
+    arena_release(&scratch);
+  }
+}
+
+static void count_visit(void *visits, size_t index, Worker *worker) {
+  int **visit = (int **)visits + index;
+  if (!*visit) *visit = NEW(worker->arena, int);
+  ++**visit;
+}
+
+TEST(each_task_runs_once_and_its_memory_lasts) {
+  for (size_t count = 0; count < 3000; count = count * 3 + 1) {
+    int **visits = NEW_ARRAY(arena, int *, count);
+    for (size_t threads = 1; threads <= 5; threads++)
+      run_workers(arena, threads, count, count_visit, (void *)visits);
+    for (size_t i = 0; i < count; i++) assert_int_equal(*visits[i], 5);
   }
 }
 
@@ -61,6 +95,20 @@ TEST(sorting_keeps_equal_items_in_order) {
   }
 }
 
+TEST(sorting_by_rank_is_stable_and_sees_all_64_bits) {
+  for (size_t count = 0; count < 5000; count = count * 3 + 1) {
+    Ranked *items = NEW_ARRAY(arena, Ranked, count);
+    size_t sum = 0;
+    for (size_t i = 0; i < count; i++) items[i] = (Ranked){i * 7919 % 97 * 0x9e3779b97f4a7c15, i};
+    sort_ranked(items, count);
+    for (size_t i = 0; i < count; i++) sum += items[i].index + 1;
+    assert_int_equal(sum, count * (count + 1) / 2);
+    for (const Ranked *item = items + 1; item < items + count; item++)
+      assert_true(item[-1].rank < item->rank ||
+                  (item[-1].rank == item->rank && item[-1].index < item->index));
+  }
+}
+
 TEST(maps_find_every_key_after_growing) {
   Map map = {0};
   assert_null(map_get(&map, text_key("absent")));
@@ -87,6 +135,9 @@ TEST(keys_with_one_hash_stay_distinct) {
 int main(void) {
   const struct CMUnitTest containers[] = {
       cmocka_unit_test(arena_memory_is_zeroed_and_aligned),
+      cmocka_unit_test(memory_that_was_released_comes_back_zeroed_and_apart),
+      cmocka_unit_test(each_task_runs_once_and_its_memory_lasts),
+      cmocka_unit_test(sorting_by_rank_is_stable_and_sees_all_64_bits),
       cmocka_unit_test(arena_formats_text_of_any_length),
       cmocka_unit_test(vectors_keep_their_items_as_they_grow),
       cmocka_unit_test(insertion_moves_later_items),
