@@ -44,7 +44,8 @@ static bool has_bit(const uint8_t *bits, uint64_t at) { return bits[at / 8] >> a
 
 void table_close(DebugTable *table) {
   Section *section = table->fields.section;
-  if (section) section_sort_edits(section);
+  if (!section) return;
+  section_sort_edits(section);
   if (!table->patched) return;
   Bytes old = section->raw_relocs;
   size_t size = elf_reloc_size(table->link->target->is_64bit, section->raw_relocs_have_addends);

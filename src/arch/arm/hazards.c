@@ -41,19 +41,29 @@ static void check_addresses(const Program *program) {
   }
 }
 
+// Hand-written functions may have further entries, each of which counts as a function.
+static bool ends_a_function(const Code *code, uint64_t offset) {
+  enum { MAX_ENTRIES = 64 };
+  const Insn *last = code_insn_at(code, offset - 1);
+  size_t end = last ? (size_t)(last->function - code->functions.items) + 1 : 0;
+  for (size_t i = end - MIN(end, MAX_ENTRIES); i < end; i++) {
+    const Symbol *name = code->functions.items[i].symbol;
+    if (name && name->value + name->size == offset) return true;
+  }
+  return false;
+}
+
 // The assembler works out `end - start` itself, so a label without a use may be such a bound. Or it
 // is there for another image, or for a tool that patches this one.
 static void check_label(const Code *code, const Symbol *label) {
   if (label->type == STT_FUNC || arm_mapping_kind(label)) return;
   const Insn *insn = code_insn_at(code, label->value);
-  const Insn *last = code_insn_at(code, label->value - 1);
-  const Symbol *name = last ? last->function->symbol : NULL;
-  bool ends_function = name && name->value + name->size == label->value;
   bool is_used = insn && label->binding == STB_LOCAL &&
                  (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
                   insn_kind_is(insn, KIND_CASE_LABEL) || insn->operand & MARK_TARGETED);
   if (is_used) return;
-  if (!insn || ends_function) code_freeze(code, "a label marks the end of some of it");
+  if (!insn || ends_a_function(code, label->value))
+    code_freeze(code, "a label marks the end of some of it");
   else if (insn != insn->function->first)
     function_freeze(insn->function, "has a label that it does not use");
 }

@@ -200,8 +200,9 @@ static void join_runs(Mover *mover, Node *head) {
 
 static void improve(Mover *mover, const Row *row) {
   Node *head = row->head;
-  bool unwinds = false;
-  for (const Node *node = head; node; node = node->next) unwinds |= node->first_way > CANNOT_UNWIND;
+  bool unwinds = head->first_way > CANNOT_UNWIND;
+  for (const Node *node = head->next; node; node = node->next)
+    unwinds |= node->first_way > CANNOT_UNWIND;
   for (int pass = 0; pass < PASSES; pass++) {
     if (unwinds) join_runs(mover, head);
     FOR_EACH (Node *node, row->jumpers)
