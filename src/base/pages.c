@@ -22,7 +22,8 @@ static struct {
   pthread_mutex_t lock;
   FreeRun *runs;
   char *untouched, *small_end, *end;
-  char *prepared; // where that began
+  char *prepared; // what pages_prepare asked for
+  size_t prepared_size;
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 // All but the first `small` bytes are in huge pages.
@@ -66,25 +67,24 @@ void *pages_take(size_t size, bool zeroed) {
   return used && zeroed ? memset(used, 0, size) : memory;
 }
 
-static void *fault_in(void *size) {
-  madvise(store.prepared, *(size_t *)size, MADV_POPULATE_WRITE);
-  return NULL;
-}
-
 void pages_expect_many(void) {
   pthread_mutex_lock(&store.lock);
   if ((uintptr_t)store.untouched < (uintptr_t)store.small_end) store.untouched = store.small_end;
   pthread_mutex_unlock(&store.lock);
 }
 
+static void *fault_in(void *unused) {
+  madvise(store.prepared, store.prepared_size, MADV_POPULATE_WRITE);
+  return unused;
+}
+
 void pages_prepare(size_t size) {
-  static size_t prepared_size;
   if (store.prepared || !store.end) return;
   store.prepared = store.untouched + -(uintptr_t)store.untouched % HUGE_PAGE_SIZE;
   if (store.prepared >= store.end) return;
-  prepared_size = MIN(size, (size_t)(store.end - store.prepared));
+  store.prepared_size = MIN(size, (size_t)(store.end - store.prepared));
   pthread_t id;
-  if (!pthread_create(&id, NULL, fault_in, &prepared_size)) pthread_detach(id);
+  if (!pthread_create(&id, NULL, fault_in, NULL)) pthread_detach(id);
 }
 
 static void join_next(FreeRun *run) {
