@@ -119,7 +119,7 @@ void start_trial(Renamer *renamer, Webs *webs) {
 
 bool wish_for(Renamer *renamer, uint32_t web, unsigned reg) {
   const Web *own = web_at(renamer, web);
-  if (!(own->allowed >> reg & 1) || is_in_trial(renamer, web)) return own->current == reg;
+  if (!(own->allowed & register_bit(reg)) || is_in_trial(renamer, web)) return own->current == reg;
   return change(renamer, web, reg);
 }
 

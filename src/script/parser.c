@@ -213,10 +213,13 @@ static void parse_input(Parser *p) {
       lex_expect(p, "(");
       open++;
     } else {
-      Statement *statement =
-          add_statement(p, &p->script->statements, STATEMENT_INPUT, lex_place(p));
-      statement->input.is_library = lex_accept(p, "-l");
-      statement->input.name = lex_name(p, WORD_FILE, "a file name");
+      // It is listed only when whole, since a failed link still looks at its inputs' names.
+      ScriptPlace place = lex_place(p);
+      bool is_library = lex_accept(p, "-l");
+      const char *name = lex_name(p, WORD_FILE, "a file name");
+      Statement *statement = add_statement(p, &p->script->statements, STATEMENT_INPUT, place);
+      statement->input.is_library = is_library;
+      statement->input.name = name;
       statement->input.whole_archive = p->script->whole_archive;
       statement->input.format = p->script->input_format;
     }

@@ -162,6 +162,13 @@ def test_an_input_is_known_under_another_name(rv32, inputs, alias):
     assert contents(rv32) == before
 
 
+@pytest.mark.parametrize("text", ["INPUT(", "GROUP(a.o AS_NEEDED(", "STARTUP("])
+def test_a_script_that_breaks_off_at_a_file_name_removes_the_old_image(rv32, inputs, text):
+    old = rv32.ld(inputs).path
+    result = rv32.sh(WHITTLE, inputs, "-T", rv32.file("broken.ld", text), "-o", old, check=False)
+    assert result.returncode == 1 and "expected" in result.stderr and not old.exists()
+
+
 @pytest.mark.parametrize("options, status", [("", 0), ("-Oz --verify", 0), ("absent.o", 1)])
 def test_dev_null_takes_the_output_and_stays_a_device(rv32, inputs, options, status):
     before = contents(rv32)
