@@ -124,12 +124,17 @@ static uint8_t *final_bytes(Link *link, Section *section) {
   return bytes;
 }
 
-static uint8_t *place_in_image(const Update *update, const Section *section) {
-  uint8_t *contents = state_output(&update->state, section->output->index)->data;
-  return contents ? contents + (section->address - section->output->address) : NULL;
+// The state may contradict itself in ways that only the new objects show.
+static uint8_t *place_in_image(Update *update, const Section *section) {
+  const ElfPart *part = state_output(&update->state, section->output->index);
+  uint64_t offset = section->address - section->output->address;
+  if (!part->data) return NULL;
+  if (!range_fits(offset, section->new_size, part->header.size))
+    refuse(update, "the stored state puts %s outside %s", section->name, part->name);
+  return part->data + offset;
 }
 
-static bool is_in_image(const Update *update, Section *section) {
+static bool is_in_image(Update *update, Section *section) {
   const uint8_t *place = place_in_image(update, section);
   return place && !memcmp(place, final_bytes(update->link, section), section->new_size);
 }

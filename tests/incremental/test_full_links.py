@@ -4,11 +4,13 @@ import re
 import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import WHITTLE, Image
 from incremental.relinking import opened_files
+from rewrite.planting import build_with_linker
 
 SCRIPT = """
     MEMORY { flash (rx) : ORIGIN = 0x1000, LENGTH = %d  ram : ORIGIN = 0x20000000, LENGTH = 4K }
@@ -330,6 +332,17 @@ def test_damage_anywhere_is_noticed(bare):
         assert "full link: a.elf " in bare.link("foo.o", "--incremental").stderr
     bare.path.write_bytes(image.data[:-100])
     bare.relink("a.elf is no complete ELF image")
+
+
+@pytest.mark.build_independent
+def test_a_state_that_contradicts_the_script_writes_nothing_out_of_bounds(bare):
+    source, inputs = "char table[2000] = {1};" + BAR, "foo.o bar.o -u bar -u table"
+    bare.c("bar", source)
+    bare.link(inputs)
+    forge = build_with_linker(Path(__file__).with_name("forge.c"), "forge", without="main.c")
+    bare.project.sh(forge, "a.elf .text .data")
+    bare.c("bar", source.replace("return 2", "return 2 * (table[0] + table[1])"))
+    bare.relink("the stored state puts .text.bar outside .text", inputs)
 
 
 def test_a_large_output_is_read_and_checked_on_threads(bare):

@@ -11,16 +11,21 @@ WRAPPED = ("rewrite_verify", "match_registers", "fold_sections")
 LIBRARIES = "-lz -lzstd -lmd -lsupc++ -ljansson -lutf8proc"
 
 
-@functools.cache
-def faulty_linker() -> Path:
+def build_with_linker(source: Path, name: str, *options: Argument, without: str = "") -> Path:
+    """A program made of the source and the linker's own objects."""
     build = WHITTLE.parents[1]
     sources = [*ROOT.glob("src/*/*.c"), *ROOT.glob("src/arch/*/*.c")]
-    objects = [build / "obj" / source.relative_to(ROOT / "src").with_suffix(".o")
-               for source in sources]
-    partial = build / f"ld.faulty.{os.getpid()}"
-    sh("cc -s -I", ROOT / "src", Path(__file__).with_name("plant.c"), objects, LIBRARIES,
-       [f"-Wl,--wrap={name}" for name in WRAPPED], "-o", partial)
-    return partial.rename(build / "ld.faulty")
+    objects = [build / "obj" / own.relative_to(ROOT / "src").with_suffix(".o")
+               for own in sources if own.name != without]
+    partial = build / f"{name}.{os.getpid()}"
+    sh("cc -s -I", ROOT / "src", source, objects, LIBRARIES, options, "-o", partial)
+    return partial.rename(build / name)
+
+
+@functools.cache
+def faulty_linker() -> Path:
+    return build_with_linker(Path(__file__).with_name("plant.c"), "ld.faulty",
+                             [f"-Wl,--wrap={name}" for name in WRAPPED])
 
 
 def overwriting(image: Image, address: int, data: bytes) -> dict[str, str]:
