@@ -10,7 +10,7 @@
 enum {
   REGION_SIZE = 128 << 20,
   LARGEST_KEPT = REGION_SIZE / 4,
-  SMALL_START = 1 << 20, // a link that needs no more does not repay a huge page
+  SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
 };
 
 typedef struct FreeRun {
