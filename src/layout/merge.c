@@ -112,7 +112,7 @@ static void intern_pieces(Pool *pool, Section *section) {
   Piece *pieces = section->pieces.items;
   for (size_t i = 0; i < section->pieces.count; i++) {
     if (i + AHEAD < section->pieces.count)
-      __builtin_prefetch(&pool->slots[pieces[i + AHEAD].home_offset & pool->slot_mask]);
+      fetch(&pool->slots[pieces[i + AHEAD].home_offset & pool->slot_mask]);
     uint32_t size = piece_size(section, i);
     // Padding may be an empty string too. The terminator before it serves for that.
     bool is_padding = pool->form.is_strings && size == section->entry_size &&

@@ -85,25 +85,43 @@ static uint64_t alignment_of(Walk *walk, const Expr *expr) {
   return alignment;
 }
 
-static void place_inputs(Walk *walk, const Item *item) {
+// False if it came to be an unused stub or ceased to, so that the next walk has to look again.
+static bool place_input(Walk *walk, Section *section, uint64_t forced_alignment) {
+  Link *link = walk->link;
+  uint64_t address = walk->at.dot, old_size = section->new_size;
+  bool was_unused = is_unused_stub(link, section);
+  if (!was_unused)
+    address = align_up(address, forced_alignment ? forced_alignment : section->alignment);
+  update(walk, &section->address, address);
+  if (section->placement != link->placement)
+    section->placement = section_place(section, address) ? link->placement : 0;
+  walk->moved |= section->new_size != old_size;
+  walk->at.dot = address + section->new_size;
+  return was_unused == is_unused_stub(link, section);
+}
+
+static void place_inputs(Walk *walk, Item *item, bool has_moved) {
   const Expr *forced = item->output->spec->input_alignment;
-  uint64_t alignment = alignment_of(walk, forced);
-  FOR_EACH_SECTION (Section *section, item->sections) {
-    uint64_t old_address = section->address, old_size = section->new_size, address = walk->at.dot;
-    if (!is_unused_stub(walk->link, section))
-      address = align_up(address, forced ? alignment : section->alignment);
-    if (address != old_address || section->placement != walk->link->placement || walk->at.report)
-      section_place(section, address);
-    section->placement = walk->link->placement;
-    walk->moved |= address != old_address || section->new_size != old_size;
-    walk->at.dot = address + section->new_size;
+  if (!has_moved && !forced && item->placement == walk->link->placement) {
+    walk->at.dot = item->end;
+    return;
   }
+  uint64_t alignment = forced ? alignment_of(walk, forced) : 0;
+  item->placement = walk->link->placement;
+  item->has_edits = false;
+  FOR_EACH_SECTION (Section *section, item->sections) {
+    item->has_edits |= section->edits.count > 0;
+    if (!place_input(walk, section, alignment))
+      item->placement = item->output->inputs.placement = 0;
+  }
+  item->end = walk->at.dot;
 }
 
 static void walk_output(Walk *walk, OutputSection *output);
 
 static void walk_item(Walk *walk, Item *item) {
   const Statement *statement = item->statement;
+  bool has_moved = item->address != walk->at.dot;
   item->address = walk->at.dot;
   switch (statement->kind) {
   case STATEMENT_ASSIGN:
@@ -112,7 +130,7 @@ static void walk_item(Walk *walk, Item *item) {
     break;
   case STATEMENT_ASSERT: evaluate(&walk->at, statement->assertion); break;
   case STATEMENT_OUTPUT: walk_output(walk, item->output); break;
-  case STATEMENT_PATTERN: place_inputs(walk, item); break;
+  case STATEMENT_PATTERN: place_inputs(walk, item, has_moved); break;
   case STATEMENT_DATA:
     item->value = evaluate_absolute(&walk->at, statement->data.value);
     walk->at.dot += statement->data.size;
@@ -144,6 +162,7 @@ static bool has_loadable_input(const OutputSection *output) {
 }
 
 static Region *region_by_attributes(Link *link, const OutputSection *output) {
+  if (!link->regions.count) return &link->default_region;
   unsigned attributes = REGION_ALLOCATED | (output_is_loaded(output) ? REGION_LOADED : 0) |
                         (output->flags & SHF_WRITE ? 0 : REGION_READ_ONLY) |
                         (holds_data(output) ? REGION_WRITABLE : 0) |
@@ -267,12 +286,26 @@ static Alignments set_address(Walk *walk, OutputSection *output) {
   return alignments;
 }
 
+static bool describe_by_inputs(Link *link, OutputSection *output) {
+  InputSummary *inputs = &output->inputs;
+  if (inputs->placement != link->placement) {
+    bool is_needed = summarize_output(link, output);
+    *inputs = (InputSummary){output->type,      output->entry_size, output->flags,
+                             output->alignment, is_needed,          link->placement};
+  }
+  output->type = inputs->type;
+  output->entry_size = inputs->entry_size;
+  output->flags = inputs->flags;
+  output->alignment = inputs->alignment;
+  return inputs->is_needed;
+}
+
 static void walk_output(Walk *walk, OutputSection *output) {
   Link *link = walk->link;
   const OutputSpec *spec = output->spec;
   if (output->disabled) return;
   if (spec->address) walk->at.dot = evaluate_absolute(&walk->at, spec->address);
-  bool needed = summarize_output(link, output), has_inputs = output->type != SHT_NULL;
+  bool needed = describe_by_inputs(link, output), has_inputs = output->type != SHT_NULL;
   if (!has_inputs) describe_by_script(output);
   if (text_equal(output->name, ".text") && find_declared_output(link, ".text") == output &&
       !link->options.relocatable) // whatever it holds
@@ -326,6 +359,7 @@ static void reset_regions(Walk *walk) {
 
 bool walk_script(Link *link, bool report) {
   Walk walk = {.link = link, .at = {.link = link, .report = report}};
+  if (report) link->placement++; // the final walk takes nothing on trust
   reset_regions(&walk);
   link->script_round++;
   link->tls_alignment = 0;

@@ -123,7 +123,7 @@ typedef struct Function {
 // Instructions do not fit in the cache, and processors fetch too little of them ahead.
 enum { INSNS_AHEAD = 12 };
 static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
-  __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof *from));
+  fetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof *from));
 }
 
 #define FOR_EACH_INSN(insn, function)                                                              \

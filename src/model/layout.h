@@ -20,9 +20,20 @@ typedef struct Item {
   Symbol *symbol;       // of an assignment; NULL for `.` and for a PROVIDE that nothing needs
   uint64_t address;     // of the location counter, before the item
   uint64_t value;       // assigned, stored as data, or a fill expression's
+  uint64_t end;         // of a pattern's sections,
+  uint32_t placement;   // as of this, or zero: see Link.placement
+  bool has_edits;       // in any of them
 } Item;
 
 typedef VEC(Item *) ItemList;
+
+// What the inputs alone make of an output section.
+typedef struct InputSummary {
+  uint32_t type, entry_size;
+  uint64_t flags, alignment;
+  bool is_needed;
+  uint32_t placement; // as of which this holds, or zero
+} InputSummary;
 
 struct OutputSection {
   const char *name;
@@ -35,6 +46,7 @@ struct OutputSection {
   bool is_reserved;  // the script has moved `.` in it, in this round or an earlier one
   bool exists;       // an empty section that nothing needs is left out of the output
 
+  InputSummary inputs;
   uint32_t type, entry_size;
   uint64_t flags, alignment;
   uint64_t address, load_address, size;

@@ -50,7 +50,7 @@ struct Link {
 
   Map script_symbols; // name to ScriptSymbol
   uint32_t script_round;
-  uint32_t placement;    // counts the times that sections may have changed their sizes
+  uint32_t placement;    // counts the times that any section may have changed
   uint64_t headers_size; // zero unless the script asks for SIZEOF_HEADERS
   ItemList items;        // the top level of the script
   OutputList outputs;    // in order, those that do not exist too

@@ -69,13 +69,23 @@ inline bool addend_is_an_offset(const Link *link, const Symbol *symbol) {
          (link->target->addends_follow_edits && !symbol->section->pieces.count);
 }
 
+static bool adds_to_offset(const Link *link, const Reloc *reloc) {
+  return addend_is_an_offset(link, reloc->symbol) &&
+         (int64_t)(reloc->symbol->value + (uint64_t)reloc->addend) >= 0;
+}
+
+Bearing reloc_bearing(const Link *link, const Reloc *reloc) {
+  const Symbol *symbol = reloc->symbol;
+  if (!symbol->section || (reloc->addend && !adds_to_offset(link, reloc))) return (Bearing){0};
+  return section_bearing(symbol->section, symbol->value + (uint64_t)reloc->addend);
+}
+
 OutputPlace reloc_locate(const Link *link, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
   const Section *section = symbol->section;
   uint64_t addend = (uint64_t)reloc->addend;
   if (!section) return (OutputPlace){symbol_address(symbol) + addend, true};
-  if (addend_is_an_offset(link, symbol) && (int64_t)(symbol->value + addend) >= 0)
-    return section_locate(section, symbol->value + addend);
+  if (adds_to_offset(link, reloc)) return section_locate(section, symbol->value + addend);
   OutputPlace location = section_locate(section, symbol->value);
   location.address += addend;
   return location;

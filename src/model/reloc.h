@@ -18,6 +18,8 @@ OutputPlace reloc_locate(const Link *link, const Reloc *reloc);
 static inline uint64_t reloc_target(const Link *link, const Reloc *reloc) {
   return reloc_locate(link, reloc).address;
 }
+// The same, for as long as no edit is added. It has no section if the target cannot be put so.
+Bearing reloc_bearing(const Link *link, const Reloc *reloc);
 
 // What a reference means, whichever symbol it is made through: equal for folded sections and for
 // merged constants. It has no padding, so it can be hashed.

@@ -46,11 +46,13 @@ Edit *section_edit_at(const Section *section, uint64_t offset) {
   return edit && offset - edit->offset < edit->old_size ? edit : NULL;
 }
 
-void section_place(Section *section, uint64_t address) {
+bool section_place(Section *section, uint64_t address) {
   section->address = address;
-  if (section->pieces.count) return; // merging has set the size
-  uint32_t growth = 0;               // wraps around when the section shrinks
+  if (section->pieces.count) return true; // merging has set the size
+  uint32_t growth = 0;                    // wraps around when the section shrinks
+  bool fits_anywhere = true;
   FOR_EACH_REF (Edit *edit, section->edits) {
+    fits_anywhere &= edit->kind != EDIT_ALIGN;
     edit->new_offset = edit->offset + growth;
     if (edit->kind == EDIT_ALIGN)
       edit->new_size = (uint32_t)(-(address + edit->new_offset) & (edit->operand - 1));
@@ -59,6 +61,7 @@ void section_place(Section *section, uint64_t address) {
     growth += edit->new_size - edit->old_size;
   }
   section->new_size = section->size + growth;
+  return fits_anywhere;
 }
 
 inline uint64_t section_map(const Section *section, uint64_t offset) {
@@ -82,11 +85,15 @@ inline const Piece *section_piece_at(const Section *section, uint64_t offset) {
   return piece;
 }
 
-OutputPlace section_locate(const Section *section, uint64_t offset) {
+inline Bearing section_bearing(const Section *section, uint64_t offset) {
   while (section->replacement) section = section->replacement;
   if (!section->pieces.count)
-    return (OutputPlace){section->address + section_map(section, offset), section->live};
+    return (Bearing){section, section_edit_before(section, offset + 1), offset};
   const Piece *piece = section_piece_at(section, offset);
-  return (OutputPlace){piece->home->address + piece->home_offset + (offset - piece->offset),
-                       piece->home->live};
+  return (Bearing){piece->home, NULL, piece->home_offset + (offset - piece->offset)};
+}
+
+OutputPlace section_locate(const Section *section, uint64_t offset) {
+  Bearing bearing = section_bearing(section, offset);
+  return (OutputPlace){bearing_address(bearing), bearing.section->live};
 }

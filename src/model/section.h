@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/fetch.h"
 #include "base/vec.h"
 #include "format/elf.h"
 
@@ -68,7 +69,7 @@ struct Section {
 
   uint32_t new_size, type, entry_size;
   uint32_t id;        // position in Link.sections
-  uint32_t placement; // as of which its edits have their new offsets: see Link.placement
+  uint32_t placement; // as of which its edits have their new offsets, at any address; or zero
   uint64_t alignment;
   InputFile *file;
   Section *link_order; // the section that an SHF_LINK_ORDER section describes
@@ -92,15 +93,25 @@ struct Section {
   void (*finish)(Link *link, Section *section, uint8_t *contents);
 };
 
+// What finding an address in it reads, in two steps. The section may be NULL.
+static inline void fetch_section(const Section *section) {
+  if (!section) return;
+  fetch(section);
+  fetch(&section->pieces.count);
+}
+static inline void fetch_edits(const Section *section) {
+  if (section && section->edits.count) fetch(section->edits.items);
+}
+
 // The sections of a pattern lie all over memory, so a walk along them waits for each unless told.
 static inline Section *section_fetching_ahead(const SectionList *list, size_t at) {
   enum { AHEAD = 8 };
   if (at + AHEAD < list->count) {
     const Section *later = list->items[at + AHEAD];
-    __builtin_prefetch(later);
-    __builtin_prefetch(&later->pieces.count);
-    __builtin_prefetch(&later->file);
-    __builtin_prefetch(list->items[at + AHEAD / 2]->edits.items);
+    fetch(later);
+    fetch(&later->pieces.count);
+    fetch(&later->file);
+    fetch(list->items[at + AHEAD / 2]->edits.items);
   }
   return list->items[at];
 }
@@ -136,7 +147,8 @@ size_t section_edits_before(const Section *section, uint64_t limit);
 Edit *section_edit_at(const Section *section, uint64_t offset);
 
 // Gives the section its address, and works out padding, the edits' new offsets and new_size.
-void section_place(Section *section, uint64_t address);
+// True if those would be the same at any address.
+bool section_place(Section *section, uint64_t address);
 
 // The output offset of a label, or of the start of a range. It follows bytes inserted there.
 // Within an edit it keeps its distance from the edit's start, as far as the new bytes reach.
@@ -161,6 +173,18 @@ typedef struct OutputPlace {
   uint64_t address;
   bool is_live;
 } OutputPlace;
+
+// A place whose edit has been looked up once, for use in many layouts.
+typedef struct Bearing {
+  const Section *section;
+  const Edit *edit;
+  uint64_t offset;
+} Bearing;
+
+Bearing section_bearing(const Section *section, uint64_t offset);
+static inline uint64_t bearing_address(Bearing bearing) {
+  return bearing.section->address + edit_map(bearing.edit, bearing.offset);
+}
 
 // As section_map, but an address, and through merged pieces and replacements.
 OutputPlace section_locate(const Section *section, uint64_t offset);

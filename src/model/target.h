@@ -61,7 +61,8 @@ typedef struct Target {
   // Optional. Live sections are placed in order but have no addresses. Add edits and sites here.
   void (*before_layout)(Link *link);
   // Optional. After each round of layout: size veneers, stubs and tables. True asks for another
-  // round. What had to grow must not shrink again, so that rounds end. Report no errors here.
+  // round, and is owed for any new size or alignment. What had to grow must not shrink again, so
+  // that rounds end. Add no edits and report no errors here.
   bool (*after_round)(Link *link);
   // Optional. The layout is final: report what is wrong with it.
   void (*after_layout)(Link *link);

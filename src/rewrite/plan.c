@@ -219,8 +219,8 @@ static void gather(Planner *planner, const Repeat *repeat) {
     const Insn *first = stream->insns[start];
     const Code *code = codes[stream->sections[start]];
     const uint64_t *address = stream->addresses + start;
-    __builtin_prefetch(code);
-    __builtin_prefetch(&code->variant);
+    fetch(code);
+    fetch(&code->variant);
     planner->occurrences.items[i] = (Occurrence){first->function,
                                                  code,
                                                  first->live,

@@ -34,8 +34,8 @@ Repeat *queue_take(Queue *queue) {
       (queue->next == queue->end || queue->heap.items[0].rank < queue->next->rank))
     return &queue->repeats.items[take_from_heap(queue)];
   if (queue->end - queue->next > (ptrdiff_t)AHEAD * 2) {
-    __builtin_prefetch(&queue->repeats.items[queue->next[(size_t)AHEAD * 2].index]);
-    __builtin_prefetch(queue->repeats.items[queue->next[AHEAD].index].starts);
+    fetch(&queue->repeats.items[queue->next[(size_t)AHEAD * 2].index]);
+    fetch(queue->repeats.items[queue->next[AHEAD].index].starts);
   }
   return queue->next == queue->end ? NULL : &queue->repeats.items[queue->next++->index];
 }

@@ -264,7 +264,7 @@ static void survey_section(void *context, size_t id) {
 // Early rounds see provisional addresses, so a veneer may be dropped again, but only once.
 static bool resize_veneer(const Link *link, Veneer *veneer) {
   Section *section = veneer->section;
-  uint32_t old_size = section->size;
+  uint64_t old_size = section->size, old_alignment = section->alignment;
   if (!veneer->needed && !veneer->dropped) {
     veneer->dropped = true;
     section->size = 0;
@@ -274,12 +274,12 @@ static bool resize_veneer(const Link *link, Veneer *veneer) {
                    !arm_branch_reaches(link, R_ARM_THM_JUMP24, section->address,
                                        reloc_target(link, &veneer->target));
     Code code = assemble(link, veneer);
-    section->size = MAX(old_size, code.size);
+    section->size = MAX(section->size, code.size);
     if (code.ends_in_literal) section->alignment = 4;
     section->output->alignment = MAX(section->output->alignment, section->alignment);
   }
   veneer->needed = false;
-  return section->size != old_size;
+  return section->size != old_size || section->alignment != old_alignment;
 }
 
 bool arm_update_veneers(Link *link) {
