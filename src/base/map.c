@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/fetch.h"
+
 typedef struct MapEntry {
   Key key;
   void *value;
@@ -30,6 +32,32 @@ static inline MapSlot *probe(const Map *map, Key key) {
 void *map_get(const Map *map, Key key) {
   uint32_t entry = map->count ? probe(map, key)->entry : 0;
   return entry ? map->entries[entry - 1].value : NULL;
+}
+
+// The entry that probably has the key, or NULL.
+static inline const MapEntry *likely_entry(const Map *map, Key key) {
+  for (size_t at = key.hash;; at++) {
+    const MapSlot *slot = &map->slots[at & (2 * map->capacity - 1)];
+    if (!slot->entry) return NULL;
+    if (slot->hash == key.hash) return &map->entries[slot->entry - 1];
+  }
+}
+
+void map_fetch(const Map *map, const Key *keys, size_t count) {
+  enum { FITS_IN_CACHE = 2048 };
+  if (map->count < FITS_IN_CACHE) return;
+  for (size_t i = 0; i < count; i++) fetch(&map->slots[keys[i].hash & (2 * map->capacity - 1)]);
+  for (size_t i = 0; i < count; i++) {
+    const MapEntry *entry = likely_entry(map, keys[i]);
+    if (entry) fetch(entry);
+  }
+  for (size_t i = 0; i < count; i++) {
+    const MapEntry *entry = likely_entry(map, keys[i]);
+    if (!entry) continue;
+    fetch(entry->key.bytes);
+    fetch(entry->value);
+    fetch((const char *)entry->value + 56);
+  }
 }
 
 void map_reserve(Arena *arena, Map *map, size_t count) {

@@ -29,4 +29,6 @@ static inline Key text_key(const char *text) { return key_of(text, strlen(text))
 void *map_get(const Map *map, Key key);
 // Where the key's value lives until the next insertion. A new key's value is NULL.
 void **map_slot(Arena *arena, Map *map, Key key);
+// Fetches what looking up these keys will read, with the start of each value.
+void map_fetch(const Map *map, const Key *keys, size_t count);
 void map_reserve(Arena *arena, Map *map, size_t count);

@@ -7,7 +7,7 @@
 void debug_before_gc(Link *link) {
   if (!pass_is_on(&link->options, PASS_OUTLINE) && !pass_is_on(&link->options, PASS_MERGE_TAILS))
     return;
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     if (!section->live || !text_equal(section->name, ".debug_info")) continue;
     link_add_section(link, ".debug_frame", SHT_PROGBITS, 0, 4);
     return;
@@ -117,7 +117,7 @@ void debug_follow_edits(Link *link) {
   }
   link_run_tasks(link, bytes / BYTES_FOR_A_THREAD, 2 * list.count, follow_file, &list);
   if (!link->shared_code.count) return;
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (section->file == link->internal && is_written_debug(section) &&
         text_equal(section->name, ".debug_frame"))
       describe_shared_code(link, section);

@@ -2,14 +2,19 @@
 #include "base/text.h"
 #include "input/loader.h"
 
-Symbol *resolve_reference(Link *link, const char *name) {
+static Symbol *find_reference(Link *link, Key key) {
+  const char *name = key.bytes;
   if (link->options.wrapped.count && starts_with(name, "__real_")) {
     Symbol *real = symbol_find(link, name + strlen("__real_"));
     if (real && real->wrapped) return real;
   }
-  Symbol *symbol = symbol_intern(link, name);
+  Symbol *symbol = symbol_intern_key(link, key);
   return symbol->wrapped ? symbol_intern(link, arena_format(link->arena, "__wrap_%s", name))
                          : symbol;
+}
+
+Symbol *resolve_reference(Link *link, const char *name) {
+  return find_reference(link, text_key(name));
 }
 
 typedef enum Strength { ABSENT, WEAK, COMMON, STRONG } Strength;
@@ -64,17 +69,32 @@ static void merge_visibility(Symbol *symbol, uint8_t other) {
       (uint8_t)(((symbol->other | other) & ~3U) | (old && new ? MIN(old, new) : old | new));
 }
 
+enum { NAMES_AT_ONCE = 32 };
+
+static void read_names(Link *link, const InputFile *file, uint32_t first, Key *names) {
+  uint32_t count = MIN(file->symbol_count - first, NAMES_AT_ONCE);
+  for (uint32_t i = 0; i < count; i++) {
+    const char *name =
+        elf_string(file->symbol_table.names, elf_symbol(&file->symbol_table, first + i).name);
+    if (!name)
+      diag_fatal(link->diag, "%s: the file is corrupt: a symbol's name is out of range",
+                 file->name);
+    names[i] = text_key(name);
+  }
+  map_fetch(&link->symbols_by_name, names, count);
+}
+
 void resolve_globals(Link *link, InputFile *file) {
   file->globals = NEW_ARRAY(link->arena, Symbol *, file->symbol_count - file->first_global);
   VEC(Symbol) duplicates = {0};
+  Key names[NAMES_AT_ONCE];
   for (uint32_t i = file->first_global; i < file->symbol_count; i++) {
+    uint32_t in_batch = (i - file->first_global) % NAMES_AT_ONCE;
+    if (!in_batch) read_names(link, file, i, names);
     ElfSymbol from = elf_symbol(&file->symbol_table, i);
-    Symbol offered = {.name = elf_string(file->symbol_table.names, from.name)};
-    if (!offered.name)
-      diag_fatal(link->diag, "%s: the file is corrupt: a symbol's name is out of range",
-                 file->name);
-    Symbol *symbol = from.section == SHN_UNDEF ? resolve_reference(link, offered.name)
-                                               : symbol_intern(link, offered.name);
+    Symbol offered = {.name = names[in_batch].bytes};
+    Symbol *symbol = from.section == SHN_UNDEF ? find_reference(link, names[in_batch])
+                                               : symbol_intern_key(link, names[in_batch]);
     file->globals[i - file->first_global] = symbol;
     if (symbol->traced)
       fprintf(link->diag->stream, "%s: %s %s\n", file->name,

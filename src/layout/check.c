@@ -150,7 +150,7 @@ void check_layout(Link *link) {
     // An overflow runs into whatever follows the region; one message for that is enough.
     if (link->diag->errors == errors && check_overlaps(link, true)) check_overlaps(link, false);
   }
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live) check_origins(link, section);
   find_entry(link);
 }

@@ -59,7 +59,7 @@ static void add_table(Link *link, EhFrames *all, Section *section) {
 
 void eh_frame_before_gc(Link *link) {
   EhFrames *all = link->eh_frames = NEW(link->arena, EhFrames);
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (section->live && section->data && text_equal(section->name, ".eh_frame"))
       add_table(link, all, section);
   if (link->options.eh_frame_hdr && (all->tables.count || all->unreadable))

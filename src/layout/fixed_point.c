@@ -72,7 +72,7 @@ void lay_out(Link *link) {
   FOR_EACH (OutputSection *output, link->outputs)
     FOR_EACH (Item *item, output->items)
       if (has_link_order(item)) VEC_PUSH(link->arena, ordered, item);
-  FOR_EACH (Section *section, link->sections) section_sort_edits(section);
+  FOR_EACH_SECTION (Section *section, link->sections) section_sort_edits(section);
   link->placement++;
   Sizer sizer;
   sizer_open(&sizer, link);

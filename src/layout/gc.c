@@ -1,11 +1,15 @@
 // Marks what the roots reach. Without --gc-sections every section is a root.
+#include "base/pages.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "layout/items.h"
 #include "script/references.h"
 
 typedef struct Marker {
   Link *link;
-  SectionList pending;
+  Arena scratch;
+  SectionList pending, wave;
+  SymbolList named;           // by the relocations of a wave, and not yet looked at
   SymbolList pending_symbols; // script symbols whose operands are yet to be marked
   Map by_name;                // the SectionList of each name that is a C identifier
 } Marker;
@@ -14,7 +18,7 @@ static void mark_section(Marker *marker, Section *section) {
   if (section->live || section->discarded) return;
   if (section->link_order && section->link_order->discarded) return;
   section->live = true;
-  VEC_PUSH(marker->link->arena, marker->pending, section);
+  VEC_PUSH(&marker->scratch, marker->pending, section);
 }
 
 static void mark_symbol(Marker *marker, Symbol *symbol) {
@@ -69,13 +73,48 @@ static void follow_section(Marker *marker, Section *section) {
   if (section_is_debug(section)) return;
   section_load_relocs(marker->link, section);
   if (section->passive) return;
-  FOR_EACH_REF (const Reloc *reloc, section->relocs) mark_symbol(marker, reloc->symbol);
+  FOR_EACH_REF (const Reloc *reloc, section->relocs)
+    if (reloc->symbol != section->file->null_symbol)
+      VEC_PUSH(&marker->scratch, marker->named, reloc->symbol);
+}
+
+static void mark_named(Marker *marker) {
+  enum { AHEAD = 16 };
+  Symbol **named = marker->named.items;
+  for (size_t at = 0, count = marker->named.count; at < count; at++) {
+    if (at + 2 * (size_t)AHEAD < count) fetch_symbol(named[at + 2 * (size_t)AHEAD]);
+    if (at + AHEAD < count && !named[at + AHEAD]->marked) fetch_section(named[at + AHEAD]->section);
+    mark_symbol(marker, named[at]);
+  }
+  marker->named.count = 0;
+}
+
+static uint64_t id_of(const void *section) { return ((const Section *)section)->id; }
+
+// All that are pending go together and in load order, so that memory can be fetched ahead.
+static void follow_wave(Marker *marker) {
+  enum { AHEAD = 8, MANY = 512 };
+  SectionList wave = marker->pending;
+  marker->pending = marker->wave;
+  if (wave.count > MANY) sort_pointers((void **)wave.items, wave.count, id_of);
+  for (size_t at = 0; at < wave.count; at++) {
+    if (at + AHEAD < wave.count) {
+      fetch(wave.items[at + AHEAD]->raw_relocs.data);
+      fetch(wave.items[at + AHEAD]->data);
+    }
+    for (size_t byte = 0; at + 2 * (size_t)AHEAD < wave.count && byte < sizeof(Section);
+         byte += CACHE_LINE)
+      fetch((const char *)wave.items[at + 2 * (size_t)AHEAD] + byte);
+    follow_section(marker, wave.items[at]);
+    if (marker->named.count > MANY) mark_named(marker);
+  }
+  mark_named(marker);
+  marker->wave = (SectionList){wave.items, 0, wave.capacity};
 }
 
 static void propagate(Marker *marker) {
   while (marker->pending.count || marker->pending_symbols.count) {
-    if (marker->pending.count)
-      follow_section(marker, marker->pending.items[--marker->pending.count]);
+    if (marker->pending.count) follow_wave(marker);
     else
       follow_script_symbol(marker, marker->pending_symbols.items[--marker->pending_symbols.count]);
   }
@@ -137,12 +176,12 @@ static void keep_descriptions(Marker *marker) {
   Link *link = marker->link;
   bool *in_image = NEW_ARRAY(link->arena, bool, link->files.count),
        *has_image = NEW_ARRAY(link->arena, bool, link->files.count);
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     if (!section_is_allocated(section) || section->type == SHT_NOTE || section->passive) continue;
     in_image[section->file->id] |= section->live;
     has_image[section->file->id] |= section->size > 0;
   }
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (section_is_allocated(section) || section->link_order || is_in_group_with_allocated(section))
       continue;
     if (section->raw_relocs.size && !section_is_debug(section)) continue;
@@ -178,20 +217,21 @@ static void index_section(Marker *marker, Section *section) {
 
 void collect_garbage(Link *link) {
   Marker marker = {.link = link};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     section->discarded |= !section->live;
     section->live = false;
     index_section(&marker, section);
   }
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (is_root(link, section)) mark_section(&marker, section);
   mark_root_symbols(&marker);
   mark_script_roots(&marker, &link->items);
   propagate(&marker);
   keep_descriptions(&marker);
+  arena_release(&marker.scratch);
   if (link->options.start_stop_gc) undefine_bounds_of_nothing(&marker);
   if (!link->options.print_gc_sections) return;
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (!section->live && !section->discarded && section->size)
       diag_note(link->diag, "removing unused section '%s' in file '%s'", section->name,
                 section->file->name);

@@ -145,7 +145,7 @@ static void decide_conditions(Link *link, Node *root) {
     any = true;
   }
   if (!any) return;
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live && section->flags & SHF_WRITE) match(link, root, section, true);
   FOR_EACH (Item *item, link->items) {
     if (!item->output || item->output->disabled) continue;
@@ -164,7 +164,7 @@ void match_sections(Link *link) {
   Node root = {0};
   build_trie(link, &root);
   decide_conditions(link, &root);
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!section->live) continue;
     Match found = match(link, &root, section, false);
     section->keep |= found.keep;

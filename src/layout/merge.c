@@ -218,7 +218,7 @@ void merge_constants(Link *link) {
   Arena *arena = link->arena;
   Map by_form = {0};
   VEC(Pool *) pools = {0};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!is_mergeable(section)) continue;
     Form form = {section->output, section->flags & SHF_STRINGS, section->entry_size,
                  section->alignment};

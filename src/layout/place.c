@@ -192,7 +192,7 @@ static void bind_bounds(Link *link, OutputSection *output) {
 
 void place_sections(Link *link) {
   SectionList orphans = {0};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!section->live) continue;
     if (!section->item) {
       VEC_PUSH(link->arena, orphans, section);

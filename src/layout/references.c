@@ -16,7 +16,7 @@ static char *warning_text(Link *link, const Section *section) {
 // Gives the texts by symbol name.
 static Map collect_warnings(Link *link) {
   Map warnings = {0};
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     if (!section_is_warning(section)) continue;
     if (!starts_with(section->name, warning_prefix)) {
       diag_warning(link->diag, "%s: %s", section->file->name, warning_text(link, section));
@@ -34,7 +34,7 @@ static Map collect_warnings(Link *link) {
 static void report_warnings(Link *link) {
   Map warnings = collect_warnings(link);
   if (!warnings.count) return;
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     if (!section->live || section->passive) continue;
     FOR_EACH_REF (const Reloc *reloc, section->relocs) {
       const Symbol *symbol = reloc->symbol;
@@ -72,7 +72,7 @@ static void check_ban(Link *link, const CrossReferenceBan *ban, const Section *s
 void check_references(Link *link) {
   report_warnings(link);
   FOR_EACH_REF (const CrossReferenceBan *ban, link->script.cross_reference_bans)
-    FOR_EACH (const Section *section, link->sections)
+    FOR_EACH_SECTION (const Section *section, link->sections)
       if (section->live && section->output && ban_lists(ban, section->output))
         check_ban(link, ban, section);
 }

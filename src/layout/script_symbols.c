@@ -100,7 +100,7 @@ static bool make_alias(Link *link, Item *item) {
 }
 
 static void define_section_bounds(Link *link) {
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     const char *output = section->item ? section->item->output->name : section->name;
     if (!section->live || !is_c_identifier(section->name) || !text_equal(output, section->name))
       continue;

@@ -27,10 +27,10 @@ typedef struct Round {
 void sizer_open(Sizer *sizer, Link *link) {
   *sizer = (Sizer){.link = link};
   size_t edits = 0;
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live && section_is_allocated(section)) edits += section->edits.count;
   VEC_RESERVE(&sizer->arena, sizer->sites, edits);
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     FOR_EACH_REF (Edit *edit, section->edits)
       if (edit->kind == EDIT_SITE && section->live)
         VEC_PUSH(&sizer->arena, sizer->sites, (Site){section, .edit = edit});

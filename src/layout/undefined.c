@@ -124,12 +124,12 @@ static void report_indirect(Link *link, const Section *section, const Reloc *rel
 
 void check_undefined(Link *link) {
   Hints hints = {.link = link};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_REFERRER (Section *section, link->sections) {
     if (!section->live || section->passive) continue;
     // One exception table may serve a function whose COMDAT group was dropped.
     bool may_dangle =
         !section_is_allocated(section) || starts_with(section->name, ".gcc_except_table");
-    FOR_EACH_REF (const Reloc *reloc, section->relocs) {
+    FOR_EACH_RELOC (const Reloc *reloc, section) {
       Symbol *symbol = reloc->symbol;
       if (symbol->reported) continue;
       if (!symbol_is_defined(symbol) && !symbol_is_undefined_weak(symbol))

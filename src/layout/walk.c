@@ -100,6 +100,12 @@ static bool place_input(Walk *walk, Section *section, uint64_t forced_alignment)
   return was_unused == is_unused_stub(link, section);
 }
 
+static void fetch_if_stale(const Link *link, const SectionList *list, size_t at) {
+  enum { AHEAD = 8 };
+  if (at + AHEAD < list->count && list->items[at + AHEAD]->placement != link->placement)
+    fetch_edits(list->items[at + AHEAD]);
+}
+
 static void place_inputs(Walk *walk, Item *item, bool has_moved) {
   const Expr *forced = item->output->spec->input_alignment;
   if (!has_moved && !forced && item->placement == walk->link->placement) {
@@ -110,6 +116,7 @@ static void place_inputs(Walk *walk, Item *item, bool has_moved) {
   item->placement = walk->link->placement;
   item->has_edits = false;
   FOR_EACH_SECTION (Section *section, item->sections) {
+    fetch_if_stale(walk->link, &item->sections, each_at);
     item->has_edits |= section->edits.count > 0;
     if (!place_input(walk, section, alignment))
       item->placement = item->output->inputs.placement = 0;

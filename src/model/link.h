@@ -4,6 +4,7 @@
 #include "base/diag.h"
 #include "base/map.h"
 #include "base/stats.h"
+#include "model/fetching.h"
 #include "model/file.h"
 #include "model/layout.h"
 #include "model/options.h"

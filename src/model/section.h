@@ -103,15 +103,12 @@ static inline void fetch_edits(const Section *section) {
   if (section && section->edits.count) fetch(section->edits.items);
 }
 
-// The sections of a pattern lie all over memory, so a walk along them waits for each unless told.
+// A walk along many sections waits for each unless told, even if they are in order in memory.
 static inline Section *section_fetching_ahead(const SectionList *list, size_t at) {
-  enum { AHEAD = 8 };
+  enum { AHEAD = 16 };
   if (at + AHEAD < list->count) {
-    const Section *later = list->items[at + AHEAD];
-    fetch(later);
-    fetch(&later->pieces.count);
-    fetch(&later->file);
-    fetch(list->items[at + AHEAD / 2]->edits.items);
+    fetch_section(list->items[at + AHEAD]);
+    fetch(&list->items[at + AHEAD]->output);
   }
   return list->items[at];
 }

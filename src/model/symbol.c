@@ -6,10 +6,14 @@ Symbol *symbol_find(const Link *link, const char *name) {
 }
 
 Symbol *symbol_intern(Link *link, const char *name) {
-  void **slot = map_slot(link->arena, &link->symbols_by_name, text_key(name));
+  return symbol_intern_key(link, text_key(name));
+}
+
+Symbol *symbol_intern_key(Link *link, Key name) {
+  void **slot = map_slot(link->arena, &link->symbols_by_name, name);
   if (*slot) return *slot;
   Symbol *symbol = *slot = NEW(link->arena, Symbol);
-  symbol->name = name;
+  symbol->name = name.bytes;
   symbol->binding = STB_GLOBAL;
   VEC_PUSH(link->arena, link->globals, symbol);
   return symbol;

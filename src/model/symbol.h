@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/map.h"
 #include "model/section.h"
 
 typedef enum SymbolState {
@@ -44,6 +45,7 @@ static inline void fetch_symbol(const Symbol *symbol) {
 Symbol *symbol_find(const Link *link, const char *name);
 // Creates an undefined, unreferenced symbol if there is none. The name is not copied.
 Symbol *symbol_intern(Link *link, const char *name);
+Symbol *symbol_intern_key(Link *link, Key name);
 // Refers to a global as -u does, so that an archive member is extracted for it.
 Symbol *symbol_require(Link *link, const char *name);
 // Adds a local to the output's symbol table: a veneer's name, a mapping symbol.

@@ -36,7 +36,7 @@ static void copy_through_edits(Link *link, Section *section, uint8_t *out) {
     from = edit->offset + edit->old_size;
   }
   from = 0;
-  FOR_EACH_REF (const Edit *edit, section->edits) {
+  FOR_EACH_EDIT (const Edit *edit, section) {
     if (section->data) memcpy(out + to, section->data + from, edit->offset - from);
     write_edit(link, section, edit, out);
     from = edit->offset + edit->old_size;
@@ -66,7 +66,7 @@ void write_section(Link *link, Section *section, uint8_t *out) {
   if (write_plain_debug_section(link, section, out)) return;
   copy_through_edits(link, section, out);
   if (link->options.relocatable) return;
-  FOR_EACH_REF (const Reloc *reloc, section->relocs) relocate(link, section, reloc, out);
+  FOR_EACH_RELOC (const Reloc *reloc, section) relocate(link, section, reloc, out);
   for (size_t i = 0, count = section->relocs_loaded ? 0 : section_raw_reloc_count(link, section);
        i < count; i++) {
     Reloc reloc = section_raw_reloc(link, section, i);
@@ -104,7 +104,7 @@ void write_output(Link *link, const OutputSection *output, uint8_t *out, const b
       filler.fill = statement->fill;
       filler.value = item->value;
     }
-    FOR_EACH_SECTION (Section *section, item->sections) {
+    FOR_EACH_REFERRER (Section *section, item->sections) {
       place = fill_up_to(&filler, section->address, section->new_size);
       if (!written || !written[section->id]) write_section(link, section, place);
     }

@@ -188,7 +188,7 @@ static void write_some(void *context, size_t task) {
 const bool *write_plain_debug_sections(Link *link, uint8_t *image) {
   Batch batch = {link, image, .written = NEW_ARRAY(link->arena, bool, link->sections.count)};
   size_t bytes = 0, given = 0;
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (section_is_allocated(section) || !section->live) continue;
     const OutputSection *output = section->output;
     if (!output || !output->exists || output->type == SHT_NOBITS) continue;

@@ -9,7 +9,7 @@ enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6fff4c09 }
 
 // These depend on the numbering of symbols. They are only hints.
 static void drop_symbol_lists(Link *link) {
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (section->type == SHT_LLVM_ADDRSIG || section->type == SHT_LLVM_CALL_GRAPH_PROFILE)
       section->live = false;
 }
@@ -48,7 +48,7 @@ static void place_separately(Link *link, Section *section) {
 
 static void join_sections(Link *link) {
   SectionList separate = {0};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     section->keep = true; // an empty section may have symbols
     if (!section->live || !stays_separate(link, section)) continue;
     section->live = false;

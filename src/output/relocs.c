@@ -13,7 +13,7 @@ typedef struct RelocTable {
 static bool lists_relocs(const Section *section) { return !section->pieces.count; }
 
 void mark_relocated_symbols(Link *link) {
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!section->live || !lists_relocs(section)) continue;
     section_load_relocs(link, section);
     FOR_EACH (Reloc reloc, section->relocs) reloc.symbol->relocated = true;

@@ -97,13 +97,13 @@ SymbolTable build_symbol_table(Link *link) {
   FOR_EACH (const InputFile *file, link->files) put_locals(link, &table, file);
   // An unnamed file keeps what follows from seeming to belong to the last one.
   put_entry(link, &table, "", (ElfSymbol){.type = STT_FILE, .section = ELF_INDEX_ABSOLUTE});
-  FOR_EACH (Symbol *symbol, link->added_locals)
+  FOR_EACH_SYMBOL (Symbol *symbol, link->added_locals)
     if (is_listed_local(link, symbol)) put_symbol(link, &table, symbol, STB_LOCAL);
   FOR_EACH (Symbol *symbol, link->globals)
-    if (is_listed_global(link, symbol) && is_hidden_by_script(link, symbol))
+    if (is_hidden_by_script(link, symbol) && is_listed_global(link, symbol))
       put_symbol(link, &table, symbol, STB_LOCAL);
   table.first_global = table.count;
-  FOR_EACH (Symbol *symbol, link->globals)
+  FOR_EACH_SYMBOL (Symbol *symbol, link->globals)
     if (is_listed_global(link, symbol) && !is_hidden_by_script(link, symbol))
       put_symbol(link, &table, symbol,
                  symbol_is_undefined_weak(symbol) ? STB_WEAK : symbol->binding);

@@ -179,14 +179,14 @@ static void search_from_roots(Search *search) {
   Link *link = search->link;
   FOR_EACH (const Symbol *root, link->roots)
     reach(search, node_of(search, root, 0), NULL, why_root(link, root));
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (why_kept(link, section)) reach_all(search, section, NULL, why_kept(link, section));
   reach_script_roots(search, &link->items);
   spread(search);
   const char *how = link->options.gc_sections
                         ? "which only removed code refers to"
                         : "which no root leads to, but without --gc-sections everything is kept";
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     if (section_is_allocated(section)) reach_all(search, section, NULL, how);
     spread(search);
   }
@@ -253,7 +253,7 @@ void print_why_live(Link *link) {
     if (symbol_names_something(symbol))
       VEC_PUSH(link->arena, search.contents[symbol->section->id].symbols,
                (Node){symbol->section, .symbol = symbol});
-  FOR_EACH (const Section *section, link->sections) divide_section(&search, section);
+  FOR_EACH_SECTION (const Section *section, link->sections) divide_section(&search, section);
   search_from_roots(&search);
 
   Buffer out = {.arena = link->arena};

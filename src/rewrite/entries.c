@@ -127,7 +127,7 @@ static void note_cases(void *context, Function *function, Worker *worker) {
 
 void find_entries(Program *program) {
   Link *link = program->link;
-  FOR_EACH (const Section *section, link->sections) {
+  FOR_EACH_SECTION (const Section *section, link->sections) {
     const Code *code = code_of(program, section);
     if (section->live && section->passive && section_is_allocated(section))
       note_unwind_table(program, section);

@@ -57,11 +57,11 @@ static void find_candidates(Folder *folder) {
   Link *link = folder->program->link;
   FOR_EACH (const InputFile *file, link->files)
     FOR_EACH_REF (const Symbol *symbol, file->named_locals) note_identity(folder, symbol);
-  FOR_EACH (const Symbol *symbol, link->globals) note_identity(folder, symbol);
+  FOR_EACH_SYMBOL (const Symbol *symbol, link->globals) note_identity(folder, symbol);
   FOR_EACH (const Code *code, folder->program->codes)
     folder->distinct[code->section->id] =
         code->address_taken && icf_mode(&link->options) != ICF_ALL;
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!is_candidate(folder, section)) continue;
     folder->classes[section->id] = 1;
     VEC_PUSH(&folder->arena, folder->candidates, section);

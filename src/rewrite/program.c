@@ -118,7 +118,7 @@ void decode_program(Program *program) {
   bool *is_compiled = NEW_ARRAY(link->arena, bool, link->files.count);
   FOR_EACH (const InputFile *file, link->files)
     is_compiled[file->id] = file_find_section(file, ".comment");
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     Code *code = NULL;
     if (section->live && section_is_allocated(section) && section_is_code(section) &&
         section->data && section->size) {
@@ -138,7 +138,7 @@ void decode_program(Program *program) {
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals) list_symbol(program, symbol);
-  FOR_EACH (Symbol *symbol, link->globals) list_symbol(program, symbol);
+  FOR_EACH_SYMBOL (Symbol *symbol, link->globals) list_symbol(program, symbol);
   const Rewriter *rewriter = program->rewriter;
   if (rewriter->start) rewriter->start(program);
   each_code(program, link->arena, start_decoding, program);

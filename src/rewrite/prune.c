@@ -82,7 +82,7 @@ static void follow_section(Pruner *pruner, Section *section) {
 
 static void mark_roots(Pruner *pruner) {
   Link *link = pruner->program->link;
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     const Code *code = code_of(pruner->program, section);
     bool is_root = section->keep || section->flags & SHF_GNU_RETAIN || section->type == SHT_NOTE ||
                    !section_is_allocated(section) || is_c_identifier(section->name) ||
@@ -131,7 +131,7 @@ void remove_dead_functions(Program *program) {
     FOR_EACH_REF (const Function *function, code->functions) any_dead |= function->is_dead;
     if (any_dead) delete_dead_functions(code);
   }
-  FOR_EACH (Section *section, link->sections) section->live &= pruner.reached[section->id];
+  FOR_EACH_SECTION (Section *section, link->sections) section->live &= pruner.reached[section->id];
   remove_dead_sections(program);
   resolve_targets(program);
 }

@@ -318,7 +318,7 @@ void rewrite_verify(Program *program, Bytes image) {
   if (!program || !program->original) return;
   program->image = image;
   verify_folds(program);
-  FOR_EACH (const Section *section, program->link->sections)
+  FOR_EACH_SECTION (const Section *section, program->link->sections)
     if (program->link->target->has_thumb_bit) verify_thumb_bits(program, section);
   Verifier verifier = {.program = program};
   FOR_EACH (const SharedCode *shared, program->link->shared_code)

@@ -361,7 +361,7 @@ void arm_merge_attributes(Link *link) {
   state->file_features = NEW_ARRAY(link->arena, uint8_t, state->file_count);
   Merge merge = {.link = link};
   bool any = false;
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (section->type != SHT_ARM_ATTRIBUTES) continue;
     section->discarded = true;
     section->live = false;

@@ -153,7 +153,7 @@ static bool has_code_left(const UnwindEntry *entry) {
 void arm_edit_extabs(Link *link) {
   Extabs *extabs = arm_state(link)->extabs;
   if (!extabs) return;
-  FOR_EACH (const Section *code, link->sections) {
+  FOR_EACH_SECTION (const Section *code, link->sections) {
     UnwindEntries entries = arm_entries_of(link, code);
     FOR_EACH_REF (const UnwindEntry *entry, entries) {
       Extab *extab = entry->extab;

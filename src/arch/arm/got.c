@@ -74,7 +74,7 @@ static bool section_uses_got(const Link *link, const Section *section) {
 void arm_add_got(Link *link) {
   Symbol *origin = symbol_find(link, "_GLOBAL_OFFSET_TABLE_");
   bool needed = origin;
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     needed = needed ||
              (section->live && section_is_allocated(section) && section_uses_got(link, section));
   if (!needed) return;
@@ -101,7 +101,7 @@ static void add_slot(Link *link, Got *got, SlotKey key) {
 void arm_fill_got(Link *link) {
   Got *got = arm_state(link)->got;
   if (!got) return;
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live && section_is_allocated(section))
       FOR_EACH_REF (const Reloc *reloc, section->relocs) add_slot(link, got, slot_key(link, reloc));
 }

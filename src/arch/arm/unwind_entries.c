@@ -45,7 +45,7 @@ static InputEntries *input_entries(Link *link) {
   ArmState *state = arm_state(link);
   if (state->entries) return state->entries;
   InputEntries *entries = state->entries = NEW(link->arena, InputEntries);
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (section->type == SHT_ARM_EXIDX && section->live && section->output)
       read_entries(link, entries, section);
   VEC_SORT(entries->all, compare_entries);

@@ -55,13 +55,13 @@ static void add_source(Link *link, UnwindIndex *index, Section *section) {
 void arm_collect_index(Link *link) {
   UnwindIndex *index = NEW(link->arena, UnwindIndex);
   for (int orphans = 0; orphans < 2; orphans++)
-    FOR_EACH (Section *section, link->sections)
+    FOR_EACH_SECTION (Section *section, link->sections)
       if (section->type == SHT_ARM_EXIDX && is_placed(section) && section->size &&
           section->output->is_orphan == orphans)
         add_source(link, index, section);
   if (!index->tables.count) return;
   // Linker-made code without an entry is never on the call stack, so it need not interrupt a run.
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (is_placed(section) && (arm_entries_of(link, section).count ||
                                (section_is_code(section) && section->file != link->internal)))
       VEC_PUSH(link->arena, index->code, section);

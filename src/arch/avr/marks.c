@@ -101,16 +101,16 @@ static bool is_live_code(const Section *section) {
 void avr_mark_code(Link *link) {
   uint8_t **marks = avr_state(link)->marks =
       NEW_ARRAY(link->arena, uint8_t *, link->sections.count);
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_SECTION (Section *section, link->sections)
     if (is_live_code(section)) marks[section->id] = arena_alloc(link->arena, section->size / 2 + 1);
-  FOR_EACH (Symbol *symbol, link->globals) mark_symbol(link, symbol);
+  FOR_EACH_SYMBOL (Symbol *symbol, link->globals) mark_symbol(link, symbol);
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals)
       if (symbol->type == STT_FUNC) mark_symbol(link, symbol);
-  FOR_EACH (Section *section, link->sections)
+  FOR_EACH_REFERRER (Section *section, link->sections)
     if (section->live && section_is_allocated(section))
-      FOR_EACH_REF (const Reloc *reloc, section->relocs) mark_reference(link, section, reloc);
-  FOR_EACH (Section *section, link->sections) {
+      FOR_EACH_RELOC (const Reloc *reloc, section) mark_reference(link, section, reloc);
+  FOR_EACH_OWNER (Section *section, link->sections) {
     if (!marks[section->id]) continue;
     pin_resolved_branches(link, section, marks[section->id]);
     pin_jump_tables(link, section, marks[section->id]);

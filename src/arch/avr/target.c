@@ -21,7 +21,7 @@ static void after_load(Link *link) {
   link->elf_flags = state->family->number | (relaxable ? AVR_FLAGS_RELAXABLE : 0);
   if (link->options.relocatable) return;
 
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (!text_equal(section->name, ".avr.prop")) continue;
     section->live = false;
     section->discarded = true;

@@ -216,7 +216,7 @@ void riscv_merge_abi(Link *link) {
   link->internal->elf.header.flags = link->elf_flags;
   Merger merger = {.link = link};
   Section *first = NULL; // carries the result, which keeps its place among the orphans
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_SECTION (Section *section, link->sections) {
     if (section->type != SHT_RISCV_ATTRIBUTES_) continue;
     merge_attributes(&merger, section->file, section);
     if (first) section->live = false;

@@ -132,10 +132,20 @@ static void scan(Link *link, Section *section) {
   section_sort_edits(section);
 }
 
+static bool is_pc_relative_low(const Reloc *reloc) {
+  return reloc->type == R_RISCV_PCREL_LO12_I || reloc->type == R_RISCV_PCREL_LO12_S;
+}
+
+static bool has_pc_relative_low(const Section *section) {
+  FOR_EACH_REF (const Reloc *reloc, section->relocs)
+    if (is_pc_relative_low(reloc)) return true;
+  return false;
+}
+
 // An auipc goes only if it has users, and each is relaxable and adds nothing of its own.
 static void pin_auipcs(const Section *section, bool to_release) {
   FOR_EACH_REF (const Reloc *low, section->relocs) {
-    if (low->type != R_RISCV_PCREL_LO12_I && low->type != R_RISCV_PCREL_LO12_S) continue;
+    if (!is_pc_relative_low(low)) continue;
     const Reloc *high = riscv_paired_high(low);
     Edit *site = high ? section_edit_at(low->symbol->section, high->offset) : NULL;
     if (!site || site->reloc.type != R_RISCV_PCREL_HI20) continue;
@@ -156,10 +166,11 @@ void riscv_find_global_pointer(Link *link) {
 void riscv_find_sites(Link *link) {
   riscv_find_global_pointer(link);
   SectionList code = {0};
-  FOR_EACH (Section *section, link->sections) {
+  FOR_EACH_OWNER (Section *section, link->sections) {
     if (!section->live || !section_is_allocated(section) || !section->relocs.count) continue;
     scan(link, section);
-    if (section_is_code(section)) VEC_PUSH(link->arena, code, section);
+    if (section_is_code(section) && has_pc_relative_low(section))
+      VEC_PUSH(link->arena, code, section);
     FOR_EACH_REF (Edit *site, section->edits)
       if (site->kind == EDIT_SITE && site->reloc.type == R_RISCV_PCREL_HI20)
         site->floor = site->old_size;

@@ -16,7 +16,7 @@ static bool only_transfers(uint32_t type) {
 
 static void inspect(Program *program) {
   uint64_t *total_size = program->target_state = NEW(program->link->arena, uint64_t);
-  FOR_EACH (const Section *section, program->link->sections)
+  FOR_EACH_SECTION (const Section *section, program->link->sections)
     if (section->live && section->output->flags & SHF_EXECINSTR)
       *total_size += section->size + section->alignment;
   if (program->link->options.outline_tp) riscv_dedicate_tp(program);

@@ -25,7 +25,7 @@ void riscv_dedicate_tp(Program *program) {
     FOR_EACH_REF (const Insn *insn, code->insns)
       if (needs_tp(insn)) refuse(link, "the program uses tp", code->section, insn->offset);
   }
-  FOR_EACH (const Section *section, link->sections)
+  FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live && section->flags & SHF_TLS && section->size)
       refuse(link, "the program has thread-local data, which tp leads to", section, 0);
   Rewriter *rewriter = arena_copy(link->arena, program->rewriter, sizeof *rewriter);
