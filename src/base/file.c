@@ -85,12 +85,18 @@ static void fill(void *context, size_t index) {
     *contents = (Bytes){0};
 }
 
+static size_t room_for(Bytes contents) { return align_up(contents.size + 1, 8); }
+
 void files_read_ahead(Arena *arena, size_t threads, const char *const *paths, size_t count,
                       Bytes *contents) {
   ReadAhead ahead = {paths, memset(contents, 0, count * sizeof *contents)};
   run_parallel(threads, count, find_size, &ahead);
-  for (size_t i = 0; i < count; i++)
-    if (contents[i].size) contents[i].data = arena_alloc(arena, contents[i].size + 1);
+  // As one block, so that its pages are first touched by the threads.
+  size_t total = 0;
+  for (size_t i = 0; i < count; i++) total += room_for(contents[i]);
+  const uint8_t *next = arena_alloc(arena, total);
+  for (size_t i = 0; i < count; next += room_for(contents[i++]))
+    if (contents[i].size) contents[i].data = next;
   run_parallel(threads, count, fill, &ahead);
 }
 

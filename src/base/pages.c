@@ -11,6 +11,8 @@ enum {
   REGION_SIZE = 128 << 20,
   LARGEST_KEPT = REGION_SIZE / 4,
   SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
+  MUCH = 24 << 20,
+  LONGEST_LEAD = 16 << 20,
 };
 
 typedef struct FreeRun {
@@ -22,8 +24,9 @@ static struct {
   pthread_mutex_t lock;
   FreeRun *runs;
   char *untouched, *small_end, *end;
-  char *prepared; // what pages_prepare asked for
-  size_t prepared_size;
+  size_t taken;
+  char *ready, *goal; // how far the other thread has faulted pages in, and is to
+  bool may_prepare, is_preparing;
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 // All but the first `small` bytes are in huge pages.
@@ -47,44 +50,79 @@ static char *take_used(size_t size) {
   return (char *)run + run->size;
 }
 
+static void lock(void) { pthread_mutex_lock(&store.lock); }
+static void unlock(void) { pthread_mutex_unlock(&store.lock); }
+
+// A page at a time, since the process can map nothing meanwhile.
+static void *fault_in(void *unused) {
+  for (lock(); store.goal - store.ready >= HUGE_PAGE_SIZE; lock()) {
+    char *page = store.ready - (uintptr_t)store.ready % HUGE_PAGE_SIZE;
+    store.ready = page + HUGE_PAGE_SIZE;
+    unlock();
+    madvise(page, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
+  }
+  store.is_preparing = false;
+  unlock();
+  return unused;
+}
+
+static void prepare(size_t size) {
+  if (store.goal < store.untouched) store.ready = store.goal = store.untouched;
+  store.ready = MAX(store.ready, store.small_end);
+  store.goal = MAX(store.goal, store.untouched + MIN(size, (size_t)(store.end - store.untouched)));
+  if (!store.may_prepare || store.is_preparing || store.goal - store.ready < HUGE_PAGE_SIZE) return;
+  pthread_t id;
+  store.is_preparing = !pthread_create(&id, NULL, fault_in, NULL);
+  if (store.is_preparing) pthread_detach(id);
+}
+
+static bool start_region(size_t size) {
+  size_t small = store.end ? 0 : SMALL_START;
+  char *region = map(size, small);
+  if (!region) return false;
+  store.untouched = store.ready = store.goal = region;
+  store.small_end = region + small;
+  store.end = region + size;
+  return true;
+}
+
 static char *take_untouched(size_t size) {
   if (size > (size_t)(store.end - store.untouched)) {
-    char *region = map(REGION_SIZE, store.end ? 0 : SMALL_START);
-    if (!region) return NULL;
-    store.small_end = store.end ? region : region + SMALL_START;
-    store.untouched = region;
-    store.end = region + REGION_SIZE;
+    if (size > LARGEST_KEPT) return map(size, 0);
+    if (!start_region(REGION_SIZE)) return NULL;
   }
   store.untouched += size;
+  store.taken += size;
+  if (store.taken > MUCH) prepare(MIN(store.taken / 32 + 2 * (size_t)HUGE_PAGE_SIZE, LONGEST_LEAD));
   return store.untouched - size;
 }
 
 void *pages_take(size_t size, bool zeroed) {
-  if (size > LARGEST_KEPT) return map(size, 0);
-  pthread_mutex_lock(&store.lock);
+  lock();
   char *used = take_used(size), *memory = used ? used : take_untouched(size);
-  pthread_mutex_unlock(&store.lock);
+  unlock();
   return used && zeroed ? memset(used, 0, size) : memory;
 }
 
 void pages_expect_many(void) {
-  pthread_mutex_lock(&store.lock);
-  if ((uintptr_t)store.untouched < (uintptr_t)store.small_end) store.untouched = store.small_end;
-  pthread_mutex_unlock(&store.lock);
+  lock();
+  store.untouched = MAX(store.untouched, store.small_end);
+  unlock();
 }
 
-static void *fault_in(void *unused) {
-  madvise(store.prepared, store.prepared_size, MADV_POPULATE_WRITE);
-  return unused;
+void pages_allow_thread(void) {
+  if (!store.may_prepare) pthread_atfork(lock, unlock, unlock);
+  lock();
+  store.may_prepare = true;
+  unlock();
 }
 
 void pages_prepare(size_t size) {
-  if (store.prepared || !store.end) return;
-  store.prepared = store.untouched + -(uintptr_t)store.untouched % HUGE_PAGE_SIZE;
-  if (store.prepared >= store.end) return;
-  store.prepared_size = MIN(size, (size_t)(store.end - store.prepared));
-  pthread_t id;
-  if (!pthread_create(&id, NULL, fault_in, NULL)) pthread_detach(id);
+  lock();
+  if (store.end &&
+      (size <= (size_t)(store.end - store.untouched) || start_region(size + REGION_SIZE)))
+    prepare(size);
+  unlock();
 }
 
 static void join_next(FreeRun *run) {
@@ -94,15 +132,16 @@ static void join_next(FreeRun *run) {
 
 void pages_give_back(void *memory, size_t size) {
   if (size > LARGEST_KEPT) {
-    munmap(memory, size);
+    size_t before = -(uintptr_t)memory % HUGE_PAGE_SIZE;
+    munmap((char *)memory + before, (size - before) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE);
     return;
   }
-  pthread_mutex_lock(&store.lock);
+  lock();
   FreeRun *run = memory, *before = NULL, **link = &store.runs;
   for (; *link && (uintptr_t)*link < (uintptr_t)run; link = &before->next) before = *link;
   *run = (FreeRun){*link, size};
   *link = run;
   if (run->next) join_next(run);
   if (before) join_next(before);
-  pthread_mutex_unlock(&store.lock);
+  unlock();
 }

@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "base/mapping.h"
+#include "base/pages.h"
+#include "base/parallel.h"
 #include "base/process.h"
 #include "debug/debug.h"
 #include "driver/arguments.h"
@@ -138,6 +140,7 @@ static void link_image(Link *link) {
 }
 
 void load_link(Link *link) {
+  if (threads_for(link->options.threads, 2) > 1) pages_allow_thread();
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
   check_choice_of_target(link);

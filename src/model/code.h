@@ -154,6 +154,19 @@ typedef struct Code {
 typedef VEC(Code *) CodeList;
 typedef VEC(Function *) FunctionList;
 
+// For a walk that reads each function's instructions or exits.
+static inline Function *function_fetching_ahead(const FunctionList *list, size_t at) {
+  enum { AHEAD = 4 };
+  if (at + 2 * (size_t)AHEAD < list->count) {
+    const Function *far = list->items[at + 2 * (size_t)AHEAD], *near = list->items[at + AHEAD];
+    fetch(far);
+    fetch(&far->index);
+    fetch(near->code);
+    fetch(near->exits.items);
+  }
+  return list->items[at];
+}
+
 typedef struct Program {
   Link *link;
   const struct Rewriter *rewriter;

@@ -32,9 +32,15 @@ static int32_t bonus_of(const Use *use) { return MAX(use->near_gain, 0) - MAX(us
 static void choose_slot(const SlotList *slots, uint32_t group, Plan *plan) {
   const Use *uses = plan->uses.items;
   const Slot *previous = NULL;
-  int64_t best = -1, inside = 0;
+  int64_t best = -1, inside = 0, ahead = 0;
   plan->slot = NULL;
-  for (size_t i = 0, low = 0, high = 0; i < plan->uses.count && (!i || plan->reach); i++) {
+  for (size_t i = 0, low = 0, high = 0, end = 0; i < plan->uses.count && (!i || plan->reach);
+       ahead -= bonus_of(&uses[i++])) {
+    // A slot that no earlier use has led to serves at most these, which spares most searches.
+    for (; end < plan->uses.count && uses[end].address <= uses[i].address + 2ULL * plan->reach;
+         end++)
+      ahead += bonus_of(&uses[end]);
+    if (ahead <= best) continue;
     const Slot *slot = slot_before(slots, previous, group, uses[i].address + plan->reach - 1);
     if (!slot || slot == previous) continue;
     previous = slot;

@@ -2,68 +2,15 @@
 // runs over a few bytes for each instruction, which stay in the cache where an Insn would not.
 #include "rewrite/repeats.h"
 
-#include <stdatomic.h>
+#include "rewrite/dictionary.h"
 
-#include "rewrite/token.h"
+enum { MAX_LENGTH = 96, FUNCTIONS_FOR_A_TASK = 32 };
 
-enum { MAX_LENGTH = 96, RECENT_BITS = 12 };
-
-static const uint64_t ODD = 0x9e3779b97f4a7c15;
-
-// Threads share one table, in which each token is known by a place where it occurs. Which place
-// that is depends on timing, so the tokens get their numbers afterwards.
-typedef struct Dictionary {
+typedef struct Describer {
   Stream *stream;
   const uint64_t *const *keys;
-  _Atomic uint32_t *slots;
-  unsigned shift;
-} Dictionary;
-
-// One thread's, in front of the table, for instructions that refer to nothing or to decoded code.
-// An era has one group and variant.
-typedef struct Recents {
-  struct Recent {
-    uint64_t key;
-    uintptr_t target; // odd for a distance within the function
-    uint32_t kind, era, place;
-  } items[1 << RECENT_BITS];
-  uint32_t era, group, variant;
-} Recents;
-
-static inline uint64_t key_at(const Dictionary *known, const Insn *insn) {
-  const uint64_t *keys = known->keys ? known->keys[insn->function->index] : NULL;
-  return keys ? keys[insn - insn->function->first] : insn->key;
-}
-
-static uint32_t intern(const Dictionary *known, uint32_t place) {
-  const Stream *stream = known->stream;
-  const Insn *insn = stream->insns[place];
-  Token token = token_of(stream->program, insn, key_at(known, insn));
-  uint64_t hash = (token.key + ((uint64_t)token.group << 40) + token.variant) * ODD;
-  hash = (hash ^ hash >> 29 ^ (uintptr_t)token.referent.base) * ODD;
-  hash = (hash + (token.referent.offset << 24) + (uint64_t)token.referent.addend) * ODD;
-  for (uint64_t at = hash >> known->shift;; at = (at + 1) & UINT64_MAX >> known->shift) {
-    uint32_t other = known->slots[at];
-    if (!other && atomic_compare_exchange_strong(&known->slots[at], &other, place)) return place;
-    insn = stream->insns[other];
-    if (tokens_are_equal(token, token_of(stream->program, insn, key_at(known, insn)))) return other;
-  }
-}
-
-static uint32_t place_of_token(const Dictionary *known, Recents *recents, uint32_t place) {
-  const Insn *insn = known->stream->insns[place];
-  if (!is_shareable(insn)) return 0;
-  if (!insn->target && (insn->flow != FLOW_NEXT || insn->ref.symbol)) return intern(known, place);
-  uint64_t key = key_at(known, insn);
-  uintptr_t target =
-      is_local_jump(insn) ? (uintptr_t)(insn->target - insn) * 2 + 1 : (uintptr_t)insn->target;
-  uint32_t kind = token_kind(insn);
-  struct Recent *recent = &recents->items[(key + (target << 16)) * ODD >> (64 - RECENT_BITS)];
-  if (recent->key != key || recent->target != target || recent->kind != kind ||
-      recent->era != recents->era)
-    *recent = (struct Recent){key, target, kind, recents->era, intern(known, place)};
-  return recent->place;
-}
+  Dictionary *dictionary;
+} Describer;
 
 static uint8_t traits_of(const Insn *insn) {
   uint8_t common =
@@ -80,29 +27,33 @@ static uint8_t traits_of(const Insn *insn) {
 }
 
 // Addresses count from the function's start for now, and the gap after it has its size.
-static void describe_function(void *context, Function *function, Worker *worker) {
-  const Dictionary *known = context;
-  const Stream stream = *known->stream;
-  if (!worker->state) worker->state = NEW(worker->arena, Recents);
-  Recents *recents = worker->state;
-  uint32_t base = stream.starts[function->index], at = base;
-  uint32_t id = function->code->section->id, group = stream.program->groups.items[id];
-  recents->era +=
-      !recents->era || group != recents->group || function->code->variant != recents->variant;
-  recents->group = group;
-  recents->variant = function->code->variant;
+static void describe_function(const Describer *describer, Reader *reader, Function *function) {
+  const Stream stream = *describer->stream;
+  const uint64_t *keys = describer->keys ? describer->keys[function->index] : NULL;
+  uint32_t base = stream.starts[function->index], at = base, id = function->code->section->id;
+  reader_enter(reader, function->code);
   uint64_t address = 0;
   FOR_EACH_INSN (insn, function) {
     stream.insns[at] = insn;
     stream.addresses[at] = address;
     stream.sections[at] = id;
-    stream.tokens[at] = place_of_token(known, recents, at);
+    reader_add(reader, insn, keys ? keys[at - base] : insn->key, at);
     stream.traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
     stream.arrivals[++at] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
     if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
     address += insn_likely_size(insn);
   }
   stream.addresses[at] = address;
+}
+
+static void describe_functions(void *context, size_t task, Worker *worker) {
+  const Describer *describer = context;
+  const FunctionList *functions = &describer->stream->program->functions;
+  if (!worker->state) worker->state = reader_open(describer->dictionary, worker->arena);
+  size_t first = task * FUNCTIONS_FOR_A_TASK;
+  for (size_t at = first; at < MIN(first + FUNCTIONS_FOR_A_TASK, functions->count); at++)
+    describe_function(describer, worker->state, function_fetching_ahead(functions, at));
+  reader_flush(worker->state);
 }
 
 // A gap follows each function, so that no sequence leaves one.
@@ -178,9 +129,10 @@ Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *key
   stream.arrivals = NEW_ARRAY(arena, uint32_t, room);
   stream.traits = NEW_ARRAY(arena, Traits, room);
   Arena scratch = {0};
-  Dictionary known = {&stream, keys, .shift = (unsigned)__builtin_clzll(room + room / 4)};
-  known.slots = NEW_ARRAY(&scratch, _Atomic uint32_t, (UINT64_MAX >> known.shift) + 1);
-  each_function(program, &scratch, describe_function, &known);
+  Dictionary dictionary = make_dictionary(&scratch, program, stream.tokens, room);
+  run_workers(&scratch, program->threads,
+              (program->functions.count + FUNCTIONS_FOR_A_TASK - 1) / FUNCTIONS_FOR_A_TASK,
+              describe_functions, &(Describer){&stream, keys, &dictionary});
   arena_release(&scratch);
   run_parallel(program->threads, 2, complete, &(Completion){&stream, &in_order});
   return stream;

@@ -12,12 +12,14 @@ int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, i
   const Symbol *pointer = riscv_of(link)->global_pointer;
   int base = ZERO;
   int64_t distance = as_register(link, address);
-  // The code that sets gp must not use it.
-  if (!fits_signed(distance, 12) && pointer && symbol != pointer && !is_used_early(link, symbol)) {
+  if (!fits_signed(distance, 12) && pointer) {
     base = GP;
     distance = as_register(link, address - symbol_address(pointer));
   }
-  if (!fits_signed(distance, 12)) return -1;
+  // The code that sets gp must not use it.
+  if (!fits_signed(distance, 12) ||
+      (base == GP && (symbol == pointer || is_used_early(link, symbol))))
+    return -1;
   *offset = distance;
   return base;
 }
@@ -41,8 +43,16 @@ static uint32_t size_call(const Fixup *fixup, const Edit *site, uint32_t at_leas
   return at_least <= 4 && ((distance % 2 == 0 && fits_signed(distance, 21)) || near_zero) ? 4 : 8;
 }
 
+// Whether any address in the target's 4 KiB page could be in reach of a base register.
+static bool is_near_a_base(const Fixup *fixup) {
+  const Symbol *pointer = riscv_of(fixup->link)->global_pointer;
+  return fits_signed(as_register(fixup->link, fixup->target), 14) ||
+         (pointer &&
+          fits_signed(as_register(fixup->link, fixup->target - symbol_address(pointer)), 14));
+}
+
 static uint32_t size_lui(const Fixup *fixup, const Edit *site, uint32_t at_least) {
-  if (!at_least && riscv_users_reach(fixup)) return 0;
+  if (!at_least && is_near_a_base(fixup) && riscv_users_reach(fixup)) return 0;
   int64_t high = high_part(as_register(fixup->link, fixup->target));
   unsigned destination = rd_of(site->operand);
   return at_least <= 2 && may_compress(fixup->section) && high && fits_signed(high, 6) &&
