@@ -2,14 +2,37 @@
 #include "model/link.h"
 #include "model/rewriter.h"
 
-// Instructions are spread evenly, so the search widens from a guess.
+Code *code_new(Link *link, Section *section) {
+  Code *code = NEW(link->arena, Code);
+  *code = (Code){section, .id = section->id, .input_size = section->size,
+                 .self = section_symbol(link, section)};
+  return code;
+}
+
+// Instructions are spread evenly. The code must have some.
+static size_t index_moved(const Code *code, size_t index, int64_t bytes) {
+  int64_t count = (int64_t)code->insns.count;
+  int64_t moved = (int64_t)index + bytes * count / MAX(code->input_size, 1);
+  return (size_t)MIN(MAX(moved, 0), count - 1);
+}
+
+const Insn *code_insn_near(const Code *code, uint64_t offset) {
+  if (!offset || offset >= code->input_size || !code->insns.count) return code->insns.items;
+  return code->insns.items + index_moved(code, 0, (int64_t)offset);
+}
+
+// The search widens from a guess, which in long code is first corrected by its own error.
 Insn *code_insn_at(const Code *code, uint64_t offset) {
+  enum { LONG = 1024 };
   Insn *insns = code->insns.items;
   size_t count = code->insns.count;
   if (!count || offset < insns->offset) return NULL;
   if (offset - insns->offset < insns->size) return insns;
-  uint64_t size = MAX(code->section->size, 1);
-  size_t low = MIN(MIN(offset, size) * count / size, count - 1), high = low + 1;
+  int64_t wanted = (int64_t)MIN(offset, code->input_size);
+  size_t low = index_moved(code, 0, wanted);
+  for (int i = 0; i < 2 && count > LONG; i++)
+    low = index_moved(code, low, wanted - insns[low].offset);
+  size_t high = low + 1;
   for (size_t step = 1; insns[low].offset > offset; step *= 2) {
     high = low;
     low -= MIN(low, step);
@@ -102,16 +125,13 @@ Code *code_add_body(Program *program, const Code *near, const char *prefix, uint
   section->output = beside->output;
   section->item = beside->item; // ordering lists it there
 
-  Code *body = NEW(link->arena, Code);
-  *body = (Code){.section = section,
-                 .self = section_symbol(link, section),
-                 .variant = near->variant,
-                 .alignment = near->alignment,
-                 .is_compiled = true,
-                 .changed = true,
-                 .is_untidy = true,
-                 .shared = NEW(link->arena, SharedCode),
-                 .address = near->address + near->size};
+  Code *body = code_new(link, section);
+  body->variant = near->variant;
+  body->alignment = near->alignment;
+  body->is_compiled = true;
+  body->shared = NEW(link->arena, SharedCode);
+  body->address = near->address + near->size;
+  code_touch(body);
   body->shared->body = section;
   // The serial number and the final size complete the name later.
   Symbol *name = symbol_add_local(link, prefix, section, 0, size, STT_FUNC);

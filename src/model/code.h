@@ -92,9 +92,15 @@ typedef VEC(Insn) InsnList;
 // need not walk through all instructions.
 typedef struct Exit {
   Insn *insn;
-  struct Function *callee; // NULL if it is not decoded
-  uint32_t gap;            // the bytes between the exit before and this one
-  uint32_t end;            // the estimated offset after it, in its section
+  struct Code *code; // that it leads into; this and the next two are NULL if that is not decoded
+  struct Function *callee;
+  Insn *target;
+  uint32_t gap; // the bytes between the exit before and this one
+  uint32_t end; // the estimated offset after it, in its section
+  // Copies, which spare reading the two instructions.
+  uint32_t target_offset, reach;
+  uint8_t cost, near_cost, likely_cost;
+  bool is_call;
 } Exit;
 
 // A stretch of a section: a function symbol's, or what lies between those.
@@ -130,7 +136,13 @@ static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
   for (Insn *insn = (function)->first; insn < (function)->last; fetch_insn(insn++, INSNS_AHEAD))
 
 typedef struct Code {
+  // What its callers ask comes first.
   Section *section;
+  uint64_t address;        // estimated
+  uint32_t size;           // estimated
+  uint32_t id, input_size; // its section's
+  bool is_untidy;          // since the last resolve_targets
+
   Symbol *self;       // the section's start, for references within it
   SymbolList symbols; // those in the section, by value, without the assembler's labels
   InsnList insns;
@@ -144,28 +156,12 @@ typedef struct Code {
   bool anchored;      // it keeps its order among the others that are, at the front
   bool address_taken; // other than a case label's, so it must stay distinct
   bool changed;
-  bool is_untidy;            // since the last resolve_targets
-  bool has_stale_liveness;   // as of that
+  bool has_stale_liveness;   // as of the last resolve_targets
   struct SharedCode *shared; // of a body
-  uint64_t address;          // estimated
-  uint32_t size;             // estimated
 } Code;
 
 typedef VEC(Code *) CodeList;
 typedef VEC(Function *) FunctionList;
-
-// For a walk that reads each function's instructions or exits.
-static inline Function *function_fetching_ahead(const FunctionList *list, size_t at) {
-  enum { AHEAD = 4 };
-  if (at + 2 * (size_t)AHEAD < list->count) {
-    const Function *far = list->items[at + 2 * (size_t)AHEAD], *near = list->items[at + AHEAD];
-    fetch(far);
-    fetch(&far->index);
-    fetch(near->code);
-    fetch(near->exits.items);
-  }
-  return list->items[at];
-}
 
 typedef struct Program {
   Link *link;
@@ -204,6 +200,18 @@ typedef struct SharedCode {
   uint32_t context;  // of the calls in a tail
   VEC(StackStep) stack_steps;
 } SharedCode;
+
+// What the short form would save, if it leads from this code into other code.
+static inline uint32_t exit_saving(const Exit *exit, const Code *from) {
+  return exit->code && exit->code != from && exit->reach && exit->near_cost < exit->cost
+             ? (uint32_t)(exit->cost - exit->near_cost)
+             : 0;
+}
+
+// Where an input offset will roughly be.
+static inline uint32_t code_estimate_offset(const Code *code, uint32_t offset) {
+  return (uint32_t)((uint64_t)offset * code->size / code->input_size);
+}
 
 static inline bool insn_is_call(const Insn *insn) {
   return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
@@ -269,8 +277,11 @@ static inline Code *code_of(const Program *program, const Section *section) {
   return section->live && section->id < program->by_id.count ? program->by_id.items[section->id]
                                                              : NULL;
 }
+Code *code_new(Link *link, Section *section);
 // The instruction that covers this input offset, or NULL.
 Insn *code_insn_at(const Code *code, uint64_t offset);
+// Where the search for that starts.
+const Insn *code_insn_near(const Code *code, uint64_t offset);
 // A reference to an offset in the code's own section.
 static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t offset) {
   return (Reloc){from->offset, 0, code->self, offset};

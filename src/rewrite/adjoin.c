@@ -22,16 +22,15 @@ typedef struct Adjoiner {
 } Adjoiner;
 
 static CodePiece *piece_of(const Adjoiner *adjoiner, const Code *code) {
-  return &adjoiner->pieces[code->section->id];
+  return &adjoiner->pieces[code->id];
 }
 
 static void add_ties(Adjoiner *adjoiner, const Code *code, const Exit *exit) {
-  const Insn *insn = exit->insn;
-  const Code *callee = exit->callee ? exit->callee->code : code;
-  if (callee == code || insn->near_cost >= insn->cost || !insn->reach) return;
-  int64_t into = (int64_t)insn->target->offset * callee->size / callee->section->size;
-  Tie tie = {callee, into - exit->end, insn->reach - insn->reach / 32,
-             (uint32_t)(insn->cost - insn->near_cost)};
+  const Code *callee = exit->code;
+  uint32_t saving = exit_saving(exit, code);
+  if (!saving) return;
+  Tie tie = {callee, (int64_t)code_estimate_offset(callee, exit->target_offset) - exit->end,
+             exit->reach - exit->reach / 32, saving};
   VEC_PUSH(&adjoiner->arena, piece_of(adjoiner, code)->ties, tie);
   tie.other = code;
   tie.offset = -tie.offset;
@@ -98,7 +97,7 @@ static Code *successor_of(const Program *program, const Code *code) {
 void adjoin_jumps(Program *program) {
   Adjoiner adjoiner = {.program = program};
   adjoiner.pieces = NEW_ARRAY(&adjoiner.arena, CodePiece, program->link->sections.count);
-  FOR_EACH (const Function *function, program->functions)
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_called_codes)
     FOR_EACH_REF (const Exit *exit, function->exits) add_ties(&adjoiner, function->code, exit);
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)

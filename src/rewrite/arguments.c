@@ -104,9 +104,8 @@ void find_arguments(Program *program) {
   solve(&solver);
   solver_close(&solver);
   FOR_EACH (Function *function, program->functions) function->unread = ~function->first->live;
-  FOR_EACH (const Function *function, program->functions)
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
     FOR_EACH (Exit exit, function->exits)
-      if (exit.callee && exit.insn->flow == FLOW_CALL)
-        exit.callee->unread &= ~exit.insn->target->live;
+      if (exit.callee && exit.is_call) exit.callee->unread &= ~exit.target->live;
   each_function(program, NULL, forget_sets, NULL);
 }

@@ -6,12 +6,17 @@
 
 // Nodes that should end up close together.
 typedef struct Affinity {
-  VEC(uint32_t) members;
-  uint32_t weight;
+  uint32_t *members;
+  uint32_t count, weight;
 } Affinity;
 
 typedef VEC(Affinity) AffinityList;
 
-// Each node's position in an order that keeps affinities together, down to parts of `least` bytes.
-uint32_t *bisect(Arena *arena, const uint32_t *sizes, size_t count, const AffinityList *affinities,
-                 uint64_t least);
+typedef struct Graph {
+  const uint32_t *sizes; // by node
+  size_t count;
+  AffinityList affinities;
+} Graph;
+
+// Lists the nodes in an order that keeps affinities together, down to parts of `least` bytes.
+void bisect(const Graph *graph, uint64_t least, size_t threads, uint32_t *order);

@@ -47,7 +47,7 @@ Reader *reader_open(const Dictionary *dictionary, Arena *arena) {
 }
 
 void reader_enter(Reader *reader, const Code *code) {
-  uint32_t group = reader->dictionary->program->groups.items[code->section->id];
+  uint32_t group = reader->dictionary->program->groups.items[code->id];
   reader->era += !reader->era || group != reader->group || code->variant != reader->variant;
   reader->group = group;
   reader->variant = code->variant;

@@ -15,7 +15,8 @@ static void list_new_bodies(Program *program) {
     FOR_EACH (const Item *item, grown) is_known |= item == body->item;
     if (!is_known) {
       VEC_PUSH(arena, grown, body->item);
-      FOR_EACH (Section *section, body->item->sections) section->address = section->address * 2 + 1;
+      FOR_EACH_SECTION (Section *section, body->item->sections)
+        section->address = section->address * 2 + 1;
     }
     body->address = code->address * 2;
     VEC_PUSH(arena, body->item->sections, body);
@@ -25,25 +26,34 @@ static void list_new_bodies(Program *program) {
 }
 
 static uint8_t likely_cost(const Exit *exit, uint64_t address) {
-  const Insn *insn = exit->insn;
-  if (insn->near_cost == insn->cost || !exit->callee || !insn->reach) return insn->cost;
-  uint64_t target = exit->callee->code->address + insn->target->offset;
-  return MAX(address, target) - MIN(address, target) < insn->reach ? insn->near_cost : insn->cost;
+  if (exit->near_cost == exit->cost || !exit->code || !exit->reach) return exit->cost;
+  uint64_t target = exit->code->address + exit->target_offset;
+  return MAX(address, target) - MIN(address, target) < exit->reach ? exit->near_cost : exit->cost;
 }
 
-static void measure(void *context, Code *code, Worker *worker) {
-  (void)context, (void)worker;
-  uint32_t size = code->opaque ? code->section->size : 0;
+static void measure(Code *code) {
+  uint32_t size = code->opaque ? code->input_size : 0;
   FOR_EACH_REF (const Function *function, code->functions) {
     FOR_EACH_REF (Exit *exit, function->exits) {
       size += exit->gap;
       uint8_t cost = likely_cost(exit, code->address + size);
-      if (exit->insn->likely_cost != cost) exit->insn->likely_cost = cost;
+      if (exit->likely_cost != cost) exit->insn->likely_cost = exit->likely_cost = cost;
       exit->end = size += cost;
     }
     size += function->last_gap;
   }
   code->size = MAX(size, 1);
+}
+
+static void measure_codes(void *context, CodeList codes, Worker *worker) {
+  (void)context, (void)worker;
+  Function *firsts[FETCH_BATCH];
+  FunctionList list = {firsts, .count = 0};
+  FOR_EACH (const Code *code, codes)
+    if (code->functions.count && list.count < FETCH_BATCH)
+      firsts[list.count++] = code->functions.items;
+  fetch_called_codes(&list, 0);
+  FOR_EACH (Code *code, codes) measure(code);
 }
 
 // Nothing is assumed about the distance between output sections.
@@ -53,7 +63,7 @@ static void place(Program *program) {
     address = align_up(address + (1ULL << 32), 1ULL << 32);
     if (!output_is_allocated(output)) continue;
     FOR_EACH (const Item *item, output->items)
-      FOR_EACH_SECTION (Section *section, item->sections) {
+      FOR_EACH_PLACED (Section *section, program, item) {
         Code *code = code_of(program, section);
         section->address = address = align_up(address, section->alignment);
         if (code) code->address = address;
@@ -67,7 +77,7 @@ void estimate_layout(Program *program) {
   list_new_bodies(program);
   for (int round = 0; round < (is_first ? 2 : 1); round++) {
     if (!is_first) place(program);
-    each_code(program, NULL, measure, NULL);
+    each_few_codes(program, NULL, measure_codes, NULL);
     place(program);
   }
 }

@@ -122,11 +122,9 @@ void decode_program(Program *program) {
     Code *code = NULL;
     if (section->live && section_is_allocated(section) && section_is_code(section) &&
         section->data && section->size) {
-      code = NEW(link->arena, Code);
-      *code = (Code){.section = section,
-                     .self = section_symbol(link, section),
-                     .alignment = program->rewriter->code_alignment,
-                     .is_compiled = is_compiled[section->file->id]};
+      code = code_new(link, section);
+      code->alignment = program->rewriter->code_alignment;
+      code->is_compiled = is_compiled[section->file->id];
       VEC_PUSH(link->arena, program->codes, code);
       bytes += section->size;
     }

@@ -18,11 +18,15 @@ bool is_inlinable(const Insn *call, const Insn *callee) {
          is_plain_return(callee + 1, call);
 }
 
-static bool may_inline(const Program *program, const Insn *call) {
-  const Insn *callee = call->target;
-  if (!callee || call->flow != FLOW_CALL ||
-      (callee->flow == FLOW_NEXT && callee + 1 == callee->function->last))
-    return false;
+// A first test, which reads nothing of the caller.
+static bool is_tiny(const Insn *callee) {
+  return callee->flow == FLOW_RETURN ||
+         (callee->flow == FLOW_NEXT && !(callee->flags & INSN_USES_STACK) &&
+          callee + 1 < callee->function->last && callee[1].flow == FLOW_RETURN);
+}
+
+static bool may_inline(const Program *program, const Insn *call, const Insn *callee) {
+  if (!is_tiny(callee)) return false;
   const Code *from = call->function->code, *to = callee->function->code;
   const Insn *next = next_to_run(call);
   return next && next == call + 1 && !(next->live & register_bit(call->link)) &&
@@ -33,10 +37,10 @@ static bool may_inline(const Program *program, const Insn *call) {
 }
 
 void inline_calls(Program *program) {
-  FOR_EACH (const Function *function, program->functions)
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
     FOR_EACH (Exit exit, function->exits) {
       Insn *call = exit.insn;
-      if (!may_inline(program, call)) continue;
+      if (!exit.is_call || !exit.target || !may_inline(program, call, exit.target)) continue;
       Insn inlined = *call->target;
       uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
       if (inlined.flow == FLOW_RETURN && place_flags) continue;

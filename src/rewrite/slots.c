@@ -13,14 +13,14 @@ SlotList find_slots(const Program *program, Arena *arena) {
   SlotList slots = {0};
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)
-      for (size_t i = 0; i < item->sections.count; i++) {
-        const Code *code = code_of(program, section_fetching_ahead(&item->sections, i));
-        const Code *next =
-            i + 1 < item->sections.count ? code_of(program, item->sections.items[i + 1]) : NULL;
+      FOR_EACH_PLACED (const Section *section, program, item) {
+        const Code *code = code_of(program, section);
+        const Code *next = each_at + 1 < item->sections.count
+                               ? code_of(program, item->sections.items[each_at + 1])
+                               : NULL;
         if (code && may_be_followed(code) && !(next && next->anchored))
-          VEC_PUSH(
-              arena, slots,
-              (Slot){program->groups.items[code->section->id], code->address + code->size, code});
+          VEC_PUSH(arena, slots,
+                   (Slot){program->groups.items[code->id], code->address + code->size, code});
       }
   return slots;
 }

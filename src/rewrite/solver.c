@@ -17,9 +17,9 @@ static void add_edge(Arena *arena, Edges *edges, const Function *caller, Insn *t
 
 static Edges find_edges(const Program *program, Arena *arena) {
   Edges edges = {0};
-  FOR_EACH (const Function *function, program->functions) {
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees) {
     FOR_EACH (Exit exit, function->exits)
-      if (exit.callee) add_edge(arena, &edges, function, exit.insn->target, exit.callee);
+      if (exit.callee) add_edge(arena, &edges, function, exit.target, exit.callee);
     if (function == &VEC_LAST(function->code->functions)) continue;
     for (Insn *end = function->last; end > function->first; end--) {
       Insn *next = next_to_run(end - 1);

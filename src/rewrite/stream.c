@@ -4,7 +4,7 @@
 
 #include "rewrite/dictionary.h"
 
-enum { MAX_LENGTH = 96, FUNCTIONS_FOR_A_TASK = 32 };
+enum { MAX_LENGTH = 96 };
 
 typedef struct Describer {
   Stream *stream;
@@ -30,7 +30,7 @@ static uint8_t traits_of(const Insn *insn) {
 static void describe_function(const Describer *describer, Reader *reader, Function *function) {
   const Stream stream = *describer->stream;
   const uint64_t *keys = describer->keys ? describer->keys[function->index] : NULL;
-  uint32_t base = stream.starts[function->index], at = base, id = function->code->section->id;
+  uint32_t base = stream.starts[function->index], at = base, id = function->code->id;
   reader_enter(reader, function->code);
   uint64_t address = 0;
   FOR_EACH_INSN (insn, function) {
@@ -46,44 +46,49 @@ static void describe_function(const Describer *describer, Reader *reader, Functi
   stream.addresses[at] = address;
 }
 
-static void describe_functions(void *context, size_t task, Worker *worker) {
+static void describe_functions(void *context, FunctionList functions, Worker *worker) {
   const Describer *describer = context;
-  const FunctionList *functions = &describer->stream->program->functions;
   if (!worker->state) worker->state = reader_open(describer->dictionary, worker->arena);
-  size_t first = task * FUNCTIONS_FOR_A_TASK;
-  for (size_t at = first; at < MIN(first + FUNCTIONS_FOR_A_TASK, functions->count); at++)
-    describe_function(describer, worker->state, function_fetching_ahead(functions, at));
+  FOR_EACH (Function *function, functions) describe_function(describer, worker->state, function);
   reader_flush(worker->state);
 }
 
+// One function's part of the stream.
+typedef struct Stretch {
+  uint64_t address; // of its section
+  uint32_t places;
+  bool starts_section;
+} Stretch;
+
+typedef VEC(Stretch) StretchList;
+
 // A gap follows each function, so that no sequence leaves one.
-static CodeList give_out_places(Stream *stream) {
+static StretchList give_out_places(Stream *stream) {
   const Program *program = stream->program;
-  CodeList in_order = {0};
+  StretchList in_order = {0};
+  VEC_RESERVE(stream->arena, in_order, program->functions.count);
   stream->starts = NEW_ARRAY(stream->arena, uint32_t, program->functions.count);
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)
-      FOR_EACH_SECTION (const Section *section, item->sections) {
+      FOR_EACH_PLACED (const Section *section, program, item) {
         Code *code = code_of(program, section);
         if (!code) continue;
-        VEC_PUSH(stream->arena, in_order, code);
         FOR_EACH_REF (const Function *function, code->functions) {
           stream->starts[function->index] = stream->count;
-          stream->count += (uint32_t)(function->last - function->first) + 1;
+          VEC_PUSH(stream->arena, in_order,
+                   (Stretch){section->address, (uint32_t)(function->last - function->first) + 1,
+                             function == code->functions.items});
+          stream->count += VEC_LAST(in_order).places;
         }
       }
   return in_order;
 }
 
-static void complete_addresses(const Stream *stream, const CodeList *in_order) {
+static void complete_addresses(const Stream *stream, const StretchList *in_order) {
   uint64_t *addresses = stream->addresses + 1;
-  FOR_EACH (const Code *code, *in_order) {
-    uint64_t base = code->section->address;
-    FOR_EACH_REF (const Function *function, code->functions) {
-      for (ptrdiff_t left = function->last - function->first; left >= 0; left--)
-        *addresses++ += base;
-      base = addresses[-1];
-    }
+  FOR_EACH (Stretch stretch, *in_order) {
+    uint64_t base = stretch.starts_section ? stretch.address : addresses[-1];
+    for (uint32_t left = stretch.places; left; left--) *addresses++ += base;
   }
 }
 
@@ -99,7 +104,7 @@ static void number_tokens(Stream *stream) {
 
 typedef struct Completion {
   Stream *stream;
-  const CodeList *in_order;
+  const StretchList *in_order;
 } Completion;
 
 // Each of these runs from the start to the end, so two threads are all that they can use.
@@ -120,7 +125,7 @@ Stream make_stream(Program *program, Arena *arena) { return make_stream_of(progr
 
 Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *keys) {
   Stream stream = {program, arena, 1, .longest = MAX_LENGTH};
-  CodeList in_order = give_out_places(&stream);
+  StretchList in_order = give_out_places(&stream);
   size_t room = stream.count + 1;
   stream.insns = NEW_ARRAY(arena, Insn *, room);
   stream.addresses = NEW_UNSET(arena, uint64_t, room);
@@ -130,9 +135,8 @@ Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *key
   stream.traits = NEW_ARRAY(arena, Traits, room);
   Arena scratch = {0};
   Dictionary dictionary = make_dictionary(&scratch, program, stream.tokens, room);
-  run_workers(&scratch, program->threads,
-              (program->functions.count + FUNCTIONS_FOR_A_TASK - 1) / FUNCTIONS_FOR_A_TASK,
-              describe_functions, &(Describer){&stream, keys, &dictionary});
+  each_few_functions(program, &scratch, describe_functions,
+                     &(Describer){&stream, keys, &dictionary});
   arena_release(&scratch);
   run_parallel(program->threads, 2, complete, &(Completion){&stream, &in_order});
   return stream;

@@ -21,7 +21,10 @@ static void list_exits(const Program *program, Arena *arena, Function *function)
     bool stays = insn->flow == FLOW_JUMP && code_named(program, insn) == function->code;
     Insn *target = stays ? target_in(function->code, reloc_offset(&insn->ref)) : NULL;
     if (insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !function_holds(function, target))) {
-      VEC_PUSH(arena, function->exits, (Exit){insn, .gap = gap});
+      VEC_PUSH(arena, function->exits,
+               (Exit){insn, .gap = gap, .reach = insn->reach, .cost = insn->cost,
+                      .near_cost = insn->near_cost, .likely_cost = insn->likely_cost,
+                      .is_call = insn->flow == FLOW_CALL});
       gap = 0;
       continue;
     }
@@ -39,15 +42,48 @@ static void tidy(void *program, Code *code, Worker *worker) {
   FOR_EACH_REF (Function *function, code->functions) list_exits(program, worker->arena, function);
 }
 
-static void follow_exits(void *program, Function *function, Worker *worker) {
-  (void)worker;
-  FOR_EACH_REF (Exit *exit, function->exits) {
-    if (exit->callee && !exit->callee->code->is_untidy) continue;
-    const Code *code = code_named(program, exit->insn);
-    Insn *target = code ? target_in(code, reloc_offset(&exit->insn->ref)) : NULL;
+enum { EXITS_AT_ONCE = 48 };
+
+// The target lies six pointers away, so each step is taken for all before the next.
+static void follow(const Program *program, Exit *const *exits, size_t count) {
+  const Symbol *symbols[EXITS_AT_ONCE];
+  for (size_t i = 0; i < count; i++)
+    if ((symbols[i] = exits[i]->insn->ref.symbol)) fetch_symbol(symbols[i]);
+  for (size_t i = 0; i < count; i++)
+    if (symbols[i]) fetch_section(symbols[i]->section);
+  for (size_t i = 0; i < count; i++)
+    if ((exits[i]->code = code_named(program, exits[i]->insn))) {
+      fetch(exits[i]->code);
+      fetch(&exits[i]->code->insns.count);
+    }
+  for (size_t i = 0; i < count; i++)
+    if (exits[i]->code) fetch(code_insn_near(exits[i]->code, reloc_offset(&exits[i]->insn->ref)));
+  for (size_t i = 0; i < count; i++) {
+    Exit *exit = exits[i];
+    Insn *target = exit->code ? target_in(exit->code, reloc_offset(&exit->insn->ref)) : NULL;
     if (exit->insn->target != target) exit->insn->target = target;
+    if (!target) exit->code = NULL;
+    exit->target = target;
     exit->callee = target ? target->function : NULL;
+    exit->target_offset = target ? target->offset : 0;
   }
+}
+
+static void follow_exits(void *program, FunctionList functions, Worker *worker) {
+  (void)worker;
+  Exit *stale[EXITS_AT_ONCE];
+  size_t count = 0;
+  FOR_EACH_CALLER (Function *function, functions, fetch_called_codes)
+    FOR_EACH_REF (Exit *exit, function->exits) {
+      if (exit->code && !exit->code->is_untidy) continue;
+      fetch(exit->insn);
+      fetch(&exit->insn->ref.symbol);
+      stale[count++] = exit;
+      if (count < EXITS_AT_ONCE) continue;
+      follow(program, stale, count);
+      count = 0;
+    }
+  follow(program, stale, count);
 }
 
 void resolve_targets(Program *program) {
@@ -58,7 +94,7 @@ void resolve_targets(Program *program) {
       function->index = (uint32_t)program->functions.count;
       VEC_PUSH(program->link->arena, program->functions, function);
     }
-  each_function(program, NULL, follow_exits, program);
+  each_few_functions(program, NULL, follow_exits, program);
   FOR_EACH (Code *code, program->codes) {
     code->has_stale_liveness |= code->is_untidy;
     code->is_untidy = false;

@@ -26,7 +26,7 @@ static inline uint32_t token_kind(const Insn *insn) {
 static inline Token token_of(const Program *program, const Insn *insn, uint64_t key) {
   const Code *code = insn->function->code;
   Token token = {.key = key,
-                 .group = program->groups.items[code->section->id],
+                 .group = program->groups.items[code->id],
                  .variant = code->variant,
                  .kind = token_kind(insn)};
   if (is_local_jump(insn)) {

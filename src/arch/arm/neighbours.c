@@ -4,6 +4,7 @@
 // before it does needs no entry in the index. A move is made if that outweighs the short jumps that
 // it loses. What it does to the distances between other functions is allowed for by its size alone.
 #include "arch/arm/rewrite.h"
+#include "model/code_fetching.h"
 
 enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128, MAX_WALK = 64 };
 
@@ -40,7 +41,7 @@ typedef struct Mover {
 } Mover;
 
 static Node *node_of(const Mover *mover, const Insn *insn) {
-  return mover->by_id[insn->function->code->section->id];
+  return mover->by_id[insn->function->code->id];
 }
 
 static uint64_t way_to_unwind(const UnwindEntry *entry) {
@@ -69,8 +70,7 @@ static bool has_pool(const Code *code) {
 
 static int64_t offset_of(const Node *node, const Insn *insn) {
   const Code *code = insn->function->code;
-  return (int64_t)((node ? 0 : code->address) +
-                   (uint64_t)insn->offset * code->size / code->section->size);
+  return (int64_t)((node ? 0 : code->address) + code_estimate_offset(code, insn->offset));
 }
 
 static void add_jump(Mover *mover, const Insn *insn) {
@@ -265,8 +265,9 @@ void arm_choose_neighbours(Program *program) {
           output->flags & SHF_EXECINSTR && item->sections.count > 2 ? make_row(&mover, item) : NULL;
       if (row) VEC_PUSH(&mover.arena, rows, row);
     }
-  FOR_EACH (const Function *function, program->functions)
-    FOR_EACH (Exit exit, function->exits) add_jump(&mover, exit.insn);
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_called_codes)
+    FOR_EACH (Exit exit, function->exits)
+      if (!exit.is_call) add_jump(&mover, exit.insn);
   FOR_EACH (const Row *row, rows) {
     improve(&mover, row);
     list_anew(program, row);
