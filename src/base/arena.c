@@ -55,7 +55,9 @@ static void *alloc_beyond_slice(Arena *arena, size_t size) {
 
 void *arena_alloc(Arena *arena, size_t size) {
   if (!CHECKED) size = align_up(size, 8);
-  return size < MIN(arena->left, LARGE) ? cut(arena, size) : alloc_beyond_slice(arena, size);
+  size_t padding = size % CACHE_LINE ? 0 : -(uintptr_t)arena->next % CACHE_LINE;
+  return size < LARGE && size + padding < arena->left ? (char *)cut(arena, padding + size) + padding
+                                                      : alloc_beyond_slice(arena, size);
 }
 
 void *arena_alloc_unset(Arena *arena, size_t size) {

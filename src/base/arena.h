@@ -21,7 +21,7 @@ typedef struct Arena {
 #define NEW_UNSET(arena, Type, count)                                                              \
   ((Type *)arena_alloc_unset(arena, sizeof(Type) * (size_t)(count)))
 
-// Never returns NULL: the process exits when memory runs out.
+// Never returns NULL: the process exits when memory runs out. Whole cache lines start at one.
 void *arena_alloc(Arena *arena, size_t size);
 // For what is all written before it is read: it may hold anything.
 void *arena_alloc_unset(Arena *arena, size_t size);

@@ -1,11 +1,12 @@
 #include "base/buffer.h"
 
 #include <stdio.h>
-
-#include "base/vec.h"
+#include <string.h>
 
 void buffer_grow(Buffer *buffer, size_t needed) {
-  buffer->data = vec_grow(buffer->arena, buffer->data, &buffer->capacity, MAX(needed, 32), 1);
+  size_t capacity = MAX(MAX(needed, 32), 2 * buffer->capacity);
+  buffer->data = arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity);
+  buffer->capacity = capacity;
 }
 
 uint8_t *put_zeros(Buffer *buffer, size_t size) {

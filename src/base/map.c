@@ -56,7 +56,6 @@ void map_fetch(const Map *map, const Key *keys, size_t count) {
     if (!entry) continue;
     fetch(entry->key.bytes);
     fetch(entry->value);
-    fetch((const char *)entry->value + 56);
   }
 }
 

@@ -1,15 +1,22 @@
 #include "base/sort.h"
 
-#include "base/vec.h"
+#include <string.h>
 
-enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS, FEW = 128 };
+#include "base/arena.h"
 
-static int compare_ranks(const void *a, const void *b) {
-  return COMPARE(((const Ranked *)a)->rank, ((const Ranked *)b)->rank);
+enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW = 64 };
+
+static void insertion_sort(Ranked *items, size_t count) {
+  for (size_t next = 1; next < count; next++) {
+    Ranked item = items[next];
+    size_t at = next;
+    for (; at && items[at - 1].rank > item.rank; at--) items[at] = items[at - 1];
+    items[at] = item;
+  }
 }
 
 static void sort_by_digit(const Ranked *from, Ranked *to, size_t count, int shift) {
-  size_t starts[DIGITS + 1] = {0};
+  uint32_t starts[DIGITS + 1] = {0};
   for (size_t i = 0; i < count; i++) starts[(from[i].rank >> shift) % DIGITS + 1]++;
   for (size_t digit = 1; digit < DIGITS; digit++) starts[digit] += starts[digit - 1];
   for (size_t i = 0; i < count; i++) to[starts[(from[i].rank >> shift) % DIGITS]++] = from[i];
@@ -17,7 +24,7 @@ static void sort_by_digit(const Ranked *from, Ranked *to, size_t count, int shif
 
 void sort_ranked(Ranked *items, size_t count) {
   if (count < FEW) {
-    sort_stable(items, count, sizeof *items, compare_ranks);
+    insertion_sort(items, count);
     return;
   }
   uint64_t unsorted = 0; // the bits in which they differ
@@ -36,12 +43,13 @@ void sort_ranked(Ranked *items, size_t count) {
   arena_release(&scratch);
 }
 
-void sort_pointers(void **items, size_t count, uint64_t (*rank_of)(const void *item)) {
+void sort_by_rank(void *items, size_t count, size_t size, uint64_t (*rank_of)(const void *item)) {
   Arena scratch = {0};
   Ranked *order = NEW_UNSET(&scratch, Ranked, count);
-  void **unsorted = arena_copy(&scratch, (void *)items, count * sizeof *items);
-  for (size_t i = 0; i < count; i++) order[i] = (Ranked){rank_of(items[i]), i};
+  const char *unsorted = arena_copy(&scratch, items, count * size);
+  for (size_t i = 0; i < count; i++) order[i] = (Ranked){rank_of(unsorted + i * size), i};
   sort_ranked(order, count);
-  for (size_t i = 0; i < count; i++) items[i] = unsorted[order[i].index];
+  for (size_t i = 0; i < count; i++)
+    memcpy((char *)items + i * size, unsorted + order[i].index * size, size);
   arena_release(&scratch);
 }

@@ -11,4 +11,6 @@ typedef struct Ranked {
 
 // Both are ascending, and stable.
 void sort_ranked(Ranked *items, size_t count);
-void sort_pointers(void **items, size_t count, uint64_t (*rank_of)(const void *item));
+void sort_by_rank(void *items, size_t count, size_t size, uint64_t (*rank_of)(const void *item));
+#define VEC_RANK(vec, rank_of)                                                                     \
+  sort_by_rank((void *)(vec).items, (vec).count, sizeof(*(vec).items), rank_of)

@@ -3,12 +3,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void *vec_grow(Arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size) {
-  size_t old_capacity = *capacity;
-  *capacity = MAX(needed, old_capacity * 2);
-  return arena_grow(arena, items, old_capacity * item_size, *capacity * item_size);
-}
-
 enum { SHORT_RUN = 6, SPARE_ON_STACK = 4096 };
 
 // With a constant size, copying an item is a move or two.

@@ -1,6 +1,7 @@
 // Growable arrays in an arena. A zeroed vector is empty. Growth moves the items.
 #pragma once
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/arena.h"
@@ -11,14 +12,22 @@
     size_t count, capacity;                                                                        \
   }
 
+// For a record that has to be small. The count comes first, since it is read most.
+#define SMALL_VEC(Type)                                                                            \
+  struct {                                                                                         \
+    uint32_t count, capacity;                                                                      \
+    Type *items;                                                                                   \
+  }
+
 typedef VEC(const char *) TextList;
 
-void *vec_grow(Arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size);
-
+#define VEC_GROWN(vec, needed) MAX((size_t)(needed), 2 * (size_t)(vec).capacity)
 #define VEC_RESERVE(arena, vec, needed)                                                            \
-  ((needed) > (vec).capacity ? (void)((vec).items = vec_grow(arena, (vec).items, &(vec).capacity,  \
-                                                             needed, sizeof(*(vec).items)))        \
-                             : (void)0)
+  ((needed) > (vec).capacity                                                                       \
+       ? ((vec).items = arena_grow(arena, (vec).items, (vec).capacity * sizeof(*(vec).items),      \
+                                   VEC_GROWN(vec, needed) * sizeof(*(vec).items)),                 \
+          (void)((vec).capacity = VEC_GROWN(vec, needed)))                                         \
+       : (void)0)
 
 // The value must not read the vector's count.
 #define VEC_PUSH(arena, vec, ...)                                                                  \

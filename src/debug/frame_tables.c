@@ -8,7 +8,7 @@ static bool follow_fde(DebugTable *table, const Frames *frames, const FrameRecor
   if (!frame_read_rules(link, frames, fde, &rules)) return false;
   frame_hoist_return_rule(link, &fde->cie, fde->start, &rules);
   Buffer out = {.arena = link->arena};
-  frame_put_rules(link, &out, &fde->cie, fde->start, &rules);
+  frame_put_rules(&out, &fde->cie, fde->start, &rules);
   size_t head_size = fde->instructions.at - fde->offset, old_size = reader_left(&fde->instructions);
   if (old_size) put_zeros(&out, -(head_size + out.size) % fde->cie.address_size);
   table_replace(table, fde->instructions.at, old_size, buffer_bytes(&out));

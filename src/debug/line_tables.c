@@ -74,21 +74,21 @@ static void put_row(LineWriter *writer, const LineRow *row, uint64_t address) {
 }
 
 // Code may run on into the tail that holds its last lines. Those then describe the tail's start.
-static uint64_t sequence_end(const Link *link, InputPlace place) {
+static uint64_t sequence_end(InputPlace place) {
   uint64_t end = moved_end(place, INSIDE_TO_START);
   const Edit *last = place.section && place.offset
                          ? section_edit_at(code_home(place.section), place.offset - 1)
                          : NULL;
   const Section *next =
       last && last->reloc.symbol && !last->new_size ? last->reloc.symbol->section : NULL;
-  return next && shared_code_of(link, next) && next->address == end ? end + 2 : end;
+  return next && next->shared && next->address == end ? end + 2 : end;
 }
 
-static void encode_sequence(Link *link, const LineProgram *program, const Rows *rows,
-                            const DeadCode *dead, Buffer *out) {
+static void encode_sequence(const LineProgram *program, const Rows *rows, const DeadCode *dead,
+                            Buffer *out) {
   out->size = 0;
   LineWriter writer = {out, program, lines_first_state(&program->header), false};
-  uint64_t end = sequence_end(link, VEC_LAST(*rows).place);
+  uint64_t end = sequence_end(VEC_LAST(*rows).place);
   FOR_EACH_REF (const LineRow *row, *rows) {
     if (row->ends_sequence || is_dead_code(dead, row->place)) continue;
     // A row at the very end would describe whatever comes next.
@@ -113,7 +113,7 @@ static bool follow_program(DebugTable *table, LineProgram *program, const DeadCo
     if (!program->row.ends_sequence) continue;
     InputPlace place = program->row.place;
     if (place_is_dropped(place) || code_outruns_relocations(link, place.section)) {
-      encode_sequence(link, program, rows, dead, &out);
+      encode_sequence(program, rows, dead, &out);
       table_replace(table, start, unit->body.at - start, buffer_bytes(&out));
       length += out.size - (unit->body.at - start);
     }

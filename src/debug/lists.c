@@ -66,15 +66,14 @@ static void set_distance(List *list, Distance field, uint64_t value) {
                                                                 value);
 }
 
-static uint64_t start_of(const List *list, InputPlace place, Inside inside) {
-  return inside == INSIDE_TO_START ? moved_start(place, inside)
-                                   : moved_location_start(list->table->link, place);
+static uint64_t start_of(InputPlace place, Inside inside) {
+  return inside == INSIDE_TO_START ? moved_start(place, inside) : moved_location_start(place);
 }
 
 // An indexed address may also be the start of a scope.
 static uint64_t follow_start(List *list, AddressField start) {
   uint64_t address =
-      start_of(list, start.place, start.table == list->table ? list->inside : INSIDE_TO_START);
+      start_of(start.place, start.table == list->table ? list->inside : INSIDE_TO_START);
   unit_set_address(list->unit, start, address);
   return address;
 }
@@ -101,7 +100,7 @@ static void settle_bounds(const List *list, uint64_t *start, uint64_t *end) {
 static void follow_start_end(List *list, bool is_index) {
   AddressField first = next_address(list, is_index), last = next_address(list, is_index);
   Inside inside = is_index ? INSIDE_TO_START : list->inside;
-  uint64_t start = start_of(list, first.place, inside), end = moved_end(last.place, inside);
+  uint64_t start = start_of(first.place, inside), end = moved_end(last.place, inside);
   settle_bounds(list, &start, &end);
   unit_set_address(list->unit, first, start);
   unit_set_address(list->unit, last, end);
@@ -120,7 +119,7 @@ static void follow_offset_pair(List *list) {
   Distance first = next_distance(list), last = next_distance(list);
   if (!code_outruns_relocations(list->table->link, list->base.section)) return;
   uint64_t base = base_address(list);
-  uint64_t start = start_of(list, place_plus(list->base, first.value), list->inside);
+  uint64_t start = start_of(place_plus(list->base, first.value), list->inside);
   uint64_t end = moved_end(place_plus(list->base, last.value), list->inside);
   start = MAX(start, base) - base;
   end = MAX(end, base) - base;
@@ -216,7 +215,7 @@ static bool rename_entry(List *list, size_t entry_at, uint64_t kind) {
   Buffer *out = &unit->scratch;
   out->size = 0;
   FOR_EACH (Location part, unit->renamed)
-    put_location(list, out, start_of(list, (InputPlace){code, part.start}, list->inside) - base,
+    put_location(list, out, start_of((InputPlace){code, part.start}, list->inside) - base,
                  moved_end((InputPlace){code, part.end}, list->inside) - base, part.expression);
   if (!unit->renamed.count) put_location(list, out, 1, 1, (Bytes){0});
   table_replace(list->table, entry_at, list->in.at - entry_at, buffer_bytes(out));

@@ -73,7 +73,7 @@ static void describe_body(Describer *describer, const SharedCode *shared);
 static const Description *describe_use(Describer *describer, const SharedCode *shared,
                                        CodeRange use) {
   if (use.size != shared->uses.items[0].size) return NULL;
-  const SharedCode *outer = shared_code_of(describer->link, use.section);
+  const SharedCode *outer = use.section->shared;
   if (outer) describe_body(describer, outer);
   else read_file(describer, use.section->file);
   const Descriptions *all = &describer->by_section[use.section->id];
@@ -237,7 +237,7 @@ static void put_fde(Describer *describer, Section *code, Description *body) {
   put_le(&fde, address_size, code->address);
   put_le(&fde, address_size, code->new_size);
   frame_hoist_return_rule(link, &body->cie, (InputPlace){code, 0}, &body->rules);
-  frame_put_rules(link, &fde, &body->cie, (InputPlace){code, 0}, &body->rules);
+  frame_put_rules(&fde, &body->cie, (InputPlace){code, 0}, &body->rules);
   put_record(describer, &fde, address_size);
 }
 

@@ -276,7 +276,6 @@ static void patch_mention(Update *update, const Touched *touched, const StoredMe
   const StoredFile *file = &state->files.items[mention->file];
   const Section *home = touched->symbol->section;
   bool follows_edits = link->target->addends_follow_edits && home && section_is_code(home);
-  update->others->elf.header.flags = file->elf_flags;
   for (uint32_t i = 0; i < mention->uses.count; i++) {
     const StoredUse *use = &state->uses.items[file->uses.first + mention->uses.first + i];
     if (!has_moved && !(follows_edits && use->addend)) continue;
@@ -287,6 +286,7 @@ static void patch_mention(Update *update, const Touched *touched, const StoredMe
     Section section = {.name = state_text(state, user->name),
                        .file = update->others,
                        .flags = part->header.flags,
+                       .elf_flags = file->elf_flags,
                        .size = user->size,
                        .new_size = user->size,
                        .relocs_loaded = true,

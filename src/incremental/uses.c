@@ -167,7 +167,7 @@ bool apply_use(Link *link, const StoredUse *use, Symbol *symbol, Section *sectio
   Fixup fixup = {link, section, reloc, section->address + use->offset, .bytes = bytes};
   fixup.dead = symbol_is_dead(symbol);
   fixup.target = fixup.dead ? debug_dead_marker(link, section) : reloc_target(link, reloc);
-  section->relocs = (RelocList){leader, .count = 1};
+  section->relocs = (RelocList){.count = 1, .items = leader};
   unsigned errors = link->diag->errors;
   bool fits = true;
   if (use->flags & USE_IS_SITE) fits = apply_site(use, &fixup);

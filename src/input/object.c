@@ -51,7 +51,8 @@ static Section *read_section(Link *link, InputFile *file, const ElfSection *head
   *section = (Section){.name = name,
                        .file = file,
                        .type = header->type,
-                       .flags = header->flags,
+                       .flags = (uint32_t)header->flags,
+                       .elf_flags = file->elf.header.flags,
                        .alignment = header->alignment,
                        .entry_size = (uint32_t)header->entry_size,
                        .id = (uint32_t)link->sections.count};

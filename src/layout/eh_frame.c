@@ -122,9 +122,9 @@ static void follow_code(Link *link, const Frames *frames, const FrameRecord *fde
   FrameRules rules = {0};
   bool is_readable = frame_read_rules(link, frames, fde, &rules);
   Buffer instructions = {.arena = link->arena}, hoisted = instructions;
-  frame_put_rules(link, &instructions, &fde->cie, fde->start, &rules);
+  frame_put_rules(&instructions, &fde->cie, fde->start, &rules);
   frame_hoist_return_rule(link, &fde->cie, fde->start, &rules);
-  frame_put_rules(link, &hoisted, &fde->cie, fde->start, &rules);
+  frame_put_rules(&hoisted, &fde->cie, fde->start, &rules);
   if (hoisted.size <= room) instructions = hoisted; // only debuggers need it
   if (!is_readable || instructions.size > room) {
     diag_error(link->diag,

@@ -82,21 +82,21 @@ static void mark_named(Marker *marker) {
   enum { AHEAD = 16 };
   Symbol **named = marker->named.items;
   for (size_t at = 0, count = marker->named.count; at < count; at++) {
-    if (at + 2 * (size_t)AHEAD < count) fetch_symbol(named[at + 2 * (size_t)AHEAD]);
-    if (at + AHEAD < count && !named[at + AHEAD]->marked) fetch_section(named[at + AHEAD]->section);
+    if (at + 2 * (size_t)AHEAD < count) fetch(named[at + 2 * (size_t)AHEAD]);
+    if (at + AHEAD < count && !named[at + AHEAD]->marked) fetch(named[at + AHEAD]->section);
     mark_symbol(marker, named[at]);
   }
   marker->named.count = 0;
 }
 
-static uint64_t id_of(const void *section) { return ((const Section *)section)->id; }
+static uint64_t id_of(const void *section) { return (*(Section *const *)section)->id; }
 
 // All that are pending go together and in load order, so that memory can be fetched ahead.
 static void follow_wave(Marker *marker) {
   enum { AHEAD = 8, MANY = 512 };
   SectionList wave = marker->pending;
   marker->pending = marker->wave;
-  if (wave.count > MANY) sort_pointers((void **)wave.items, wave.count, id_of);
+  if (wave.count > MANY) VEC_RANK(wave, id_of);
   for (size_t at = 0; at < wave.count; at++) {
     if (at + AHEAD < wave.count) {
       fetch(wave.items[at + AHEAD]->raw_relocs.data);

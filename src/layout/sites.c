@@ -46,8 +46,8 @@ static void fetch_ahead(const Site *site, bool has_bearing) {
     if (middle->target.edit) fetch(middle->target.edit);
     return;
   }
-  fetch_symbol(middle->edit->reloc.symbol);
-  fetch_section(near->edit->reloc.symbol->section);
+  fetch(middle->edit->reloc.symbol);
+  fetch(near->edit->reloc.symbol->section);
   fetch_edits(near[-AHEAD / 2].edit->reloc.symbol->section);
 }
 

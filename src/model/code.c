@@ -1,4 +1,3 @@
-#include "base/pages.h"
 #include "model/link.h"
 #include "model/rewriter.h"
 
@@ -59,11 +58,6 @@ Symbol *section_symbol(Link *link, Section *section) {
   return symbol;
 }
 
-void code_reserve(Arena *arena, Code *code, size_t count) {
-  char *memory = arena_alloc_unset(arena, count * sizeof(Insn) + CACHE_LINE);
-  code->insns = (InsnList){(Insn *)(memory + -(uintptr_t)memory % CACHE_LINE), 0, count};
-}
-
 void function_freeze(Function *function, const char *reason) {
   if (function->frozen) return;
   function->frozen = reason;
@@ -112,16 +106,20 @@ void code_compact(Code *code) {
   code->insns.count = (size_t)(to - code->insns.items);
 }
 
+void body_copies_from(Section *body, Section *origin) {
+  body->flags = origin->flags & ~(uint32_t)(SHF_GROUP | SHF_GNU_RETAIN);
+  body->elf_flags = origin->elf_flags;
+  body->copied_from = origin->copied_from ? origin->copied_from : origin;
+}
+
 Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size) {
   Link *link = program->link;
   Section *beside = near->section;
-  Section *section =
-      link_add_section(link, ".text.shared", SHT_PROGBITS,
-                       beside->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN), near->alignment);
+  Section *section = link_add_section(link, ".text.shared", SHT_PROGBITS, 0, near->alignment);
   section->keep = false;
   section->size = size;
   section->data = arena_alloc(link->arena, size);
-  section->copied_from = beside->copied_from ? beside->copied_from : beside;
+  body_copies_from(section, beside);
   section->output = beside->output;
   section->item = beside->item; // ordering lists it there
 
@@ -129,7 +127,7 @@ Code *code_add_body(Program *program, const Code *near, const char *prefix, uint
   body->variant = near->variant;
   body->alignment = near->alignment;
   body->is_compiled = true;
-  body->shared = NEW(link->arena, SharedCode);
+  section->shared = body->shared = NEW(link->arena, SharedCode);
   body->address = near->address + near->size;
   code_touch(body);
   body->shared->body = section;

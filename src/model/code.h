@@ -288,8 +288,6 @@ static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t 
 }
 Symbol *section_symbol(Link *link, Section *section);
 static inline void code_touch(Code *code) { code->changed = code->is_untidy = true; }
-// Makes room for about this many instructions, in whole cache lines.
-void code_reserve(Arena *arena, Code *code, size_t count);
 // Leaves it alone from now on. The reason completes "left alone: ...".
 void function_freeze(Function *function, const char *reason);
 // Whatever arrives there goes on to the next instruction.
@@ -301,6 +299,7 @@ void code_freeze(const Code *code, const char *reason);
 struct Rework *rework_of(Link *link, Code *code);
 // Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);
+void body_copies_from(Section *body, Section *origin);
 // Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol
 // named PREFIX.<serial>.<bytes>. The caller fills in its data and instructions, then compacts it.
 Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size);

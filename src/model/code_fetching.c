@@ -14,7 +14,7 @@ static const Code *code_at(const Program *program, const SectionList *list, size
 }
 
 void fetch_codes_of_sections(const Program *program, const SectionList *list, size_t first) {
-  FOR_BATCH (at, list, first, 3) fetch_section(list->items[at]);
+  FOR_BATCH (at, list, first, 3) fetch(list->items[at]);
   FOR_BATCH (at, list, first, 2)
     if (list->items[at]->id < program->by_id.count)
       fetch(&program->by_id.items[list->items[at]->id]);

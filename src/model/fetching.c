@@ -8,7 +8,7 @@ typedef struct Batch {
 } Batch;
 
 static inline void add_symbol(Batch *batch, const Symbol *symbol) {
-  fetch_symbol(symbol);
+  fetch(symbol);
   batch->symbols[batch->count++] = symbol;
 }
 
@@ -25,7 +25,7 @@ static void add_edits(Batch *batch, const Section *section, size_t first) {
 }
 
 static void fetch_places(const Batch *batch) {
-  for (size_t i = 0; i < batch->count; i++) fetch_section(batch->symbols[i]->section);
+  for (size_t i = 0; i < batch->count; i++) fetch(batch->symbols[i]->section);
   for (size_t i = 0; i < batch->count; i++) fetch_edits(batch->symbols[i]->section);
 }
 
@@ -40,9 +40,9 @@ static void fetch_contents(const Section *section) {
 void fetch_contents_of_sections(const SectionList *list, size_t first) {
   size_t next = MIN(first + FETCH_BATCH, list->count), later = MIN(next + FETCH_BATCH, list->count);
   for (size_t at = later; at < MIN(later + FETCH_BATCH, list->count); at++) {
-    fetch_section(list->items[at]);
+    fetch(list->items[at]);
     fetch(&list->items[at]->output);
-    fetch(&list->items[at]->relocs.count);
+    fetch(&list->items[at]->data);
   }
   for (size_t at = next; at < later; at++) fetch_contents(list->items[at]);
 }
@@ -75,12 +75,11 @@ void fetch_targets_of_edits(const Section *section, size_t first) {
 
 void fetch_places_of_symbols(const SymbolList *list, size_t first) {
   size_t next = MIN(first + FETCH_BATCH, list->count), later = MIN(next + FETCH_BATCH, list->count);
-  for (size_t at = later; at < MIN(later + FETCH_BATCH, list->count); at++)
-    fetch_symbol(list->items[at]);
+  for (size_t at = later; at < MIN(later + FETCH_BATCH, list->count); at++) fetch(list->items[at]);
   for (size_t at = next; at < later; at++) {
     const Symbol *symbol = list->items[at];
     fetch(symbol->name);
-    fetch_section(symbol->section);
+    fetch(symbol->section);
     if (symbol->section) fetch(&symbol->section->output);
   }
   for (size_t at = first; at < next; at++) fetch_edits(list->items[at]->section);

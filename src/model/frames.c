@@ -96,8 +96,7 @@ void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start,
   if (at == rules->count || !link->shared_code.count) return;
   FrameRule save = rules->items[at];
   for (uint64_t offset = start.offset; offset < MIN(save.offset, start.section->size); offset++) {
-    const SharedCode *called =
-        body_called_by(link, section_edit_at(code_home(start.section), offset));
+    const SharedCode *called = body_called_by(section_edit_at(code_home(start.section), offset));
     if (called && called->link == cie->return_column) save.offset = offset;
   }
   for (; at && rules->items[at - 1].offset > save.offset; at--)
@@ -106,19 +105,18 @@ void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start,
 }
 
 // A callee that returns straight to a use needs the rules as they are after the body.
-static uint64_t rule_address(const Link *link, const Cie *cie, InputPlace place) {
+static uint64_t rule_address(const Cie *cie, InputPlace place) {
   uint64_t address = moved_start(place, INSIDE_TO_END);
   const Edit *edit = section_edit_at(code_home(place.section), place.offset);
-  const SharedCode *called = body_called_by(link, edit);
+  const SharedCode *called = body_called_by(edit);
   bool is_early = called && called->ends_in_call && edit->offset != place.offset;
   return is_early ? address - cie->code_alignment : address;
 }
 
-void frame_put_rules(const Link *link, Buffer *out, const Cie *cie, InputPlace start,
-                     const FrameRules *rules) {
+void frame_put_rules(Buffer *out, const Cie *cie, InputPlace start, const FrameRules *rules) {
   uint64_t address = moved_start(start, INSIDE_TO_START);
   FOR_EACH_REF (const FrameRule *rule, *rules) {
-    uint64_t next = rule_address(link, cie, (InputPlace){start.section, rule->offset});
+    uint64_t next = rule_address(cie, (InputPlace){start.section, rule->offset});
     uint64_t units = (MAX(next, address) - address) / cie->code_alignment;
     cfi_put_advance(out, units);
     address += units * cie->code_alignment;

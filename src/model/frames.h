@@ -48,5 +48,4 @@ bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *recor
 // first.
 void frame_hoist_return_rule(const Link *link, const Cie *cie, InputPlace start, FrameRules *rules);
 // Appends the rules for the code at `start`, with advances that suit the final layout.
-void frame_put_rules(const Link *link, Buffer *out, const Cie *cie, InputPlace start,
-                     const FrameRules *rules);
+void frame_put_rules(Buffer *out, const Cie *cie, InputPlace start, const FrameRules *rules);

@@ -2,18 +2,6 @@
 
 #include "model/code.h"
 
-const SharedCode *shared_code_of(const Link *link, const Section *section) {
-  size_t low = 0, high = section && section->copied_from ? link->shared_code.count : 0;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    const SharedCode *shared = link->shared_code.items[middle];
-    if (shared->body == section) return shared;
-    if (shared->body->id < section->id) low = middle + 1;
-    else high = middle;
-  }
-  return NULL;
-}
-
 bool place_is_dropped(InputPlace place) {
   return place.section && !section_home_of(place.section, place.offset)->live;
 }
@@ -28,9 +16,9 @@ bool range_is_deleted(InputPlace place, uint64_t length) {
   return true;
 }
 
-const SharedCode *body_called_by(const Link *link, const Edit *edit) {
+const SharedCode *body_called_by(const Edit *edit) {
   const Symbol *symbol = edit ? edit->reloc.symbol : NULL;
-  const SharedCode *shared = symbol ? shared_code_of(link, symbol->section) : NULL;
+  const SharedCode *shared = symbol && symbol->section ? symbol->section->shared : NULL;
   return shared && shared->is_called ? shared : NULL;
 }
 
@@ -60,12 +48,12 @@ uint64_t moved_end(InputPlace place, Inside inside) {
 }
 
 // While a body runs, a location that starts within it may not hold yet.
-uint64_t moved_location_start(const Link *link, InputPlace place) {
+uint64_t moved_location_start(InputPlace place) {
   if (!place.section) return place.offset;
   const Section *home = code_home(place.section);
   const Edit *edit = section_edit_before(home, place.offset + 1);
   if (!is_within(edit, place.offset)) return home->address + edit_map(edit, place.offset);
-  const SharedCode *called = body_called_by(link, edit);
+  const SharedCode *called = body_called_by(edit);
   return home->address +
          offset_within(edit, called && !called->ends_in_call ? INSIDE_TO_END : INSIDE_TO_LAST_BYTE);
 }

@@ -16,10 +16,8 @@ static inline const Section *code_home(const Section *section) {
   while (section->replacement) section = section->replacement;
   return section;
 }
-// NULL unless the section is a shared body.
-const struct SharedCode *shared_code_of(const Link *link, const Section *section);
 // The called body that an edit stands for, or NULL.
-const struct SharedCode *body_called_by(const Link *link, const Edit *edit);
+const struct SharedCode *body_called_by(const Edit *edit);
 // Whether the place's section was left out of the output.
 bool place_is_dropped(InputPlace place);
 // Whether nothing is left of the code in [place, place + length).
@@ -36,5 +34,5 @@ typedef enum Inside { INSIDE_TO_START, INSIDE_TO_LAST_BYTE, INSIDE_TO_END } Insi
 // The addresses of a range's bounds. A place without a section stays as it is.
 uint64_t moved_start(InputPlace place, Inside inside);
 uint64_t moved_end(InputPlace place, Inside inside);
-uint64_t moved_location_start(const Link *link, InputPlace place);
+uint64_t moved_location_start(InputPlace place);
 uint64_t moved_length(InputPlace place, uint64_t length);

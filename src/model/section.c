@@ -18,22 +18,16 @@ void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size
   section_add_edit(link, section, (Edit){.kind = EDIT_BYTES, .offset = offset, .old_size = size});
 }
 
-static uint64_t rank_of(const Edit *edit) {
+static uint64_t rank_of(const void *item) {
+  const Edit *edit = item;
   return (uint64_t)edit->offset << 1 | (edit->old_size > 0);
 }
 
 void section_sort_edits(Section *section) {
-  Edit *edits = section->edits.items;
+  const Edit *edits = section->edits.items;
   size_t count = section->edits.count, sorted = 1;
   while (sorted < count && rank_of(&edits[sorted - 1]) <= rank_of(&edits[sorted])) sorted++;
-  if (sorted >= count) return;
-  Arena scratch = {0};
-  Ranked *order = NEW_UNSET(&scratch, Ranked, count);
-  for (size_t i = 0; i < count; i++) order[i] = (Ranked){rank_of(&edits[i]), i};
-  sort_ranked(order, count);
-  const Edit *unsorted = arena_copy(&scratch, edits, count * sizeof *edits);
-  for (size_t i = 0; i < count; i++) edits[i] = unsorted[order[i].index];
-  arena_release(&scratch);
+  if (sorted < count) VEC_RANK(section->edits, rank_of);
 }
 
 size_t section_edits_before(const Section *section, uint64_t limit) {

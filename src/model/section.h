@@ -23,7 +23,7 @@ typedef struct Reloc {
   int64_t addend;
 } Reloc;
 
-typedef VEC(Reloc) RelocList;
+typedef SMALL_VEC(Reloc) RelocList;
 
 typedef enum EditKind {
   EDIT_BYTES, // becomes `bytes`; this also deletes and inserts
@@ -44,7 +44,7 @@ typedef struct Edit {
   Reloc reloc;          // what a site refers to
 } Edit;
 
-typedef VEC(Edit) EditList;
+typedef SMALL_VEC(Edit) EditList;
 
 // One string or constant of a mergeable section.
 typedef struct Piece {
@@ -54,51 +54,48 @@ typedef struct Piece {
 
 enum { PIECE_INDEX_STEP = 64, MANY_PIECES = 128 };
 
-// The fields come in the order of how often they are read, so that most passes touch little.
+// Each group of fields fills a cache line, and they come in the order of how often they are read.
 struct Section {
   uint64_t address;
-  uint64_t flags;
   Section *replacement; // the equal section that serves in place of this one
-  bool live;            // part of the output
-  bool discarded;       // by /DISCARD/, by stripping, or as a duplicate group member
-  bool keep;            // a root for garbage collection
-  bool passive;         // its relocations keep nothing alive, and may refer to dead code
-  uint32_t size;
-  EditList edits; // by offset, never overlapping
-  VEC(Piece) pieces;
+  EditList edits;       // by offset, never overlapping
+  uint32_t flags;
+  uint32_t elf_flags; // of the object that its code came from
+  uint32_t size, new_size;
+  uint32_t id;    // position in Link.sections
+  bool live;      // part of the output
+  bool discarded; // by /DISCARD/, by stripping, or as a duplicate group member
+  bool keep;      // a root for garbage collection
+  bool passive;   // its relocations keep nothing alive, and may refer to dead code
+  SMALL_VEC(Piece) pieces;
 
-  uint32_t new_size, type, entry_size;
-  uint32_t id;        // position in Link.sections
+  uint32_t type;
   uint32_t placement; // as of which its edits have their new offsets, at any address; or zero
   uint64_t alignment;
   InputFile *file;
   Section *link_order; // the section that an SHF_LINK_ORDER section describes
   OutputSection *output;
-  struct Item *item; // the pattern that placed it
+  RelocList relocs; // by offset; loaded for every live allocated section
+
   const char *name;
   const uint8_t *data; // NULL stands for zeros
-
+  struct Item *item;   // the pattern that placed it
   Bytes raw_relocs;
-  RelocList relocs; // by offset; loaded for every live allocated section
+  uint32_t entry_size;
   bool relocs_loaded, raw_relocs_have_addends;
+  Section *next_in_group;          // a ring, or NULL
+  const struct SharedCode *shared; // of a shared body
 
-  Section *next_in_group;      // a ring, or NULL
-  Section *copied_from;        // of a shared body: the input section that its code came from
+  Section *copied_from;        // likewise: the input section that its code came from
   SectionList keeps;           // sections that live with this one without a relocation from it
   const struct Rework *rework; // what debug tables need to follow renamed and reordered code
   const uint32_t *piece_index; // with MANY_PIECES: the one at each multiple of PIECE_INDEX_STEP
   const uint8_t *merged_data;  // the new_size bytes of the pieces whose home this is
-
   // Completes contents that depend on final addresses, after copying and relocation.
   void (*finish)(Link *link, Section *section, uint8_t *contents);
 };
 
-// What finding an address in it reads, in two steps. The section may be NULL.
-static inline void fetch_section(const Section *section) {
-  if (!section) return;
-  fetch(section);
-  fetch(&section->pieces.count);
-}
+// The section may be NULL.
 static inline void fetch_edits(const Section *section) {
   if (section && section->edits.count) fetch(section->edits.items);
 }
@@ -107,7 +104,7 @@ static inline void fetch_edits(const Section *section) {
 static inline Section *section_fetching_ahead(const SectionList *list, size_t at) {
   enum { AHEAD = 16 };
   if (at + AHEAD < list->count) {
-    fetch_section(list->items[at + AHEAD]);
+    fetch(list->items[at + AHEAD]);
     fetch(&list->items[at + AHEAD]->output);
   }
   return list->items[at];

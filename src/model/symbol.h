@@ -36,11 +36,6 @@ struct Symbol {
 
 typedef VEC(Symbol *) SymbolList;
 
-static inline void fetch_symbol(const Symbol *symbol) {
-  fetch(&symbol->section);
-  fetch(&symbol->other);
-}
-
 // Global symbols by name.
 Symbol *symbol_find(const Link *link, const char *name);
 // Creates an undefined, unreferenced symbol if there is none. The name is not copied.

@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "rewrite/passes.h"
 
-static uint64_t address_of(const void *section) { return ((const Section *)section)->address; }
+static uint64_t address_of(const void *section) { return (*(Section *const *)section)->address; }
 
 // Addresses are doubled for the sort, so that a body comes just before the section at its own.
 static void list_new_bodies(Program *program) {
@@ -21,8 +21,7 @@ static void list_new_bodies(Program *program) {
     body->address = code->address * 2;
     VEC_PUSH(arena, body->item->sections, body);
   }
-  FOR_EACH (Item *item, grown)
-    sort_pointers((void **)item->sections.items, item->sections.count, address_of);
+  FOR_EACH (Item *item, grown) VEC_RANK(item->sections, address_of);
 }
 
 static uint8_t likely_cost(const Exit *exit, uint64_t address) {

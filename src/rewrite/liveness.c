@@ -136,16 +136,21 @@ static void prepare(void *context, Function *function, Worker *worker) {
 }
 
 // What a body reads counts for its callers, and for theirs.
-static void schedule_with_callers(Solver *solver, Function *function) {
-  if (!solver_schedule(solver, function->index) || !function->code->shared) return;
-  FOR_EACH (uint32_t caller, solver->callers[function->index])
-    schedule_with_callers(solver, solver->program->functions.items[caller]);
+static void schedule_with_callers(Solver *solver, uint32_t function, size_t first_body) {
+  if (solver->is_pending[function]) return;
+  solver_schedule(solver, function);
+  if (function < first_body) return;
+  FOR_EACH (uint32_t caller, solver->callers[function])
+    schedule_with_callers(solver, caller, first_body);
 }
 
 static void schedule_stale(Solver *solver) {
+  const FunctionList *functions = &solver->program->functions;
+  size_t first_body = functions->count;
+  while (first_body && functions->items[first_body - 1]->code->shared) first_body--;
   FOR_EACH (Code *code, solver->program->codes) {
     FOR_EACH_REF (Function *function, code->functions)
-      if (code->has_stale_liveness) schedule_with_callers(solver, function);
+      if (code->has_stale_liveness) schedule_with_callers(solver, function->index, first_body);
     code->has_stale_liveness = false;
   }
 }

@@ -6,7 +6,7 @@
 #include "rewrite/queue.h"
 #include "rewrite/rename.h"
 
-enum { CALL_COST = 4, MAX_RETRIED = 32 };
+enum { CALL_COST = 4, MAX_RETRIED = 32, CACHED = 256 };
 
 typedef struct Variant {
   uint64_t hash;
@@ -16,9 +16,9 @@ typedef struct Variant {
 typedef struct Matcher {
   Program *program;
   Stream stream;
-  Webs **webs;           // by function index; NULL if it keeps its registers
-  bool *taken;           // by place in the stream
-  struct Place *places;  // likewise
+  Webs **webs; // by function index; NULL if it keeps its registers
+  Taken taken;
+  struct Place *places;  // by place in the stream
   const uint64_t **keys; // by function index, without registers
   Renamer renamer;
   VEC(Variant) variants;
@@ -96,12 +96,35 @@ static int compare_variants(const void *a, const void *b) {
   return COMPARE(((const Variant *)a)->hash, ((const Variant *)b)->hash);
 }
 
+// Occurrences lie far apart, and their registers three pointers away.
+static void fetch_occurrences(const Matcher *matcher, const Repeat *repeat, uint32_t first) {
+  const uint32_t *start = repeat->starts + first,
+                 *end = repeat->starts + MIN(first + FETCH_BATCH, repeat->count);
+  for (const uint32_t *at = start; at < end; at++) {
+    fetch(&matcher->places[*at]);
+    fetch(&matcher->places[*at + repeat->length - 1]);
+    fetch(&matcher->stream.tokens[*at]);
+  }
+  for (const uint32_t *at = start; at < end; at++) {
+    if (webs_at(matcher, *at)) fetch(&webs_at(matcher, *at)->webs);
+    for (uint32_t i = 0; i < repeat->length; i++) fetch(mention_at(matcher, *at + i));
+  }
+  for (const uint32_t *at = start; at < end; at++)
+    for (uint32_t i = 0; i < repeat->length; i++) {
+      const Mention *mention = mention_at(matcher, *at + i);
+      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[0]]);
+      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[1]]);
+    }
+}
+
 // The most common variant, and of those the least able to follow another.
 static Variant choose_leader(Matcher *matcher, const Repeat *repeat) {
   matcher->variants.count = 0;
-  for (uint32_t i = 0; i < repeat->count; i++)
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i % FETCH_BATCH == 0) fetch_occurrences(matcher, repeat, i);
     VEC_PUSH(matcher->stream.arena, matcher->variants,
              variant_at(matcher, repeat->starts[i], repeat->length));
+  }
   VEC_SORT(matcher->variants, compare_variants);
   const Variant *all = matcher->variants.items, *leader = all;
   for (uint32_t first = 0, end = 0, most = 0; first < repeat->count; first = end) {
@@ -140,8 +163,8 @@ static void take(Matcher *matcher, uint32_t start, uint32_t length) {
     const Mention *mention = mention_at(matcher, at);
     for (int i = 0; mention && i < 3; i++)
       webs_at(matcher, at)->webs.items[mention->webs[i]].allowed = 0;
-    matcher->taken[at] = true;
   }
+  take_places(matcher->taken, start, length);
 }
 
 static int32_t cost_of(const Matcher *matcher, const Repeat *repeat) {
@@ -162,6 +185,7 @@ static void match(Matcher *matcher, Repeat *repeat) {
   matcher->matched.count = matcher->renamer.changes.count = 0;
   uint32_t left = 0;
   for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i % FETCH_BATCH == 0 && repeat->count > CACHED) fetch_occurrences(matcher, repeat, i);
     uint32_t start = repeat->starts[i];
     bool is_equal = variant_at(matcher, start, repeat->length).hash == leader.hash;
     int32_t price = is_equal ? 0 : follow(matcher, start, leader.start, repeat->length, limit);
@@ -174,8 +198,13 @@ static void match(Matcher *matcher, Repeat *repeat) {
   }
   repeat->count = left;
   size_t equal = 0;
-  FOR_EACH (uint32_t start, matcher->matched)
+  const Repeat matched = {matcher->matched.items, (uint32_t)matcher->matched.count,
+                          .length = repeat->length};
+  FOR_EACH (uint32_t start, matcher->matched) {
+    if (each_at % FETCH_BATCH == 0 && matched.count > CACHED)
+      fetch_occurrences(matcher, &matched, (uint32_t)each_at);
     equal += variant_at(matcher, start, repeat->length).hash == leader.hash;
+  }
   if (gain_of(cost, equal) <= spent) {
     undo_changes(&matcher->renamer, 0);
     if (repeat->count > MAX_RETRIED) repeat->count = 0; // or the time would be quadratic
@@ -193,7 +222,7 @@ void match_registers(Program *program, Webs **webs) {
   *stream = make_stream_of(program, &arena, matcher.keys);
   stream->call_cost = CALL_COST;
   stream->distances = arena_alloc(&arena, (stream->count + 1) * sizeof *stream->distances);
-  matcher.taken = NEW_ARRAY(&arena, bool, stream->count);
+  matcher.taken = taken_none(stream);
   matcher.places = NEW_ARRAY(&arena, Place, stream->count);
   each_function(program, NULL, measure_distances, &matcher);
   Queue queue = make_queue(&arena, find_repeats(stream));

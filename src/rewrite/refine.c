@@ -71,15 +71,16 @@ uint64_t lineup_saving(const Lineup *lineup) {
   return saving;
 }
 
-typedef struct Event {
-  int64_t address, change;
-} Event;
+// At the address `rank`, what is saved changes by `index`. Both are signed.
+typedef VEC(Ranked) EventList;
 
-typedef VEC(Event) EventList;
+static const uint64_t BIAS = 1ULL << 62;
 
-static int compare_events(const void *a, const void *b) {
-  return COMPARE(((const Event *)a)->address, ((const Event *)b)->address);
+static Ranked event(int64_t address, int64_t change) {
+  return (Ranked){(uint64_t)address + BIAS, (size_t)change};
 }
+static int64_t address_at(Ranked event) { return (int64_t)(event.rank - BIAS); }
+static int64_t change_at(Ranked event) { return (ptrdiff_t)event.index; }
 
 // The first position that starts at or after the address, not counting the fixed one.
 static size_t position_from(const Refiner *refiner, int64_t address) {
@@ -102,14 +103,14 @@ static int64_t boundary(const Refiner *refiner, size_t at) {
 static void keep_promising(EventList *events, int64_t least) {
   enum { BUCKETS = 256, BUCKET_BITS = 10 };
   int64_t sums[BUCKETS];
-  Event *items = events->items;
+  Ranked *items = events->items;
   size_t kept = 0, mask = events->count < 32 ? 63 : BUCKETS - 1;
   memset(sums, 0, (mask + 1) * sizeof *sums);
   for (int pass = 0; pass < 2; pass++)
     for (size_t i = 0; i < events->count; i += 2) {
-      int64_t first = items[i].address >> BUCKET_BITS, most = 0;
-      int64_t last = MIN(items[i + 1].address >> BUCKET_BITS, first + (int64_t)mask);
-      for (int64_t at = first; !pass && at <= last; at++) sums[at & mask] += items[i].change;
+      int64_t first = address_at(items[i]) >> BUCKET_BITS, most = 0;
+      int64_t last = MIN(address_at(items[i + 1]) >> BUCKET_BITS, first + (int64_t)mask);
+      for (int64_t at = first; !pass && at <= last; at++) sums[at & mask] += change_at(items[i]);
       for (int64_t at = first; pass && at <= last; at++) most = MAX(most, sums[at & mask]);
       if (most <= least) continue;
       items[kept++] = items[i];
@@ -121,12 +122,12 @@ static void keep_promising(EventList *events, int64_t least) {
 // Each call is in reach for one interval of places. Zero unless the best saves more than `least`.
 static uint32_t best_position(const Refiner *refiner, EventList *events, int64_t least) {
   keep_promising(events, least);
-  VEC_SORT(*events, compare_events);
+  sort_ranked(events->items, events->count);
   size_t best = 0;
   int64_t inside = 0;
   for (size_t i = 0; i + 1 < events->count; i++) {
-    inside += events->items[i].change;
-    int64_t from = events->items[i].address, to = events->items[i + 1].address;
+    inside += change_at(events->items[i]);
+    int64_t from = address_at(events->items[i]), to = address_at(events->items[i + 1]);
     if (inside <= least || from == to) continue;
     size_t at = position_from(refiner, (from + to) / 2);
     if (boundary(refiner, at) >= to && at > 1) at--;
@@ -159,10 +160,9 @@ static uint64_t consider_unit(const Refiner *refiner, Arena *arena, uint32_t uni
     if (offset >= tie->reach && size - offset >= tie->reach) continue;
     now += saving;
     all += tie->saving;
+    events->items[events->count++] = event(other + MIN(size - offset - tie->reach, 0), tie->saving);
     events->items[events->count++] =
-        (Event){other + MIN(size - offset - tie->reach, 0), tie->saving};
-    events->items[events->count++] =
-        (Event){other + MAX(tie->reach - offset, 1), -(int64_t)tie->saving};
+        event(other + MAX(tie->reach - offset, 1), -(int64_t)tie->saving);
   }
   if (!unit || !refiner->bytes_per_gain) return doubled;
   int64_t least = now + size / (int64_t)refiner->bytes_per_gain;

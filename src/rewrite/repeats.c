@@ -7,6 +7,7 @@
 #include "rewrite/repeats.h"
 
 enum { LEAST_TRANSFER = 2, MOST_SAVED_AT_EXIT = 3, FEW = 5 };
+enum { CACHED_GROUP = 512, CACHED_STREAM = 1 << 15 };
 
 // One sequence, with a range of the anchors.
 typedef struct Group {
@@ -83,9 +84,8 @@ static inline uint32_t inner_distances(const Stream *stream, uint32_t at, uint32
 }
 
 // A collision costs no more than a vain attempt.
-static uint32_t with_distances(const Finder *finder, uint32_t at, uint32_t length) {
-  uint64_t hash =
-      (uint64_t)finder->stream->tokens[at] << 24 | inner_distances(finder->stream, at, length);
+static uint32_t with_distances(const Finder *finder, uint32_t token, uint32_t at, uint32_t length) {
+  uint64_t hash = (uint64_t)token << 24 | inner_distances(finder->stream, at, length);
   return (uint32_t)((hash * 0x9e3779b97f4a7c15 >> 32) * finder->token_count >> 32) + 1;
 }
 
@@ -97,7 +97,7 @@ static bool find_next_tokens(const Finder *finder, Group group, uint32_t *next) 
   uint32_t step = finder->tails ? -group.length : group.length, differences = 0;
   for (uint32_t i = 0; i < group.count; i++) next[i] = tokens[anchors[i] + step];
   for (uint32_t i = 0; stream->distances && i < group.count; i++)
-    if (next[i]) next[i] = with_distances(finder, anchors[i] + step, group.length);
+    if (next[i]) next[i] = with_distances(finder, next[i], anchors[i] + step, group.length);
   for (uint32_t i = 1; i < group.count; i++) differences |= next[i] ^ next[0];
   return !differences;
 }
@@ -182,6 +182,19 @@ static inline bool grow_together(const Finder *finder, Group *group) {
   return token;
 }
 
+// For a group that is the first of its line to fit in the cache.
+static void fetch_group(const Finder *finder, Group group) {
+  const Stream *stream = finder->stream;
+  if (group.count > CACHED_GROUP || stream->count < CACHED_STREAM) return;
+  for (uint32_t i = 0; i < group.count; i++) {
+    uint32_t anchor = finder->anchors[group.first + i];
+    fetch(&finder->tokens[anchor]);
+    fetch(&stream->arrivals[anchor]);
+    fetch(&stream->traits[anchor]);
+    if (stream->distances) fetch(&stream->distances[anchor]);
+  }
+}
+
 static void extend(Finder *finder, Group group) {
   do {
     if (may_repay(finder, group, group.count)) record(finder, group);
@@ -193,6 +206,7 @@ static void extend(Finder *finder, Group group) {
   for (uint32_t first = group.first; first < end;) {
     Group longer = longer_group(finder, group, first);
     first += longer.count;
+    if (group.count > CACHED_GROUP) fetch_group(finder, longer);
     extend(finder, longer);
   }
 }
@@ -245,6 +259,7 @@ static void grow_seed(void *context, size_t index, Worker *worker) {
   Task *task = &seeds->tasks.items[index];
   VEC_RESERVE(finder->arena, finder->spare, 2 * (size_t)task->group.count);
   *task = (Task){task->group, finder, .first_found = finder->repeats.count};
+  fetch_group(finder, task->group);
   extend(finder, task->group);
   task->end_found = finder->repeats.count;
 }
@@ -270,10 +285,24 @@ RepeatList find_repeats(const Stream *stream) {
   return found;
 }
 
-void drop_taken(Repeat *repeat, const bool *taken) {
-  uint32_t kept = 0;
-  for (uint32_t i = 0; i < repeat->count; i++)
-    if (!taken[repeat->starts[i]] && !memchr(taken + repeat->starts[i], true, repeat->length))
-      repeat->starts[kept++] = repeat->starts[i];
+Taken taken_none(const Stream *stream) {
+  return (Taken){arena_alloc(stream->arena, stream->count / 8 + sizeof(uint64_t))};
+}
+
+void take_places(Taken taken, uint32_t start, uint32_t length) {
+  for (uint32_t at = start; at < start + length; at++) taken.bits[at / 8] |= 1 << at % 8;
+}
+
+static bool is_taken(Taken taken, uint32_t start, uint32_t length) {
+  enum { AT_ONCE = 56 };
+  uint64_t bits = load64(taken.bits + start / 8) >> start % 8;
+  return bits << (64 - MIN(length, AT_ONCE)) ||
+         (length > AT_ONCE && is_taken(taken, start + AT_ONCE, length - AT_ONCE));
+}
+
+void drop_taken(Repeat *repeat, Taken taken) {
+  uint32_t kept = 0, *starts = repeat->starts;
+  for (uint32_t i = 0, count = repeat->count, length = repeat->length; i < count; i++)
+    if (!is_taken(taken, starts[i], length)) starts[kept++] = starts[i];
   repeat->count = kept;
 }

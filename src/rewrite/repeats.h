@@ -54,5 +54,12 @@ Stream make_stream(Program *program, Arena *arena);
 Stream make_stream_of(Program *program, Arena *arena, const uint64_t *const *keys);
 RepeatList find_repeats(const Stream *stream);
 
-// Drops the occurrences that overlap a taken place of the stream.
-void drop_taken(Repeat *repeat, const bool *taken);
+// One bit for each place of a stream.
+typedef struct Taken {
+  uint8_t *bits;
+} Taken;
+
+Taken taken_none(const Stream *stream);
+void take_places(Taken taken, uint32_t start, uint32_t length);
+// Drops the occurrences that overlap a taken place.
+void drop_taken(Repeat *repeat, Taken taken);

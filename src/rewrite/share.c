@@ -9,12 +9,12 @@
 #include "rewrite/plan.h"
 #include "rewrite/queue.h"
 
-enum { MANY_USES = 2048, MANY_REACHES = 128, PLANS_AT_ONCE = 256 };
+enum { MANY_USES = 32, MANY_REACHES = 32, PLANS_AT_ONCE = 256 };
 
 typedef struct Sharer {
   Program *program;
   Stream stream;
-  bool *taken; // by place in the stream
+  Taken taken;
   SlotList slots;
   Queue queue;
   const Ranked *unplanned; // in the queue
@@ -55,8 +55,7 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
   Section *origin = first->function->code->section;
   body->variant = first->function->code->variant;
   body->section->alignment = body->alignment = first->function->code->alignment;
-  body->section->flags = origin->flags & ~(uint64_t)(SHF_GROUP | SHF_GNU_RETAIN);
-  body->section->copied_from = origin->copied_from ? origin->copied_from : origin;
+  body_copies_from(body->section, origin);
   uint8_t *data = arena_alloc(link->arena, body->section->size);
   memcpy(data + room, origin->data + first->offset, size - room);
   body->section->data = data;
@@ -87,18 +86,21 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
     if (!body) body = make_body(sharer, repeat, plan, use->start);
     Insn *first = sharer->stream.insns[use->start];
     code_use_body(sharer->program, first->function->code, first, repeat->length, body);
-    memset(sharer->taken + use->start, true, repeat->length);
+    take_places(sharer->taken, use->start, repeat->length);
   }
 }
 
-// A body that pays only for its near uses leaves the rest to be planned again. With many of those,
-// far apart, that would take quadratic time, and the two halves have nothing to do with each other.
-static bool is_best_halved(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+static bool is_far_flung(const Sharer *sharer, const Repeat *repeat, uint32_t reach) {
   const uint64_t *addresses = sharer->stream.addresses;
-  if (repeat->count < MANY_USES ||
-      addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] <=
-          (uint64_t)plan->reach * MANY_REACHES)
-    return false;
+  return repeat->count >= MANY_USES &&
+         addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] >
+             (uint64_t)reach * MANY_REACHES;
+}
+
+// A body that pays only for its near uses leaves the rest to be planned again. With many of those,
+// far apart, that would take quadratic time, and distant parts have nothing to do with each other.
+static bool is_best_divided(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  if (!is_far_flung(sharer, repeat, plan->reach)) return false;
   size_t served = 0;
   FOR_EACH_REF (const Use *use, plan->uses) served += gain_of_use(plan, use) > 0;
   return served < plan->uses.count / 8;
@@ -128,13 +130,26 @@ static Repeat *next_repeat(Sharer *sharer) {
   return queue_take(&sharer->queue);
 }
 
-static void halve(Sharer *sharer, Repeat *repeat) {
-  Repeat rest = *repeat;
-  repeat->count /= 2;
-  rest.starts += repeat->count;
-  rest.count -= repeat->count;
-  queue_put_back(&sharer->queue, repeat);
-  queue_add(&sharer->queue, rest);
+// Cuts at the widest gap near the middle, where it is least likely to part the users of one body.
+static void divide(Sharer *sharer, Repeat repeat, uint32_t reach) {
+  if (!is_far_flung(sharer, &repeat, reach)) {
+    queue_add(&sharer->queue, repeat);
+    return;
+  }
+  const uint64_t *addresses = sharer->stream.addresses;
+  uint64_t widest = 0;
+  uint32_t cut = repeat.count / 2;
+  for (uint32_t at = repeat.count / 4; at < repeat.count - repeat.count / 4; at++) {
+    uint64_t gap = addresses[repeat.starts[at]] - addresses[repeat.starts[at - 1]];
+    if (gap > widest) cut = at;
+    widest = MAX(widest, gap);
+  }
+  Repeat rest = repeat;
+  repeat.count = cut;
+  rest.starts += cut;
+  rest.count -= cut;
+  divide(sharer, repeat, reach);
+  divide(sharer, rest, reach);
 }
 
 // Returns the bytes that it saved.
@@ -143,8 +158,8 @@ static uint64_t consider(Sharer *sharer, Repeat *repeat) {
   bool is_known = repeat->planned_count == repeat->count && repeat->worth < repeat->gain;
   const Plan *plan = is_known ? NULL : plan_anew(sharer->planners, repeat);
   if (!repeat->worth) return 0;
-  if (plan && is_best_halved(sharer, repeat, plan)) {
-    halve(sharer, repeat);
+  if (plan && is_best_divided(sharer, repeat, plan)) {
+    divide(sharer, *repeat, plan->reach);
     return 0;
   }
   bool is_best = plan && repeat->worth >= repeat->gain;
@@ -158,7 +173,7 @@ uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
   sharer.stream.call_cost = program->rewriter->shortest_call;
-  sharer.taken = NEW_ARRAY(&arena, bool, sharer.stream.count);
+  sharer.taken = taken_none(&sharer.stream);
   sharer.queue = make_queue(&arena, find_repeats(&sharer.stream));
   sharer.unplanned = sharer.queue.next;
   sharer.slots = find_slots(program, &arena);

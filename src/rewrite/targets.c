@@ -48,9 +48,9 @@ enum { EXITS_AT_ONCE = 48 };
 static void follow(const Program *program, Exit *const *exits, size_t count) {
   const Symbol *symbols[EXITS_AT_ONCE];
   for (size_t i = 0; i < count; i++)
-    if ((symbols[i] = exits[i]->insn->ref.symbol)) fetch_symbol(symbols[i]);
+    if ((symbols[i] = exits[i]->insn->ref.symbol)) fetch(symbols[i]);
   for (size_t i = 0; i < count; i++)
-    if (symbols[i]) fetch_section(symbols[i]->section);
+    if (symbols[i]) fetch(symbols[i]->section);
   for (size_t i = 0; i < count; i++)
     if ((exits[i]->code = code_named(program, exits[i]->insn))) {
       fetch(exits[i]->code);

@@ -333,7 +333,8 @@ const char *arm_scan_code(const Program *program, Arena *arena, Code *code) {
   code->variant = arm_features(link, code->section) | (code->section->flags & SHF_ARM_PURECODE);
   if (code->variant & ARM_SHORT_CALLS) return "is not for Cortex-M";
   find_bounds(scan);
-  code_reserve(arena, code, count_instructions(code->section));
+  size_t count = count_instructions(code->section);
+  VEC_RESERVE(arena, code->insns, count);
   const char *problem = scan_spans(scan);
   if (problem) return problem;
   FOR_EACH_REF (const Claim *each, scan->claims)

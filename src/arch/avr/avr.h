@@ -124,8 +124,7 @@ static inline bool avr_has(const Link *link, unsigned feature) {
 }
 
 static inline bool avr_is_relaxable(const Section *section) {
-  if (section->copied_from) section = section->copied_from;
-  return section->file->elf.header.flags & AVR_FLAGS_RELAXABLE;
+  return section->elf_flags & AVR_FLAGS_RELAXABLE;
 }
 
 // For an instruction further on in a site.

@@ -363,7 +363,8 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
   Decoder decoder = {link, code, .section = code->section};
   code->variant = may_compress(code->section);
   if (!code->variant) code->alignment = 4;
-  code_reserve(arena, code, count_instructions(code->section));
+  size_t count = count_instructions(code->section);
+  VEC_RESERVE(arena, code->insns, count);
   for (uint32_t offset = 0; offset < code->section->size; offset += VEC_LAST(code->insns).size) {
     Insn insn = {.offset = offset};
     uint32_t limit = follow_mapping(&decoder, offset);

@@ -42,8 +42,7 @@ static inline int64_t as_register(const Link *link, uint64_t value) {
 }
 
 static inline bool may_compress(const Section *section) {
-  return (section->copied_from ? section->copied_from : section)->file->elf.header.flags &
-         EF_RISCV_RVC;
+  return section->elf_flags & EF_RISCV_RVC;
 }
 
 // attributes.c
