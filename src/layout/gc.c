@@ -1,6 +1,5 @@
 // Marks what the roots reach. Without --gc-sections every section is a root.
 #include "base/pages.h"
-#include "base/sort.h"
 #include "base/text.h"
 #include "layout/items.h"
 #include "script/references.h"
@@ -89,14 +88,12 @@ static void mark_named(Marker *marker) {
   marker->named.count = 0;
 }
 
-static uint64_t id_of(const void *section) { return (*(Section *const *)section)->id; }
-
 // All that are pending go together and in load order, so that memory can be fetched ahead.
 static void follow_wave(Marker *marker) {
   enum { AHEAD = 8, MANY = 512 };
   SectionList wave = marker->pending;
   marker->pending = marker->wave;
-  if (wave.count > MANY) VEC_RANK(wave, id_of);
+  sections_sort_if_many(&wave);
   for (size_t at = 0; at < wave.count; at++) {
     if (at + AHEAD < wave.count) {
       fetch(wave.items[at + AHEAD]->raw_relocs.data);

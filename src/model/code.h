@@ -86,7 +86,7 @@ typedef struct Insn {
   uint64_t unused;      // for the size of two cache lines
 } Insn;
 
-typedef VEC(Insn) InsnList;
+typedef SMALL_VEC(Insn) InsnList;
 
 // A direct call, or a jump that does not stay within its function. Passes that ask only about these
 // need not walk through all instructions.
@@ -106,24 +106,23 @@ typedef struct Exit {
 // A stretch of a section: a function symbol's, or what lies between those.
 typedef struct Function {
   struct Code *code;
-  const Symbol *symbol; // NULL if no function symbol bounds it
-  uint32_t start, end;
-  Insn *first, *last; // last is past its end
-  VEC(Exit) exits;    // as of the last resolve_targets
-  uint32_t last_gap;  // after those
-  const char *frozen; // why it is left alone, or NULL
+  Insn *first, *last;    // last is past its end
+  SMALL_VEC(Exit) exits; // as of the last resolve_targets
+  uint32_t last_gap;     // after those
+  uint32_t index;        // in Program.functions
   bool address_taken, has_unseen_callers, is_dead;
   bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // some instruction is INSN_ENTERED
-  uint32_t index;         // in Program.functions
   Registers live_at_return, live_at_cases;
-  Registers arguments;         // what it computes with before it writes
   Registers unread;            // neither it nor what it calls reads the caller's value
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls
   Registers own_registers;     // those among which its values may move
   Registers frame_pointer;     // if it has one
+  const Symbol *symbol;        // NULL if no function symbol bounds it
+  uint32_t start, end;
+  const char *frozen; // why it is left alone, or NULL
 } Function;
 
 // Instructions do not fit in the cache, and processors fetch too little of them ahead.
@@ -135,29 +134,29 @@ static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
 #define FOR_EACH_INSN(insn, function)                                                              \
   for (Insn *insn = (function)->first; insn < (function)->last; fetch_insn(insn++, INSNS_AHEAD))
 
+// Most passes read only the first cache line.
 typedef struct Code {
-  // What its callers ask comes first.
   Section *section;
-  uint64_t address;        // estimated
-  uint32_t size;           // estimated
-  uint32_t id, input_size; // its section's
+  SMALL_VEC(Function) functions;
+  struct SharedCode *shared; // of a body
+  uint64_t address;          // estimated
+  uint32_t size;             // estimated
+  uint32_t id, input_size;   // its section's
+  uint32_t variant;          // the target's: only code of one variant is shared
+  uint8_t alignment;         // the least that it needs
+  bool is_compiled;          // and not written in assembly
+  bool falls_through;        // into whatever is placed next
+  bool anchored;             // it keeps its order among the others that are, at the front
+  bool address_taken;        // other than a case label's, so it must stay distinct
+  bool changed;
   bool is_untidy;          // since the last resolve_targets
+  bool has_stale_liveness; // as of that
 
+  InsnList insns;
   Symbol *self;       // the section's start, for references within it
   SymbolList symbols; // those in the section, by value, without the assembler's labels
-  InsnList insns;
-  VEC(Function) functions;
   void *decoding;     // the target's, from one step of decoding to the next
   const char *opaque; // why it could not be decoded; then there are no instructions
-  uint32_t variant;   // the target's: only code of one variant is shared
-  uint8_t alignment;  // the least that it needs
-  bool is_compiled;   // and not written in assembly
-  bool falls_through; // into whatever is placed next
-  bool anchored;      // it keeps its order among the others that are, at the front
-  bool address_taken; // other than a case label's, so it must stay distinct
-  bool changed;
-  bool has_stale_liveness;   // as of the last resolve_targets
-  struct SharedCode *shared; // of a body
 } Code;
 
 typedef VEC(Code *) CodeList;

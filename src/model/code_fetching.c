@@ -14,24 +14,23 @@ static const Code *code_at(const Program *program, const SectionList *list, size
 }
 
 void fetch_codes_of_sections(const Program *program, const SectionList *list, size_t first) {
-  FOR_BATCH (at, list, first, 3) fetch(list->items[at]);
+  FOR_BATCH (at, list, first, 3) {
+    fetch(list->items[at]);
+    fetch(&list->items[at]->alignment);
+  }
   FOR_BATCH (at, list, first, 2)
     if (list->items[at]->id < program->by_id.count)
       fetch(&program->by_id.items[list->items[at]->id]);
-  FOR_BATCH (at, list, first, 1) {
-    const Code *code = code_at(program, list, at);
-    if (code) fetch(code);
-    if (code) fetch(&code->functions);
-  }
+  FOR_BATCH (at, list, first, 1) fetch(code_at(program, list, at));
 }
 
 static void fetch_exits(const FunctionList *list, size_t first) {
-  FOR_BATCH (at, list, first, 2) fetch(&list->items[at]->exits);
+  FOR_BATCH (at, list, first, 2) fetch(list->items[at]);
   FOR_BATCH (at, list, first, 1) {
     const Function *function = list->items[at];
     fetch(function->code);
     for (size_t i = 0; i < MIN(function->exits.count, MOST_EXITS); i++)
-      fetch(&function->exits.items[i]);
+      fetch(&function->exits.items[i].gap);
   }
 }
 
@@ -49,6 +48,6 @@ void fetch_callees(const FunctionList *list, size_t first) {
       const Exit *exit = &list->items[at]->exits.items[i];
       if (!exit->callee) continue;
       fetch(exit->target);
-      fetch(&exit->callee->index);
+      fetch(exit->callee);
     }
 }

@@ -1,6 +1,14 @@
 #include "model/fetching.h"
 
+#include "base/sort.h"
 #include "model/file.h"
+
+static uint64_t id_of(const void *section) { return (*(Section *const *)section)->id; }
+
+void sections_sort_if_many(SectionList *list) {
+  enum { MANY = 512 };
+  if (list->count > MANY) VEC_RANK(*list, id_of);
+}
 
 typedef struct Batch {
   const Symbol *symbols[2 * FETCH_BATCH * FETCH_BATCH];

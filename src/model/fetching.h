@@ -8,6 +8,9 @@
 
 enum { FETCH_BATCH = 16 };
 
+// Into load order, which is that of memory too. For a list whose order makes no difference.
+void sections_sort_if_many(SectionList *list);
+
 void fetch_contents_of_sections(const SectionList *list, size_t first);
 void fetch_targets_of_sections(const SectionList *list, size_t first);
 void fetch_targets_of_relocs(const Section *section, size_t first);

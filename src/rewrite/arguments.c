@@ -3,7 +3,7 @@
 // Saving a register does not count. If a function that is reached by its address takes one that the
 // convention calls dead, as threaded code and global register variables do, then any indirect jump,
 // call or return may be passing it.
-#include "rewrite/solver.h"
+#include "rewrite/sweep.h"
 
 // The sets are kept in Insn.live, which is not in use yet.
 typedef struct Question {
@@ -30,7 +30,7 @@ static Registers own_needs(const Question *question, const Insn *insn, Registers
   return insn->flags & INSN_STORES || insn_traps(insn) ? 0 : insn->reads & question->followed;
 }
 
-static Registers needed_before(const Solver *solver, const Insn *insn) {
+static Registers needed_before(Solver *solver, const Insn *insn) {
   const Question *question = solver->context;
   const Function *function = insn->function;
   const Insn *next = next_to_run(insn);
@@ -43,36 +43,13 @@ static Registers needed_before(const Solver *solver, const Insn *insn) {
   return (needed & ~insn->writes) | own_needs(question, insn, after);
 }
 
+static inline Registers through_plain(const Solver *solver, const Insn *insn, Registers after,
+                                      Registers at_target) {
+  return ((after | at_target) & ~insn->writes) | own_needs(solver->context, insn, after);
+}
+
 static bool solve_function(Solver *solver, Function *function) {
-  const Question question = *(const Question *)solver->context;
-  bool is_visible = false;
-  for (bool is_stale = true; is_stale;) {
-    Loops loops;
-    loops.count = 0;
-    Registers needed = 0, at_cases = function->live_at_cases;
-    bool precedes_instruction = false, changed = false;
-    for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
-      fetch_insn(insn, -INSNS_AHEAD);
-      if (precedes_instruction && insn->flow == FLOW_NEXT) {
-        needed = (needed & ~insn->writes) | own_needs(&question, insn, needed);
-      } else if (precedes_instruction && is_local_jump(insn)) {
-        note_loop(&loops, insn);
-        Registers after = insn->flags & INSN_CONDITIONAL ? needed : 0;
-        needed = ((after | insn->target->live) & ~insn->writes) | own_needs(&question, insn, after);
-      } else {
-        note_loop(&loops, insn);
-        needed = needed_before(solver, insn);
-        precedes_instruction = is_instruction(insn);
-      }
-      if (insn->flags & INSN_ENTERED) function->live_at_cases |= needed;
-      if (needed == insn->live) continue;
-      set_live(insn, needed);
-      changed = true;
-      is_visible |= insn->flags & INSN_BOUNDARY;
-    }
-    is_stale = at_cases != function->live_at_cases || (changed && loops_are_stale(&loops));
-  }
-  return is_visible;
+  return solver_sweep(solver, function, (Transfer){through_plain, needed_before});
 }
 
 static void solve(Solver *solver) {
@@ -96,9 +73,10 @@ void find_arguments(Program *program) {
   solver_open(&solver, program, &question);
   solve(&solver);
   FOR_EACH (Function *function, program->functions) {
-    function->arguments = function->first->live;
+    Registers arguments = function->first->live;
+    function->private_registers = arguments & rewriter->preserved;
     if (function->address_taken)
-      program->private_arguments |= function->arguments & unusual & ~rewriter->unpassed;
+      program->private_arguments |= arguments & unusual & ~rewriter->unpassed;
   }
   question.counts_every_read = true;
   solve(&solver);

@@ -35,7 +35,9 @@ static Accesses find_accesses(const Program *program, const Function *function) 
   return found;
 }
 
-static void find_private_registers(const Program *program, Function *function) {
+static void find_private_registers(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Program *program = context;
   const Rewriter *rewriter = program->rewriter;
   Accesses found = find_accesses(program, function);
   Registers written = 0, preserved = rewriter->preserved;
@@ -50,15 +52,8 @@ static void find_private_registers(const Program *program, Function *function) {
       (!(preserved & ~found.stored) || !(preserved & ~found.loaded)))
     return;
   Registers read = found.used | (found.stored & ~found.saved);
-  function->private_registers =
+  function->private_registers |=
       preserved & ((read & ~written) | (found.may_leave ? written & ~safe : 0));
-}
-
-static void describe(void *context, Function *function, Worker *worker) {
-  (void)worker;
-  const Program *program = context;
-  find_private_registers(program, function);
-  function->private_registers |= function->arguments & program->rewriter->preserved;
 }
 
 static bool pass_to_callers(Solver *solver, Function *function) {
@@ -70,7 +65,7 @@ static bool pass_to_callers(Solver *solver, Function *function) {
 }
 
 void find_conventions(Program *program) {
-  each_function(program, NULL, describe, program);
+  each_function(program, NULL, find_private_registers, program);
   Solver solver;
   solver_open(&solver, program, NULL);
   FOR_EACH (Function *function, program->functions)

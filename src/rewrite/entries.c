@@ -53,15 +53,15 @@ static void note_address(Program *program, const Reloc *ref, Source source) {
 }
 
 static void note_transfer(Program *program, const Insn *insn) {
-  Code *code = code_of(program, insn->ref.symbol->section);
+  Code *code = insn->ref.addend ? code_of(program, insn->ref.symbol->section) : NULL;
   if (code) check_addend(program, code, &insn->ref);
   if (!insn->target) note_address(program, &insn->ref, FROM_UNDECODED);
-  else if (!is_local_jump(insn)) insn->target->flags |= INSN_BOUNDARY;
 }
 
 static void scan_code(Program *program, const Code *code) {
   const Section *section = code->section;
   FOR_EACH_REF (const Insn *insn, code->insns) {
+    fetch_insn(insn, INSNS_AHEAD);
     if (insn->flow == FLOW_DATA) {
       for (size_t i = section_first_reloc(section, insn->offset);
            i < section->relocs.count && section->relocs.items[i].offset - insn->offset < insn->size;
@@ -100,7 +100,7 @@ static void note_symbol(Program *program, Symbol *symbol) {
 static void note_fall_through(Program *program, const OutputSection *output) {
   const Code *previous = NULL;
   FOR_EACH (const Item *item, output->items)
-    FOR_EACH (const Section *section, item->sections) {
+    FOR_EACH_PLACED (const Section *section, program, item) {
       Code *code = code_of(program, section);
       if (code && previous && previous->falls_through) {
         code->address_taken = true;
@@ -141,6 +141,9 @@ void find_entries(Program *program) {
       note_address(program, reloc,
                    program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED : source);
   }
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.target) exit.target->flags |= INSN_BOUNDARY;
   FOR_EACH (Symbol *root, link->roots) note_symbol(program, root);
   FOR_EACH (Symbol *symbol, link->globals)
     if (symbol->script_used) note_symbol(program, symbol);

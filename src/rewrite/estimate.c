@@ -31,8 +31,10 @@ static uint8_t likely_cost(const Exit *exit, uint64_t address) {
 }
 
 static void measure(Code *code) {
-  uint32_t size = code->opaque ? code->input_size : 0;
+  uint32_t size = code->functions.count ? 0 : code->input_size;
   FOR_EACH_REF (const Function *function, code->functions) {
+    if (each_at + FETCH_BATCH / 2 < code->functions.count)
+      fetch(function[FETCH_BATCH / 2].exits.items);
     FOR_EACH_REF (Exit *exit, function->exits) {
       size += exit->gap;
       uint8_t cost = likely_cost(exit, code->address + size);

@@ -120,12 +120,18 @@ static bool classify(Folder *folder, void (*describe)(Folder *, const Section *,
   Map first_by_description = {0};
   Buffer description = {.arena = &scratch};
   Section **leaders = NEW_ARRAY(&scratch, Section *, folder->candidates.count);
-  for (size_t i = 0; i < folder->candidates.count; i++) {
+  Key *keys = NEW_UNSET(&scratch, Key, folder->candidates.count);
+  FOR_EACH_REFERRER (const Section *section, folder->candidates) {
     description.size = 0;
-    describe(folder, folder->candidates.items[i], &description);
-    void **first = map_slot(
-        &scratch, &first_by_description,
-        key_of(arena_copy(&scratch, description.data, description.size), description.size));
+    describe(folder, section, &description);
+    keys[each_at] =
+        key_of(arena_copy(&scratch, description.data, description.size), description.size);
+  }
+  map_reserve(&scratch, &first_by_description, folder->candidates.count);
+  for (size_t i = 0; i < folder->candidates.count; i++) {
+    if (i % FETCH_BATCH == 0)
+      map_fetch(&first_by_description, keys + i, MIN(FETCH_BATCH, folder->candidates.count - i));
+    void **first = map_slot(&scratch, &first_by_description, keys[i]);
     if (!*first) *first = folder->candidates.items[i];
     leaders[i] = *first;
   }

@@ -7,7 +7,7 @@
 // and arguments.c looks for exceptions to that.
 //
 // Sets only ever grow, so a later run starts from the earlier answer, at the code that has changed.
-#include "rewrite/solver.h"
+#include "rewrite/sweep.h"
 
 typedef struct Liveness {
   Registers *body_reads;    // by function index, of a called body that holds no call
@@ -81,36 +81,15 @@ static Registers live_before(Solver *solver, const Insn *insn) {
   return (taken & ~insn->writes) | insn->reads | (insn->flags & INSN_CONDITIONAL ? after : 0);
 }
 
+static inline Registers through_plain(const Solver *solver, const Insn *insn, Registers after,
+                                      Registers at_target) {
+  (void)solver;
+  return (insn->flags & INSN_CONDITIONAL ? after : after & ~insn->writes) |
+         (at_target & ~insn->writes) | insn->reads;
+}
+
 static bool solve_function(Solver *solver, Function *function) {
-  bool is_visible = false;
-  for (bool is_stale = true; is_stale;) {
-    Loops loops;
-    loops.count = 0;
-    Registers live = 0, at_cases = function->live_at_cases;
-    bool precedes_instruction = false, changed = false;
-    for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
-      fetch_insn(insn, -INSNS_AHEAD);
-      if (precedes_instruction && insn->flow == FLOW_NEXT) {
-        live = (insn->flags & INSN_CONDITIONAL ? live : live & ~insn->writes) | insn->reads;
-      } else if (precedes_instruction && is_local_jump(insn)) {
-        note_loop(&loops, insn);
-        live = (insn->flags & INSN_CONDITIONAL ? live : 0) | (insn->target->live & ~insn->writes) |
-               insn->reads;
-      } else {
-        note_loop(&loops, insn);
-        live = live_before(solver, insn);
-        precedes_instruction = is_instruction(insn);
-      }
-      live |= insn->live;
-      if (insn->flags & INSN_ENTERED) function->live_at_cases |= live;
-      if (live == insn->live) continue;
-      set_live(insn, live);
-      changed = true;
-      is_visible |= insn->flags & INSN_BOUNDARY;
-    }
-    is_stale = at_cases != function->live_at_cases || (changed && loops_are_stale(&loops));
-  }
-  return is_visible;
+  return solver_sweep(solver, function, (Transfer){through_plain, live_before});
 }
 
 // Through the bodies that this one uses in turn.

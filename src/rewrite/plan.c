@@ -214,19 +214,47 @@ static bool is_wanted(const Stream *stream, const Repeat *repeat, const Summary 
          size >= options->outline_min && (!options->outline_max || size <= options->outline_max);
 }
 
-// The loop is short so that the processor can wait for many of them at once.
+void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count) {
+  for (int step = 0; step < 2; step++)
+    for (size_t i = 0; i < count; i++) {
+      const Repeat *repeat = repeats[i];
+      for (uint32_t k = 0; repeat->count > 1 && k < MIN(repeat->count, FETCH_BATCH); k++) {
+        uint32_t start = repeat->starts[k];
+        if (!step) {
+          fetch(&stream->insns[start]);
+          fetch(&stream->sections[start]);
+          fetch(&stream->addresses[start]);
+          continue;
+        }
+        const Insn *first = stream->insns[start];
+        fetch(&stream->program->by_id.items[stream->sections[start]]);
+        fetch(first);
+        fetch(first + repeat->length - 1);
+        for (uint32_t at = 1; !k && at < repeat->length; at++) fetch(first + at);
+        if (!k) fetch(&first[repeat->length - 1].ref);
+      }
+    }
+}
+
 static void gather(Planner *planner, const Repeat *repeat) {
   const Stream *stream = planner->stream;
   Code *const *codes = stream->program->by_id.items;
   VEC_RESERVE(&planner->arena, planner->occurrences, repeat->count);
   planner->occurrences.count = repeat->count;
   for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i + 2 * FETCH_BATCH < repeat->count) {
+      uint32_t far = repeat->starts[i + 2 * FETCH_BATCH], near = repeat->starts[i + FETCH_BATCH];
+      fetch(&stream->insns[far]);
+      fetch(&stream->sections[far]);
+      fetch(&stream->addresses[far]);
+      fetch(stream->insns[near]);
+      fetch(stream->insns[near] + repeat->length - 1);
+    }
     uint32_t start = repeat->starts[i];
     const Insn *first = stream->insns[start];
     const Code *code = codes[stream->sections[start]];
     const uint64_t *address = stream->addresses + start;
     fetch(code);
-    fetch(&code->variant);
     planner->occurrences.items[i] = (Occurrence){first->function,
                                                  code,
                                                  first->live,

@@ -31,6 +31,7 @@ typedef struct Planner {
 
 // NULL if it saves nothing. The planner's next use overwrites it.
 const Plan *best_plan(Planner *planner, const Repeat *repeat);
+void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count);
 int32_t gain_of_use(const Plan *plan, const Use *use);
 // False if such a body needs no instruction of its own at the start.
 bool make_entry(Program *program, const Repeat *repeat, uint8_t link, Insn *entry);

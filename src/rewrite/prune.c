@@ -1,26 +1,45 @@
 // Collects garbage again, by function instead of by section. Assembly libraries put many
 // functions in one section, and so does code built without -ffunction-sections.
+#include "base/sort.h"
 #include "base/text.h"
 #include "rewrite/passes.h"
 
 typedef struct Pruner {
   Program *program;
+  Arena arena;
   bool *reached; // by section id
   SectionList sections;
-  VEC(Function *) functions;
+  FunctionList functions;
 } Pruner;
+
+enum { MANY = 512 };
+
+static void fetch_wave(const FunctionList *wave, size_t first) {
+  fetch_callees(wave, first);
+  size_t end = MIN(first + FETCH_BATCH, wave->count);
+  for (size_t at = first; at < end; at++) {
+    const Function *function = wave->items[at];
+    fetch(&function->start);
+    fetch(function->code->section);
+    fetch(&function->code->section->relocs);
+    for (size_t i = 0; i < MIN(function->exits.count, FETCH_BATCH); i++) {
+      fetch(function->exits.items[i].insn);
+      fetch(&function->exits.items[i].insn->ref);
+    }
+  }
+  for (size_t at = first; at < end; at++) fetch(wave->items[at]->code->section->relocs.items);
+}
 
 static void mark_section(Pruner *pruner, Section *section) {
   if (!section || !section->live || pruner->reached[section->id]) return;
   pruner->reached[section->id] = true;
-  VEC_PUSH(pruner->program->link->arena, pruner->sections, section);
+  VEC_PUSH(&pruner->arena, pruner->sections, section);
 }
 
 static void mark_function(Pruner *pruner, Function *function) {
   if (!function->is_dead) return;
   function->is_dead = false;
-  VEC_PUSH(pruner->program->link->arena, pruner->functions, function);
-  mark_section(pruner, function->code->section);
+  VEC_PUSH(&pruner->arena, pruner->functions, function);
 }
 
 static void mark_all(Pruner *pruner, Section *section) {
@@ -39,19 +58,42 @@ static void mark_reference(Pruner *pruner, const Reloc *ref) {
   else mark_all(pruner, ref->symbol->section);
 }
 
+static bool have_one_target(const Reloc *a, const Reloc *b) {
+  return a->symbol == b->symbol && a->addend == b->addend;
+}
+
 static void follow_function(Pruner *pruner, const Function *function) {
-  const Section *section = function->code->section;
+  Section *section = function->code->section;
+  mark_section(pruner, section);
+  FOR_EACH (Exit exit, function->exits)
+    if (exit.callee) mark_function(pruner, exit.callee);
+    else mark_reference(pruner, &exit.insn->ref);
+  size_t next = 0; // the exit that a relocation may belong to, which spares a search
   for (size_t i = section_first_reloc(section, function->start);
-       i < section->relocs.count && section->relocs.items[i].offset < function->end; i++)
-    mark_reference(pruner, &section->relocs.items[i]);
-  FOR_EACH (Exit exit, function->exits) mark_reference(pruner, &exit.insn->ref);
+       i < section->relocs.count && section->relocs.items[i].offset < function->end; i++) {
+    const Reloc *reloc = &section->relocs.items[i];
+    const Exit *exits = function->exits.items;
+    while (next < function->exits.count && exits[next].insn->offset < reloc->offset) next++;
+    if (next == function->exits.count || !have_one_target(reloc, &exits[next].insn->ref))
+      mark_reference(pruner, reloc);
+  }
   // Other references come from those relocations, or stay within the section.
   if (function->code->functions.count == 1) return;
   FOR_EACH_INSN (insn, function) {
-    const Insn *next = next_to_run(insn);
-    if (next) mark_function(pruner, next->function);
-    mark_reference(pruner, &insn->ref);
+    const Insn *after = next_to_run(insn);
+    if (after) mark_function(pruner, after->function);
+    if (!insn->target) mark_reference(pruner, &insn->ref);
   }
+}
+
+static uint64_t index_of(const void *function) { return (*(Function *const *)function)->index; }
+
+// All that are pending go together and in order, so that memory can be fetched ahead.
+static void follow_functions(Pruner *pruner) {
+  FunctionList wave = pruner->functions;
+  pruner->functions = (FunctionList){0};
+  if (wave.count > MANY) VEC_RANK(wave, index_of);
+  FOR_EACH_CALLER (const Function *function, wave, fetch_wave) follow_function(pruner, function);
 }
 
 // What lies between functions, or is entered in ways that cannot be seen, stays with its section.
@@ -78,6 +120,13 @@ static void follow_section(Pruner *pruner, Section *section) {
       if (!section->link_order || reloc->symbol->section != section->link_order)
         mark_reference(pruner, reloc);
   }
+}
+
+static void follow_sections(Pruner *pruner) {
+  SectionList wave = pruner->sections;
+  pruner->sections = (SectionList){0};
+  sections_sort_if_many(&wave);
+  FOR_EACH_SECTION (Section *section, wave) follow_section(pruner, section);
 }
 
 static void mark_roots(Pruner *pruner) {
@@ -122,9 +171,8 @@ void remove_dead_functions(Program *program) {
     FOR_EACH_REF (Function *function, code->functions) function->is_dead = true;
   mark_roots(&pruner);
   while (pruner.sections.count || pruner.functions.count) {
-    if (pruner.functions.count)
-      follow_function(&pruner, pruner.functions.items[--pruner.functions.count]);
-    else follow_section(&pruner, pruner.sections.items[--pruner.sections.count]);
+    if (pruner.functions.count) follow_functions(&pruner);
+    else follow_sections(&pruner);
   }
   FOR_EACH (Code *code, program->codes) {
     bool any_dead = false;
@@ -132,6 +180,7 @@ void remove_dead_functions(Program *program) {
     if (any_dead) delete_dead_functions(code);
   }
   FOR_EACH_SECTION (Section *section, link->sections) section->live &= pruner.reached[section->id];
+  arena_release(&pruner.arena);
   remove_dead_sections(program);
   resolve_targets(program);
 }

@@ -9,7 +9,7 @@
 #include "rewrite/plan.h"
 #include "rewrite/queue.h"
 
-enum { MANY_USES = 32, MANY_REACHES = 32, PLANS_AT_ONCE = 256 };
+enum { MANY_USES = 32, MANY_REACHES = 32, PLANS_AT_ONCE = 256, PLANS_FOR_A_TASK = 8 };
 
 typedef struct Sharer {
   Program *program;
@@ -113,18 +113,26 @@ static const Plan *plan_anew(Planner *planner, Repeat *repeat) {
   return plan;
 }
 
-static void plan_ahead(void *context, size_t index, Worker *worker) {
+// The repeats come by gain, and so from all over memory.
+static void plan_ahead(void *context, size_t task, Worker *worker) {
   const Sharer *sharer = context;
-  Repeat *repeat = &sharer->queue.repeats.items[sharer->unplanned[index].index];
-  drop_taken(repeat, sharer->taken);
-  plan_anew(&sharer->planners[worker->number], repeat);
+  const Ranked *first = sharer->unplanned + task * PLANS_FOR_A_TASK;
+  size_t count = MIN((size_t)(sharer->queue.end - first), PLANS_FOR_A_TASK);
+  Repeat *repeats[PLANS_FOR_A_TASK] = {0};
+  for (size_t i = 0; i < count; i++)
+    fetch(repeats[i] = &sharer->queue.repeats.items[first[i].index]);
+  for (size_t i = 0; i < count; i++) fetch(repeats[i]->starts);
+  for (size_t i = 0; i < count; i++) drop_taken(repeats[i], sharer->taken);
+  fetch_for_plans(&sharer->stream, repeats, count);
+  for (size_t i = 0; i < count; i++) plan_anew(&sharer->planners[worker->number], repeats[i]);
 }
 
 // A plan holds for as long as none of its occurrences is taken, so threads can make the next ones.
 static Repeat *next_repeat(Sharer *sharer) {
   if (sharer->queue.next == sharer->unplanned) {
     size_t count = MIN((size_t)(sharer->queue.end - sharer->unplanned), PLANS_AT_ONCE);
-    run_workers(NULL, sharer->program->threads, count, plan_ahead, sharer);
+    run_workers(NULL, sharer->program->threads, (count + PLANS_FOR_A_TASK - 1) / PLANS_FOR_A_TASK,
+                plan_ahead, sharer);
     sharer->unplanned += count;
   }
   return queue_take(&sharer->queue);

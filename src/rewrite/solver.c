@@ -1,6 +1,6 @@
 #include "rewrite/solver.h"
 
-enum { STEPS_AT_ONCE = 4 };
+enum { FEWEST_STEPS = 4, MOST_STEPS = FETCH_BATCH };
 
 typedef struct Edge {
   uint32_t caller, callee;
@@ -109,14 +109,44 @@ static void run_step(Solver *solver, size_t index) {
   FOR_EACH (uint32_t caller, solver->callers[index]) solver_schedule(solver, caller);
 }
 
+// In the order of their ranks, functions lie all over memory.
+static void fetch_steps(const Solver *solver, const Ranked *steps, size_t count) {
+  Function *functions[MOST_STEPS];
+  for (size_t i = 0; i < count; i++) {
+    fetch(functions[i] = solver->program->functions.items[steps[i].index]);
+    fetch(&solver->callers[steps[i].index]);
+  }
+  for (size_t i = 0; i < count; i++) {
+    const Function *function = functions[i];
+    fetch(&function->live_at_cases);
+    fetch(function->code);
+    fetch(solver->callers[steps[i].index].items);
+    for (size_t at = 0; at < MIN(function->exits.count, FETCH_BATCH); at++)
+      fetch(&function->exits.items[at].target);
+    for (ptrdiff_t back = MIN(function->last - function->first, INSNS_AHEAD); back; back--)
+      fetch(function->last - back);
+  }
+  for (size_t i = 0; i < count; i++)
+    for (size_t at = 0; at < MIN(functions[i]->exits.count, FETCH_BATCH); at++) {
+      const Exit *exit = &functions[i]->exits.items[at];
+      if (!exit->callee) continue;
+      fetch(exit->target);
+      fetch(exit->callee);
+      fetch(&exit->callee->unread);
+      fetch(exit->code);
+    }
+}
+
 // All threads go through the list together, to keep its order.
 static void run_steps(void *context, size_t thread) {
   (void)thread;
   Solver *solver = context;
-  for (size_t first;
-       (first = atomic_fetch_add(&solver->taken, STEPS_AT_ONCE)) < solver->running_count;)
-    for (size_t at = first; at < MIN(first + STEPS_AT_ONCE, solver->running_count); at++)
-      run_step(solver, solver->running[at].index);
+  size_t all = solver->running_count, share = all / 256 < MOST_STEPS ? FEWEST_STEPS : MOST_STEPS;
+  for (size_t first; (first = atomic_fetch_add(&solver->taken, share)) < all;) {
+    size_t count = MIN(share, all - first);
+    fetch_steps(solver, solver->running + first, count);
+    for (size_t at = first; at < first + count; at++) run_step(solver, solver->running[at].index);
+  }
 }
 
 // In rounds, so that no function is on two threads at once.
@@ -128,7 +158,7 @@ void solver_run(Solver *solver, Step *step) {
     solver->pending = spare;
     solver->taken = 0;
     sort_ranked(solver->running, solver->running_count);
-    size_t threads = MIN(solver->program->threads, solver->running_count / STEPS_AT_ONCE + 1);
+    size_t threads = MIN(solver->program->threads, solver->running_count / FEWEST_STEPS + 1);
     run_parallel(threads, threads, run_steps, solver);
   }
 }

@@ -44,34 +44,7 @@ void solver_close(Solver *solver);
 static inline Registers shared_set(const Registers *set) {
   return __atomic_load_n(set, __ATOMIC_RELAXED);
 }
-static inline void set_live(Insn *insn, Registers live) {
-  __atomic_store_n(&insn->live, live, __ATOMIC_RELAXED);
-}
 // Whether any was new.
 static inline bool add_to_shared_set(Registers *set, Registers added) {
   return added & ~shared_set(set) && added & ~__atomic_fetch_or(set, added, __ATOMIC_SEQ_CST);
-}
-
-// The jumps of one sweep that lead back to what it has yet to visit, and the sets that they took.
-enum { MAX_LOOPS = 256 };
-typedef struct Loops {
-  size_t count;
-  const Insn *heads[MAX_LOOPS];
-  Registers seen[MAX_LOOPS];
-} Loops;
-
-static inline void note_loop(Loops *loops, const Insn *jump) {
-  if (!function_holds(jump->function, jump->target) || jump->target > jump) return;
-  if (loops->count < MAX_LOOPS) {
-    loops->heads[loops->count] = jump->target;
-    loops->seen[loops->count] = jump->target->live;
-  }
-  loops->count++;
-}
-
-// Whether a sweep that changed something has to be repeated.
-static inline bool loops_are_stale(const Loops *loops) {
-  for (size_t i = 0; i < loops->count; i++)
-    if (i == MAX_LOOPS || loops->seen[i] != loops->heads[i]->live) return true;
-  return false;
 }

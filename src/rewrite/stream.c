@@ -62,6 +62,13 @@ typedef struct Stretch {
 
 typedef VEC(Stretch) StretchList;
 
+static void fetch_functions_ahead(const Program *program, const SectionList *list, size_t at) {
+  const Code *code = at + FETCH_BATCH / 2 < list->count
+                         ? code_of(program, list->items[at + FETCH_BATCH / 2])
+                         : NULL;
+  if (code) fetch(code->functions.items);
+}
+
 // A gap follows each function, so that no sequence leaves one.
 static StretchList give_out_places(Stream *stream) {
   const Program *program = stream->program;
@@ -72,6 +79,7 @@ static StretchList give_out_places(Stream *stream) {
     FOR_EACH (const Item *item, output->items)
       FOR_EACH_PLACED (const Section *section, program, item) {
         Code *code = code_of(program, section);
+        fetch_functions_ahead(program, &item->sections, each_at);
         if (!code) continue;
         FOR_EACH_REF (const Function *function, code->functions) {
           stream->starts[function->index] = stream->count;

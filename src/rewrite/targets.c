@@ -54,7 +54,7 @@ static void follow(const Program *program, Exit *const *exits, size_t count) {
   for (size_t i = 0; i < count; i++)
     if ((exits[i]->code = code_named(program, exits[i]->insn))) {
       fetch(exits[i]->code);
-      fetch(&exits[i]->code->insns.count);
+      fetch(&exits[i]->code->insns);
     }
   for (size_t i = 0; i < count; i++)
     if (exits[i]->code) fetch(code_insn_near(exits[i]->code, reloc_offset(&exits[i]->insn->ref)));

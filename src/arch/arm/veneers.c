@@ -199,18 +199,30 @@ static Veneer *add_veneer(const Fixup *branch, Section *anchor) {
   return veneer;
 }
 
-// Whether it needs a veneer. With `serves` it gets one.
-static bool visit_branch(Link *link, Section *section, const Reloc *reloc, uint64_t address,
-                         bool serves) {
-  if (!symbol_is_defined(reloc->symbol)) return false;
-  Fixup branch = {link, section, reloc, .address = address, .target = reloc_target(link, reloc)};
-  if (!needs_veneer(&branch, reloc->type) || symbol_is_dead(reloc->symbol)) return false;
-  if (!serves) return true;
-  Veneer *veneer = find_veneer(&branch, reloc->type);
-  Section *anchor = veneer ? NULL : choose_anchor(&branch, reloc->type);
-  if (anchor) veneer = add_veneer(&branch, anchor);
+// It gets only branches that need a veneer.
+typedef void BranchVisitor(void *context, const Fixup *branch);
+
+typedef struct Visit {
+  Link *link;
+  BranchVisitor *visitor;
+  void *context;
+} Visit;
+
+static void visit_branch(const Visit *visit, Section *section, const Reloc *reloc,
+                         uint64_t address) {
+  if (!symbol_is_defined(reloc->symbol)) return;
+  Fixup branch = {visit->link, section, reloc, .address = address,
+                  .target = reloc_target(visit->link, reloc)};
+  if (needs_veneer(&branch, reloc->type) && !symbol_is_dead(reloc->symbol))
+    visit->visitor(visit->context, &branch);
+}
+
+static void serve(void *context, const Fixup *branch) {
+  (void)context;
+  Veneer *veneer = find_veneer(branch, branch->reloc->type);
+  Section *anchor = veneer ? NULL : choose_anchor(branch, branch->reloc->type);
+  if (anchor) veneer = add_veneer(branch, anchor);
   if (veneer) veneer->needed = true;
-  return true;
 }
 
 static bool is_long_branch(const Reloc *reloc) {
@@ -218,47 +230,47 @@ static bool is_long_branch(const Reloc *reloc) {
          reloc->type == R_ARM_THM_JUMP19;
 }
 
-// From the sections' addresses alone, which is quick. Even a b<cond>.w reaches twice as far.
+// From the sections' addresses alone, which is quick. Every core's branches reach farther.
 static bool is_surely_near(const Section *from, const Reloc *reloc) {
-  enum { NEAR = 1 << 19 };
+  uint64_t near = reloc->type == R_ARM_THM_JUMP19 ? 1 << 19 : 3 << 20;
   const Symbol *symbol = reloc->symbol;
   const Section *to = symbol->section;
   return to && !to->replacement && !to->pieces.count && !reloc->addend &&
          symbol->value <= to->size &&
          MAX(from->address + from->new_size, to->address + to->new_size) -
                  MIN(from->address, to->address) <
-             NEAR;
+             near;
 }
 
-static bool visit_section(Link *link, Section *section, bool serves) {
-  bool needs_any = false;
+static void visit_section(const Visit *visit, Section *section) {
   if (!section->live || !section->output || !section_is_allocated(section) || section->replacement)
-    return false;
-  FOR_EACH_REF (const Reloc *reloc, section->relocs)
+    return;
+  FOR_EACH_RELOC (const Reloc *reloc, section)
     if (is_long_branch(reloc) && !is_surely_near(section, reloc) &&
         !section_edit_at(section, reloc->offset))
-      needs_any |=
-          visit_branch(link, section, reloc, section_address_of(section, reloc->offset), serves);
+      visit_branch(visit, section, reloc, section_address_of(section, reloc->offset));
   // A site ends in its branch. ARMv6-M's jumps to shared code are short, and count on a veneer.
-  FOR_EACH_REF (const Edit *site, section->edits) {
+  FOR_EACH_EDIT (const Edit *site, section) {
     uint32_t size = site->reloc.type == R_ARM_THM_JUMP11 ? 2 : 4;
     if (site->kind == EDIT_SITE && site->new_size >= size &&
         (size == 2 || (is_long_branch(&site->reloc) && !is_surely_near(section, &site->reloc))))
-      needs_any |=
-          visit_branch(link, section, &site->reloc,
-                       section->address + site->new_offset + site->new_size - size, serves);
+      visit_branch(visit, section, &site->reloc,
+                   section->address + site->new_offset + site->new_size - size);
   }
-  return needs_any;
 }
 
-typedef struct Survey {
-  Link *link;
-  bool *needs_any; // by section id
-} Survey;
+enum { SECTIONS_FOR_A_TASK = 128, TASKS_FOR_A_THREAD = 8 };
 
-static void survey_section(void *context, size_t id) {
-  const Survey *survey = context;
-  survey->needs_any[id] = visit_section(survey->link, survey->link->sections.items[id], false);
+static void note_need(void *needs_any, const Fixup *branch) {
+  ((bool *)needs_any)[branch->section->id] = true;
+}
+
+static void survey(void *context, size_t task) {
+  const Visit *visit = context;
+  const SectionList *all = &visit->link->sections;
+  size_t first = task * SECTIONS_FOR_A_TASK;
+  SectionList some = {all->items + first, .count = MIN(SECTIONS_FOR_A_TASK, all->count - first)};
+  FOR_EACH_REFERRER (Section *section, some) visit_section(visit, section);
 }
 
 // Early rounds see provisional addresses, so a veneer may be dropped again, but only once.
@@ -283,13 +295,13 @@ static bool resize_veneer(const Link *link, Veneer *veneer) {
 }
 
 bool arm_update_veneers(Link *link) {
-  enum { SECTIONS_FOR_A_THREAD = 1000 };
-  size_t count = link->sections.count;
-  Survey survey = {link, NEW_ARRAY(link->arena, bool, count)};
-  run_parallel(threads_for(link->options.threads, count / SECTIONS_FOR_A_THREAD), count,
-               survey_section, &survey);
+  size_t count = link->sections.count,
+         tasks = (count + SECTIONS_FOR_A_TASK - 1) / SECTIONS_FOR_A_TASK;
+  bool *needs_any = NEW_ARRAY(link->arena, bool, count);
+  run_parallel(threads_for(link->options.threads, tasks / TASKS_FOR_A_THREAD), tasks, survey,
+               &(Visit){link, note_need, needs_any});
   for (size_t id = 0; id < count; id++)
-    if (survey.needs_any[id]) visit_section(link, link->sections.items[id], true);
+    if (needs_any[id]) visit_section(&(Visit){link, serve, NULL}, link->sections.items[id]);
   const Veneers *veneers = arm_state(link)->veneers;
   bool changed = false;
   if (veneers)
