@@ -70,6 +70,15 @@ bool function_leads_nowhere(const Function *function) {
   return true;
 }
 
+const bool *code_find_ends(Arena *arena, const Code *code) {
+  bool *is_end = NEW_ARRAY(arena, bool, code->section->size + 1);
+  FOR_EACH (const Symbol *name, code->symbols)
+    if (name->type == STT_FUNC && name->size &&
+        range_fits(name->value, name->size, code->section->size))
+      is_end[name->value + name->size] = true;
+  return is_end;
+}
+
 void code_freeze(const Code *code, const char *reason) {
   FOR_EACH_REF (Function *function, code->functions) {
     function_freeze(function, reason);

@@ -165,6 +165,24 @@ static bool has_fill_after_code(const Code *code) {
   return false;
 }
 
+// The assembler may work out `end - start` itself, so such a label counts even without a use.
+static void freeze_before_end_labels(Arena *scratch, const Code *code) {
+  const bool *is_end = NULL;
+  uint64_t last_label = 0;
+  FOR_EACH (const Symbol *label, code->symbols) {
+    if (label->type != STT_NOTYPE || label->name[0] == '$' || label->value > code->input_size)
+      continue;
+    if (!is_end) is_end = code_find_ends(scratch, code);
+    const Insn *next = is_end[label->value] ? code_insn_at(code, label->value) : NULL;
+    if (is_end[label->value] && (!next || next->flow == FLOW_PADDING ||
+                                 (next == next->function->first && next->function->symbol)))
+      last_label = label->value;
+  }
+  FOR_EACH_REF (Function *function, code->functions)
+    if (function->start < last_label)
+      function_freeze(function, "a label marks the end of some of it");
+}
+
 static void freeze_in_code(void *context, Code *code, Worker *worker) {
   const Program *program = context;
   Registers link = register_bit(program->rewriter->links[0]);
@@ -174,6 +192,7 @@ static void freeze_in_code(void *context, Code *code, Worker *worker) {
     else if (function->has_cases && link && !function->frozen)
       find_switches(worker->arena, function, link);
   }
+  freeze_before_end_labels(worker->arena, code);
   if (has_fill_after_code(code)) code_freeze(code, "has fill that may place what follows");
 }
 

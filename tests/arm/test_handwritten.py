@@ -180,6 +180,18 @@ def test_several_routines_that_are_copied_together_stay_whole(project, end):
         last:""", "copier")
 
 
+def test_an_end_label_is_seen_behind_any_number_of_entries_and_before_a_function(m4):
+    entries = "; ".join(f".thumb_func; entry{n}: adds r0, #1; .size entry{n}, 2" for n in range(80))
+    code = asm(m4, f"""
+        .section .text.copied, "ax"
+        function f, .text.copied; enter; work; leave; end
+        function g, .text.copied; {entries}; bx lr; end
+        last:
+        function h, .text.copied; bx lr; end""")
+    ours, theirs = check(m4, calls(m4, "f"), code), link(m4, calls(m4, "f"), code, gnu=True)
+    assert ours.read("f") == theirs.read("f")
+
+
 @on("m0", "m4")
 def test_a_word_placed_with_org_keeps_its_offset(project):
     image = check_asm(project, """

@@ -206,6 +206,13 @@ def test_code_between_two_labels_may_be_copied_elsewhere(rv32):
     assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
 
 
+@pytest.mark.parametrize("after", ["", "function h, .text.copied; ret; end"])
+def test_an_end_label_counts_even_if_no_relocation_names_it(rv32, after):
+    assert_untouched(rv32, calls(rv32, "f"), asm(rv32, f"""
+        function f, .text.copied; work; ret; end
+        last: {after}"""))
+
+
 def test_a_leaf_function_may_be_copied_by_another(rv32):
     code = asm(rv32, """
         function f; enter; la a2, routine; call copy_to_ram; la a2, copy; jalr a2; leave; end

@@ -29,11 +29,11 @@ static void check_address(const Code *code, const Code *from, const Reloc *reloc
 }
 
 static void check_addresses(const Program *program) {
-  FOR_EACH_SECTION (const Section *section, program->link->sections) {
+  FOR_EACH_OWNER (const Section *section, program->link->sections) {
     if (!uses_what_it_names(section)) continue;
     FOR_EACH_REF (const Reloc *reloc, section->relocs) {
-      if ((reloc->symbol->type == STT_FUNC && !reloc->addend) ||
-          program->rewriter->only_transfers(reloc->type))
+      if (program->rewriter->only_transfers(reloc->type) ||
+          (reloc->symbol->type == STT_FUNC && !reloc->addend))
         continue;
       const Code *code = code_of(program, reloc->symbol->section);
       if (code) check_address(code, code_of(program, section), reloc);
@@ -41,29 +41,15 @@ static void check_addresses(const Program *program) {
   }
 }
 
-// Hand-written functions may have further entries, each of which counts as a function.
-static bool ends_a_function(const Code *code, uint64_t offset) {
-  enum { MAX_ENTRIES = 64 };
-  const Insn *last = code_insn_at(code, offset - 1);
-  size_t end = last ? (size_t)(last->function - code->functions.items) + 1 : 0;
-  for (size_t i = end - MIN(end, MAX_ENTRIES); i < end; i++) {
-    const Symbol *name = code->functions.items[i].symbol;
-    if (name && name->value + name->size == offset) return true;
-  }
-  return false;
-}
-
 // The assembler works out `end - start` itself, so a label without a use may be such a bound. Or it
 // is there for another image, or for a tool that patches this one.
-static void check_label(const Code *code, const Symbol *label) {
-  if (label->type == STT_FUNC || arm_mapping_kind(label)) return;
+static void check_label(const Code *code, const bool *is_end, const Symbol *label) {
   const Insn *insn = code_insn_at(code, label->value);
   bool is_used = insn && label->binding == STB_LOCAL &&
                  (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
                   insn_kind_is(insn, KIND_CASE_LABEL) || insn->operand & MARK_TARGETED);
   if (is_used) return;
-  if (!insn || ends_a_function(code, label->value))
-    code_freeze(code, "a label marks the end of some of it");
+  if (!insn || is_end[label->value]) code_freeze(code, "a label marks the end of some of it");
   else if (insn != insn->function->first)
     function_freeze(insn->function, "has a label that it does not use");
 }
@@ -74,7 +60,14 @@ static bool is_only_a_jump(const Function *function) {
 }
 
 static void check_section(const Code *code) {
-  FOR_EACH (const Symbol *symbol, code->symbols) check_label(code, symbol);
+  Arena scratch = {0};
+  const bool *is_end = NULL;
+  FOR_EACH (const Symbol *symbol, code->symbols) {
+    if (symbol->type == STT_FUNC || arm_mapping_kind(symbol)) continue;
+    if (!is_end) is_end = code_find_ends(&scratch, code);
+    check_label(code, is_end, symbol);
+  }
+  arena_release(&scratch);
   for (size_t i = 1; i < code->functions.count; i++) {
     const Function *row = &code->functions.items[i - 1];
     if (row->address_taken && is_only_a_jump(row) && is_only_a_jump(row + 1))
