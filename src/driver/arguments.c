@@ -252,12 +252,12 @@ static void apply(Reading *reading, const Argument *argument) {
 
 // It comes first, since it applies to the messages about the other options.
 static void choose_color(Link *link, const Argument *argument) {
-  static const Color colors[] = {COLOR_ALWAYS, COLOR_NEVER, COLOR_AUTO};
   const Option *option = argument->option;
   if (!option || option->kind != OPTION_ACTION) return;
   if (option->value == ACTION_NO_COLOR) link->diag->color = COLOR_NEVER;
-  if (option->value == ACTION_COLOR)
-    link->diag->color = colors[read_choice(link, argument, option->argument)];
+  if (option->value != ACTION_COLOR) return;
+  int choice = read_choice(link, argument, option->argument);
+  link->diag->color = choice == 0 ? COLOR_ALWAYS : choice == 1 ? COLOR_NEVER : COLOR_AUTO;
 }
 
 // A compiler driver adds its usual arguments to a query, and they need not make a valid link.

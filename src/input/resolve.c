@@ -87,7 +87,7 @@ static void read_names(Link *link, const InputFile *file, uint32_t first, Key *n
 void resolve_globals(Link *link, InputFile *file) {
   file->globals = NEW_ARRAY(link->arena, Symbol *, file->symbol_count - file->first_global);
   VEC(Symbol) duplicates = {0};
-  Key names[NAMES_AT_ONCE];
+  Key names[NAMES_AT_ONCE] = {0};
   for (uint32_t i = file->first_global; i < file->symbol_count; i++) {
     uint32_t in_batch = (i - file->first_global) % NAMES_AT_ONCE;
     if (!in_batch) read_names(link, file, i, names);

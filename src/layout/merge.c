@@ -1,15 +1,10 @@
 // Merges equal strings and constants, and strings that are the tail of another. A survivor stays
 // in the input section where it first appears, which gives the addresses that GNU ld 2.40 does.
+#include "base/parallel.h"
 #include "layout/layout.h"
+#include "layout/tails.h"
 
-enum { LARGE_POOL = 50000 };
-
-typedef struct Constant {
-  const uint8_t *bytes;
-  Section *home;
-  uint32_t size, alignment, home_offset;
-  uint32_t within; // the constant whose last bytes serve for this one, or 0
-} Constant;
+enum { LARGE_POOL = 50000, BYTES_FOR_A_THREAD = 256 << 10 };
 
 // Debug strings come by the million, so they get a leaner table than a Map.
 typedef struct Slot {
@@ -89,7 +84,11 @@ static void index_pieces(Arena *arena, Section *section) {
 typedef VEC(Piece) PieceList;
 
 // A piece's home_offset holds first its hash, and then its constant.
-static void split(Arena *arena, Section *section, PieceList *room) {
+static void split(void *sections, size_t index, Worker *worker) {
+  Arena *arena = worker->arena;
+  Section *section = ((Section **)sections)[index];
+  if (!worker->state) worker->state = NEW(arena, PieceList);
+  PieceList *room = worker->state;
   uint32_t unit = section->entry_size;
   room->count = 0;
   for (uint32_t offset = 0, size; offset < section->size; offset += size) {
@@ -107,12 +106,21 @@ static uint32_t piece_size(const Section *section, size_t at) {
          pieces[at].offset;
 }
 
+// Most are found at their first slot, and then compared with bytes that lie in some other file.
+static void fetch_matches(const Pool *pool, const Piece *pieces, size_t count) {
+  const Constant *known[FETCH_BATCH];
+  for (size_t i = 0; i < count; i++) fetch(&pool->slots[pieces[i].home_offset & pool->slot_mask]);
+  for (size_t i = 0; i < count; i++)
+    fetch(known[i] =
+              &pool->constants[pool->slots[pieces[i].home_offset & pool->slot_mask].constant]);
+  for (size_t i = 0; i < count; i++) fetch(known[i]->bytes);
+}
+
 static void intern_pieces(Pool *pool, Section *section) {
-  enum { AHEAD = 8 };
   Piece *pieces = section->pieces.items;
   for (size_t i = 0; i < section->pieces.count; i++) {
-    if (i + AHEAD < section->pieces.count)
-      fetch(&pool->slots[pieces[i + AHEAD].home_offset & pool->slot_mask]);
+    if (i % FETCH_BATCH == 0)
+      fetch_matches(pool, pieces + i, MIN(FETCH_BATCH, section->pieces.count - i));
     uint32_t size = piece_size(section, i);
     // Padding may be an empty string too. The terminator before it serves for that.
     bool is_padding = pool->form.is_strings && size == section->entry_size &&
@@ -120,42 +128,6 @@ static void intern_pieces(Pool *pool, Section *section) {
     pieces[i].home_offset =
         is_padding ? pieces[i - 1].home_offset
                    : intern(pool, section, pieces[i].offset, size, pieces[i].home_offset);
-  }
-}
-
-static int compare_backwards(const void *left, const void *right) {
-  const Constant *a = *(Constant *const *)left, *b = *(Constant *const *)right;
-  for (uint32_t i = 1; i <= MIN(a->size, b->size); i++)
-    if (a->bytes[a->size - i] != b->bytes[b->size - i])
-      return a->bytes[a->size - i] - b->bytes[b->size - i];
-  return COMPARE(a->size, b->size);
-}
-
-// An aligned string can only be the tail of one whose length leaves the same remainder.
-static int compare_aligned_backwards(const void *left, const void *right) {
-  const Constant *a = *(Constant *const *)left, *b = *(Constant *const *)right;
-  int order = COMPARE(a->size % a->alignment, b->size % b->alignment);
-  return order ? order : compare_backwards(left, right);
-}
-
-static void share_tails(Pool *pool) {
-  VEC(Constant *) sorted = {0};
-  bool all_aligned = true;
-  for (Constant *constant = pool->constants + 1; constant < pool->constants + pool->end;
-       constant++) {
-    if (constant->within) continue;
-    VEC_PUSH(pool->scratch, sorted, constant);
-    all_aligned &= constant->alignment == pool->form.alignment;
-  }
-  VEC_SORT(sorted, all_aligned ? compare_aligned_backwards : compare_backwards);
-  Constant *longer = NULL;
-  for (size_t i = sorted.count; i--;) {
-    Constant *tail = sorted.items[i];
-    if (longer && longer->size > tail->size && longer->alignment >= tail->alignment &&
-        (longer->size - tail->size) % tail->alignment == 0 &&
-        !memcmp(longer->bytes + longer->size - tail->size, tail->bytes, tail->size))
-      tail->within = (uint32_t)(longer - pool->constants);
-    else longer = tail;
   }
 }
 
@@ -193,12 +165,9 @@ static void point_to_survivors(const Pool *pool, Section *section) {
   if (!section->new_size) section->alignment = 1;
 }
 
-static void merge_pool(Link *link, Pool *pool, PieceList *room) {
+static void merge_pool(Link *link, Pool *pool) {
   size_t count = 1, slot_count = 2;
-  FOR_EACH (Section *section, pool->sections) {
-    split(link->arena, section, room);
-    count += section->pieces.count;
-  }
+  FOR_EACH_SECTION (const Section *section, pool->sections) count += section->pieces.count;
   if (count > UINT32_MAX) diag_fatal(link->diag, "more than the limit of 2^32 constants to merge");
   while (slot_count < count + count / 4 + 1) slot_count *= 2;
   Arena own = {0}; // what a large pool gives back serves for the image
@@ -208,7 +177,8 @@ static void merge_pool(Link *link, Pool *pool, PieceList *room) {
   pool->constants = NEW_ARRAY(pool->scratch, Constant, count);
   pool->end = 1;
   FOR_EACH (Section *section, pool->sections) intern_pieces(pool, section);
-  if (pool->form.is_strings && output_is_allocated(pool->form.output)) share_tails(pool);
+  if (pool->form.is_strings && output_is_allocated(pool->form.output))
+    share_tails(pool->constants, pool->end, pool->form.alignment);
   lay_out_survivors(link->arena, pool);
   FOR_EACH (Section *section, pool->sections) point_to_survivors(pool, section);
   arena_release(&own);
@@ -218,6 +188,8 @@ void merge_constants(Link *link) {
   Arena *arena = link->arena;
   Map by_form = {0};
   VEC(Pool *) pools = {0};
+  SectionList all = {0};
+  size_t bytes = 0;
   FOR_EACH_SECTION (Section *section, link->sections) {
     if (!is_mergeable(section)) continue;
     Form form = {section->output, section->flags & SHF_STRINGS, section->entry_size,
@@ -230,7 +202,10 @@ void merge_constants(Link *link) {
       VEC_PUSH(arena, pools, pool);
     }
     VEC_PUSH(arena, pool->sections, section);
+    VEC_PUSH(arena, all, section);
+    bytes += section->size;
   }
-  PieceList room = {0};
-  FOR_EACH (Pool *pool, pools) merge_pool(link, pool, &room);
+  run_workers(arena, threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD), all.count,
+              split, (void *)all.items);
+  FOR_EACH (Pool *pool, pools) merge_pool(link, pool);
 }

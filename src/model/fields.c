@@ -81,11 +81,7 @@ static bool search_targets(const Fields *fields, uint64_t at, InputPlace *target
         raw.symbol >= section->file->symbol_table.count ||
         !range_fits(at, target->reloc_types[raw.type].size, section->size))
       continue;
-    bool is_word = raw.type < DEBUG_EFFECT_COUNT && target->debug_effects[raw.type] == DEBUG_SET &&
-                   target->reloc_types[raw.type].size == 4;
-    if (!has_addend)
-      raw.addend = is_word ? (int32_t)load32(section->data + at)
-                           : target->read_addend(raw.type, section->data + at);
+    if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + at);
     if (raw.symbol != cursor->symbol)
       cursor->place = own_symbol_place(fields->link, section->file, cursor->symbol = raw.symbol);
     targets[found++] = place_plus(cursor->place, (uint64_t)raw.addend);

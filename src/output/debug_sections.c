@@ -57,11 +57,10 @@ static bool follow_edits(Relocator *relocator, uint64_t *offset) {
     passed = section_edits_before(relocator->section, *offset + 1);
   passed += passed < edits->count && edits->items[passed].offset <= *offset;
   relocator->edits_passed = passed;
-  if (!passed) return true;
-  const Edit *edit = &edits->items[passed - 1];
-  uint64_t into = *offset - edit->offset;
-  *offset = edit->new_offset + edit->new_size + into - edit->old_size;
-  return into >= edit->old_size;
+  const Edit *edit = passed ? &edits->items[passed - 1] : NULL;
+  if (edit && *offset - edit->offset < edit->old_size) return false;
+  *offset = edit_map(edit, *offset);
+  return true;
 }
 
 static uint64_t dead_marker(Relocator *relocator) {

@@ -2,7 +2,10 @@
 import random
 import struct
 
+import pytest
+from arm import bare as arm_bare
 from harness import on
+from rewrite import bare as riscv_bare
 
 SCRIPT = "ENTRY(_start) SECTIONS { .text 0x200000 : { *(.text .text.*) } }"
 CALL = {"riscv": "call", "arm": "bl"}
@@ -78,3 +81,62 @@ def test_warnings_keep_their_order_on_threads(rv32):
     assert len(warned) == len(units)
     assert all(f"{unit.name}: .debug_info cannot be read" in line
                for unit, line in zip(units, warned))
+
+
+def call_tree(project, count, section):
+    """Functions in a random order, each of which mixes the argument and calls up to four more."""
+    is_arm = project.board.family == "arm"
+    bare, dice = arm_bare if is_arm else riscv_bare, random.Random(count)
+    step = "adds r0, #{}; lsls r1, r0, #3; eors r0, r1" if is_arm else (
+        "addi a0, a0, {}; slli a1, a0, 3; xor a0, a0, a1")
+    lines = []
+    for n in dice.sample(range(count), count):
+        calls = [f"{CALL[project.board.family]} f{callee}"
+                 for callee in range(4 * n + 1, min(4 * n + 5, count))]
+        body = [*calls, *(step.format(dice.randrange(40)) for _ in range(3))]
+        lines.append(f"function f{n}, {section.format(n)}; enter; "
+                     f"{'; '.join(dice.sample(body, len(body)))}; leave; end")
+    return bare, [bare.calls(project, "f0"), bare.asm(project, "\n".join(lines))]
+
+
+@pytest.mark.parametrize("section", [".text.f{}", ".text.all"])
+@on("rv32", "m4")
+def test_thousands_of_functions_run_at_each_level_on_any_number_of_threads(project, section):
+    bare, objects = call_tree(project, 5000, section)
+    expected = bare.link(project, objects, gnu=True).run()
+    for level in ("-O0", "-Oz"):
+        alone, together = (bare.link(project, objects, level, f"--threads={n}") for n in (1, 3))
+        assert alone.path.read_bytes() == together.path.read_bytes()
+        assert together.run() == expected
+
+
+def test_each_cluster_of_a_far_flung_repeat_gets_a_body(rv32):
+    """One instruction repays only a 2-byte call, so no body can serve two of these functions."""
+    names = [f"f{n:02}" for n in range(24)]
+    uses = "; ".join(f"xori a0, a0, 1234; addi a0, a0, {{0}} * 8 + {n} + 100" for n in range(8))
+
+    def gap(n):
+        return "; ".join(f"lui a1, {n * 1200 + row + 32}" for row in range(1200))
+
+    code = riscv_bare.asm(rv32, "\n".join(f"""
+        function {name}, .text.far.{name}; enter; {uses.format(n)}; leave; end
+        function gap{n}, .text.far.{name}_gap; {gap(n)}; ret; end"""
+                                          for n, name in enumerate(names)))
+    image = riscv_bare.check(rv32, riscv_bare.calls(rv32, *names), code, [f"-ugap{n}" for n in range(24)],
+                             layout=riscv_bare.script("*(SORT(.text.far.*)) *(.text .text.*)"))
+    assert all("xori" not in image.mnemonics(name) and riscv_bare.shares(image, name)
+               for name in names)
+
+
+@pytest.mark.parametrize("alignment", [1, 4])
+def test_strings_with_long_common_endings_merge_as_under_gnu_ld(rv32, alignment):
+    dice = random.Random(alignment)
+    texts = ["".join(dice.choices("ab", k=dice.randrange(9))) + " is wrong" * dice.randrange(4)
+             for _ in range(2000)]
+    code = rv32.asm("\n".join([
+        '.section .rodata.str,"aMS",%progbits,1',
+        *[f'.balign {alignment}; text{n}: .asciz "{text}"' for n, text in enumerate(texts)],
+        ".text; .globl _start; _start: ret"]))
+    ours, theirs = (rv32.ld(code, gnu=gnu) for gnu in (False, True))
+    assert [ours.string(f"text{n}") for n in range(len(texts))] == texts
+    assert ours.sections[".rodata"].size <= theirs.sections[".rodata"].size

@@ -31,6 +31,15 @@ TEST(a_deletion_moves_only_what_follows) {
   assert_int_equal(section_address_of(section, 100), 0x1000 + 96);
 }
 
+TEST(a_bearing_follows_edits_that_change_their_size) {
+  Section *section = EDITED(0x1000, resize(10, 8, 8), resize(30, 8, 8));
+  Bearing between = section_bearing(section, 20), before = section_bearing(section, 4);
+  section->edits.items[0].new_size = section->edits.items[1].new_size = 2;
+  section_place(section, 0x2000);
+  assert_int_equal(bearing_address(between), 0x2000 + 14);
+  assert_int_equal(bearing_address(before), 0x2000 + 4);
+}
+
 TEST(an_insertion_belongs_to_neither_neighbour) {
   const Section *section = EDITED(0, resize(10, 0, 6));
   assert_int_equal(section_map_end(section, 10), 10);

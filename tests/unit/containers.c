@@ -1,4 +1,5 @@
 #include "base/map.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "base/vec.h"
@@ -28,6 +29,33 @@ TEST(memory_that_was_released_comes_back_zeroed_and_apart) {
     assert_null(memchr(kept, 0xff, size));
     arena_release(&scratch);
   }
+}
+
+TEST(memory_that_is_faulted_in_meanwhile_keeps_what_was_written) {
+  enum { SIZE = 3 << 20, COUNT = 16 };
+  pages_allow_thread();
+  uint8_t *blocks[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    if (i == COUNT / 2) pages_prepare((size_t)SIZE * COUNT);
+    blocks[i] = pages_take(SIZE, true);
+    assert_false(blocks[i][0] || memcmp(blocks[i], blocks[i] + 1, SIZE - 1));
+    memset(blocks[i], i + 1, SIZE);
+  }
+  for (int i = 0; i < COUNT; i++) {
+    assert_false(blocks[i][0] != i + 1 || memcmp(blocks[i], blocks[i] + 1, SIZE - 1));
+    pages_give_back(blocks[i], SIZE);
+  }
+}
+
+TEST(a_huge_block_goes_back_without_its_neighbours) {
+  enum { SMALL = 4096 + CACHE_LINE, HUGE = (40 << 20) + CACHE_LINE };
+  pages_prepare(HUGE);
+  uint8_t *huge = pages_take(HUGE, false), *next = pages_take(HUGE, false);
+  memset(huge, 1, SMALL);
+  memset(next, 2, SMALL);
+  pages_give_back(huge, HUGE);
+  assert_int_equal(next[0] + next[SMALL - 1], 4);
+  pages_give_back(next, HUGE);
 }
 
 static void count_visit(void *visits, size_t index, Worker *worker) {

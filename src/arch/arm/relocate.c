@@ -59,6 +59,7 @@ const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT] = {
 };
 
 int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
+  if (type == R_ARM_ABS32) return (int32_t)load32(place); // nearly all that debug sections have
   switch (type) {
   case R_ARM_PREL31: return sign_extend(load32(place), 31);
   case R_ARM_THM_CALL:
