@@ -94,6 +94,7 @@ TEST(a_merged_piece_is_found_from_any_of_its_bytes) {
 int main(void) {
   const struct CMUnitTest address_map[] = {
       cmocka_unit_test(a_deletion_moves_only_what_follows),
+      cmocka_unit_test(a_bearing_follows_edits_that_change_their_size),
       cmocka_unit_test(an_insertion_belongs_to_neither_neighbour),
       cmocka_unit_test(a_range_covers_the_whole_of_its_replacement),
       cmocka_unit_test(an_insertion_precedes_a_replacement_at_its_offset),

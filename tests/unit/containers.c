@@ -48,14 +48,18 @@ TEST(memory_that_is_faulted_in_meanwhile_keeps_what_was_written) {
 }
 
 TEST(a_huge_block_goes_back_without_its_neighbours) {
-  enum { SMALL = 4096 + CACHE_LINE, HUGE = (40 << 20) + CACHE_LINE };
-  pages_prepare(HUGE);
-  uint8_t *huge = pages_take(HUGE, false), *next = pages_take(HUGE, false);
-  memset(huge, 1, SMALL);
-  memset(next, 2, SMALL);
-  pages_give_back(huge, HUGE);
-  assert_int_equal(next[0] + next[SMALL - 1], 4);
-  pages_give_back(next, HUGE);
+  enum { HUGE = (40 << 20) + CACHE_LINE };
+  pages_prepare(4 * (size_t)HUGE);
+  uint8_t *blocks[3];
+  for (int i = 0; i < 3; i++) {
+    blocks[i] = pages_take(HUGE, false);
+    blocks[i][0] = blocks[i][HUGE - 1] = 1;
+  }
+  pages_give_back(blocks[1], HUGE);
+  for (int i = 0; i < 3; i += 2) {
+    assert_int_equal(blocks[i][0] + blocks[i][HUGE - 1], 2);
+    pages_give_back(blocks[i], HUGE);
+  }
 }
 
 static void count_visit(void *visits, size_t index, Worker *worker) {
@@ -164,6 +168,8 @@ int main(void) {
   const struct CMUnitTest containers[] = {
       cmocka_unit_test(arena_memory_is_zeroed_and_aligned),
       cmocka_unit_test(memory_that_was_released_comes_back_zeroed_and_apart),
+      cmocka_unit_test(memory_that_is_faulted_in_meanwhile_keeps_what_was_written),
+      cmocka_unit_test(a_huge_block_goes_back_without_its_neighbours),
       cmocka_unit_test(each_task_runs_once_and_its_memory_lasts),
       cmocka_unit_test(sorting_by_rank_is_stable_and_sees_all_64_bits),
       cmocka_unit_test(arena_formats_text_of_any_length),
