@@ -69,48 +69,54 @@ static void merge_visibility(Symbol *symbol, uint8_t other) {
       (uint8_t)(((symbol->other | other) & ~3U) | (old && new ? MIN(old, new) : old | new));
 }
 
-enum { NAMES_AT_ONCE = 32 };
+typedef VEC(Symbol) Duplicates;
 
-static void read_names(Link *link, const InputFile *file, uint32_t first, Key *names) {
-  uint32_t count = MIN(file->symbol_count - first, NAMES_AT_ONCE);
-  for (uint32_t i = 0; i < count; i++) {
-    const char *name =
-        elf_string(file->symbol_table.names, elf_symbol(&file->symbol_table, first + i).name);
-    if (!name)
-      diag_fatal(link->diag, "%s: the file is corrupt: a symbol's name is out of range",
-                 file->name);
-    names[i] = text_key(name);
+static Symbol *resolve_global(Link *link, InputFile *file, const ElfSymbol *from, Key name,
+                              Duplicates *duplicates) {
+  bool is_reference = from->section == SHN_UNDEF;
+  Symbol offered = {.name = name.bytes};
+  Symbol *symbol = is_reference ? find_reference(link, name) : symbol_intern_key(link, name);
+  if (symbol->traced)
+    fprintf(link->diag->stream, "%s: %s %s\n", file->name,
+            is_reference ? "reference to" : "definition of", symbol->name);
+  merge_visibility(symbol, from->other);
+  if (!is_reference) define_from_elf(link, file, from, &offered);
+  if (!is_reference && !(offered.section && offered.section->discarded)) {
+    if (strength_of(symbol) == STRONG && strength_of(&offered) == STRONG)
+      VEC_PUSH(link->arena, *duplicates, offered);
+    add_definition(link, file, from, symbol, &offered);
+  } else if (!file->just_symbols) {
+    bool first_strong = from->binding != STB_WEAK && !symbol->strongly_referenced;
+    if (!symbol_is_defined(symbol) && (!symbol->file || first_strong)) symbol->file = file;
+    symbol->referenced = true;
+    symbol->strongly_referenced |= first_strong;
   }
-  map_fetch(&link->symbols_by_name, names, count);
+  return symbol;
+}
+
+static Key name_of(Link *link, const InputFile *file, const ElfSymbol *symbol) {
+  const char *name = elf_string(file->symbol_table.names, symbol->name);
+  if (!name)
+    diag_fatal(link->diag, "%s: the file is corrupt: a symbol's name is out of range", file->name);
+  return text_key(name);
 }
 
 void resolve_globals(Link *link, InputFile *file) {
-  file->globals = NEW_ARRAY(link->arena, Symbol *, file->symbol_count - file->first_global);
-  VEC(Symbol) duplicates = {0};
-  Key names[NAMES_AT_ONCE] = {0};
-  for (uint32_t i = file->first_global; i < file->symbol_count; i++) {
-    uint32_t in_batch = (i - file->first_global) % NAMES_AT_ONCE;
-    if (!in_batch) read_names(link, file, i, names);
-    ElfSymbol from = elf_symbol(&file->symbol_table, i);
-    Symbol offered = {.name = names[in_batch].bytes};
-    Symbol *symbol = from.section == SHN_UNDEF ? find_reference(link, names[in_batch])
-                                               : symbol_intern_key(link, names[in_batch]);
-    file->globals[i - file->first_global] = symbol;
-    if (symbol->traced)
-      fprintf(link->diag->stream, "%s: %s %s\n", file->name,
-              from.section == SHN_UNDEF ? "reference to" : "definition of", symbol->name);
-    merge_visibility(symbol, from.other);
-    if (from.section != SHN_UNDEF) define_from_elf(link, file, &from, &offered);
-    if (from.section != SHN_UNDEF && !(offered.section && offered.section->discarded)) {
-      if (strength_of(symbol) == STRONG && strength_of(&offered) == STRONG)
-        VEC_PUSH(link->arena, duplicates, offered);
-      add_definition(link, file, &from, symbol, &offered);
-    } else if (!file->just_symbols) {
-      bool first_strong = from.binding != STB_WEAK && !symbol->strongly_referenced;
-      if (!symbol_is_defined(symbol) && (!symbol->file || first_strong)) symbol->file = file;
-      symbol->referenced = true;
-      symbol->strongly_referenced |= first_strong;
+  enum { AT_ONCE = 32 };
+  uint32_t total = file->symbol_count - file->first_global;
+  file->globals = NEW_ARRAY(link->arena, Symbol *, total);
+  Duplicates duplicates = {0};
+  for (uint32_t first = 0; first < total; first += AT_ONCE) {
+    ElfSymbol symbols[AT_ONCE];
+    Key names[AT_ONCE];
+    uint32_t count = MIN(total - first, AT_ONCE);
+    for (uint32_t i = 0; i < count; i++) {
+      symbols[i] = elf_symbol(&file->symbol_table, file->first_global + first + i);
+      names[i] = name_of(link, file, &symbols[i]);
     }
+    map_fetch(&link->symbols_by_name, names, count);
+    for (uint32_t i = 0; i < count; i++)
+      file->globals[first + i] = resolve_global(link, file, &symbols[i], names[i], &duplicates);
   }
   // Describing a place reads relocations, which needs all of the file's symbols.
   FOR_EACH_REF (const Symbol *duplicate, duplicates)
