@@ -122,7 +122,8 @@ def test_each_cluster_of_a_far_flung_repeat_gets_a_body(rv32):
         function {name}, .text.far.{name}; enter; {uses.format(n)}; leave; end
         function gap{n}, .text.far.{name}_gap; {gap(n)}; ret; end"""
                                           for n, name in enumerate(names)))
-    image = riscv_bare.check(rv32, riscv_bare.calls(rv32, *names), code, [f"-ugap{n}" for n in range(24)],
+    roots = [f"-ugap{n}" for n in range(len(names))]
+    image = riscv_bare.check(rv32, riscv_bare.calls(rv32, *names), code, roots,
                              layout=riscv_bare.script("*(SORT(.text.far.*)) *(.text .text.*)"))
     assert all("xori" not in image.mnemonics(name) and riscv_bare.shares(image, name)
                for name in names)
