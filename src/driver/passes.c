@@ -127,8 +127,7 @@ static void link_image(Link *link) {
   SizeStudy study = plan_size_study(link);
   arrange_image(link);
   debug_follow_edits(link);
-  FOR_EACH_SECTION (Section *section, link->sections) section_sort_edits(section);
-  assign_addresses(link);
+  reassign_unallocated(link);
   stats_end_pass(link->stats, "update debug information");
   write_layout_reports(link, output_path(link));
   report_sizes(link, &study);

@@ -51,6 +51,19 @@ void assign_addresses(Link *link) {
   settle_addresses(link);
 }
 
+void reassign_unallocated(Link *link) {
+  FOR_EACH (OutputSection *output, link->outputs)
+    FOR_EACH (Item *item, output->items) {
+      if (!item->has_unallocated) continue;
+      item->placement = output->inputs.placement = 0;
+      FOR_EACH_SECTION (Section *section, item->sections) {
+        section_sort_edits(section);
+        section->placement = 0;
+      }
+    }
+  settle_addresses(link);
+}
+
 static bool has_link_order(const Item *item) {
   FOR_EACH_SECTION (const Section *section, item->sections)
     if (section->link_order) return true;
@@ -72,7 +85,7 @@ void lay_out(Link *link) {
   FOR_EACH (OutputSection *output, link->outputs)
     FOR_EACH (Item *item, output->items)
       if (has_link_order(item)) VEC_PUSH(link->arena, ordered, item);
-  FOR_EACH_SECTION (Section *section, link->sections) section_sort_edits(section);
+  FOR_EACH_OWNER (Section *section, link->sections) section_sort_edits(section);
   link->placement++;
   Sizer sizer;
   sizer_open(&sizer, link);

@@ -96,7 +96,9 @@ static void follow_wave(Marker *marker) {
   sections_sort_if_many(&wave);
   for (size_t at = 0; at < wave.count; at++) {
     if (at + AHEAD < wave.count) {
-      fetch(wave.items[at + AHEAD]->raw_relocs.data);
+      Bytes relocs = wave.items[at + AHEAD]->raw_relocs;
+      fetch(relocs.data);
+      if (relocs.size) fetch(relocs.data + relocs.size - 1);
       fetch(wave.items[at + AHEAD]->data);
     }
     for (size_t byte = 0; at + 2 * (size_t)AHEAD < wave.count && byte < sizeof(Section);

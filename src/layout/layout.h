@@ -23,6 +23,8 @@ void lay_out(Link *link);
 void check_layout(Link *link);
 // Assigns addresses for the sizes that sections have now.
 void assign_addresses(Link *link);
+// The same, if nothing but sections that are not allocated has changed since. Sorts their edits.
+void reassign_unallocated(Link *link);
 void build_segments(Link *link);
 
 uint64_t max_page_size(const Link *link);

@@ -17,7 +17,7 @@ static char *warning_text(Link *link, const Section *section) {
 static Map collect_warnings(Link *link) {
   Map warnings = {0};
   FOR_EACH_SECTION (const Section *section, link->sections) {
-    if (!section_is_warning(section)) continue;
+    if (!section->discarded || !section_is_warning(section)) continue;
     if (!starts_with(section->name, warning_prefix)) {
       diag_warning(link->diag, "%s: %s", section->file->name, warning_text(link, section));
       continue;

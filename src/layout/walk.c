@@ -114,10 +114,11 @@ static void place_inputs(Walk *walk, Item *item, bool has_moved) {
   }
   uint64_t alignment = forced ? alignment_of(walk, forced) : 0;
   item->placement = walk->link->placement;
-  item->has_edits = false;
+  item->has_edits = item->has_unallocated = false;
   FOR_EACH_SECTION (Section *section, item->sections) {
     fetch_if_stale(walk->link, &item->sections, each_at);
     item->has_edits |= section->edits.count > 0;
+    item->has_unallocated |= !section_is_allocated(section);
     if (!place_input(walk, section, alignment))
       item->placement = item->output->inputs.placement = 0;
   }
@@ -366,7 +367,6 @@ static void reset_regions(Walk *walk) {
 
 bool walk_script(Link *link, bool report) {
   Walk walk = {.link = link, .at = {.link = link, .report = report}};
-  if (report) link->placement++; // the final walk takes nothing on trust
   reset_regions(&walk);
   link->script_round++;
   link->tls_alignment = 0;

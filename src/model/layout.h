@@ -22,7 +22,7 @@ typedef struct Item {
   uint64_t value;       // assigned, stored as data, or a fill expression's
   uint64_t end;         // of a pattern's sections,
   uint32_t placement;   // as of this, or zero: see Link.placement
-  bool has_edits;       // in any of them
+  bool has_edits, has_unallocated; // in any of them
 } Item;
 
 typedef VEC(Item *) ItemList;

@@ -97,7 +97,9 @@ struct Section {
 
 // The section may be NULL.
 static inline void fetch_edits(const Section *section) {
-  if (section && section->edits.count) fetch(section->edits.items);
+  if (!section || !section->edits.count) return;
+  fetch(section->edits.items);
+  fetch(&VEC_LAST(section->edits));
 }
 
 // A walk along many sections waits for each unless told, even if they are in order in memory.

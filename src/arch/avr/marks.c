@@ -33,7 +33,12 @@ static void mark_difference(uint8_t *marks, const Section *section, uint64_t end
 }
 
 static void mark_reference(Link *link, const Section *from, const Reloc *reloc) {
-  const Section *section = code_of_symbol(link, reloc->symbol);
+  const Symbol *symbol = reloc->symbol;
+  // Most name a global that starts its section, and that place is marked anyway.
+  if (symbol->binding != STB_LOCAL && !reloc->addend && !avr_is_difference(reloc->type) &&
+      !symbol->value)
+    return;
+  const Section *section = code_of_symbol(link, symbol);
   if (!section) return;
   uint8_t *marks = avr_state(link)->marks[section->id];
   uint64_t offset = reloc->symbol->value + (uint64_t)reloc->addend;

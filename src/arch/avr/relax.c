@@ -69,5 +69,5 @@ void avr_relax(Link *link) {
     if (state->marks[section->id] && avr_is_relaxable(section)) relax_section(link, section);
   FOR_EACH (Padding padding, state->paddings)
     if (padding.section->edits.count) section_add_edit(link, padding.section, padding.edit);
-  FOR_EACH_SECTION (Section *section, link->sections) section_sort_edits(section);
+  FOR_EACH_OWNER (Section *section, link->sections) section_sort_edits(section);
 }
