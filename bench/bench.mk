@@ -1,5 +1,6 @@
 # Benchmarks. ONLY is a regular expression that picks rows by name: make bench-size ONLY=rv32
 # LEVELS=default leaves out -Os and -Oz, and RUN_SECONDS bounds the time for each command.
+# SCALE=3 makes the awkward shapes of bench-scaling three times as large.
 
 BENCH_PARTS = size speed scaling incremental
 BENCH_TARGETS = $(BENCH_PARTS:%=bench-%)

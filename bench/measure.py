@@ -9,8 +9,8 @@ from statistics import median
 from bench.linkers import Command
 from harness import sh
 
-MOST_RUNS = 21
-# A command that has had this long is not started again.
+FEWEST_RUNS, MOST_RUNS = 3, 21
+# Between those, a command that has had this long is not started again.
 SECONDS_FOR_EACH = float(os.environ.get("RUN_SECONDS", 6))
 
 
@@ -41,9 +41,9 @@ def measure(jobs: dict[str, tuple[Command, Path]]) -> dict[str, Cost]:
     """The run that finds the peak memory also brings the files into the cache."""
     memory = {name: peak_memory(*job) for name, job in jobs.items()}
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in jobs}
-    for _ in range(MOST_RUNS):
+    for turn in range(MOST_RUNS):
         for name, job in jobs.items():
-            if sum(elapsed for elapsed, _ in runs[name]) < SECONDS_FOR_EACH:
+            if turn < FEWEST_RUNS or sum(elapsed for elapsed, _ in runs[name]) < SECONDS_FOR_EACH:
                 runs[name].append(run_once(*job))
     return {name: Cost(1000 * median(elapsed for elapsed, _ in times),
                        1000 * median(processor for _, processor in times), memory[name])

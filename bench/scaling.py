@@ -1,15 +1,19 @@
 """What ten times the input costs Whittle, at each level."""
 import argparse
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.firmware import WORK
 from bench.generate import generate
-from bench.linkers import LEVELS, whittle
+from bench.linkers import LEVELS, LLD, Command, whittle
 from bench.measure import measure
 from bench.shapes import DIALECTS, SHAPES, build_shape
 from bench.table import Table
+
+# Multiplies both sizes of the shapes, to see them when the smaller does not fit in the cache either.
+SCALE = int(os.environ.get("SCALE", 1))
 
 
 def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
@@ -23,7 +27,13 @@ def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
             if re.search(only, f"{kind}-{board}"):
                 yield f"{kind}-{board}", [
                     build_shape(WORK / f"{count}-{kind}-{board}", shape, count, board)
-                    for count in (shape.count // 10, shape.count)]
+                    for count in (shape.count * SCALE // 10, shape.count * SCALE)]
+
+
+def compare(command: Command, small: Path, large: Path) -> list[str]:
+    before, after = measure({"small": (command, small), "large": (command, large)}).values()
+    return [f"{after.elapsed:,.0f}", f"{after.elapsed / before.elapsed:.1f}",
+            f"{after.memory / before.memory:.1f}"]
 
 
 def main() -> None:
@@ -31,14 +41,12 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression over the inputs' names")
     table = Table("The larger input's elapsed milliseconds, and its time and peak memory as "
                   "multiples of the smaller's", "Input",
-                  *[f"{level} {unit}" for level in LEVELS for unit in ("ms", "time", "memory")])
+                  *[f"{level} {unit}" for level in LEVELS for unit in ("ms", "time", "memory")],
+                  "lld time")
     for name, (small, large) in inputs(parser.parse_args().only):
-        cells = []
-        for command in whittle().values():
-            before, after = measure({"small": (command, small), "large": (command, large)}).values()
-            cells += [f"{after.elapsed:,.0f}", f"{after.elapsed / before.elapsed:.1f}",
-                      f"{after.memory / before.memory:.1f}"]
-        table.row(name, *cells)
+        cells = [cell for command in whittle().values() for cell in compare(command, small, large)]
+        lld = [LLD, "@ld.args", "-o", "lld.elf"]
+        table.row(name, *cells, "" if name.endswith("mega") else compare(lld, small, large)[1])
 
 
 if __name__ == "__main__":

@@ -44,6 +44,11 @@ void sort_ranked(Ranked *items, size_t count) {
 }
 
 void sort_by_rank(void *items, size_t count, size_t size, uint64_t (*rank_of)(const void *item)) {
+  size_t sorted = 1;
+  while (sorted < count &&
+         rank_of((char *)items + (sorted - 1) * size) <= rank_of((char *)items + sorted * size))
+    sorted++;
+  if (sorted >= count) return;
   Arena scratch = {0};
   Ranked *order = NEW_UNSET(&scratch, Ranked, count);
   const char *unsorted = arena_copy(&scratch, items, count * size);

@@ -61,7 +61,7 @@ Symbol *section_symbol(Link *link, Section *section) {
 void function_freeze(Function *function, const char *reason) {
   if (function->frozen) return;
   function->frozen = reason;
-  for (Insn *insn = function->first; insn < function->last; insn++) insn->flags |= INSN_FROZEN;
+  FOR_EACH_INSN (insn, function) insn->flags |= INSN_FROZEN;
 }
 
 bool function_leads_nowhere(const Function *function) {

@@ -159,6 +159,11 @@ typedef struct Code {
   const char *opaque; // why it could not be decoded; then there are no instructions
 } Code;
 
+#define FOR_EACH_IN_CODE(declaration, code)                                                        \
+  FOR_EACH_AS(                                                                                     \
+      declaration, (code)->insns,                                                                  \
+      (fetch_insn((code)->insns.items + each_at, INSNS_AHEAD), (code)->insns.items + each_at))
+
 typedef VEC(Code *) CodeList;
 typedef VEC(Function *) FunctionList;
 

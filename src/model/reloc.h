@@ -11,6 +11,16 @@ Reloc section_raw_reloc(Link *link, const Section *section, size_t index);
 // The index of the first loaded relocation at or after the offset.
 size_t section_first_reloc(const Section *section, uint64_t offset);
 
+// The same, for one who goes forwards: `*last` is the answer before, or zero, and gets this one.
+static inline size_t section_next_reloc(const Section *section, uint64_t offset, size_t *last) {
+  const RelocList *relocs = &section->relocs;
+  size_t at = *last;
+  at += at < relocs->count && relocs->items[at].offset < offset;
+  bool is_right = (!at || relocs->items[at - 1].offset < offset) &&
+                  (at == relocs->count || relocs->items[at].offset >= offset);
+  return *last = is_right ? at : section_first_reloc(section, offset);
+}
+
 // Whether an addend to this symbol, which has a section, counts input bytes and not output bytes.
 bool addend_is_an_offset(const Link *link, const Symbol *symbol);
 // Symbol plus addend in the current layout, without the Thumb bit.

@@ -44,7 +44,7 @@ typedef struct Rewriter {
   const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
   uint8_t link_count;
   uint8_t shortest_call;      // in bytes
-  uint8_t code_alignment;     // the least that code needs, unless `decode` raises Code.alignment
+  uint8_t code_alignment;     // the least that code needs, unless decoding raises Code.alignment
   Registers flags;            // the condition flags, if there are any
   Registers renamable;        // those that hold only what the compiler put there
   Registers preserved;        // of those, the callee-saved ones

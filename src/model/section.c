@@ -24,10 +24,7 @@ static uint64_t rank_of(const void *item) {
 }
 
 void section_sort_edits(Section *section) {
-  const Edit *edits = section->edits.items;
-  size_t count = section->edits.count, sorted = 1;
-  while (sorted < count && rank_of(&edits[sorted - 1]) <= rank_of(&edits[sorted])) sorted++;
-  if (sorted < count) VEC_RANK(section->edits, rank_of);
+  if (section->edits.count > 1) VEC_RANK(section->edits, rank_of);
 }
 
 size_t section_edits_before(const Section *section, uint64_t limit) {

@@ -60,8 +60,7 @@ static void note_transfer(Program *program, const Insn *insn) {
 
 static void scan_code(Program *program, const Code *code) {
   const Section *section = code->section;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
-    fetch_insn(insn, INSNS_AHEAD);
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn->flow == FLOW_DATA) {
       for (size_t i = section_first_reloc(section, insn->offset);
            i < section->relocs.count && section->relocs.items[i].offset - insn->offset < insn->size;
@@ -85,7 +84,7 @@ static void note_unwind_table(Program *program, const Section *table) {
   FOR_EACH_REF (const Reloc *reloc, table->relocs) {
     Code *code = code_of(program, reloc->symbol->section);
     if (!code || !code->insns.count || code->insns.items[0].context == ~code->section->id) continue;
-    FOR_EACH_REF (Insn *insn, code->insns) insn->context = ~code->section->id;
+    FOR_EACH_IN_CODE (Insn *insn, code) insn->context = ~code->section->id;
   }
 }
 

@@ -150,7 +150,7 @@ static bool has_fill_after_code(const Code *code) {
   enum { LEAST_FILL = 12 };
   uint32_t run = 0;
   bool follows_code = false;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     bool may_fill = insn->flags & INSN_MAY_BE_FILL;
     follows_code |= !may_fill;
     if (!may_fill) run = 0;

@@ -1,6 +1,7 @@
 // Decodes the code sections, and divides them into functions and placement groups.
 #include "base/file.h"
 #include "base/pages.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "rewrite/passes.h"
 #include "script/references.h"
@@ -47,9 +48,7 @@ static void list_symbol(Program *program, Symbol *symbol) {
   if (code) VEC_PUSH(program->link->arena, code->symbols, symbol);
 }
 
-static int compare_symbols(const void *a, const void *b) {
-  return COMPARE((*(Symbol *const *)a)->value, (*(Symbol *const *)b)->value);
-}
+static uint64_t value_of(const void *symbol) { return (*(Symbol *const *)symbol)->value; }
 
 static void add_function(Arena *arena, Code *code, const Symbol *symbol, uint64_t start) {
   if (code->functions.count) VEC_LAST(code->functions).end = (uint32_t)start;
@@ -88,7 +87,7 @@ static void find_functions(Arena *arena, Code *code) {
 
 static void start_decoding(void *context, Code *code, Worker *worker) {
   const Program *program = context;
-  VEC_SORT(code->symbols, compare_symbols);
+  VEC_RANK(code->symbols, value_of);
   if (program->rewriter->decode_alone)
     code->opaque = program->rewriter->decode_alone(program, worker->arena, code);
 }
@@ -102,7 +101,7 @@ static void finish_decoding(void *context, Code *code, Worker *worker) {
   if (!code->opaque) find_functions(worker->arena, code);
   if (code->opaque) code->insns.count = code->functions.count = 0;
   code->falls_through = code->opaque;
-  FOR_EACH_REF (Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (Insn *insn, code) {
     insn->bytes = code->section->data + insn->offset;
     bool may_be_last = insn + 1 == insn->function->last || !is_instruction(insn + 1);
     code->falls_through |=

@@ -157,7 +157,7 @@ static void delete_dead_functions(Code *code) {
     if (!insn || !insn->function->is_dead) section->relocs.items[kept++] = reloc;
   }
   section->relocs.count = kept;
-  FOR_EACH_REF (Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (Insn *insn, code) {
     if (!insn->function->is_dead) continue;
     insn->flags |= INSN_DELETED;
     code_touch(code);

@@ -62,6 +62,10 @@ static void start(void *context, Function *function, Worker *worker) {
   const Program *program = reworker->program;
   Work *work = &reworker->works[function->index];
   if (!work->is_wanted) return;
+  FOR_EACH (Exit exit, function->exits) {
+    fetch(exit.target);
+    if (exit.callee) fetch(&exit.callee->private_registers);
+  }
   mark_instructions(program, function);
   work->originals = arena_copy(worker->arena, function->first, size_of(function));
   if (reworker->reorders) reorder_instructions(function);

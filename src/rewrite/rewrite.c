@@ -63,7 +63,7 @@ static void share_code(Program *program) {
 
 static void emit(Program *program, Code *code) {
   uint32_t covered = 0;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn->offset > covered)
       section_delete(program->link, code->section, covered, insn->offset - covered);
     covered = insn->offset + insn->size;

@@ -63,7 +63,7 @@ void inline_calls(Program *program) {
 // Alignment that only makes code faster. An address that is taken may need its own, as a trap
 // vector's does, and so does data.
 static bool needs_alignment(const Code *code) {
-  FOR_EACH_REF (const Insn *insn, code->insns)
+  FOR_EACH_IN_CODE (const Insn *insn, code)
     if (insn->flow == FLOW_DATA || (insn->flags & INSN_FROZEN && insn->flow != FLOW_PADDING))
       return true;
   return code->opaque || code->address_taken;
@@ -73,7 +73,7 @@ static void remove_from_code(void *context, Code *code, Worker *worker) {
   (void)context, (void)worker;
   if (needs_alignment(code)) return;
   code->section->alignment = MIN(code->section->alignment, code->alignment);
-  FOR_EACH_REF (Insn *insn, code->insns)
+  FOR_EACH_IN_CODE (Insn *insn, code)
     if (insn->flow == FLOW_PADDING) insn_delete(insn);
 }
 

@@ -21,6 +21,8 @@ static Edges find_edges(const Program *program, Arena *arena) {
     FOR_EACH (Exit exit, function->exits)
       if (exit.callee) add_edge(arena, &edges, function, exit.target, exit.callee);
     if (function == &VEC_LAST(function->code->functions)) continue;
+    if (&VEC_LAST(function->code->functions) - function >= FETCH_BATCH / 2)
+      fetch_insn(function[FETCH_BATCH / 2].last, -1);
     for (Insn *end = function->last; end > function->first; end--) {
       Insn *next = next_to_run(end - 1);
       if (next) add_edge(arena, &edges, function, next, next->function);

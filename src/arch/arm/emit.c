@@ -221,16 +221,16 @@ static void emit_input(Emitter *emitter, const Insn *insn) {
 }
 
 static void mark_targets(const Function *function) {
-  for (Insn *insn = function->first; insn < function->last; insn++)
+  FOR_EACH_INSN (insn, function)
     if (insn->flow != FLOW_PADDING) insn->operand &= ~(uint32_t)MARK_TARGETED;
-  for (const Insn *insn = function->first; insn < function->last; insn++)
+  FOR_EACH_INSN (insn, function)
     if (is_local_jump(insn) && insn->target->flow != FLOW_PADDING)
       insn->target->operand |= MARK_TARGETED;
 }
 
 static void emit_function(Emitter *emitter, const Function *function) {
   mark_targets(function);
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) emit_padding(emitter, insn, function->last);
     else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
     else if (insn->flags & INSN_MADE) emit_made(emitter, insn);
@@ -240,7 +240,7 @@ static void emit_function(Emitter *emitter, const Function *function) {
 
 // Its bytes stay, except where they refer to a neighbour.
 static void emit_frozen(Emitter *emitter, const Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (insn->ref.symbol != emitter->code->self ||
         (insn->ref.addend >= function->start && insn->ref.addend < function->end))
       continue;

@@ -77,7 +77,7 @@ static void check_section(const Code *code) {
 
 static void check_loaded_addresses(const Program *program) {
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (const Insn *insn, code->insns) {
+    FOR_EACH_IN_CODE (const Insn *insn, code) {
       const Symbol *symbol = insn->ref.symbol;
       if (insn->flow != FLOW_NEXT || !symbol || insn->flags & INSN_KEY_ONLY) continue;
       const Code *other = code_of(program, symbol->section);

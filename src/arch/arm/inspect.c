@@ -79,7 +79,7 @@ const char *scan_unwinding(Scan *scan) {
     const char *problem = scan_entry(scan->code, entry);
     if (problem) return problem;
   }
-  FOR_EACH_REF (Insn *insn, scan->code->insns)
+  FOR_EACH_IN_CODE (Insn *insn, scan->code)
     if (insn_is_call(insn))
       insn->context =
           context_of(scan->program, arm_entry_at(scan->link, scan->section, insn->offset));
@@ -104,7 +104,7 @@ uint64_t arm_unwind_identity(Program *program, const Section *section) {
 // have to read lr, which compiled code does only in its first block.
 static bool may_have_subroutines(const Function *function) {
   bool is_first_block = true, reads_lr_later = false, has_far_jump = false;
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING || insn->flow == FLOW_DATA) continue;
     is_first_block &= insn == function->first || !(insn->operand & MARK_TARGETED);
     Registers reads = insn->flow == FLOW_JUMP ? insn->reads : insn_decode(insn).reads;
@@ -149,7 +149,7 @@ static void inspect_function(Function *function) {
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");
   bool has_far_jump = false;
-  for (Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
     if (insn->flow == FLOW_NEXT && insn->writes & REGISTER_LR) follow_link(insn);
     if (is_compiled_switch(insn)) insn->flow = FLOW_SWITCH;

@@ -124,6 +124,7 @@ typedef struct Scan {
   const Section *section;
   VEC(uint32_t) bounds; // where functions start and end
   VEC(Claim) claims;
+  size_t *last_reloc; // see section_next_reloc
 } Scan;
 
 // An instruction's claim on data.

@@ -39,7 +39,7 @@ static void find_bounds(Scan *scan) {
 bool scan_reloc_in(const Scan *scan, uint32_t offset, uint32_t size, const Reloc **found) {
   const RelocList *relocs = &scan->section->relocs;
   *found = NULL;
-  for (size_t i = section_first_reloc(scan->section, offset);
+  for (size_t i = section_next_reloc(scan->section, offset, scan->last_reloc);
        i < relocs->count && relocs->items[i].offset < offset + size; i++) {
     const Reloc *reloc = &relocs->items[i];
     if (!arm_reloc_types[reloc->type].size) continue;
@@ -310,7 +310,7 @@ static const char *scan_spans(Scan *scan) {
 // A taken branch may cost an exclusive access its reservation.
 static void keep_exclusive_runs(const Code *code) {
   bool is_open = false;
-  FOR_EACH_REF (Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (Insn *insn, code) {
     if (insn->flow == FLOW_DATA || (!is_open && !(insn->flags & INSN_UNSHARED))) continue;
     ThumbOp op = insn->flags & INSN_UNSHARED ? insn_decode(insn).op : OP_PLAIN;
     if (is_open) insn->flags |= INSN_UNSHARED;
@@ -329,7 +329,11 @@ static size_t count_instructions(const Section *section) {
 const char *arm_scan_code(const Program *program, Arena *arena, Code *code) {
   Link *link = program->link;
   Scan *scan = code->decoding = NEW(arena, Scan);
-  *scan = (Scan){.link = link, .arena = arena, .code = code, .section = code->section};
+  *scan = (Scan){.link = link,
+                 .arena = arena,
+                 .code = code,
+                 .section = code->section,
+                 .last_reloc = NEW(arena, size_t)};
   code->variant = arm_features(link, code->section) | (code->section->flags & SHF_ARM_PURECODE);
   if (code->variant & ARM_SHORT_CALLS) return "is not for Cortex-M";
   find_bounds(scan);

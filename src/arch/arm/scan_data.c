@@ -180,7 +180,7 @@ static const char *split(Splitter *splitter) {
   Scan *scan = splitter->scan;
   const Claim *claims = scan->claims.items;
   size_t next = 0, count = scan->claims.count;
-  FOR_EACH_REF (const Insn *span, scan->code->insns) {
+  FOR_EACH_IN_CODE (const Insn *span, scan->code) {
     if (span->flow != FLOW_DATA) continue;
     uint32_t end = span->offset + span->size;
     splitter->at = span->offset;

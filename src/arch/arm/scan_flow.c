@@ -47,6 +47,7 @@ static bool is_nop(const Insn *insn) {
 static void find_padding(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
   for (size_t i = 1; i < insns->count; i++) {
+    fetch_insn(&insns->items[i], INSNS_AHEAD);
     const Insn *before = &insns->items[i - 1];
     size_t end = i;
     while (end < insns->count && is_nop(&insns->items[end])) end++;
@@ -65,6 +66,7 @@ static void find_padding(const Scan *scan) {
 static void find_inline_arguments(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
   for (size_t i = 1; i < insns->count; i++) {
+    fetch_insn(&insns->items[i], INSNS_AHEAD);
     Insn *insn = &insns->items[i];
     const Insn *before = insn - 1, *after = i + 1 < insns->count ? insn + 1 : NULL;
     if (insn->flow != FLOW_PADDING || before->flow == FLOW_PADDING) continue;
@@ -86,6 +88,7 @@ static uint32_t *possible_growth(const Scan *scan) {
   uint32_t *growth = NEW_ARRAY(scan->arena, uint32_t, insns->count);
   uint32_t bound = scan_next_bound(scan, 0);
   for (size_t i = 1; i < insns->count; i++) {
+    fetch_insn(&insns->items[i], INSNS_AHEAD);
     const Insn *insn = &insns->items[i], *before = insn - 1;
     bool is_aligned = insn->flow == FLOW_DATA && insn_kind(insn) != KIND_TABLE;
     bool has_padding = before->flow == FLOW_PADDING ||
@@ -150,7 +153,7 @@ static bool check_room(const Scan *scan, const uint32_t *growth, Insn *insn) {
 const char *arm_scan_flow(Arena *scratch, Code *code) {
   Scan *scan = code->decoding;
   scan->arena = scratch;
-  FOR_EACH_REF (const Insn *insn, scan->code->insns)
+  FOR_EACH_IN_CODE (const Insn *insn, scan->code)
     if (!mark_targets(scan, insn)) return "branches to where no instruction starts";
   FOR_EACH (const Symbol *symbol, scan->code->symbols)
     if (symbol->type == STT_FUNC || symbol->binding != STB_LOCAL)
@@ -158,7 +161,7 @@ const char *arm_scan_flow(Arena *scratch, Code *code) {
   find_inline_arguments(scan);
   find_padding(scan);
   const uint32_t *growth = possible_growth(scan);
-  FOR_EACH_REF (Insn *insn, scan->code->insns)
+  FOR_EACH_IN_CODE (Insn *insn, scan->code)
     if (!check_room(scan, growth, insn)) return "has a branch or load at the limit of its reach";
   return NULL;
 }

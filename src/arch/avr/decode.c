@@ -53,11 +53,12 @@ void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode) {
 }
 
 // The relocation within an instruction. Null if there is none; `*fits` tells if it is an operand.
-static const Reloc *reloc_of(const Section *section, uint32_t offset, bool *fits) {
+static const Reloc *reloc_of(const Section *section, uint32_t offset, size_t *last_reloc,
+                             bool *fits) {
   uint16_t word = load16(section->data + offset);
   uint32_t size = instruction_size(word);
-  size_t first = section_first_reloc(section, offset);
-  size_t count = section_first_reloc(section, offset + size) - first;
+  size_t first = section_next_reloc(section, offset, last_reloc);
+  size_t count = section_next_reloc(section, offset + size, last_reloc) - first;
   const Reloc *reloc = count ? &section->relocs.items[first] : NULL;
   uint32_t type = reloc ? reloc->type : R_AVR_NONE;
   if (is_jmp(word) || is_call(word)) *fits = type == R_AVR_CALL || !reloc;
@@ -89,7 +90,7 @@ static void fuse_far_branch(const Link *link, const Code *code, Insn *insn) {
       avr_state(link)->marks[section->id][next / 2])
     return;
   bool fits;
-  const Reloc *jump = reloc_of(section, next, &fits);
+  const Reloc *jump = reloc_of(section, next, &(size_t){0}, &fits);
   if (!fits || jump->symbol->section != section) return;
   insn->ref = reference(code, insn, *jump);
   insn->key ^= BRANCH_INVERTS;
@@ -137,14 +138,14 @@ static bool leads_anywhere(const Code *code, const Insn *insn, const Insn *previ
          (insn->flow == FLOW_RETURN && previous && is_push(insn_word(previous)));
 }
 
-static const char *decode_next(Link *link, Code *code, uint32_t offset) {
+static const char *decode_next(const Link *link, Code *code, uint32_t offset, size_t *last_reloc) {
   const Section *section = code->section;
   Insn insn, *previous = code->insns.count ? &VEC_LAST(code->insns) : NULL;
   bool skipped = previous && is_skip(insn_word(previous)), fits;
   if (!avr_decode_instruction((Bytes){section->data + offset, section->size - offset},
                               avr_has(link, AVR_REDUCED), &insn))
     return "it holds data or an unknown instruction";
-  const Reloc *reloc = reloc_of(section, offset, &fits);
+  const Reloc *reloc = reloc_of(section, offset, last_reloc, &fits);
   if (!fits) return "it holds data, or a branch without a relocation";
   insn.offset = offset;
   if (reloc) insn.ref = reference(code, &insn, *reloc);
@@ -156,7 +157,7 @@ static const char *decode_next(Link *link, Code *code, uint32_t offset) {
 
   if (is_skip(insn_word(&insn)) && reloc) return "it skips on a port that a relocation names";
   if (skipped) previous->ref = code_local_ref(code, previous, offset + insn.size);
-  VEC_PUSH(link->arena, code->insns, insn);
+  code->insns.items[code->insns.count++] = insn;
   return NULL;
 }
 
@@ -190,14 +191,15 @@ static const char *why_untouchable(const Link *link, const Section *section) {
   return NULL;
 }
 
-const char *avr_decode(Program *program, Code *code) {
-  Link *link = program->link;
-  if (!avr_state(link)->marks) avr_mark_code(link);
+const char *avr_decode(const Program *program, Arena *arena, Code *code) {
+  const Link *link = program->link;
   const char *problem = why_untouchable(link, code->section);
   FOR_EACH (const Symbol *symbol, code->symbols)
     if (symbol->type == STT_OBJECT) problem = "it holds data";
+  if (!problem) VEC_RESERVE(arena, code->insns, code->section->size / 2);
+  size_t last_reloc = 0;
   for (uint32_t offset = 0; !problem && offset < code->section->size;) {
-    problem = decode_next(link, code, offset);
+    problem = decode_next(link, code, offset, &last_reloc);
     if (!problem) offset += VEC_LAST(code->insns).size;
   }
   if (!problem && code->insns.count && is_skip(insn_word(&VEC_LAST(code->insns))))

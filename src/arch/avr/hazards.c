@@ -5,6 +5,7 @@
 // device to device, so any two accesses that could be such a pair stay together.
 #include "arch/avr/rewriter.h"
 #include "base/text.h"
+#include "model/code_fetching.h"
 
 enum {
   UNLOCK_WINDOW = 4,   // instructions, each of which takes at least a cycle
@@ -71,7 +72,7 @@ static void protect_frame_setup(const Link *link, Function *function, Insn *firs
 
 // Start-up code and task switches may have no stack to call with.
 static bool loads_stack_pointer(const Link *link, const Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++)
+  FOR_EACH_INSN (insn, function)
     if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES)) return insn->flags & INSN_STORES;
   return false;
 }
@@ -111,7 +112,7 @@ static bool closes_delay_loop(const Insn *branch) {
 }
 
 static bool counts_cycles(const Function *function) {
-  for (const Insn *insn = function->first; insn < function->last; insn++)
+  FOR_EACH_INSN (insn, function)
     if (is_delay(insn) || closes_delay_loop(insn)) return true;
   return false;
 }
@@ -119,7 +120,7 @@ static bool counts_cycles(const Function *function) {
 // A small callee, such as one that samples a pin, is probably part of the count.
 static void freeze_timed(Function *function) {
   function_freeze(function, "it counts cycles");
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     Function *callee = insn->flow == FLOW_CALL && insn->target ? insn->target->function : NULL;
     if (callee && callee->last - callee->first <= SMALL_FUNCTION)
       function_freeze(callee, "code that counts cycles calls it");
@@ -129,7 +130,7 @@ static void freeze_timed(Function *function) {
 static void inspect_function(const Link *link, Function *function) {
   if (counts_cycles(function)) freeze_timed(function);
   if (loads_stack_pointer(link, function)) function_freeze(function, "it sets up a stack");
-  for (Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     if (stores(insn)) protect_window(link, insn, insn, UNLOCK_WINDOW, false);
     if (insn->key == OP_SEI) insn->flags |= INSN_GLUED; // the next runs before any interrupt
     if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES))
@@ -168,10 +169,9 @@ static void narrow_helper(Function *function) {
 }
 
 void avr_find_hazards(Program *program) {
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      inspect_function(program->link, function);
-      mark_frame(program->link, function);
-      narrow_helper(function);
-    }
+  FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
+    inspect_function(program->link, function);
+    mark_frame(program->link, function);
+    narrow_helper(function);
+  }
 }

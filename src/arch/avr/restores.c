@@ -84,7 +84,7 @@ static void share(Program *program, Function *function, Code *routine) {
 // The smallest devices have no SPH.
 static bool writes_high_stack_pointer(const Program *program) {
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (const Insn *insn, code->insns)
+    FOR_EACH_IN_CODE (const Insn *insn, code)
       if (insn->flags & INSN_STORES && insn_port(program->link, insn) == PORT_SPH) return true;
   return false;
 }

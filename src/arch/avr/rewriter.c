@@ -65,7 +65,7 @@ static void emit(Program *program, Code *code) {
   Link *link = program->link;
   Section *section = code->section;
   avr_relay_branches(program, code);
-  FOR_EACH_REF (const Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn_is_site(insn)) emit_site(link, section, insn);
     else if (insn->operand & SITE_SETS_BASE) emit_relocated(link, section, insn, insn->operand);
     else if (insn->operand & SITE_ON_BASE)
@@ -94,6 +94,8 @@ static const uint8_t links[] = {LINK_STACK};
 // The calling convention passes nothing in r0, X, Z or the arithmetic flags.
 #define CARRIED_BY_CALLS (0x03fffffeULL | POINTER_Y | FLAG_I)
 
+static void start(Program *program) { avr_mark_code(program->link); }
+
 const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
@@ -106,7 +108,8 @@ const Rewriter avr_rewriter = {
     .rewrites_unnamed_code = true,
     .has_switch_helpers = true,
     .crosses_jumps = true,
-    .decode = avr_decode,
+    .start = start,
+    .decode_alone = avr_decode,
     .only_transfers = only_transfers,
     .inspect = avr_find_hazards,
     .simplify = avr_simplify,

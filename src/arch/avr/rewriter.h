@@ -29,7 +29,7 @@ static inline ImageView view_after(ImageView view, uint32_t size) {
 enum { PORT_NONE = -0x100, PORT_UNKNOWN = -0x101 };
 
 // decode.c
-const char *avr_decode(Program *program, Code *code);
+const char *avr_decode(const Program *program, Arena *arena, Code *code);
 void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode);
 // The I/O address that an instruction names. Those of memory-mapped registers are negative.
 int32_t insn_port(const Link *link, const Insn *insn);

@@ -7,7 +7,7 @@
 
 static uint32_t nesting(const Function *function) {
   uint32_t deepest = 0;
-  for (const Insn *insn = function->first; insn < function->last; insn++) {
+  FOR_EACH_INSN (insn, function) {
     const Function *body = insn->target ? insn->target->function : function;
     const SharedCode *shared = body->code->shared;
     if (body == function || !shared || shared->is_private) continue;

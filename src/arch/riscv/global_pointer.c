@@ -67,7 +67,7 @@ static bool all_uses_are_visible(const Program *program, const Symbol *pointer) 
     if (file->just_symbols) return false;
   FOR_EACH (const Code *code, program->codes) {
     if (code->opaque) return false;
-    FOR_EACH_REF (const Insn *insn, code->insns)
+    FOR_EACH_IN_CODE (const Insn *insn, code)
       if (uses_gp_itself(insn, pointer)) return false;
   }
   return pointer->state == SYMBOL_SCRIPT && !pointer->script_used;
@@ -87,7 +87,7 @@ static void move_to_best_window(Program *program, Symbol *pointer) {
   VEC(Access) accesses = {0};
   size_t best = 0;
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (const Insn *insn, code->insns) {
+    FOR_EACH_IN_CODE (const Insn *insn, code) {
       const Section *section = insn->flags & INSN_WANTS_BASE ? insn->ref.symbol->section : NULL;
       if (!section || section_is_code(section)) continue;
       Access access = {reloc_target(link, &insn->ref), &insn->ref};

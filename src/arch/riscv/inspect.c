@@ -1,6 +1,7 @@
 // Looks over the decoded functions for RISC-V's own idioms and hazards.
 #include "arch/riscv/rewriter.h"
 #include "base/text.h"
+#include "model/code_tasks.h"
 
 enum { SEMIHOSTING_MARK = 0x01f01013 }; // slli zero, zero, 0x1f
 
@@ -124,7 +125,6 @@ static bool has_stray_cases(const Function *function) {
 
 // A switch may go on in another function of its file, such as its own cold part.
 static void distrust_switches(Function *function) {
-  if (!function->has_cases) return;
   function_freeze(function, "a table leads from one function into another");
   FOR_EACH_INSN (insn, function)
     if (jumps_to_cases(insn)) insn->reads = ALL_REGISTERS;
@@ -138,20 +138,20 @@ static void follow_unusual_paths(Program *program) {
       has_strays[code->section->file->id] |= !function->frozen && has_stray_cases(function);
       function->reads_its_caller = computes_with_return_address(function);
     }
-  FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Function *function, code->functions) {
-      if (has_strays[code->section->file->id]) distrust_switches(function);
-      FOR_EACH_INSN (insn, function)
-        if (insn->target && insn->target->function->reads_its_caller && insn->flow == FLOW_CALL)
-          function_freeze(function, "a callee looks at the code after the call");
-    }
+  FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
+    if (function->has_cases && has_strays[function->code->section->file->id])
+      distrust_switches(function);
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.callee && exit.callee->reads_its_caller && exit.insn->flow == FLOW_CALL)
+        function_freeze(function, "a callee looks at the code after the call");
+  }
 }
 
 // Without relaxation, and with some assemblers until the first relaxable instruction, no relocation
 // shows that a place was aligned. So it has to keep its distance from the section's start.
 static void keep_silent_alignment(Code *code) {
   uint32_t last_aligned = 0;
-  FOR_EACH_REF (const Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn->flow == FLOW_PADDING && insn->operand > 1) break;
     if (insn->flags & INSN_BOUNDARY && insn->function->address_taken &&
         insn == insn->function->first && insn->offset % (2U * code->alignment) == 0)
@@ -164,17 +164,21 @@ static void keep_silent_alignment(Code *code) {
   }
 }
 
+static void inspect_code(void *link, Code *code, Worker *worker) {
+  (void)worker;
+  if (code->section->alignment > code->alignment) keep_silent_alignment(code);
+  FOR_EACH_REF (Function *function, code->functions) {
+    const char *reason = reason_to_freeze(link, function);
+    if (reason) function_freeze(function, reason);
+    find_helper_returns(function);
+    find_frame_pointer(function);
+    narrow_traps(function);
+  }
+}
+
 void riscv_inspect(Program *program) {
   follow_unusual_paths(program);
-  FOR_EACH (Code *code, program->codes) {
-    if (code->section->alignment > code->alignment) keep_silent_alignment(code);
-    FOR_EACH_REF (Function *function, code->functions) {
-      const char *reason = reason_to_freeze(program->link, function);
-      if (reason) function_freeze(function, reason);
-      find_helper_returns(function);
-      find_frame_pointer(function);
-      narrow_traps(function);
-      FOR_EACH_INSN (insn, function) follow_code_address(program, insn);
-    }
-  }
+  each_code(program, NULL, inspect_code, program->link);
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH_INSN (insn, function) follow_code_address(program, insn);
 }

@@ -120,7 +120,7 @@ static void emit_reworked(Link *link, Code *code, const Insn *insn) {
 static void emit(Program *program, Code *code) {
   Link *link = program->link;
   bool relaxes = switch_is_on(link->options.relax, true);
-  FOR_EACH_REF (const Insn *insn, code->insns) {
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
     bool is_low = insn->key & KEY_RELAXABLE &&
                   (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
     if ((insn->flags & (INSN_INLINED | INSN_REWORKED)) == INSN_INLINED)
@@ -141,7 +141,7 @@ static void emit(Program *program, Code *code) {
 static void estimate_relaxation(Program *program) {
   const Link *link = program->link;
   FOR_EACH (Code *code, program->codes)
-    FOR_EACH_REF (Insn *insn, code->insns) {
+    FOR_EACH_IN_CODE (Insn *insn, code) {
       if (!(insn->key & KEY_RELAXABLE) || !switch_is_on(link->options.relax, true)) continue;
       uint64_t target = reloc_target(link, &insn->ref);
       int64_t offset;

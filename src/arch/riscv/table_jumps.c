@@ -63,7 +63,7 @@ static void check_start_up(Program *program) {
   const Section *table = riscv_of(link)->jump_table;
   bool is_set = false;
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (const Insn *insn, code->insns) is_set |= sets_jvt(insn);
+    FOR_EACH_IN_CODE (const Insn *insn, code) is_set |= sets_jvt(insn);
   Insn *entry = riscv_entry_instruction(program);
   if (!table || !table->live || symbol_find(link, BASE_NAME)->section != table || !is_set || !entry)
     diag_fatal(link->diag,
@@ -112,7 +112,7 @@ static EntryList choose_entries(Program *program, Flow flow, size_t limit, unsig
   EntryList entries = {0};
   Map by_target = {0};
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_REF (Insn *insn, code->insns) {
+    FOR_EACH_IN_CODE (Insn *insn, code) {
       if (insn->flow != flow || program->groups.items[code->section->id] != group ||
           !may_use_table(insn))
         continue;

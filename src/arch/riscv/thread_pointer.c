@@ -22,7 +22,7 @@ void riscv_dedicate_tp(Program *program) {
   Link *link = program->link;
   FOR_EACH (const Code *code, program->codes) {
     if (code->opaque) refuse(link, "code that cannot be decoded may use tp", code->section, 0);
-    FOR_EACH_REF (const Insn *insn, code->insns)
+    FOR_EACH_IN_CODE (const Insn *insn, code)
       if (needs_tp(insn)) refuse(link, "the program uses tp", code->section, insn->offset);
   }
   FOR_EACH_SECTION (const Section *section, link->sections)
