@@ -13,6 +13,7 @@ enum {
   SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
   MUCH = 24 << 20,
   LONGEST_LEAD = 16 << 20,
+  MOST_ON_TRUST = 256 << 20, // the caller's estimate may be far too high
 };
 
 typedef struct FreeRun {
@@ -118,6 +119,7 @@ void pages_allow_thread(void) {
 }
 
 void pages_prepare(size_t size) {
+  size = MIN(size, MOST_ON_TRUST);
   lock();
   if (store.end &&
       (size <= (size_t)(store.end - store.untouched) || start_region(size + REGION_SIZE)))
