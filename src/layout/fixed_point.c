@@ -39,7 +39,9 @@ static void settle_addresses(Link *link) {
       build_segments(link);
       moved |= link->segments.count > count;
     }
-    if (!moved) return;
+    // Edits move labels even in a section that keeps its place and size, and a statement may have
+    // read such a label before the walk got there.
+    if (!moved && walks) return;
     if (walks == MAX_WALKS)
       diag_fatal(link->diag,
                  "the script's addresses never settle: an expression depends on its own result");

@@ -39,7 +39,6 @@ void sizer_open(Sizer *sizer, Link *link) {
 static void fetch_ahead(const Site *site, bool has_bearing) {
   const Site *far = site + 3 * (size_t)AHEAD, *middle = far - AHEAD, *near = middle - AHEAD;
   fetch(far->edit);
-  fetch(&far->edit->reloc.addend);
   fetch(far->section);
   if (has_bearing) {
     fetch(middle->target.section);
@@ -83,7 +82,7 @@ static void choose_sizes(void *context, size_t task) {
   const Sizer *sizer = round->sizer;
   bool has_resized = false;
   for (size_t at = task * SITES_FOR_A_TASK, end = end_of_task(sizer, task); at < end; at++) {
-    if (at + 3 * (size_t)AHEAD < end) fetch_ahead(&sizer->sites.items[at], sizer->round);
+    if (at + 3 * (size_t)AHEAD < end) fetch_ahead(&sizer->sites.items[at], sizer->round > 0);
     has_resized |= choose_size(sizer, &sizer->sites.items[at]);
   }
   round->has_resized[task] = has_resized;

@@ -108,3 +108,16 @@ def test_branches_across_shrunken_code_reach_their_labels(rv32):
 def test_a_great_many_calls_in_one_section_are_all_relaxed(rv32):
     image = link_code(rv32, ".rept 50000\n1: call 1b\n.endr", "-s")
     assert image.flash_size == 100000
+
+
+def test_a_call_follows_a_script_symbol_that_is_assigned_before_its_label_moves(rv32):
+    """Padding absorbs the savings, so nothing but the label moves, and just out of short reach."""
+    image = rv32.ld(rv32.asm("""
+        .globl _start, label; _start: call label; call far
+        label: ret; .balign 32; .fill 1014, 2, 1
+        .globl caller; .type caller, @function; caller: call early; .size caller, . - caller
+        .balign 32; ret"""),
+                    script="""far = 0x800000; early = label + 2 - 2;
+                              SECTIONS { .text 0x10000 : { *(.text) } }""")
+    assert image["early"] == image["label"] == 0x1000a
+    assert "1000a <" in image.disassemble("caller")[0].operands

@@ -131,10 +131,10 @@ static bool apply(Value *value) {
     load->edit->reloc.addend = load->home->offset;
   }
   FOR_EACH (Literal *home, value->homes) {
-    uint32_t size = home->users ? home->size : 0;
-    changed |= size != home->edit->new_size;
+    uint32_t size = home->users ? home->size : 0, alignment = size ? 4 : 1;
+    changed |= size != home->edit->new_size || alignment != home->edit[-1].operand;
     home->edit->new_size = size;
-    home->edit[-1].operand = size ? 4 : 1;
+    home->edit[-1].operand = alignment;
   }
   return changed;
 }
