@@ -17,7 +17,9 @@ static void write_edit(Link *link, Section *section, const Edit *edit, uint8_t *
   uint8_t *place = out + edit->new_offset;
   if (edit->kind == EDIT_SITE) {
     Fixup fixup = fixup_at(link, section, &edit->reloc, edit->new_offset, out);
-    link->target->write_site(&fixup, edit);
+    if (!fixup.dead && link->target->size_site(&fixup, edit, edit->new_size) > edit->new_size)
+      fixup_error(&fixup, "moved out of reach after the code was shortened");
+    else link->target->write_site(&fixup, edit);
   } else if (edit->kind == EDIT_BYTES) {
     if (edit->bytes) memcpy(place, edit->bytes, edit->new_size);
   } else if (edit->bytes) {

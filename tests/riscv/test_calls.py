@@ -121,3 +121,14 @@ def test_a_call_follows_a_script_symbol_that_is_assigned_before_its_label_moves(
                               SECTIONS { .text 0x10000 : { *(.text) } }""")
     assert image["early"] == image["label"] == 0x1000a
     assert "1000a <" in image.disassemble("caller")[0].operands
+
+
+def test_a_target_that_moves_after_layout_is_reported(rv32):
+    """The line table loses a dropped function only when the code has its final size."""
+    code = rv32.c("void rom(void); void _start(void) { rom(); } void unused(void) { rom(); }", "-g")
+    script = "SECTIONS {{ .text 0 : {{ *(.text.*) }} .debug_line 0 : {{ *(.debug_line) }} }} {}"
+    size = rv32.ld(code, "--gc-sections -e _start", script=script.format("rom = 2;")).sections[
+        ".debug_line"].size
+    moving = f"rom = SIZEOF(.debug_line) == {size} ? 0x80000 : 2;"
+    assert "moved out of reach" in rv32.ld_error(code, "--gc-sections -e _start",
+                                                 script=script.format(moving))
