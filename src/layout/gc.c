@@ -88,6 +88,13 @@ static void mark_named(Marker *marker) {
   marker->named.count = 0;
 }
 
+static void fetch_to_follow(const Section *far, const Section *near) {
+  for (size_t byte = 0; byte < sizeof *far; byte += CACHE_LINE) fetch((const char *)far + byte);
+  fetch(near->data);
+  fetch(near->raw_relocs.data);
+  if (near->raw_relocs.size) fetch(near->raw_relocs.data + near->raw_relocs.size - 1);
+}
+
 // All that are pending go together and in load order, so that memory can be fetched ahead.
 static void follow_wave(Marker *marker) {
   enum { AHEAD = 8, MANY = 512 };
@@ -95,15 +102,8 @@ static void follow_wave(Marker *marker) {
   marker->pending = marker->wave;
   sections_sort_if_many(&wave);
   for (size_t at = 0; at < wave.count; at++) {
-    if (at + AHEAD < wave.count) {
-      Bytes relocs = wave.items[at + AHEAD]->raw_relocs;
-      fetch(relocs.data);
-      if (relocs.size) fetch(relocs.data + relocs.size - 1);
-      fetch(wave.items[at + AHEAD]->data);
-    }
-    for (size_t byte = 0; at + 2 * (size_t)AHEAD < wave.count && byte < sizeof(Section);
-         byte += CACHE_LINE)
-      fetch((const char *)wave.items[at + 2 * (size_t)AHEAD] + byte);
+    if (at + 2 * (size_t)AHEAD < wave.count)
+      fetch_to_follow(wave.items[at + 2 * (size_t)AHEAD], wave.items[at + AHEAD]);
     follow_section(marker, wave.items[at]);
     if (marker->named.count > MANY) mark_named(marker);
   }

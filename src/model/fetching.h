@@ -21,7 +21,7 @@ void fetch_places_of_symbols(const SymbolList *list, size_t first);
   (each_at % FETCH_BATCH ? (void)0 : fetch_batch(from, each_at), item)
 
 // For a body that reads the bytes, relocations or edits of live sections.
-#define FOR_EACH_OWNER(declaration, list)                                                          \
+#define FOR_EACH_WITH_CONTENTS(declaration, list)                                                  \
   FOR_EACH_AS(declaration, list,                                                                   \
               FETCHING(fetch_contents_of_sections, &(list), (list).items[each_at]))
 

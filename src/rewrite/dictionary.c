@@ -23,7 +23,7 @@ typedef struct Question {
   Recent *recent;
 } Question;
 
-struct Reader {
+struct Inquiry {
   const Dictionary *dictionary;
   Arena *arena;
   uint32_t era, group, variant; // an era has one group and variant
@@ -39,29 +39,29 @@ Dictionary make_dictionary(Arena *arena, const Program *program, uint32_t *answe
                       shift};
 }
 
-Reader *reader_open(const Dictionary *dictionary, Arena *arena) {
-  Reader *reader = NEW(arena, Reader);
-  reader->dictionary = dictionary;
-  reader->arena = arena;
-  return reader;
+Inquiry *inquiry_open(const Dictionary *dictionary, Arena *arena) {
+  Inquiry *inquiry = NEW(arena, Inquiry);
+  inquiry->dictionary = dictionary;
+  inquiry->arena = arena;
+  return inquiry;
 }
 
-void reader_enter(Reader *reader, const Code *code) {
-  uint32_t group = reader->dictionary->program->groups.items[code->id];
-  reader->era += !reader->era || group != reader->group || code->variant != reader->variant;
-  reader->group = group;
-  reader->variant = code->variant;
+void inquiry_enter(Inquiry *inquiry, const Code *code) {
+  uint32_t group = inquiry->dictionary->program->groups.items[code->id];
+  inquiry->era += !inquiry->era || group != inquiry->group || code->variant != inquiry->variant;
+  inquiry->group = group;
+  inquiry->variant = code->variant;
 }
 
-static uint32_t look_up(Reader *reader, const Question *question) {
-  const Dictionary *dictionary = reader->dictionary;
+static uint32_t look_up(Inquiry *inquiry, const Question *question) {
+  const Dictionary *dictionary = inquiry->dictionary;
   for (uint64_t at = question->slot;; at = (at + 1) & UINT64_MAX >> dictionary->shift) {
     Word *known = dictionary->slots[at];
     if (!known) {
-      if (!reader->spare) reader->spare = NEW(reader->arena, Word);
-      *reader->spare = question->word;
-      if (atomic_compare_exchange_strong(&dictionary->slots[at], &known, reader->spare)) {
-        reader->spare = NULL;
+      if (!inquiry->spare) inquiry->spare = NEW(inquiry->arena, Word);
+      *inquiry->spare = question->word;
+      if (atomic_compare_exchange_strong(&dictionary->slots[at], &known, inquiry->spare)) {
+        inquiry->spare = NULL;
         return question->word.place;
       }
     }
@@ -70,46 +70,46 @@ static uint32_t look_up(Reader *reader, const Question *question) {
 }
 
 // The table is far larger than the cache, so questions wait until there are several.
-void reader_flush(Reader *reader) {
-  const Question *first = reader->questions, *end = first + reader->waiting;
+void inquiry_flush(Inquiry *inquiry) {
+  const Question *first = inquiry->questions, *end = first + inquiry->waiting;
   for (const Question *question = first; question < end; question++) {
-    const Word *known = reader->dictionary->slots[question->slot];
+    const Word *known = inquiry->dictionary->slots[question->slot];
     if (known) fetch(known);
     if (known) fetch(&known->place);
   }
   for (const Question *question = first; question < end; question++) {
     uint32_t place = question->word.place;
-    uint32_t answer = reader->dictionary->answers[place] = look_up(reader, question);
+    uint32_t answer = inquiry->dictionary->answers[place] = look_up(inquiry, question);
     if (question->recent && question->recent->asker == place) question->recent->answer = answer;
   }
-  reader->waiting = 0;
+  inquiry->waiting = 0;
 }
 
-static void ask(Reader *reader, const Insn *insn, uint64_t key, uint32_t place, Recent *recent) {
-  const Dictionary *dictionary = reader->dictionary;
+static void ask(Inquiry *inquiry, const Insn *insn, uint64_t key, uint32_t place, Recent *recent) {
+  const Dictionary *dictionary = inquiry->dictionary;
   Token token = token_of(dictionary->program, insn, key);
   uint64_t hash = (token.key + ((uint64_t)token.group << 40) + token.variant) * ODD;
   hash = (hash ^ hash >> 29 ^ (uintptr_t)token.referent.base) * ODD;
   hash = (hash + (token.referent.offset << 24) + (uint64_t)token.referent.addend) * ODD;
   fetch((const void *)&dictionary->slots[hash >> dictionary->shift]);
-  reader->questions[reader->waiting++] =
+  inquiry->questions[inquiry->waiting++] =
       (Question){{token, place}, hash >> dictionary->shift, recent};
-  if (reader->waiting == WORDS_AT_ONCE) reader_flush(reader);
+  if (inquiry->waiting == WORDS_AT_ONCE) inquiry_flush(inquiry);
 }
 
-void reader_add(Reader *reader, const Insn *insn, uint64_t key, uint32_t place) {
+void inquiry_add(Inquiry *inquiry, const Insn *insn, uint64_t key, uint32_t place) {
   if (!is_shareable(insn)) return;
   if (!insn->target && (insn->flow != FLOW_NEXT || insn->ref.symbol)) {
-    ask(reader, insn, key, place, NULL);
+    ask(inquiry, insn, key, place, NULL);
     return;
   }
   uintptr_t target =
       is_local_jump(insn) ? (uintptr_t)(insn->target - insn) * 2 + 1 : (uintptr_t)insn->target;
   uint32_t kind = token_kind(insn);
-  Recent *recent = &reader->recents[(key + (target << 16)) * ODD >> (64 - RECENT_BITS)];
+  Recent *recent = &inquiry->recents[(key + (target << 16)) * ODD >> (64 - RECENT_BITS)];
   if (recent->key != key || recent->target != target || recent->kind != kind ||
-      recent->era != reader->era)
-    *recent = (Recent){key, target, kind, reader->era, .asker = place};
-  if (recent->answer) reader->dictionary->answers[place] = recent->answer;
-  else ask(reader, insn, key, place, recent);
+      recent->era != inquiry->era)
+    *recent = (Recent){key, target, kind, inquiry->era, .asker = place};
+  if (recent->answer) inquiry->dictionary->answers[place] = recent->answer;
+  else ask(inquiry, insn, key, place, recent);
 }

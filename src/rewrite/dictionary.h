@@ -16,12 +16,12 @@ typedef struct Dictionary {
 } Dictionary;
 
 // One thread's access to it.
-typedef struct Reader Reader;
+typedef struct Inquiry Inquiry;
 
 Dictionary make_dictionary(Arena *arena, const Program *program, uint32_t *answers, size_t places);
-Reader *reader_open(const Dictionary *dictionary, Arena *arena);
+Inquiry *inquiry_open(const Dictionary *dictionary, Arena *arena);
 // The instructions that follow are in this code.
-void reader_enter(Reader *reader, const Code *code);
+void inquiry_enter(Inquiry *inquiry, const Code *code);
 // The answer is there after the next flush at the latest.
-void reader_add(Reader *reader, const Insn *insn, uint64_t key, uint32_t place);
-void reader_flush(Reader *reader);
+void inquiry_add(Inquiry *inquiry, const Insn *insn, uint64_t key, uint32_t place);
+void inquiry_flush(Inquiry *inquiry);

@@ -214,26 +214,34 @@ static bool is_wanted(const Stream *stream, const Repeat *repeat, const Summary 
          size >= options->outline_min && (!options->outline_max || size <= options->outline_max);
 }
 
+static void fetch_place(const Stream *stream, uint32_t start) {
+  fetch(&stream->insns[start]);
+  fetch(&stream->sections[start]);
+  fetch(&stream->addresses[start]);
+}
+
+static void fetch_occurrence(const Stream *stream, uint32_t start, uint32_t length) {
+  fetch(&stream->program->by_id.items[stream->sections[start]]);
+  fetch(stream->insns[start]);
+  fetch(stream->insns[start] + length - 1);
+}
+
+static uint32_t first_few(const Repeat *repeat) {
+  return repeat->count < 2 ? 0 : MIN(repeat->count, FETCH_BATCH);
+}
+
 void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count) {
-  for (int step = 0; step < 2; step++)
-    for (size_t i = 0; i < count; i++) {
-      const Repeat *repeat = repeats[i];
-      for (uint32_t k = 0; repeat->count > 1 && k < MIN(repeat->count, FETCH_BATCH); k++) {
-        uint32_t start = repeat->starts[k];
-        if (!step) {
-          fetch(&stream->insns[start]);
-          fetch(&stream->sections[start]);
-          fetch(&stream->addresses[start]);
-          continue;
-        }
-        const Insn *first = stream->insns[start];
-        fetch(&stream->program->by_id.items[stream->sections[start]]);
-        fetch(first);
-        fetch(first + repeat->length - 1);
-        for (uint32_t at = 1; !k && at < repeat->length; at++) fetch(first + at);
-        if (!k) fetch(&first[repeat->length - 1].ref);
-      }
-    }
+  for (size_t i = 0; i < count; i++)
+    for (uint32_t k = 0; k < first_few(repeats[i]); k++) fetch_place(stream, repeats[i]->starts[k]);
+  for (size_t i = 0; i < count; i++) {
+    const Repeat *repeat = repeats[i];
+    if (!first_few(repeat)) continue;
+    for (uint32_t k = 0; k < first_few(repeat); k++)
+      fetch_occurrence(stream, repeat->starts[k], repeat->length);
+    const Insn *model = stream->insns[repeat->starts[0]];
+    for (uint32_t at = 1; at < repeat->length; at++) fetch(model + at);
+    fetch(&model[repeat->length - 1].ref);
+  }
 }
 
 static void gather(Planner *planner, const Repeat *repeat) {
@@ -243,12 +251,8 @@ static void gather(Planner *planner, const Repeat *repeat) {
   planner->occurrences.count = repeat->count;
   for (uint32_t i = 0; i < repeat->count; i++) {
     if (i + 2 * FETCH_BATCH < repeat->count) {
-      uint32_t far = repeat->starts[i + 2 * FETCH_BATCH], near = repeat->starts[i + FETCH_BATCH];
-      fetch(&stream->insns[far]);
-      fetch(&stream->sections[far]);
-      fetch(&stream->addresses[far]);
-      fetch(stream->insns[near]);
-      fetch(stream->insns[near] + repeat->length - 1);
+      fetch_place(stream, repeat->starts[i + 2 * FETCH_BATCH]);
+      fetch_occurrence(stream, repeat->starts[i + FETCH_BATCH], repeat->length);
     }
     uint32_t start = repeat->starts[i];
     const Insn *first = stream->insns[start];

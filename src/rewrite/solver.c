@@ -1,6 +1,6 @@
 #include "rewrite/solver.h"
 
-enum { FEWEST_STEPS = 4, MOST_STEPS = FETCH_BATCH };
+enum { FEWEST_STEPS = 4, MOST_STEPS = FETCH_BATCH, MANY_FUNCTIONS = 4096 };
 
 typedef struct Edge {
   uint32_t caller, callee;
@@ -143,7 +143,7 @@ static void fetch_steps(const Solver *solver, const Ranked *steps, size_t count)
 static void run_steps(void *context, size_t thread) {
   (void)thread;
   Solver *solver = context;
-  size_t all = solver->running_count, share = all / 256 < MOST_STEPS ? FEWEST_STEPS : MOST_STEPS;
+  size_t all = solver->running_count, share = all < MANY_FUNCTIONS ? FEWEST_STEPS : MOST_STEPS;
   for (size_t first; (first = atomic_fetch_add(&solver->taken, share)) < all;) {
     size_t count = MIN(share, all - first);
     fetch_steps(solver, solver->running + first, count);

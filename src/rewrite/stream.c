@@ -27,17 +27,17 @@ static uint8_t traits_of(const Insn *insn) {
 }
 
 // Addresses count from the function's start for now, and the gap after it has its size.
-static void describe_function(const Describer *describer, Reader *reader, Function *function) {
+static void describe_function(const Describer *describer, Inquiry *inquiry, Function *function) {
   const Stream stream = *describer->stream;
   const uint64_t *keys = describer->keys ? describer->keys[function->index] : NULL;
   uint32_t base = stream.starts[function->index], at = base, id = function->code->id;
-  reader_enter(reader, function->code);
+  inquiry_enter(inquiry, function->code);
   uint64_t address = 0;
   FOR_EACH_INSN (insn, function) {
     stream.insns[at] = insn;
     stream.addresses[at] = address;
     stream.sections[at] = id;
-    reader_add(reader, insn, keys ? keys[at - base] : insn->key, at);
+    inquiry_add(inquiry, insn, keys ? keys[at - base] : insn->key, at);
     stream.traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
     stream.arrivals[++at] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
     if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
@@ -48,9 +48,9 @@ static void describe_function(const Describer *describer, Reader *reader, Functi
 
 static void describe_functions(void *context, FunctionList functions, Worker *worker) {
   const Describer *describer = context;
-  if (!worker->state) worker->state = reader_open(describer->dictionary, worker->arena);
+  if (!worker->state) worker->state = inquiry_open(describer->dictionary, worker->arena);
   FOR_EACH (Function *function, functions) describe_function(describer, worker->state, function);
-  reader_flush(worker->state);
+  inquiry_flush(worker->state);
 }
 
 // One function's part of the stream.

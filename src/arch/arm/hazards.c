@@ -29,7 +29,7 @@ static void check_address(const Code *code, const Code *from, const Reloc *reloc
 }
 
 static void check_addresses(const Program *program) {
-  FOR_EACH_OWNER (const Section *section, program->link->sections) {
+  FOR_EACH_WITH_CONTENTS (const Section *section, program->link->sections) {
     if (!uses_what_it_names(section)) continue;
     FOR_EACH_REF (const Reloc *reloc, section->relocs) {
       if (program->rewriter->only_transfers(reloc->type) ||

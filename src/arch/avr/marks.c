@@ -115,7 +115,7 @@ void avr_mark_code(Link *link) {
   FOR_EACH_REFERRER (Section *section, link->sections)
     if (section->live && section_is_allocated(section))
       FOR_EACH_RELOC (const Reloc *reloc, section) mark_reference(link, section, reloc);
-  FOR_EACH_OWNER (Section *section, link->sections) {
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) {
     if (!marks[section->id]) continue;
     pin_resolved_branches(link, section, marks[section->id]);
     pin_jump_tables(link, section, marks[section->id]);

@@ -65,9 +65,9 @@ static void relax_section(Link *link, Section *section) {
 
 void avr_relax(Link *link) {
   const AvrState *state = avr_state(link);
-  FOR_EACH_OWNER (Section *section, link->sections)
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections)
     if (state->marks[section->id] && avr_is_relaxable(section)) relax_section(link, section);
   FOR_EACH (Padding padding, state->paddings)
     if (padding.section->edits.count) section_add_edit(link, padding.section, padding.edit);
-  FOR_EACH_OWNER (Section *section, link->sections) section_sort_edits(section);
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) section_sort_edits(section);
 }

@@ -24,7 +24,7 @@ static bool is_pointer(uint32_t type) {
 
 void avr_find_pointers(Link *link) {
   AvrState *state = avr_state(link);
-  FOR_EACH_OWNER (Section *section, link->sections) {
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) {
     if (!section->live || !section_is_allocated(section)) continue;
     FOR_EACH (Reloc reloc, section->relocs)
       if (is_pointer(reloc.type) && !section_edit_at(section, reloc.offset))

@@ -166,7 +166,7 @@ void riscv_find_global_pointer(Link *link) {
 void riscv_find_sites(Link *link) {
   riscv_find_global_pointer(link);
   SectionList code = {0};
-  FOR_EACH_OWNER (Section *section, link->sections) {
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) {
     if (!section->live || !section_is_allocated(section) || !section->relocs.count) continue;
     scan(link, section);
     if (section_is_code(section) && has_pc_relative_low(section))
