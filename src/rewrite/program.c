@@ -110,7 +110,7 @@ static void finish_decoding(void *context, Code *code, Worker *worker) {
 }
 
 void decode_program(Program *program) {
-  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 220 };
+  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 64 };
   Link *link = program->link;
   size_t bytes = 0;
   // Compilers sign their objects, and assemblers do not.
