@@ -12,7 +12,7 @@ from bench.measure import measure
 from bench.shapes import DIALECTS, SHAPES, build_shape
 from bench.table import Table
 
-# Multiplies both sizes of the shapes, so that the smaller does not fit in the cache either.
+# Multiplies both sizes of each shape.
 SCALE = int(os.environ.get("SCALE", 1))
 
 
