@@ -6,6 +6,7 @@
 //
 // It can by comparing addresses. So a class may have only one member whose address the program
 // sees, and a reference that takes such an address stands for that very section, not its class.
+#include "base/partition.h"
 #include "base/text.h"
 #include "rewrite/passes.h"
 
@@ -13,8 +14,9 @@ typedef struct Folder {
   Program *program;
   Arena arena;
   SectionList candidates;
-  uint32_t *classes; // by section id; zero for what is no candidate
+  uint32_t *numbers; // by section id: the position among the candidates, from 1, or zero
   bool *distinct;    // by section id
+  uint32_t *classes; // by position
 } Folder;
 
 // The compiler's own tables have no identity in the language, and neither have vtables.
@@ -63,17 +65,17 @@ static void find_candidates(Folder *folder) {
         code->address_taken && icf_mode(&link->options) != ICF_ALL;
   FOR_EACH_SECTION (Section *section, link->sections) {
     if (!is_candidate(folder, section)) continue;
-    folder->classes[section->id] = 1;
     VEC_PUSH(&folder->arena, folder->candidates, section);
+    folder->numbers[section->id] = (uint32_t)folder->candidates.count;
   }
 }
 
-static uint32_t class_named(const Folder *folder, const Reloc *reloc) {
+static uint32_t candidate_named(const Folder *folder, const Reloc *reloc) {
   const Section *section = reloc->symbol->section;
   if (!section || section->id >= folder->program->by_id.count) return 0;
   return folder->distinct[section->id] && !folder->program->rewriter->only_transfers(reloc->type)
              ? 0
-             : folder->classes[section->id];
+             : folder->numbers[section->id];
 }
 
 // Landing pads and personality routines that .eh_frame names are not compared, so they differ.
@@ -99,7 +101,7 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
   put_bytes(out, section->data, section->size);
   FOR_EACH_REF (const Reloc *reloc, section->relocs) {
     Referent referent = reloc_referent(reloc);
-    if (class_named(folder, reloc) ||
+    if (candidate_named(folder, reloc) ||
         (!reloc->symbol->section && reloc->symbol == reloc->symbol->file->null_symbol))
       referent.base = NULL;
     put_le(out, 8, (uint64_t)reloc->offset << 32 | reloc->type << 1 | reloc->symbol->thumb);
@@ -107,23 +109,15 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
   }
 }
 
-static void describe_neighbours(Folder *folder, const Section *section, Buffer *out) {
-  put_le(out, 4, folder->classes[section->id]);
-  FOR_EACH_REF (const Reloc *reloc, section->relocs)
-    if (class_named(folder, reloc)) put_le(out, 4, class_named(folder, reloc));
-}
-
-// Gives candidates with equal descriptions one class, and drops those that are alone in theirs.
-// Returns whether any class that has several members was split.
-static bool classify(Folder *folder, void (*describe)(Folder *, const Section *, Buffer *)) {
+// A class has the position of its first member for a number.
+static void classify_by_contents(Folder *folder) {
   Arena scratch = {0};
   Map first_by_description = {0};
   Buffer description = {.arena = &scratch};
-  Section **leaders = NEW_ARRAY(&scratch, Section *, folder->candidates.count);
   Key *keys = NEW_UNSET(&scratch, Key, folder->candidates.count);
   FOR_EACH_REFERRER (const Section *section, folder->candidates) {
     description.size = 0;
-    describe(folder, section, &description);
+    describe_contents(folder, section, &description);
     keys[each_at] =
         key_of(arena_copy(&scratch, description.data, description.size), description.size);
   }
@@ -132,22 +126,26 @@ static bool classify(Folder *folder, void (*describe)(Folder *, const Section *,
     if (i % FETCH_BATCH == 0)
       map_fetch(&first_by_description, keys + i, MIN(FETCH_BATCH, folder->candidates.count - i));
     void **first = map_slot(&scratch, &first_by_description, keys[i]);
-    if (!*first) *first = folder->candidates.items[i];
-    leaders[i] = *first;
+    if (!*first) *first = &keys[i];
+    folder->classes[i] = (uint32_t)((Key *)*first - keys);
   }
-  bool split = false, *has_company = NEW_ARRAY(&scratch, bool, folder->program->by_id.count);
-  for (size_t i = 0; i < folder->candidates.count; i++)
-    has_company[leaders[i]->id] |= leaders[i] != folder->candidates.items[i];
-  size_t kept = 0;
-  for (size_t i = 0; i < folder->candidates.count; i++) {
-    Section *section = folder->candidates.items[i];
-    split |= folder->classes[section->id] != leaders[i]->id + 2;
-    folder->classes[section->id] = leaders[i]->id + 2;
-    if (has_company[leaders[i]->id]) folder->candidates.items[kept++] = section;
-  }
-  folder->candidates.count = kept;
   arena_release(&scratch);
-  return split;
+}
+
+// A candidate that is alone in its class has nothing to be told apart from.
+static ArcList find_arcs(Folder *folder) {
+  bool *has_company = NEW_ARRAY(&folder->arena, bool, folder->candidates.count);
+  for (size_t i = 0; i < folder->candidates.count; i++)
+    has_company[folder->classes[i]] |= folder->classes[i] != i;
+  ArcList arcs = {0};
+  FOR_EACH_REFERRER (const Section *section, folder->candidates) {
+    uint32_t from = (uint32_t)each_at;
+    for (uint32_t i = 0; has_company[folder->classes[from]] && i < section->relocs.count; i++) {
+      uint32_t named = candidate_named(folder, &section->relocs.items[i]);
+      if (named) VEC_PUSH(&folder->arena, arcs, (Arc){from, named - 1, i});
+    }
+  }
+  return arcs;
 }
 
 // The survivor must suit every use that the folded section had.
@@ -172,16 +170,17 @@ static void fold_into(Program *program, Section *section, Section *survivor) {
 void fold_sections(Program *program) {
   size_t count = program->link->sections.count;
   Folder folder = {.program = program};
-  folder.classes = NEW_ARRAY(&folder.arena, uint32_t, count);
+  folder.numbers = NEW_ARRAY(&folder.arena, uint32_t, count);
   folder.distinct = NEW_ARRAY(&folder.arena, bool, count);
   find_candidates(&folder);
-  classify(&folder, describe_contents);
-  while (classify(&folder, describe_neighbours)) continue;
+  folder.classes = NEW_UNSET(&folder.arena, uint32_t, folder.candidates.count);
+  classify_by_contents(&folder);
+  refine_partition(folder.classes, folder.candidates.count, find_arcs(&folder));
 
-  Section **survivors = NEW_ARRAY(&folder.arena, Section *, count + 2);
+  Section **survivors = NEW_ARRAY(&folder.arena, Section *, folder.candidates.count);
   for (int distinct_first = 1; distinct_first >= 0; distinct_first--)
-    FOR_EACH (Section *section, folder.candidates) {
-      Section **survivor = &survivors[folder.classes[section->id]];
+    FOR_EACH_SECTION (Section *section, folder.candidates) {
+      Section **survivor = &survivors[folder.classes[each_at]];
       if (folder.distinct[section->id] != distinct_first) continue;
       if (!*survivor) *survivor = section;
       else if (!distinct_first) fold_into(program, section, *survivor);

@@ -78,6 +78,16 @@ def test_mutually_recursive_groups_fold(rv32):
     assert image["f"] == image["g"] != image["f2"] == image["g2"]
 
 
+def test_long_chains_fold_only_where_their_ends_are_equal(rv32):
+    code = asm(rv32, "\n".join(
+        f"function {name}{n}; addi a0, a0, 3; {f'tail {name}{n + 1}' if n < 2000 else last}; end"
+        for name, last in (("f", "ret"), ("g", "ret"), ("h", "not a0, a0; ret"))
+        for n in range(2001)))
+    image = check(rv32, calls(rv32, "f0", "g0", "h0"), code, options="--icf=safe")
+    assert all(image[f"f{n}"] == image[f"g{n}"] for n in range(2001))
+    assert len({image[f"{name}{n}"] for name in "fh" for n in range(2001)}) == 4002
+
+
 @pytest.mark.parametrize("one, other", [
     ("tail plain_a", "tail plain_b"), ("lw a0, table; ret", "lw a0, table + 4; ret"),
     ("lw a0, table; ret", "lw a0, twin; ret")])
