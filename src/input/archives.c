@@ -1,12 +1,13 @@
 // Extracts archive members in GNU ld's order: sweep the index from its start, take each member
-// that defines a symbol still wanted, and repeat until a sweep takes nothing.
+// that defines a symbol still wanted, and repeat until a sweep takes nothing. After the first
+// sweep, only the entries that a new member has asked for are looked at again.
 #include "base/file.h"
 #include "base/text.h"
 #include "input/loader.h"
 
 typedef struct Candidate {
   Key name;
-  const uint64_t *member;
+  const uint64_t *member; // NULL once the entry is settled for good
 } Candidate;
 
 static void check(Link *link, const char *path, const char *problem) {
@@ -90,36 +91,115 @@ static bool defines_data(Link *link, const OpenArchive *open, uint64_t offset, c
   return false;
 }
 
-// Returns whether the entry is settled for good.
-static bool consider(Loader *loader, OpenArchive *open, const Candidate *candidate) {
-  Symbol *symbol = map_get(&loader->link->symbols_by_name, candidate->name);
-  if (!symbol) return false;
-  if (symbol->state == SYMBOL_DEFINED || symbol->script_defined) return true;
-  if (symbol->state == SYMBOL_UNDEFINED && !symbol->strongly_referenced) return false;
-  if (symbol->state == SYMBOL_UNDEFINED ||
-      defines_data(loader->link, open, *candidate->member, symbol->name))
-    extract(loader, open, candidate->member, symbol);
-  return true;
+static bool is_wanted(const Symbol *symbol) {
+  return symbol->state == SYMBOL_COMMON ||
+         (symbol->state == SYMBOL_UNDEFINED && symbol->strongly_referenced);
 }
 
-void extract_needed(Loader *loader, OpenArchive *open) {
-  Link *link = loader->link;
+static void consider(Loader *loader, OpenArchive *open, Candidate *candidate) {
+  const uint64_t *member = candidate->member;
+  Symbol *symbol = member ? map_get(&loader->link->symbols_by_name, candidate->name) : NULL;
+  if (!symbol || symbol->script_defined || !is_wanted(symbol)) return;
+  candidate->member = NULL;
+  if (symbol->state == SYMBOL_UNDEFINED || defines_data(loader->link, open, *member, symbol->name))
+    extract(loader, open, member, symbol);
+}
+
+// The entries of some archives, numbered through from 1.
+typedef struct Search {
+  Loader *loader;
+  size_t count;
+  uint64_t *due;          // a bit for each entry that is to be considered
+  uint32_t *heads, *next; // chains of entries by the hash of their names
+  size_t seen_files;
+  bool had_default_script;
+} Search;
+
+enum { BITS = 64 };
+
+static void make_all_due(const Search *search) {
+  memset(search->due, 0xff, (search->count / BITS + 1) * sizeof *search->due);
+}
+
+static uint32_t *chain_of(const Search *search, Key name) {
+  return &search->heads[(uint64_t)name.hash * search->count >> 32];
+}
+
+static Search start_search(Loader *loader, Arena *arena, OpenArchive *const *archives,
+                           size_t count) {
+  Search search = {loader, 1, .seen_files = loader->link->files.count,
+                   .had_default_script = loader->has_default_script};
+  for (size_t i = 0; i < count; i++) search.count += archives[i]->candidates.count;
+  search.due = NEW_UNSET(arena, uint64_t, search.count / BITS + 1);
+  search.heads = NEW_ARRAY(arena, uint32_t, search.count);
+  search.next = NEW_UNSET(arena, uint32_t, search.count);
+  make_all_due(&search);
+  uint32_t entry = 1;
+  for (size_t i = 0; i < count; i++)
+    FOR_EACH_REF (const Candidate *candidate, archives[i]->candidates) {
+      search.next[entry] = *chain_of(&search, candidate->name);
+      *chain_of(&search, candidate->name) = entry++;
+    }
+  return search;
+}
+
+static void make_due(const Search *search, const Symbol *symbol) {
+  for (uint32_t entry = *chain_of(search, text_key(symbol->name)); entry;
+       entry = search->next[entry])
+    search->due[entry / BITS] |= 1ULL << entry % BITS;
+}
+
+// A member can make only its own symbols wanted. The first object may also bring a default script.
+static void follow_new_files(Search *search) {
+  const Loader *loader = search->loader;
+  while (search->seen_files < loader->link->files.count) {
+    const InputFile *file = loader->link->files.items[search->seen_files++];
+    for (uint32_t i = file->first_global; i < file->symbol_count; i++)
+      if (is_wanted(file_symbol(file, i))) make_due(search, file_symbol(file, i));
+  }
+  if (search->had_default_script != loader->has_default_script) make_all_due(search);
+  search->had_default_script = loader->has_default_script;
+}
+
+// The first from this one on, or if there is none a number that is not below `end`.
+static size_t next_due(const Search *search, size_t entry, size_t end) {
+  for (; entry < end; entry = align_up(entry + 1, BITS)) {
+    uint64_t later = search->due[entry / BITS] >> entry % BITS;
+    if (later) return entry + (size_t)__builtin_ctzll(later);
+  }
+  return end;
+}
+
+static void sweep(Search *search, OpenArchive *open, size_t first) {
+  size_t end = first + open->candidates.count;
+  for (size_t entry = first; (entry = next_due(search, entry, end)) < end; entry++) {
+    search->due[entry / BITS] &= ~(1ULL << entry % BITS);
+    consider(search->loader, open, &open->candidates.items[entry - first]);
+    follow_new_files(search);
+  }
+}
+
+static void check_index(Link *link, const OpenArchive *open) {
   if (!open->archive.has_index && open->archive.first_member < open->archive.bytes.size &&
       !open->extracted.count)
     diag_fatal(link->diag, "%s: the archive has no index; run ranlib to add one", open->path);
-  for (size_t loaded = SIZE_MAX; loaded != link->files.count;) {
-    loaded = link->files.count;
-    size_t left = 0;
-    FOR_EACH (Candidate candidate, open->candidates)
-      if (!consider(loader, open, &candidate)) open->candidates.items[left++] = candidate;
-    open->candidates.count = left;
-  }
 }
 
+static void search_archives(Loader *loader, OpenArchive *const *archives, size_t count) {
+  for (size_t i = 0; i < count; i++) check_index(loader->link, archives[i]);
+  Arena scratch = {0};
+  Search search = start_search(loader, &scratch, archives, count);
+  while (next_due(&search, 1, search.count) < search.count)
+    for (size_t i = 0, first = 1, end; i < count; i++, first = end) {
+      end = first + archives[i]->candidates.count;
+      while (next_due(&search, first, end) < end) sweep(&search, archives[i], first);
+    }
+  arena_release(&scratch);
+}
+
+void extract_needed(Loader *loader, OpenArchive *open) { search_archives(loader, &open, 1); }
+
 void rescan_group(Loader *loader, ArchiveRange group) {
-  for (size_t loaded = 0; loaded != loader->link->files.count;) {
-    loaded = loader->link->files.count;
-    for (size_t i = group.first; i < group.end; i++)
-      extract_needed(loader, loader->searched.items[i]);
-  }
+  if (group.first < group.end)
+    search_archives(loader, loader->searched.items + group.first, group.end - group.first);
 }

@@ -7,7 +7,7 @@
 typedef struct OpenArchive {
   const char *path;
   Archive archive;
-  VEC(struct Candidate) candidates; // the index entries that may yet extract a member
+  VEC(struct Candidate) candidates; // the index entries; none once all members are taken
   Map extracted;                    // by member offset
 } OpenArchive;
 

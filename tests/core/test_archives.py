@@ -1,7 +1,10 @@
 """Which archive members are linked, and in what order."""
+import random
+
 import pytest
 
 from core.parts import FIRMWARE, unit
+from harness import WHITTLE
 
 
 def linked(image):
@@ -29,6 +32,36 @@ def test_members_come_in_index_order_over_repeated_passes(rv32):
                            unit(rv32, "c", "c"), unit(rv32, "d", "d"))
     image = rv32.ld_like_gnu(unit(rv32, "main", "_start", "c b"), library, script=FIRMWARE)
     assert linked(image) == "main b c d a"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tangle_of_archives_is_extracted_in_the_order_of_gnu_ld(rv32, seed):
+    dice, count = random.Random(seed), 45
+
+    def some(how_many, suffixes):
+        return " ".join(f"s{n}{dice.choice(suffixes)}" for n in dice.sample(range(count), how_many))
+
+    members = [unit(rv32, f"m{n}", f"s{n}? spare{n} other{n}",
+                    some(2, ["", "", "", "?"]) if n % 5 else f"spare{n - 1 if n else 1}")
+               for n in dice.sample(range(count), count)]
+    first, second, third = (rv32.archive(f"lib{n}.a", *dice.sample(members, 30) if n else members)
+                            for n in (2, 1, 0))
+    image = rv32.ld_like_gnu(unit(rv32, "main", "_start", some(4, [""])), first, "-(", second,
+                             first, second, "-)", "-(", third, first, "-)", script=FIRMWARE)
+    assert len(linked(image).split()) > 10
+
+
+def test_a_member_that_makes_a_symbol_common_brings_its_definition(rv32):
+    library = rv32.archive("libx.a", rv32.c("int value = 5;", name="value"),
+                           rv32.c("int value; void f(void) {}", "-fcommon", name="f"))
+    image = rv32.ld_like_gnu(unit(rv32, "main", "_start", "f"), library, script=FIRMWARE)
+    assert image.word("value") == 5
+
+
+def test_the_default_script_extracts_its_entry_when_a_member_names_the_machine(rv32):
+    library = rv32.archive("libx.a", unit(rv32, "reset", "_start"), unit(rv32, "a", "a"))
+    rv32.sh(WHITTLE, "-u a", library, "-o image.elf")
+    assert "from_reset" in rv32.tool("nm", "image.elf")
 
 
 def test_the_first_archive_that_defines_a_symbol_wins(rv32):
