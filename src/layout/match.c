@@ -1,57 +1,86 @@
-// Matches sections to the script's patterns. The patterns hang in a trie of their literal
-// prefixes, so a section is tried only against those that begin as its name does. A file's sections
-// come together, so each node works out once for each file which of its patterns take that file.
+// Matches sections to the script's patterns, without trying each against each. A file's sections
+// come together, so the file patterns that take it are looked up once. Each of those has an index
+// of its section patterns.
 #include "base/file.h"
+#include "base/glob_index.h"
 #include "base/text.h"
 #include "layout/items.h"
 
+// One EXCLUDE_FILE list.
+typedef struct Exclusion {
+  const InputFile *file; // the last that it was found to name
+} Exclusion;
+
 typedef struct Rule {
   Item *item;
-  const SectionPattern *pattern; // NULL takes every section of the file
+  const char *glob;
+  size_t prefix; // of the glob, which the index has compared
   size_t order;
-  size_t prefix; // the length of the node's prefix
+  const Exclusion *of_item;
+  Exclusion own;
 } Rule;
 
-typedef struct Node {
-  char letter;
-  struct Node *child, *sibling;
-  VEC(Rule) rules;
+// All uses of one file pattern.
+typedef struct FileSpec {
+  const char *text;
+  GlobIndex rules;
+  bool has_rules;
+  VEC(Exclusion *) exclusions;
+  size_t visit; // the last in which it was tried
+} FileSpec;
+
+typedef struct Matcher {
+  Link *link;
+  Map specs_by_text;
+  GlobIndex specs;
   const InputFile *file;
-  VEC(Rule *) for_file;
-} Node;
+  size_t visit;
+  VEC(const FileSpec *) takers; // of that file
+  GlobValues found;
+} Matcher;
 
-static Node *child_of(const Node *node, char letter) {
-  Node *child = node->child;
-  while (child && child->letter != letter) child = child->sibling;
-  return child;
+static FileSpec *spec_of(Matcher *matcher, const char *text) {
+  Arena *arena = matcher->link->arena;
+  void **slot = map_slot(arena, &matcher->specs_by_text, text_key(text));
+  if (*slot) return *slot;
+  FileSpec *spec = *slot = NEW(arena, FileSpec);
+  spec->text = text;
+  glob_index_add(arena, &matcher->specs, arena_format(arena, "*%s", text), spec);
+  return spec;
 }
 
-static void add_rule(Arena *arena, Node *node, Rule rule) {
-  const char *glob = rule.pattern ? rule.pattern->glob : "";
-  rule.prefix = strcspn(glob, "*?[\\");
-  for (size_t i = 0; i < rule.prefix; i++) {
-    Node *child = child_of(node, glob[i]);
-    if (!child) {
-      child = NEW(arena, Node);
-      *child = (Node){.letter = glob[i], .sibling = node->child};
-      node->child = child;
-    }
-    node = child;
+static void add_exclusion(Matcher *matcher, const TextList *texts, Exclusion *exclusion) {
+  FOR_EACH (const char *text, *texts) {
+    FileSpec *spec = spec_of(matcher, text);
+    VEC_PUSH(matcher->link->arena, spec->exclusions, exclusion);
   }
-  VEC_PUSH(arena, node->rules, rule);
 }
 
-static void build_trie(Link *link, Node *root) {
+static void add_rules(Matcher *matcher, Item *item, size_t *order) {
+  static const SectionPattern every_section = {.glob = "*"};
+  Arena *arena = matcher->link->arena;
+  const InputPattern *input = &item->statement->pattern;
+  Exclusion *of_item = NEW(arena, Exclusion);
+  add_exclusion(matcher, &input->excluded_files, of_item);
+  FileSpec *spec = spec_of(matcher, input->file);
+  spec->has_rules = true;
+  for (size_t i = 0; i < MAX(input->sections.count, 1); i++) {
+    const SectionPattern *pattern =
+        input->sections.count ? &input->sections.items[i] : &every_section;
+    Rule *rule = NEW(arena, Rule);
+    *rule = (Rule){item, pattern->glob, glob_prefix_length(pattern->glob), (*order)++,
+                   .of_item = of_item};
+    add_exclusion(matcher, &pattern->excluded_files, &rule->own);
+    glob_index_add(arena, &spec->rules, rule->glob, rule);
+  }
+}
+
+static void index_patterns(Matcher *matcher) {
   size_t order = 0;
-  FOR_EACH (Item *top, link->items) {
+  FOR_EACH (Item *top, matcher->link->items) {
     if (!top->output) continue;
-    FOR_EACH (Item *item, top->output->items) {
-      if (item->statement->kind != STATEMENT_PATTERN) continue;
-      const InputPattern *input = &item->statement->pattern;
-      if (!input->sections.count) add_rule(link->arena, root, (Rule){item, NULL, .order = order++});
-      FOR_EACH_REF (const SectionPattern *pattern, input->sections)
-        add_rule(link->arena, root, (Rule){item, pattern, .order = order++});
-    }
+    FOR_EACH (Item *item, top->output->items)
+      if (item->statement->kind == STATEMENT_PATTERN) add_rules(matcher, item, &order);
   }
 }
 
@@ -74,42 +103,43 @@ static bool file_matches(Link *link, const char *spec, const InputFile *file) {
   return text_equal(spec, path) || text_equal(spec, path_base_name(path));
 }
 
-static bool is_excluded(Link *link, const TextList *specs, const InputFile *file) {
-  FOR_EACH (const char *spec, *specs) {
-    const char *colon = strchr(spec, ':');
-    if (colon ? archive_spec_matches(link, spec, colon, file)
-              : glob_matches(spec, file->path) ||
-                    (file->archive && glob_matches(spec, file->archive)))
-      return true;
-  }
-  return false;
+static bool excludes(Link *link, const char *spec, const InputFile *file) {
+  const char *colon = strchr(spec, ':');
+  if (colon) return archive_spec_matches(link, spec, colon, file);
+  return glob_matches(spec, file->path) || (file->archive && glob_matches(spec, file->archive));
 }
 
 bool section_pattern_matches(Link *link, const SectionPattern *pattern, const Section *section) {
-  return glob_matches(pattern->glob, section->name) &&
-         !is_excluded(link, &pattern->excluded_files, section->file);
+  if (!glob_matches(pattern->glob, section->name)) return false;
+  FOR_EACH (const char *spec, pattern->excluded_files)
+    if (excludes(link, spec, section->file)) return false;
+  return true;
 }
 
-static void choose_rules_for(Link *link, Node *node, const InputFile *file) {
-  node->file = file;
-  node->for_file.count = 0;
-  const Item *item = NULL;
-  bool takes_file = false;
-  FOR_EACH_REF (Rule *rule, node->rules) {
-    const InputPattern *input = &rule->item->statement->pattern;
-    if (rule->item != item)
-      takes_file =
-          file_matches(link, input->file, file) && !is_excluded(link, &input->excluded_files, file);
-    item = rule->item;
-    if (takes_file && !(rule->pattern && is_excluded(link, &rule->pattern->excluded_files, file)))
-      VEC_PUSH(link->arena, node->for_file, rule);
+// Whichever way a file pattern is read, its literal parts are in `archive:member`.
+static void visit_file(Matcher *matcher, const InputFile *file) {
+  Link *link = matcher->link;
+  matcher->file = file;
+  matcher->visit++;
+  matcher->takers.count = matcher->found.count = 0;
+  glob_index_find(
+      link->arena, &matcher->specs,
+      arena_format(link->arena, "%s:%s", file->archive ? file->archive : "", file->path),
+      &matcher->found);
+  FOR_EACH (FileSpec *spec, matcher->found) {
+    if (spec->visit == matcher->visit) continue;
+    spec->visit = matcher->visit;
+    if (spec->has_rules && file_matches(link, spec->text, file))
+      VEC_PUSH(link->arena, matcher->takers, spec);
+    if (spec->exclusions.count && excludes(link, spec->text, file))
+      FOR_EACH (Exclusion *exclusion, spec->exclusions) exclusion->file = file;
   }
 }
 
 static bool rule_matches(const Rule *rule, const Section *section) {
   const InputPattern *input = &rule->item->statement->pattern;
-  return (!rule->pattern ||
-          glob_matches(rule->pattern->glob + rule->prefix, section->name + rule->prefix)) &&
+  return rule->own.file != section->file && rule->of_item->file != section->file &&
+         glob_matches(rule->glob + rule->prefix, section->name + rule->prefix) &&
          (section->flags & input->required_flags) == input->required_flags &&
          !(section->flags & input->forbidden_flags);
 }
@@ -120,24 +150,25 @@ typedef struct Match {
 } Match;
 
 // With `conditions`, notes which conditional output sections would get this writable input.
-static Match match(Link *link, Node *node, const Section *section, bool conditions) {
+static Match match(Matcher *matcher, const Section *section, bool conditions) {
+  if (matcher->file != section->file) visit_file(matcher, section->file);
+  matcher->found.count = 0;
+  FOR_EACH (const FileSpec *spec, matcher->takers)
+    glob_index_find(matcher->link->arena, &spec->rules, section->name, &matcher->found);
   Match found = {0};
-  for (const char *name = section->name; node; node = *name ? child_of(node, *name++) : NULL) {
-    if (!node->rules.count) continue;
-    if (node->file != section->file) choose_rules_for(link, node, section->file);
-    FOR_EACH (Rule *rule, node->for_file) {
-      OutputSection *output = rule->item->output;
-      if ((output->disabled && !conditions) || !rule_matches(rule, section)) continue;
-      if (conditions && output->spec->constraint)
-        output->disabled = output->spec->constraint == ONLY_IF_READ_ONLY;
-      if (!found.first || rule->order < found.first->order) found.first = rule;
-      found.keep |= rule->item->statement->pattern.keep;
-    }
+  FOR_EACH (Rule *rule, matcher->found) {
+    OutputSection *output = rule->item->output;
+    if ((output->disabled && !conditions) || !rule_matches(rule, section)) continue;
+    if (conditions && output->spec->constraint)
+      output->disabled = output->spec->constraint == ONLY_IF_READ_ONLY;
+    if (!found.first || rule->order < found.first->order) found.first = rule;
+    found.keep |= rule->item->statement->pattern.keep;
   }
   return found;
 }
 
-static void decide_conditions(Link *link, Node *root) {
+static void decide_conditions(Matcher *matcher) {
+  Link *link = matcher->link;
   bool any = false;
   FOR_EACH (Item *item, link->items) {
     if (!item->output || !item->output->spec->constraint) continue;
@@ -146,7 +177,7 @@ static void decide_conditions(Link *link, Node *root) {
   }
   if (!any) return;
   FOR_EACH_SECTION (const Section *section, link->sections)
-    if (section->live && section->flags & SHF_WRITE) match(link, root, section, true);
+    if (section->live && section->flags & SHF_WRITE) match(matcher, section, true);
   FOR_EACH (Item *item, link->items) {
     if (!item->output || item->output->disabled) continue;
     void **named = map_slot(link->arena, &link->outputs_by_name, text_key(item->output->name));
@@ -161,12 +192,12 @@ bool section_is_unique(const Link *link, const Section *section) {
 }
 
 void match_sections(Link *link) {
-  Node root = {0};
-  build_trie(link, &root);
-  decide_conditions(link, &root);
+  Matcher matcher = {.link = link};
+  index_patterns(&matcher);
+  decide_conditions(&matcher);
   FOR_EACH_SECTION (Section *section, link->sections) {
     if (!section->live) continue;
-    Match found = match(link, &root, section, false);
+    Match found = match(&matcher, section, false);
     section->keep |= found.keep;
     section->item = found.first && !section_is_unique(link, section) ? found.first->item : NULL;
     if (section->item ? section->item->output->is_discard

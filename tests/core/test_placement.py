@@ -1,4 +1,6 @@
 """Which output section an input section goes to, and in what order."""
+import random
+
 import pytest
 
 from core.parts import FIRMWARE, MEMORY, sections, unit
@@ -47,6 +49,34 @@ def test_patterns_name_archives_and_members(rv32, body, expected):
     library = rv32.archive("libx.a", [sections(rv32, f".s.{name} a 1", name=name) for name in "ab"])
     inputs = [sections(rv32, ".s.main a 1", name="main"), "--whole-archive", library]
     assert order(place(rv32, inputs, body + " *(.s.*)")) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_file_patterns_place_as_under_gnu_ld(rv32, seed):
+    dice, names = random.Random(seed), ["ab", "abb", "ba", "bab"]
+
+    def blurred(text):
+        start = dice.randrange(len(text))
+        end = dice.randint(start + 1, len(text))
+        wildcard = dice.choice(["*", "*", "?" * (end - start), f"[{text[start]}x]*"])
+        return text[:start] + wildcard + text[end:] if dice.random() < 0.7 else text
+
+    def files():
+        member, archive = blurred(dice.choice(names) + ".o"), blurred(dice.choice(archives))
+        return dice.choice([f"*{member}", f"{archive}:", f"{archive}:{member}", f":{member}"])
+
+    def excluded():
+        return f"EXCLUDE_FILE({files()} {files()})" * (dice.random() < 0.3)
+
+    objects = [sections(rv32, *[f".s.{part}.{name} a 1" for part in names], name=name).name
+               for name in names]
+    archives = ["liba.a", "libab.a"]
+    rv32.archive(archives[0], objects[:3]), rv32.archive(archives[1], objects[1:])
+    body = [f"{excluded()} {files()}({excluded()} .s{blurred('.' + dice.choice(names))}*)"
+            for _ in range(12)]
+    image = rv32.ld_like_gnu("-e 0", objects, "--whole-archive", archives, script=f"""
+        SECTIONS {{ .some 0x1000 : {{ {' '.join(body)} }} .rest : {{ *(.s.*) }} }}""")
+    assert image.sections[".some"].size > 0
 
 
 def test_constructors_run_in_order_of_priority(rv32):

@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 
+#include "base/glob_index.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -22,7 +23,46 @@ TEST(every_short_pattern_agrees_with_fnmatch) {
   }
 }
 
+enum { INDEXED = 19608 };
+
+TEST(an_index_misses_no_glob_that_matches) {
+  GlobIndex index = {0};
+  char(*patterns)[8] = arena_alloc(arena, INDEXED * sizeof *patterns), text[8];
+  for (size_t p = 0; p < INDEXED; p++) {
+    spell(patterns[p], p, "ab*?[]\\");
+    glob_index_add(arena, &index, patterns[p], patterns[p]);
+  }
+  GlobValues found = {0};
+  for (size_t t = 0; t < 364; t++, found.count = 0) {
+    bool is_found[INDEXED] = {0};
+    spell(text, t, "ab]");
+    glob_index_find(arena, &index, text, &found);
+    FOR_EACH (const char *pattern, found) is_found[(pattern - patterns[0]) / 8] = true;
+    for (size_t p = 0; p < INDEXED; p++)
+      if (!is_found[p] && glob_matches(patterns[p], text))
+        fail_msg("%s against %s", patterns[p], text);
+  }
+}
+
+TEST(an_index_passes_over_globs_whose_literals_are_absent) {
+  GlobIndex index = {0};
+  for (int i = 0; i < 1000; i++) {
+    char *pattern = arena_format(arena, i % 2 ? "*/lib.a:m%d.*" : "/usr/*.a:m%d.o", i);
+    glob_index_add(arena, &index, pattern, pattern);
+  }
+  GlobValues found = {0};
+  glob_index_find(arena, &index, "/usr/lib.a:m77.o", &found);
+  glob_index_find(arena, &index, "/usr/lib.a:m78.o", &found);
+  assert_int_equal(found.count, 2);
+  assert_string_equal(found.items[0], "*/lib.a:m77.*");
+  assert_string_equal(found.items[1], "/usr/*.a:m78.o");
+}
+
 int main(void) {
-  const struct CMUnitTest globs[] = {cmocka_unit_test(every_short_pattern_agrees_with_fnmatch)};
+  const struct CMUnitTest globs[] = {
+      cmocka_unit_test(every_short_pattern_agrees_with_fnmatch),
+      cmocka_unit_test(an_index_misses_no_glob_that_matches),
+      cmocka_unit_test(an_index_passes_over_globs_whose_literals_are_absent),
+  };
   return cmocka_run_group_tests(globs, NULL, NULL);
 }
