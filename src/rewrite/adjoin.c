@@ -61,15 +61,17 @@ static void chain(const Adjoiner *adjoiner, Section *before, Section *after) {
   if (after) adjoiner->pieces[after->id].before = before;
 }
 
-// Moves the code to just before or after its partner. A large one would push others out of reach.
+// Moves the code to just before or after its partner. A large one would push others out of reach,
+// and one with very many ties would be weighed again for each.
 static bool try_move(Adjoiner *adjoiner, Code *code, const Code *partner, bool goes_after) {
-  enum { MAX_MOVED = 256 };
+  enum { MAX_MOVED = 256, MAX_TIES = 1024 };
   const CodePiece *piece = piece_of(adjoiner, code);
   Section *place = goes_after ? partner->section : piece_of(adjoiner, partner)->before;
   if (place == piece->before || place == code->section) return true;
   uint64_t address = goes_after ? partner->address + partner->size : partner->address - code->size;
-  if (code->anchored || code->size > MAX_MOVED || !may_part_after(adjoiner, piece->before) ||
-      !may_part_after(adjoiner, code->section) || !may_part_after(adjoiner, place) ||
+  if (code->anchored || code->size > MAX_MOVED || piece->ties.count > MAX_TIES ||
+      !may_part_after(adjoiner, piece->before) || !may_part_after(adjoiner, code->section) ||
+      !may_part_after(adjoiner, place) ||
       saving_at(adjoiner, code, address) < saving_at(adjoiner, code, code->address))
     return false;
   chain(adjoiner, piece->before, piece->after);

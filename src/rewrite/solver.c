@@ -1,6 +1,7 @@
 #include "rewrite/solver.h"
 
 enum { FEWEST_STEPS = 4, MOST_STEPS = FETCH_BATCH, MANY_FUNCTIONS = 4096 };
+enum { USUAL_ROUNDS = 16, LARGE_FUNCTION = 256 };
 
 typedef struct Edge {
   uint32_t caller, callee;
@@ -151,14 +152,30 @@ static void run_steps(void *context, size_t thread) {
   }
 }
 
+// Along a chain of calls, news takes a round for each step. A large function that calls all of the
+// chain would be solved in each of those, so it waits for the small ones.
+static void hold_back_large(Solver *solver) {
+  size_t kept = 0;
+  for (size_t at = 0; at < solver->running_count; at++) {
+    Ranked step = solver->running[at];
+    const Function *function = solver->program->functions.items[step.index];
+    if (function->last - function->first < LARGE_FUNCTION) solver->running[kept++] = step;
+    else solver->pending[solver->pending_count++] = step;
+  }
+  if (kept) solver->running_count = kept;
+  else solver->pending_count = 0;
+}
+
 // In rounds, so that no function is on two threads at once.
 void solver_run(Solver *solver, Step *step) {
   solver->step = step;
-  while ((solver->running_count = atomic_exchange(&solver->pending_count, 0))) {
+  for (size_t round = 0; (solver->running_count = atomic_exchange(&solver->pending_count, 0));
+       round++) {
     Ranked *spare = solver->running;
     solver->running = solver->pending;
     solver->pending = spare;
     solver->taken = 0;
+    if (round >= USUAL_ROUNDS) hold_back_large(solver);
     sort_ranked(solver->running, solver->running_count);
     size_t threads = MIN(solver->program->threads, solver->running_count / FEWEST_STEPS + 1);
     run_parallel(threads, threads, run_steps, solver);

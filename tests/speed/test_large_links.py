@@ -141,3 +141,25 @@ def test_strings_with_long_common_endings_merge_as_under_gnu_ld(rv32, alignment)
     ours, theirs = (rv32.ld(code, gnu=gnu) for gnu in (False, True))
     assert [ours.string(f"text{n}") for n in range(len(texts))] == texts
     assert ours.sections[".rodata"].size <= theirs.sections[".rodata"].size
+
+
+def test_a_register_stays_live_along_a_long_chain_with_large_functions(rv32):
+    def chain(name, has_large):
+        return [f"function {name}{n}; {'work; ' * 25 * (has_large and n % 50 == 49)} addi a0, a0, 1;"
+                f" {f'tail {name}{n + 1}' if n < 149 else 'ret'}; end" for n in range(150)]
+
+    code = riscv_bare.asm(rv32, "\n".join([*chain("f", True), *chain("g", False), """
+        function keeper; enter; li t0, 77; call f0; call g0; add a0, a0, t0; leave; end"""]))
+    image = riscv_bare.check(rv32, riscv_bare.calls(rv32, "keeper"), code, options="-Oz")
+    assert image.symbols["f149"].size < 25 * 12 * 2
+
+
+@on("m4")
+def test_a_long_chain_of_jumps_to_a_busy_function_loses_its_jumps(project):
+    chain = [f"function f{n}; adds r0, #{n % 200}; b.w {f'f{n + 1}' if n < 299 else 'hub'}; end"
+             for n in random.Random(1).sample(range(300), 300)]
+    spokes = [f"function g{n}; addw r0, r0, #{n + 300}; b.w hub; end" for n in range(1100)]
+    code = arm_bare.asm(project, "\n".join([*chain, *spokes, "function hub; work; bx lr; end"]))
+    callers = arm_bare.calls(project, "f0", *[f"g{n}" for n in range(1100)])
+    image = arm_bare.check(project, callers, code, options="-Os")
+    assert sum(image.symbols[f"f{n}"].size == 2 for n in range(300)) > 280

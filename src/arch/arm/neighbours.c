@@ -6,7 +6,9 @@
 #include "arch/arm/rewrite.h"
 #include "model/code_fetching.h"
 
-enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128, MAX_WALK = 64 };
+enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128 };
+// Without these, long chains and the targets of very many jumps would take quadratic time.
+enum { MAX_WALK = 64, MAX_JUMPS = 1024 };
 
 // A jump that may be short. An end without a node has a fixed address.
 typedef struct Jump {
@@ -143,8 +145,10 @@ static bool try_move(Node *first, Node *last, Node *before) {
       last->code->falls_through || before->code->falls_through)
     return false;
   int64_t size = 0;
+  size_t jumps = 0;
   for (const Node *node = first; node != end; node = node->next) {
-    if (node == before) return false;
+    jumps += node->short_jumps.count;
+    if (node == before || jumps > MAX_JUMPS) return false;
     size += node->code->size;
   }
   int64_t shift = (int64_t)(before->code->address + before->code->size - first->code->address);
@@ -163,12 +167,13 @@ static bool try_move(Node *first, Node *last, Node *before) {
 }
 
 static Node *chain_start(Node *node) {
-  while (node->previous && runs_into_next(node->previous)) node = node->previous;
+  for (int left = MAX_WALK; left && node->previous && runs_into_next(node->previous); left--)
+    node = node->previous;
   return node;
 }
 
 static Node *chain_end(Node *node) {
-  while (runs_into_next(node)) node = node->next;
+  for (int left = MAX_WALK; left && runs_into_next(node); left--) node = node->next;
   return node;
 }
 
@@ -206,7 +211,7 @@ static void improve(Mover *mover, const Row *row) {
   for (int pass = 0; pass < PASSES; pass++) {
     if (unwinds) join_runs(mover, head);
     FOR_EACH (Node *node, row->jumpers)
-      if (!try_move(chain_start(node), node, node->jumps_to->previous))
+      if (!runs_into_next(node) && !try_move(chain_start(node), node, node->jumps_to->previous))
         try_move(node->jumps_to, chain_end(node->jumps_to), node);
     for (Node *node = head->next; node; node = node->next)
       node->code->address = node->previous->code->address + node->previous->code->size;
