@@ -17,8 +17,8 @@ uint64_t max_page_size(const Link *link) {
 
 Region *find_region(const Link *link, const char *name) {
   for (size_t hops = 0; hops <= link->script.region_aliases.count; hops++) {
-    FOR_EACH (Region *region, link->regions)
-      if (text_equal(region->name, name)) return region;
+    Region *region = map_get(&link->regions_by_name, text_key(name));
+    if (region) return region;
     FOR_EACH (RegionAlias alias, link->script.region_aliases)
       if (text_equal(alias.alias, name)) {
         name = alias.region;
@@ -63,20 +63,16 @@ static void warn_of_region(Link *link, ScriptPlace place, const char *name, cons
                                arena_format(link->arena, "memory region `%s' %s", name, problem)));
 }
 
+static void declare_region(Link *link, const RegionSpec *spec) {
+  Region **region = (Region **)map_slot(link->arena, &link->regions_by_name, text_key(spec->name));
+  if (*region) warn_of_region(link, spec->place, spec->name, "is declared again");
+  else VEC_PUSH(link->arena, link->regions, *region = NEW(link->arena, Region));
+  **region = (Region){.name = spec->name, .spec = spec};
+}
+
 static void build_regions(Link *link) {
   link->default_region = (Region){.name = "*default*", .length = UINT64_MAX};
-  FOR_EACH_REF (const RegionSpec *spec, link->script.regions) {
-    Region *region = NULL;
-    FOR_EACH (Region *earlier, link->regions)
-      if (text_equal(earlier->name, spec->name)) region = earlier;
-    if (region) {
-      warn_of_region(link, spec->place, spec->name, "is declared again");
-    } else {
-      region = NEW(link->arena, Region);
-      VEC_PUSH(link->arena, link->regions, region);
-    }
-    *region = (Region){.name = spec->name, .spec = spec};
-  }
+  FOR_EACH_REF (const RegionSpec *spec, link->script.regions) declare_region(link, spec);
   FOR_EACH (RegionAlias alias, link->script.region_aliases) {
     const Region *region = find_region(link, alias.region);
     if (!region)
@@ -94,9 +90,7 @@ static void declare_if_missing(Link *link, ScriptPlace place, const char *name) 
   RegionSpec *spec = NEW(link->arena, RegionSpec);
   *spec = (RegionSpec){name, place, NEW(link->arena, Expr), NEW(link->arena, Expr), 0, 0};
   spec->length->number = UINT64_MAX;
-  Region *region = NEW(link->arena, Region);
-  *region = (Region){.name = name, .spec = spec};
-  VEC_PUSH(link->arena, link->regions, region);
+  declare_region(link, spec);
 }
 
 static void note_segment_start(void *name, const Expr *node) {

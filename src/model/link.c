@@ -67,7 +67,8 @@ static const char *enclosing_symbol(Link *link, const Section *section, uint64_t
 
 const char *link_describe_place(Link *link, const Section *section, uint64_t offset) {
   const char *line = source_line_of(link, section, offset);
+  // The search is too slow to repeat for each of thousands of messages that no one sees.
+  const char *symbol = diag_hides_errors(link->diag) ? "" : enclosing_symbol(link, section, offset);
   return arena_format(link->arena, "%s:(%s+0x%" PRIx64 ")%s%s%s", section->file->name,
-                      section->name, offset, enclosing_symbol(link, section, offset),
-                      line ? " at " : "", line ? line : "");
+                      section->name, offset, symbol, line ? " at " : "", line ? line : "");
 }

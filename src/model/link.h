@@ -57,6 +57,7 @@ struct Link {
   OutputList outputs;    // in order, those that do not exist too
   Map outputs_by_name;
   VEC(Region *) regions;
+  Map regions_by_name;
   Region default_region;
   VEC(Segment) segments;
   uint64_t tls_address, tls_alignment;

@@ -27,6 +27,7 @@ typedef struct Search {
   Link *link;
   Contents *contents; // by section id
   Map sectionless;    // nodes by name
+  Map boundable;      // a SectionList for each name that __start_ can take
   VEC(Node *) queue;
   size_t followed, widened; // how much of the queue
 } Search;
@@ -66,6 +67,14 @@ static void divide_section(Search *search, const Section *section) {
     Node *node = node_at(contents, reloc.offset);
     VEC_PUSH(search->link->arena, node->relocs, reloc);
   }
+}
+
+static void note_if_boundable(Search *search, Section *section) {
+  if (!is_c_identifier(section->name)) return;
+  Arena *arena = search->link->arena;
+  SectionList **list = (SectionList **)map_slot(arena, &search->boundable, text_key(section->name));
+  if (!*list) *list = NEW(arena, SectionList);
+  VEC_PUSH(arena, **list, section);
 }
 
 static Node *node_of(Search *search, const Symbol *symbol, int64_t addend) {
@@ -121,8 +130,9 @@ static void follow_script_symbol(Search *search, const Node *from) {
     return;
   }
   const char *bounded = strchr(name + strlen("__"), '_') + 1; // after __start_ or __stop_
-  FOR_EACH (const Section *section, search->link->sections)
-    if (text_equal(section->name, bounded)) reach_all(search, section, from, "bounded by");
+  const SectionList *sections = map_get(&search->boundable, text_key(bounded));
+  if (sections)
+    FOR_EACH (const Section *section, *sections) reach_all(search, section, from, "bounded by");
 }
 
 static void follow(Search *search, const Node *from) {
@@ -253,7 +263,10 @@ void print_why_live(Link *link) {
     if (symbol_names_something(symbol))
       VEC_PUSH(link->arena, search.contents[symbol->section->id].symbols,
                (Node){symbol->section, .symbol = symbol});
-  FOR_EACH_SECTION (const Section *section, link->sections) divide_section(&search, section);
+  FOR_EACH_SECTION (Section *section, link->sections) {
+    divide_section(&search, section);
+    note_if_boundable(&search, section);
+  }
   search_from_roots(&search);
 
   Buffer out = {.arena = link->arena};
