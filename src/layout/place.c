@@ -7,6 +7,7 @@
 
 typedef struct Sortable {
   Section *section;
+  const Section *as; // the one by whose name or alignment it is sorted
   SortKey keys[2];
   bool by_file;
 } Sortable;
@@ -39,14 +40,14 @@ static int compare_sortables(const void *left, const void *right) {
                    second->archive ? second->archive : second->path);
     if (!order) order = strcmp(first->path, second->path);
   }
-  for (size_t i = 0; i < 2 && !order; i++) order = compare_by(b->keys[i], a->section, b->section);
+  for (size_t i = 0; i < 2 && !order; i++) order = compare_by(b->keys[i], a->as, b->as);
   return order;
 }
 
 // --sort-section adds its key after the pattern's own.
 static Sortable sortable(Link *link, const Item *item, Section *section) {
   const InputPattern *input = &item->statement->pattern;
-  Sortable entry = {.section = section, .by_file = input->sort_files};
+  Sortable entry = {section, section, .by_file = input->sort_files};
   FOR_EACH_REF (const SectionPattern *pattern, input->sections) {
     if (input->sections.count > 1 && !section_pattern_matches(link, pattern, section)) continue;
     memcpy(entry.keys, pattern->sort, sizeof entry.keys);
@@ -60,15 +61,35 @@ static Sortable sortable(Link *link, const Item *item, Section *section) {
   return entry;
 }
 
+typedef VEC(Sortable) SortableList;
+
+static bool has_key(const Sortable *entry) { return entry->keys[0] > SORT_NEVER; }
+
+// False if the keys are too mixed. Beside one kind of key, a section without any stays behind the
+// greatest that came before it.
+static bool give_one_key(const SortableList *list) {
+  Sortable greatest = list->items[0];
+  FOR_EACH (Sortable entry, *list)
+    if (has_key(&entry)) memcpy(greatest.keys, entry.keys, sizeof entry.keys);
+  FOR_EACH (Sortable entry, *list)
+    if ((has_key(&entry) || (entry.by_file && has_key(&greatest))) &&
+        memcmp(entry.keys, greatest.keys, sizeof entry.keys) != 0)
+      return false;
+  FOR_EACH_REF (Sortable *entry, *list) {
+    if (compare_sortables(entry, &greatest) > 0) greatest.as = entry->as;
+    if (has_key(entry)) continue;
+    entry->as = greatest.as;
+    memcpy(entry->keys, greatest.keys, sizeof entry->keys);
+  }
+  return true;
+}
+
 static void sort_pattern(Link *link, Item *item) {
   if (item->sections.count < 2 || !item_is_sorted(link, item)) return;
-  VEC(Sortable) list = {0};
-  bool same_keys = true;
-  FOR_EACH (Section *section, item->sections) {
-    Sortable entry = sortable(link, item, section);
-    VEC_PUSH(link->arena, list, entry);
-    same_keys &= !memcmp(entry.keys, list.items[0].keys, sizeof entry.keys);
-  }
+  SortableList list = {0};
+  FOR_EACH (Section *section, item->sections)
+    VEC_PUSH(link->arena, list, sortable(link, item, section));
+  bool same_keys = give_one_key(&list);
   if (same_keys) VEC_SORT(list, compare_sortables);
   // Mixed keys are no ordering, so each section goes before the first that its own key puts later.
   for (size_t next = 1; !same_keys && next < list.count; next++) {

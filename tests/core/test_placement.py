@@ -35,6 +35,17 @@ def test_sorting(rv32, pattern, expected):
     assert order(place(rv32, inputs, f"*({pattern})")) == expected
 
 
+@pytest.mark.parametrize("body", [
+    "*(.s.*a SORT(.s.*b) .s.*c)", "*(SORT_BY_ALIGNMENT(.s.*a) SORT_NONE(.s.*b) .s.*c)",
+    "*(SORT(.s.*a) SORT(.s.*b) .s.*c)"])
+def test_sorted_and_unsorted_names_in_one_pattern(rv32, body):
+    dice = random.Random(1)
+    names = [f".s.{n:02}{dice.choice('abc')} a 1 {1 << dice.randrange(3)}"
+             for n in sorted(range(60), key=lambda n: n + dice.randrange(30))]
+    inputs = [sections(rv32, *names[at::3], name=name) for at, name in enumerate("yzx")]
+    assert len(order(place(rv32, inputs, body)).split()) == 60
+
+
 def test_files_can_be_sorted(rv32):
     inputs = [sections(rv32, f".ctors.{name} a 1", name=name) for name in "cab"]
     assert order(place(rv32, inputs, "SORT(*)(.ctors.*)")) == "ctors_a ctors_b ctors_c"
