@@ -42,8 +42,6 @@ void diag_error(Diag *diag, const char *format, ...) {
   if (diag->errors == MAX_ERRORS_SHOWN + 1) diag_note(diag, "further errors are not shown");
 }
 
-bool diag_hides_errors(const Diag *diag) { return diag->errors > MAX_ERRORS_SHOWN; }
-
 void diag_fatal(Diag *diag, const char *format, ...) {
   diag->errors++;
   PRINT(diag, RED, "error", format);

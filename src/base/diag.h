@@ -25,5 +25,3 @@ _Noreturn void diag_fatal(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
 void diag_warning(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
 void diag_note(Diag *diag, const char *format, ...) PRINTF_LIKE(2);
 void diag_stop_on_errors(Diag *diag);
-// Whether there have been so many that no more are printed.
-bool diag_hides_errors(const Diag *diag);

@@ -37,6 +37,7 @@ struct InputFile {
   InputFile *extracted_by;
 
   struct SourceLines *source_lines; // decoded when a message first needs them
+  struct Extents *extents;          // likewise
 };
 
 // NULL for a label that nothing has needed yet.

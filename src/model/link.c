@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "model/extents.h"
 #include "model/source.h"
 
 Section *link_add_section(Link *link, const char *name, uint32_t type, uint64_t flags,
@@ -51,24 +52,17 @@ void output_insert_after(Link *link, Section *anchor, Section *section) {
   section_place(section, align_up(anchor->address + anchor->new_size, section->alignment));
 }
 
-// Reads the object's own table, since a global there may have lost to another definition.
-static const char *enclosing_symbol(Link *link, const Section *section, uint64_t offset) {
-  const InputFile *file = section->file;
-  for (uint32_t i = 1; i < file->symbol_table.count; i++) {
-    ElfSymbol symbol = elf_symbol(&file->symbol_table, i);
-    uint64_t start = symbol.type == STT_FUNC ? symbol.value & ~1ULL : symbol.value;
-    if (symbol.section < file->section_count && file->sections[symbol.section] == section &&
-        offset - start < symbol.size)
-      return arena_format(link->arena, " in %s %s", symbol.type == STT_FUNC ? "function" : "object",
-                          symbol_display_name(link, file_symbol(file, i)));
-  }
-  return "";
+static const char *describe_enclosing(Link *link, const Section *section, uint64_t offset) {
+  uint32_t index = enclosing_symbol(link, section, offset);
+  if (!index) return "";
+  bool is_function = elf_symbol(&section->file->symbol_table, index).type == STT_FUNC;
+  return arena_format(link->arena, " in %s %s", is_function ? "function" : "object",
+                      symbol_display_name(link, file_symbol(section->file, index)));
 }
 
 const char *link_describe_place(Link *link, const Section *section, uint64_t offset) {
   const char *line = source_line_of(link, section, offset);
-  // The search is too slow to repeat for each of thousands of messages that no one sees.
-  const char *symbol = diag_hides_errors(link->diag) ? "" : enclosing_symbol(link, section, offset);
   return arena_format(link->arena, "%s:(%s+0x%" PRIx64 ")%s%s%s", section->file->name,
-                      section->name, offset, symbol, line ? " at " : "", line ? line : "");
+                      section->name, offset, describe_enclosing(link, section, offset),
+                      line ? " at " : "", line ? line : "");
 }

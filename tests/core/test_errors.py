@@ -1,5 +1,6 @@
 """What a failed link says, and what it leaves behind."""
 import random
+import re
 
 import pytest
 
@@ -125,3 +126,15 @@ def test_an_output_that_cannot_be_written_is_named(rv32):
 def test_a_call_to_an_indirect_function_is_refused(rv32):
     code = rv32.asm(".type f, %gnu_indirect_function; f: ret; .globl _start; _start: call f")
     assert "`f' is an indirect function" in rv32.ld_error(code)
+
+
+def test_a_place_is_named_after_the_first_symbol_that_covers_it(rv32):
+    log = rv32.ld_error(rv32.asm("""
+        .data
+        inner = outer + 4; .size inner, 4
+        outer: .word a, b, c; .size outer, 12
+        .word d
+        .section .data.other, "aw"; .word e"""), "-e 0")
+    places = dict(re.findall(r"reference to `(.)'\n.*\)(.*)", log))
+    assert places == {"a": " in object outer", "b": " in object inner", "c": " in object outer",
+                      "d": "", "e": ""}
