@@ -114,6 +114,7 @@ typedef struct Function {
   bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
+  bool has_frozen_code;   // of the first: code_freeze has been through them all
   bool has_cases;         // some instruction is INSN_ENTERED
   Registers live_at_return, live_at_cases;
   Registers unread;            // neither it nor what it calls reads the caller's value

@@ -7,6 +7,7 @@
 #include "rewrite/webs.h"
 
 enum { TRACKED = 32, HALF = TRACKED / 2 };
+enum { MAX_SWEEPS = 64 }; // a tangle of jumps back could take one for each
 
 typedef enum Version { ORIGINAL, REWORKED } Version;
 
@@ -246,8 +247,8 @@ static bool prepare(Checker *checker, Arena *arena) {
   return has_loops;
 }
 
-bool check_rework(const Program *program, Arena *arena, const Function *function,
-                  const Insn *originals, Rework *rework) {
+Verdict check_rework(const Program *program, Arena *arena, const Function *function,
+                     const Insn *originals, Rework *rework) {
   Arena scratch = {0};
   size_t count = (size_t)(function->last - function->first);
   Checker checker = {program,
@@ -260,12 +261,13 @@ bool check_rework(const Program *program, Arena *arena, const Function *function
                      .width = program->rewriter->renamable >> HALF ? TRACKED : HALF};
   if (prepare(&checker, &scratch)) sweep(&checker);
   checker.rework = rework;
-  for (checker.is_settled = false; !checker.is_settled && !checker.failed;) {
+  checker.is_settled = false;
+  for (int left = MAX_SWEEPS; left && !checker.is_settled && !checker.failed; left--) {
     checker.is_settled = true;
     rework->renamings.count = rework->rule_shifts.count = 0;
     memset(checker.open, 0, sizeof checker.open);
     sweep(&checker);
   }
   arena_release(&scratch);
-  return !checker.failed;
+  return checker.failed ? VERDICT_DIFFERENT : checker.is_settled ? VERDICT_SAME : VERDICT_UNKNOWN;
 }

@@ -109,13 +109,23 @@ static bool is_delay_loop(const Program *program, const Insn *branch) {
          only_counts(program, branch->target, branch, (Effects){0});
 }
 
-static bool names_exempt_symbol(const Link *link, Arena *scratch, const Function *function) {
+static bool is_exempt_name(const Link *link, Arena *scratch, const char *name) {
+  const char *readable = demangle(scratch, name);
   FOR_EACH (const char *glob, link->options.no_rewrite)
-    FOR_EACH (const Symbol *symbol, function->code->symbols)
-      if (symbol->value >= function->start && symbol->value < function->end &&
-          (glob_matches(glob, symbol->name) || glob_matches(glob, demangle(scratch, symbol->name))))
-        return true;
+    if (glob_matches(glob, name) || (readable != name && glob_matches(glob, readable))) return true;
   return false;
+}
+
+static void freeze_exempt(const Link *link, Arena *scratch, const Code *code) {
+  if (!link->options.no_rewrite.count) return;
+  bool is_all_exempt = is_exempt(link, code->section);
+  size_t next = 0;
+  FOR_EACH_REF (Function *function, code->functions) {
+    bool is_named = is_all_exempt;
+    for (; next < code->symbols.count && code->symbols.items[next]->value < function->end; next++)
+      is_named = is_named || is_exempt_name(link, scratch, code->symbols.items[next]->name);
+    if (is_named) function_freeze(function, "--no-rewrite");
+  }
 }
 
 // The fragments of .init, .fini and AVR's .initN run on into each other, some without a stack.
@@ -128,8 +138,6 @@ static bool is_fragment(const Section *section) {
 
 static const char *reason_to_freeze(const Program *program, Arena *scratch, Function *function) {
   const Section *section = function->code->section;
-  if (is_exempt(program->link, section) || names_exempt_symbol(program->link, scratch, function))
-    return "--no-rewrite";
   if (section->keep || is_fragment(section) || is_c_identifier(section->name))
     return "the script keeps or bounds its section";
   bool is_only_jumped_to = function->first->flags & INSN_BOUNDARY && !function->address_taken;
@@ -186,6 +194,7 @@ static void freeze_before_end_labels(Arena *scratch, const Code *code) {
 static void freeze_in_code(void *context, Code *code, Worker *worker) {
   const Program *program = context;
   Registers link = register_bit(program->rewriter->links[0]);
+  freeze_exempt(program->link, worker->arena, code);
   FOR_EACH_REF (Function *function, code->functions) {
     const char *reason = reason_to_freeze(program, worker->arena, function);
     if (reason) function_freeze(function, reason);

@@ -35,7 +35,8 @@ static void mark_instructions(const Program *program, Function *function) {
 typedef struct Work {
   const Insn *originals;
   Rework rework;
-  bool is_wanted, has_failed;
+  bool is_wanted;
+  Verdict verdict;
 } Work;
 
 typedef struct Reworker {
@@ -90,9 +91,9 @@ static void check(void *context, Function *function, Worker *worker) {
   Work *work = &reworker->works[function->index];
   const Webs *webs = reworker->webs[function->index];
   if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
-  work->has_failed =
-      work->is_wanted && is_reworked(function) &&
-      !check_rework(reworker->program, worker->arena, function, work->originals, &work->rework);
+  if (work->is_wanted && is_reworked(function))
+    work->verdict =
+        check_rework(reworker->program, worker->arena, function, work->originals, &work->rework);
 }
 
 static int compare_renamings(const void *left, const void *right) {
@@ -105,7 +106,7 @@ static void settle(void *context, Code *code, Worker *worker) {
   Rework *rework = NULL;
   FOR_EACH_REF (Function *function, code->functions) {
     const Work *work = &reworker->works[function->index];
-    if (work->has_failed) memcpy(function->first, work->originals, size_of(function));
+    if (work->verdict != VERDICT_SAME) memcpy(function->first, work->originals, size_of(function));
     bool is_changed = false;
     FOR_EACH_INSN (insn, function) {
       is_changed |= insn->flags & INSN_REWORKED;
@@ -139,7 +140,7 @@ void rework_functions(Program *program) {
   if (reworker.matches) match_registers(program, reworker.webs);
   each_function(program, &arena, check, &reworker);
   FOR_EACH (const Function *function, program->functions)
-    if (link->options.verify && reworker.works[function->index].has_failed)
+    if (link->options.verify && reworker.works[function->index].verdict == VERDICT_DIFFERENT)
       diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
                  link_describe_place(link, function->code->section, function->start));
   each_code(program, link->arena, settle, &reworker);

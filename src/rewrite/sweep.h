@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rewrite/solver.h"
+#include "rewrite/spread.h"
 
 // Each gives the set before an instruction.
 typedef struct Transfer {
@@ -34,11 +35,31 @@ static inline bool loops_are_stale(const Loops *loops) {
   return false;
 }
 
+typedef struct Spreading {
+  Solver *solver;
+  Transfer transfer;
+  bool is_visible;
+} Spreading;
+
+static inline bool spread_to(void *context, Insn *insn) {
+  Spreading *spreading = context;
+  Registers set = spreading->transfer.any(spreading->solver, insn) | insn->live;
+  if (set == insn->live) return false;
+  __atomic_store_n(&insn->live, set, __ATOMIC_RELAXED);
+  spreading->is_visible |= insn->flags & INSN_BOUNDARY;
+  return true;
+}
+
 // The body of a Step. It is inlined so that the transfer is too.
 static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, Function *function,
                                                                Transfer transfer) {
   bool is_visible = false;
-  for (bool is_stale = true; is_stale;) {
+  for (size_t sweeps = 0, is_stale = true; is_stale; sweeps++) {
+    if (sweeps >= USUAL_SWEEPS) {
+      Spreading spreading = {solver, transfer, is_visible};
+      spread_backwards(function, spread_to, &spreading);
+      is_visible = spreading.is_visible;
+    }
     Loops loops;
     loops.count = 0;
     Registers set = 0, at_cases = function->live_at_cases;

@@ -1,5 +1,7 @@
 #include "rewrite/webs.h"
 
+#include "rewrite/spread.h"
+
 // A write to a register, or a place where paths meet with that register live.
 typedef struct Node {
   uint32_t parent; // in its web, and at last that web's number
@@ -38,27 +40,41 @@ static inline Registers live_after(const Builder *builder, const Insn *insn) {
          (jumps_to_cases(insn) ? builder->live_at_cases : 0);
 }
 
+static inline Registers live_before(const Builder *builder, const Insn *insn,
+                                    const Mention *mention, Registers after) {
+  return builder->renamable &
+         (mention->has_operands ? (after & ~insn->writes) | insn->reads
+                                : (after & ~fixed_writes(builder->program, insn)) |
+                                      fixed_reads(builder->program, insn));
+}
+
+static bool update_live(void *builder, Insn *insn) {
+  Mention *mention = mention_of(builder, insn);
+  uint32_t old = mention->live;
+  mention->live = (uint32_t)live_before(builder, insn, mention, live_after(builder, insn));
+  return mention->live != old;
+}
+
 static void find_live(Builder *builder) {
   const Function *function = builder->webs->function;
   Mention *mentions = builder->webs->mentions.items;
-  for (bool changed = true; changed;) {
+  for (size_t sweeps = 0, changed = true; changed; sweeps++) {
+    if (sweeps >= USUAL_SWEEPS) spread_backwards(function, update_live, builder);
+    Registers at_cases = builder->live_at_cases, live = 0;
     changed = false;
     const Insn *looped = function->last; // from here on, a change may reach what was passed already
-    Registers live = 0;
     Mention *mention = mentions + builder->webs->mentions.count;
     for (const Insn *insn = function->last; insn-- > function->first;) {
       if (insn->flow != FLOW_NEXT) {
         if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
         live = live_after(builder, insn);
       }
-      live = (--mention)->has_operands ? (live & ~insn->writes) | insn->reads
-                                       : (live & ~fixed_writes(builder->program, insn)) |
-                                             fixed_reads(builder->program, insn);
-      live &= builder->renamable;
+      live = live_before(builder, insn, --mention, live);
       if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
-      changed |= live != mention->live && (insn >= looped || insn->flags & INSN_ENTERED);
+      changed |= live != mention->live && insn >= looped;
       mention->live = (uint32_t)live;
     }
+    changed |= at_cases != builder->live_at_cases;
   }
 }
 

@@ -55,6 +55,9 @@ void apply_webs(const Program *program, Arena *lasting, const Webs *webs);
 // match_registers.c. The webs are by function index, and NULL for one that keeps its registers.
 void match_registers(Program *program, Webs **webs);
 void reorder_instructions(Function *function); // reorder.c
+
+typedef enum Verdict { VERDICT_SAME, VERDICT_DIFFERENT, VERDICT_UNKNOWN } Verdict;
+
 // check_rework.c. Whether the function still computes the same. If so, fills the Rework.
-bool check_rework(const Program *program, Arena *arena, const Function *function,
-                  const Insn *originals, Rework *rework);
+Verdict check_rework(const Program *program, Arena *arena, const Function *function,
+                     const Insn *originals, Rework *rework);

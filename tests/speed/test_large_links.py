@@ -163,3 +163,18 @@ def test_a_long_chain_of_jumps_to_a_busy_function_loses_its_jumps(project):
     callers = arm_bare.calls(project, "f0", *[f"g{n}" for n in range(1100)])
     image = arm_bare.check(project, callers, code, options="-Os")
     assert sum(image.symbols[f"f{n}"].size == 2 for n in range(300)) > 280
+
+
+@pytest.mark.parametrize("blocks", [40, 400])
+@on("rv32", "m4")
+def test_a_value_outlives_many_jumps_back(project, blocks):
+    """Its register is the first choice for a body's link, and the least likely to be kept."""
+    is_arm = project.board.family == "arm"
+    bare = arm_bare if is_arm else riscv_bare
+    jump, keep, use = (("b", "mov lr, r0; mov r12, r0", "add r0, lr; add r0, r12") if is_arm else
+                       ("j", "mv t0, a0; mv t5, a0", "add a0, a0, t0; add a0, a0, t5"))
+    steps = [f".L{n}: work {n % 3}; {jump} .L{n - 1}" for n in range(1, blocks)]
+    code = bare.asm(project, "\n".join([f"function f; enter; {keep}; {jump} .L{blocks - 1}",
+                                        f".L0: {use}; leave", *steps, "end"]))
+    image = bare.check(project, bare.calls(project, "f"), code, options="-Oz")
+    assert bare.shares(image, "f") != is_arm

@@ -107,6 +107,7 @@ static bool is_running_nop(const Insn *insn) {
 
 // One no-op is what unoptimised code has, and a few may align the head of a loop.
 static bool starts_a_pause(const Insn *insn) {
+  if (insn > insn->function->first && is_running_nop(insn - 1)) return false;
   const Insn *end = insn;
   while (end < insn->function->last && is_running_nop(end)) end++;
   if (end - insn < 2 || end == insn->function->last) return false;
