@@ -9,7 +9,7 @@ from bench.firmware import WORK
 from bench.generate import generate
 from bench.linkers import LEVELS, LLD, Command, whittle
 from bench.measure import measure
-from bench.shapes import DIALECTS, SHAPES, build_shape
+from bench.shapes import DIALECTS, SHAPES, build_members, build_shape
 from bench.table import Table
 
 # Multiplies both sizes of each shape.
@@ -22,6 +22,10 @@ def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
         if board != "mega" and re.search(only, f"objects-{board}"):
             yield f"objects-{board}", [
                 generate(WORK / f"{count}-objects-{board}", count, board).folder
+                for count in (1000, 10000)]
+        if re.search(only, f"members-{board}"):
+            yield f"members-{board}", [
+                build_members(WORK / f"{count}-members-{board}", count, board)
                 for count in (1000, 10000)]
         for kind, shape in SHAPES.items():
             if re.search(only, f"{kind}-{board}"):
@@ -46,7 +50,9 @@ def main() -> None:
     for name, (small, large) in inputs(parser.parse_args().only):
         cells = [cell for command in whittle().values() for cell in compare(command, small, large)]
         lld = [LLD, "@ld.args", "-o", "lld.elf"]
-        table.row(name, *cells, "" if name.endswith("mega") else compare(lld, small, large)[1])
+        # It has no relaxation for AVR, and overflows its stack on a long chain of members.
+        is_for_lld = not re.search("mega|members", name)
+        table.row(name, *cells, compare(lld, small, large)[1] if is_for_lld else "")
 
 
 if __name__ == "__main__":

@@ -58,13 +58,14 @@ static Spans survey_pool(const Update *update, const StoredPool *pool) {
 
 static void take(Placer *placer, Spans *gaps, const Section *section) {
   Span used = {section->address, section->address + section->new_size};
-  for (size_t i = 0; i < gaps->count && section->new_size; i++) {
-    Span gap = gaps->items[i];
-    if (used.start < gap.start || used.end > gap.end) continue;
-    gaps->items[i].end = used.start;
-    VEC_INSERT(placer->update->link->arena, *gaps, i + 1, (Span){used.end, gap.end});
-    return;
-  }
+  if (!gaps->count || !section->new_size) return;
+  size_t at = 0;
+  for (size_t count = gaps->count; count > 1; count -= count / 2)
+    if (gaps->items[at + count / 2].start <= used.start) at += count / 2;
+  Span gap = gaps->items[at];
+  if (used.start < gap.start || used.end > gap.end) return;
+  gaps->items[at].end = used.start;
+  VEC_INSERT(placer->update->link->arena, *gaps, at + 1, (Span){used.end, gap.end});
 }
 
 static Spans *gaps_of(Placer *placer, uint32_t pool) {
@@ -136,12 +137,16 @@ static uint8_t *place_in_image(Update *update, const Section *section) {
 
 static bool is_in_image(Update *update, Section *section) {
   const uint8_t *place = place_in_image(update, section);
-  return place && !memcmp(place, final_bytes(update->link, section), section->new_size);
+  if (!place) return false;
+  VEC_RESERVE(update->link->arena, update->trial, section->new_size + 1);
+  write_section(update->link, section, memset(update->trial.items, 0, section->new_size + 1));
+  return !memcmp(place, update->trial.items, section->new_size);
 }
 
 static bool borrow_veneer(Update *update, Section *veneer) {
   Slot *slot = slot_of(update, veneer);
-  FOR_EACH_OF(const StoredSection *old, &update->state, linker_record(update), sections) {
+  const StoredFile *linker = linker_record(update);
+  FOR_EACH_OF(const StoredSection *old, &update->state, linker, sections) {
     uint64_t address = old_address(update, old);
     if (old->output != veneer->output->index || old->size != veneer->size ||
         address % veneer->alignment)

@@ -78,6 +78,7 @@ typedef struct Update {
   VEC(KeptGroup) kept_groups;
 
   VEC(struct Slot) slots; // by section id
+  VEC(uint8_t) trial;     // a section as it would be at a place that is tried
   size_t uses_patched;
 } Update;
 

@@ -123,17 +123,28 @@ static void load_input(Loader *loader, Statement *statement, size_t at) {
   }
 }
 
+static void note_name(Loader *loader, const char *name) {
+  *map_slot(loader->link->arena, &loader->input_names, text_key(name)) = loader;
+}
+
+static bool is_among_inputs(Loader *loader, const char *name) {
+  const Link *link = loader->link;
+  if (loader->named_statements != link->script.statements.count)
+    FOR_EACH (const Statement *statement, link->script.statements)
+      if (statement->kind == STATEMENT_INPUT) note_name(loader, statement->input.name);
+  loader->named_statements = link->script.statements.count;
+  while (loader->named_files < link->files.count) {
+    const InputFile *file = link->files.items[loader->named_files++];
+    note_name(loader, file->path);
+    if (!file->archive) note_name(loader, path_base_name(file->path));
+  }
+  return map_get(&loader->input_names, text_key(name));
+}
+
 // `start.o(.text)` without a wildcard also asks for the file, unless the link has it anyway.
 static void load_file_of_pattern(Loader *loader, const Statement *pattern, size_t at) {
-  Link *link = loader->link;
   const char *name = pattern->pattern.file;
-  if (name[glob_literal_length(name)] || strchr(name, ':')) return;
-  FOR_EACH (const Statement *statement, link->script.statements)
-    if (statement->kind == STATEMENT_INPUT && text_equal(statement->input.name, name)) return;
-  FOR_EACH (const InputFile *file, link->files)
-    if (text_equal(file->path, name) ||
-        (!file->archive && text_equal(path_base_name(file->path), name)))
-      return;
+  if (name[glob_literal_length(name)] || strchr(name, ':') || is_among_inputs(loader, name)) return;
   load_input(
       loader,
       &(Statement){.kind = STATEMENT_INPUT, .place = pattern->place, .input = {.name = name}}, at);

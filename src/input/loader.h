@@ -25,6 +25,8 @@ typedef struct Loader {
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
   VEC(ArchiveRange) groups;
+  Map input_names; // of the first so many statements and files:
+  size_t named_statements, named_files;
   Map read_ahead;  // the Bytes of files that are yet to be loaded, by path
   struct Lto *lto; // NULL until an input holds IR
 } Loader;
