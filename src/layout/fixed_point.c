@@ -87,7 +87,10 @@ void lay_out(Link *link) {
   FOR_EACH (OutputSection *output, link->outputs)
     FOR_EACH (Item *item, output->items)
       if (has_link_order(item)) VEC_PUSH(link->arena, ordered, item);
-  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) section_sort_edits(section);
+  FOR_EACH_WITH_CONTENTS (Section *section, link->sections) {
+    section_sort_edits(section);
+    if (section_is_allocated(section)) section_index_edits(link->arena, section);
+  }
   link->placement++;
   Sizer sizer;
   sizer_open(&sizer, link);

@@ -70,15 +70,15 @@ static uint32_t string_size(const uint8_t *bytes, uint32_t unit) {
 }
 
 static void index_pieces(Arena *arena, Section *section) {
-  size_t count = section->size / PIECE_INDEX_STEP + 2;
+  size_t count = section->size / INDEX_STEP + 2;
   uint32_t *index = NEW_ARRAY(arena, uint32_t, count), piece = 0;
   for (size_t i = 0; i < count; i++) {
     while (piece + 1 < section->pieces.count &&
-           section->pieces.items[piece + 1].offset <= i * PIECE_INDEX_STEP)
+           section->pieces.items[piece + 1].offset <= i * INDEX_STEP)
       piece++;
     index[i] = piece;
   }
-  section->piece_index = index;
+  section->index = index;
 }
 
 typedef VEC(Piece) PieceList;

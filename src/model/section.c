@@ -12,6 +12,7 @@ bool section_is_debug(const Section *section) {
 
 void section_add_edit(Link *link, Section *section, Edit edit) {
   VEC_PUSH(link->arena, section->edits, edit);
+  if (section->edits.count > MANY_EDITS) section->index = NULL;
 }
 
 void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size) {
@@ -25,6 +26,18 @@ static uint64_t rank_of(const void *item) {
 
 void section_sort_edits(Section *section) {
   if (section->edits.count > 1) VEC_RANK(section->edits, rank_of);
+}
+
+void section_index_edits(Arena *arena, Section *section) {
+  const EditList *edits = &section->edits;
+  if (edits->count <= MANY_EDITS || section->pieces.count || section->index) return;
+  size_t count = section->size / INDEX_STEP + 2;
+  uint32_t *index = NEW_UNSET(arena, uint32_t, count), last = 0;
+  for (size_t i = 0; i < count; i++) {
+    while (last + 1 < edits->count && edits->items[last + 1].offset < i * INDEX_STEP) last++;
+    index[i] = last;
+  }
+  section->index = index;
 }
 
 size_t section_edits_before(const Section *section, uint64_t limit) {
@@ -66,8 +79,8 @@ uint64_t section_map_end(const Section *section, uint64_t offset) {
 inline const Piece *section_piece_at(const Section *section, uint64_t offset) {
   const Piece *piece = section->pieces.items;
   size_t count = section->pieces.count;
-  if (section->piece_index && offset < section->size) {
-    const uint32_t *bounds = section->piece_index + offset / PIECE_INDEX_STEP;
+  if (section->index && offset < section->size) {
+    const uint32_t *bounds = section->index + offset / INDEX_STEP;
     piece += bounds[0];
     count = bounds[1] - bounds[0] + 1;
   }

@@ -52,7 +52,7 @@ typedef struct Piece {
   Section *home; // the section whose output holds the surviving copy
 } Piece;
 
-enum { PIECE_INDEX_STEP = 64, MANY_PIECES = 128 };
+enum { INDEX_STEP = 64, MANY_PIECES = 128, MANY_EDITS = 256 };
 
 // Each group of fields fills a cache line, and they come in the order of how often they are read.
 struct Section {
@@ -89,8 +89,9 @@ struct Section {
   Section *copied_from;        // likewise: the input section that its code came from
   SectionList keeps;           // sections that live with this one without a relocation from it
   const struct Rework *rework; // what debug tables need to follow renamed and reordered code
-  const uint32_t *piece_index; // with MANY_PIECES: the one at each multiple of PIECE_INDEX_STEP
-  const uint8_t *merged_data;  // the new_size bytes of the pieces whose home this is
+  // For each multiple of INDEX_STEP: the piece there, or without pieces the last edit before it.
+  const uint32_t *index;
+  const uint8_t *merged_data; // the new_size bytes of the pieces whose home this is
   // Completes contents that depend on final addresses, after copying and relocation.
   void (*finish)(Link *link, Section *section, uint8_t *contents);
 };
@@ -129,11 +130,19 @@ bool section_is_debug(const Section *section);
 void section_add_edit(Link *link, Section *section, Edit edit);
 void section_delete(Link *link, Section *section, uint32_t offset, uint32_t size);
 void section_sort_edits(Section *section);
+// Speeds up finding one among MANY_EDITS that are sorted, until the next is added.
+void section_index_edits(Arena *arena, Section *section);
 // The last edit that starts before `limit`, or NULL. This form of search compiles to no branches.
 static inline Edit *section_edit_before(const Section *section, uint64_t limit) {
   Edit *edit = section->edits.items;
-  if (!section->edits.count || edit->offset >= limit) return NULL;
-  for (size_t count = section->edits.count; count > 1; count -= count / 2)
+  size_t count = section->edits.count;
+  if (!count || edit->offset >= limit) return NULL;
+  if (count > MANY_EDITS && section->index && limit < section->size && !section->pieces.count) {
+    const uint32_t *bounds = section->index + limit / INDEX_STEP;
+    edit += bounds[0];
+    count = bounds[1] - bounds[0] + 1;
+  }
+  for (; count > 1; count -= count / 2)
     edit = edit[count / 2].offset < limit ? edit + count / 2 : edit;
   return edit;
 }

@@ -1,4 +1,4 @@
-#include "model/section.h"
+#include "model/link.h"
 #include "unit.h"
 
 // A section of 100 bytes with these edits, placed at an address.
@@ -91,9 +91,27 @@ TEST(a_merged_piece_is_found_from_any_of_its_bytes) {
   assert_int_equal(section_address_of(&strings, 9), 0x3000 + 12);
 }
 
+TEST(an_index_finds_the_same_edits_as_a_search) {
+  Section plain = {.size = 20000};
+  for (uint32_t at = 70, step = 0; at <= plain.size;
+       at += step++ * 7 % 5 * (at % 1000 < 50 ? 90 : 2))
+    VEC_PUSH(arena, plain.edits, resize(at, 0, 1));
+  Section indexed = plain;
+  section_index_edits(arena, &indexed);
+  assert_non_null(indexed.index);
+  for (uint64_t limit = 0; limit < plain.size + 200; limit++)
+    assert_ptr_equal(section_edit_before(&indexed, limit), section_edit_before(&plain, limit));
+
+  size_t before = section_edits_before(&plain, 9000);
+  section_delete(&(Link){.arena = arena}, &indexed, 0, 2);
+  section_sort_edits(&indexed);
+  assert_int_equal(section_edits_before(&indexed, 9000), before + 1);
+}
+
 int main(void) {
   const struct CMUnitTest address_map[] = {
       cmocka_unit_test(a_deletion_moves_only_what_follows),
+      cmocka_unit_test(an_index_finds_the_same_edits_as_a_search),
       cmocka_unit_test(a_bearing_follows_edits_that_change_their_size),
       cmocka_unit_test(an_insertion_belongs_to_neither_neighbour),
       cmocka_unit_test(a_range_covers_the_whole_of_its_replacement),
