@@ -86,6 +86,7 @@ void follow_list_headers(DebugTable *table);
 bool rename_location(CompileUnit *unit, Span span, Bytes expression);
 // For an attribute whose one expression has to hold for all of this code. False if it is dropped.
 bool follow_single_location(CompileUnit *unit, const SpanList *spans, DwarfValue value);
+bool may_name_register(const CompileUnit *unit, DwarfValue value);
 void drop_location(CompileUnit *unit, DwarfValue value);
 
 // Fills a linker-made .debug_frame section.

@@ -265,6 +265,8 @@ static void follow_expression(CompileUnit *unit, Entry *entry, const Attribute *
   bool is_argument =
       entry->tag == DW_TAG_call_site_parameter || entry->tag == DW_TAG_GNU_call_site_parameter;
   if (is_argument && attribute->name == DW_AT_location) return;
+  // The scope of a global variable has a range for each function.
+  if (!may_name_register(unit, attribute->value)) return;
   entry->spans.count = 0;
   if (scope.ranges.form) read_ranges(unit, scope.ranges, &entry->spans);
   else VEC_PUSH(unit->info.link->arena, entry->spans, scope.span);

@@ -71,6 +71,11 @@ static Bytes block_of(const CompileUnit *unit, DwarfValue value) {
   return (Bytes){read_bytes(&in, size), size};
 }
 
+bool may_name_register(const CompileUnit *unit, DwarfValue value) {
+  Reader in = reader_of(block_of(unit, value));
+  return dwarf_next_register(&in, &unit->header, &(NamedRegister){0}) || in.failed;
+}
+
 // An attribute cannot change its size. So a length of zero is spelled long, if its form allows.
 void drop_location(CompileUnit *unit, DwarfValue value) {
   enum { LONGEST_LEB = 9 };
