@@ -11,6 +11,7 @@ enum {
   REGION_SIZE = 128 << 20,
   LARGEST_KEPT = REGION_SIZE / 4,
   SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
+  SMALL_STEP = 64 << 10,
   MUCH = 24 << 20,
   LONGEST_LEAD = 16 << 20,
   MOST_ON_TRUST = 256 << 20, // the caller's estimate may be far too high
@@ -87,6 +88,14 @@ static bool start_region(size_t size) {
   return true;
 }
 
+// One call costs less than a fault for each page.
+static void fault_in_small(void) {
+  char *start = store.ready;
+  if (start >= MIN(store.untouched, store.small_end)) return;
+  store.ready = MIN(store.untouched + -(uintptr_t)store.untouched % SMALL_STEP, store.small_end);
+  madvise(start, (size_t)(store.ready - start), MADV_POPULATE_WRITE);
+}
+
 static char *take_untouched(size_t size) {
   if (size > (size_t)(store.end - store.untouched)) {
     if (size > LARGEST_KEPT) return map(size, 0);
@@ -94,6 +103,7 @@ static char *take_untouched(size_t size) {
   }
   store.untouched += size;
   store.taken += size;
+  fault_in_small();
   if (store.taken > MUCH) prepare(MIN(store.taken / 32 + 2 * (size_t)HUGE_PAGE_SIZE, LONGEST_LEAD));
   return store.untouched - size;
 }
@@ -108,6 +118,7 @@ void *pages_take(size_t size, bool zeroed) {
 void pages_expect_many(void) {
   lock();
   store.untouched = MAX(store.untouched, store.small_end);
+  store.ready = MAX(store.ready, store.small_end);
   unlock();
 }
 
