@@ -145,8 +145,9 @@ def test_strings_with_long_common_endings_merge_as_under_gnu_ld(rv32, alignment)
 
 def test_a_register_stays_live_along_a_long_chain_with_large_functions(rv32):
     def chain(name, has_large):
-        return [f"function {name}{n}; {'work; ' * 25 * (has_large and n % 50 == 49)} addi a0, a0, 1;"
-                f" {f'tail {name}{n + 1}' if n < 149 else 'ret'}; end" for n in range(150)]
+        return [f"function {name}{n}; {'work; ' * 25 * (has_large and n % 50 == 49)}"
+                f" addi a0, a0, 1; {f'tail {name}{n + 1}' if n < 149 else 'ret'}; end"
+                for n in range(150)]
 
     code = riscv_bare.asm(rv32, "\n".join([*chain("f", True), *chain("g", False), """
         function keeper; enter; li t0, 77; call f0; call g0; add a0, a0, t0; leave; end"""]))
