@@ -2,11 +2,12 @@
 // fuzzer --link ARGUMENTS makes a seed for the target "state".
 //
 // A parser's mistakes often show only where its results are used, so most targets run whole links.
-// Any refusal is fine. A crash, a hang or an oversized allocation is not.
+// Any refusal is fine. A crash, a hang, an oversized allocation or a descriptor left open is not.
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "driver/arguments.h"
@@ -44,6 +45,7 @@ static void link_with(const char *inputs, const char *options) {
   int count = 0;
   while (count < MAX_WORDS && (words[count] = strtok(count ? NULL : line, " "))) count++;
   run_linker(&arena, messages, count, words);
+  end_snapshots();
   arena_release(&arena);
 }
 
@@ -157,9 +159,17 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-co
   return 0;
 }
 
+static int first_free_descriptor(void) {
+  int descriptor = dup(STDERR_FILENO);
+  close(descriptor);
+  return descriptor;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  int descriptor = first_free_descriptor();
   serve_as_fuzzed((Bytes){data, size});
   target->run((Bytes){data, size});
+  if (first_free_descriptor() != descriptor) errx(1, "descriptor %d was left open", descriptor);
   return 0;
 }
 
