@@ -262,7 +262,7 @@ void place_orphans(Link *link, const SectionList *orphans) {
     VEC_PUSH(link->arena, *namesakes, item->output);
   }
   OutputSection *commons = find_home_of_commons(link);
-  FOR_EACH (Section *section, *orphans) {
+  FOR_EACH_SECTION (Section *section, *orphans) {
     const char *name = section == section->file->common ? ".bss" : section->name;
     OutputSection *output = section == section->file->common ? commons : NULL;
     bool joins = !link->options.unique_orphans && !section_is_unique(link, section);

@@ -81,14 +81,23 @@ void fetch_targets_of_edits(const Section *section, size_t first) {
   fetch_places(&batch);
 }
 
+static void fetch_name_and_section(const Symbol *symbol) {
+  fetch(symbol->name);
+  fetch(symbol->section);
+  if (symbol->section) fetch(&symbol->section->output);
+}
+
 void fetch_places_of_symbols(const SymbolList *list, size_t first) {
   size_t next = MIN(first + FETCH_BATCH, list->count), later = MIN(next + FETCH_BATCH, list->count);
   for (size_t at = later; at < MIN(later + FETCH_BATCH, list->count); at++) fetch(list->items[at]);
-  for (size_t at = next; at < later; at++) {
-    const Symbol *symbol = list->items[at];
-    fetch(symbol->name);
-    fetch(symbol->section);
-    if (symbol->section) fetch(&symbol->section->output);
-  }
+  for (size_t at = next; at < later; at++) fetch_name_and_section(list->items[at]);
   for (size_t at = first; at < next; at++) fetch_edits(list->items[at]->section);
+}
+
+void fetch_places_of_locals(const InputFile *file, size_t first) {
+  const Symbol *locals = file->named_locals.items;
+  size_t count = file->named_locals.count, next = MIN(first + FETCH_BATCH, count);
+  for (size_t at = first ? next : 0; at < MIN(next + FETCH_BATCH, count); at++)
+    fetch_name_and_section(&locals[at]);
+  for (size_t at = first; at < next; at++) fetch_edits(locals[at].section);
 }

@@ -16,6 +16,7 @@ void fetch_targets_of_sections(const SectionList *list, size_t first);
 void fetch_targets_of_relocs(const Section *section, size_t first);
 void fetch_targets_of_edits(const Section *section, size_t first);
 void fetch_places_of_symbols(const SymbolList *list, size_t first);
+void fetch_places_of_locals(const InputFile *file, size_t first);
 
 #define FETCHING(fetch_batch, from, item)                                                          \
   (each_at % FETCH_BATCH ? (void)0 : fetch_batch(from, each_at), item)
@@ -40,3 +41,6 @@ void fetch_places_of_symbols(const SymbolList *list, size_t first);
 // For a body that asks where each symbol is.
 #define FOR_EACH_SYMBOL(declaration, list)                                                         \
   FOR_EACH_AS(declaration, list, FETCHING(fetch_places_of_symbols, &(list), (list).items[each_at]))
+#define FOR_EACH_LOCAL(declaration, file)                                                          \
+  FOR_EACH_AS(declaration, (file)->named_locals,                                                   \
+              FETCHING(fetch_places_of_locals, file, &(file)->named_locals.items[each_at]))

@@ -60,7 +60,7 @@ static bool is_listed_local(const Link *link, const Symbol *symbol) {
 static void put_locals(Link *link, SymbolTable *table, const InputFile *file) {
   const char *source = path_base_name(file->path); // not yet listed
   if (file->just_symbols) return;
-  FOR_EACH_REF (Symbol *symbol, file->named_locals) {
+  FOR_EACH_LOCAL (Symbol *symbol, file) {
     if (symbol->type == STT_FILE) source = symbol->name;
     if (!is_listed_local(link, symbol)) continue;
     if (source)

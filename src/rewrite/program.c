@@ -134,7 +134,7 @@ void decode_program(Program *program) {
   if (program->threads > 1) pages_prepare(bytes * MEMORY_FOR_A_BYTE);
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
-    FOR_EACH_REF (Symbol *symbol, file->named_locals) list_symbol(program, symbol);
+    FOR_EACH_LOCAL (Symbol *symbol, file) list_symbol(program, symbol);
   FOR_EACH_SYMBOL (Symbol *symbol, link->globals) list_symbol(program, symbol);
   const Rewriter *rewriter = program->rewriter;
   if (rewriter->start) rewriter->start(program);

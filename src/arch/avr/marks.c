@@ -110,7 +110,7 @@ void avr_mark_code(Link *link) {
     if (is_live_code(section)) marks[section->id] = arena_alloc(link->arena, section->size / 2 + 1);
   FOR_EACH_SYMBOL (Symbol *symbol, link->globals) mark_symbol(link, symbol);
   FOR_EACH (InputFile *file, link->files)
-    FOR_EACH_REF (Symbol *symbol, file->named_locals)
+    FOR_EACH_LOCAL (Symbol *symbol, file)
       if (symbol->type == STT_FUNC) mark_symbol(link, symbol);
   FOR_EACH_REFERRER (Section *section, link->sections)
     if (section->live && section_is_allocated(section))
