@@ -10,7 +10,6 @@ typedef struct Marker {
   SectionList pending, wave;
   SymbolList named;           // by the relocations of a wave, and not yet looked at
   SymbolList pending_symbols; // script symbols whose operands are yet to be marked
-  Map by_name;                // the SectionList of each name that is a C identifier
 } Marker;
 
 static void mark_section(Marker *marker, Section *section) {
@@ -49,9 +48,8 @@ static void mark_operands(Marker *marker, const Statement *statement) {
   statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined_by_object});
 }
 
-// The sections that __start_NAME or __stop_NAME bounds, or NULL.
-static const SectionList *bounded_by(const Marker *marker, const Symbol *symbol) {
-  return map_get(&marker->by_name, text_key(strchr(symbol->name + strlen("__"), '_') + 1));
+const SectionList *sections_bounded_by(const Link *link, const Symbol *symbol) {
+  return map_get(&link->boundable, text_key(strchr(symbol->name + strlen("__"), '_') + 1));
 }
 
 static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
@@ -61,7 +59,7 @@ static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
     if (symbol->script_used) mark_symbol(marker, own->overridden);
     return;
   }
-  const SectionList *sections = bounded_by(marker, symbol);
+  const SectionList *sections = sections_bounded_by(marker->link, symbol);
   if (!sections || marker->link->options.start_stop_gc) return;
   FOR_EACH (Section *section, *sections) mark_section(marker, section);
 }
@@ -195,7 +193,7 @@ static void keep_descriptions(Marker *marker) {
 static void undefine_bounds_of_nothing(const Marker *marker) {
   FOR_EACH (Symbol *symbol, marker->link->globals) {
     if (!symbol->provided || symbol->script_defined || symbol->state != SYMBOL_SCRIPT) continue;
-    const SectionList *sections = bounded_by(marker, symbol);
+    const SectionList *sections = sections_bounded_by(marker->link, symbol);
     bool any_lives = false;
     FOR_EACH (const Section *section, *sections) any_lives |= section->live;
     if (any_lives) continue;
@@ -204,11 +202,11 @@ static void undefine_bounds_of_nothing(const Marker *marker) {
   }
 }
 
-static void index_section(Marker *marker, Section *section) {
-  Arena *arena = marker->link->arena;
+static void index_section(Link *link, Section *section) {
+  Arena *arena = link->arena;
   if (section->link_order) VEC_PUSH(arena, section->link_order->keeps, section);
   if (!is_c_identifier(section->name)) return;
-  void **slot = map_slot(arena, &marker->by_name, text_key(section->name));
+  void **slot = map_slot(arena, &link->boundable, text_key(section->name));
   if (!*slot) *slot = NEW(arena, SectionList);
   SectionList *named = *slot;
   VEC_PUSH(arena, *named, section);
@@ -219,7 +217,7 @@ void collect_garbage(Link *link) {
   FOR_EACH_SECTION (Section *section, link->sections) {
     section->discarded |= !section->live;
     section->live = false;
-    index_section(&marker, section);
+    index_section(link, section);
   }
   FOR_EACH_SECTION (Section *section, link->sections)
     if (is_root(link, section)) mark_section(&marker, section);

@@ -11,6 +11,8 @@ void match_sections(Link *link);
 void bind_script_symbols(Link *link);
 // Leaves `live` set only on what the roots reach, and loads those sections' relocations.
 void collect_garbage(Link *link);
+// After that: the sections that __start_NAME or __stop_NAME bounds, or NULL.
+const SectionList *sections_bounded_by(const Link *link, const Symbol *symbol);
 // Reports references to undefined symbols and to discarded sections.
 void check_undefined(Link *link);
 // Lists the live sections in their patterns, in order, and finds places for the orphans.

@@ -49,6 +49,7 @@ struct Link {
   SymbolList added_locals; // see symbol_add_local
   SymbolList roots;        // what options, scripts and the target need kept
 
+  Map boundable;      // the SectionList of each name that is a C identifier
   Map script_symbols; // name to ScriptSymbol
   uint32_t script_round;
   uint32_t placement;    // counts the times that any section may have changed

@@ -27,7 +27,6 @@ typedef struct Search {
   Link *link;
   Contents *contents; // by section id
   Map sectionless;    // nodes by name
-  Map boundable;      // a SectionList for each name that __start_ can take
   VEC(Node *) queue;
   size_t followed, widened; // how much of the queue
 } Search;
@@ -67,14 +66,6 @@ static void divide_section(Search *search, const Section *section) {
     Node *node = node_at(contents, reloc.offset);
     VEC_PUSH(search->link->arena, node->relocs, reloc);
   }
-}
-
-static void note_if_boundable(Search *search, Section *section) {
-  if (!is_c_identifier(section->name)) return;
-  Arena *arena = search->link->arena;
-  SectionList **list = (SectionList **)map_slot(arena, &search->boundable, text_key(section->name));
-  if (!*list) *list = NEW(arena, SectionList);
-  VEC_PUSH(arena, **list, section);
 }
 
 static Node *node_of(Search *search, const Symbol *symbol, int64_t addend) {
@@ -122,15 +113,13 @@ static void reach_operands(Search *search, const Statement *statement, const Nod
 }
 
 static void follow_script_symbol(Search *search, const Node *from) {
-  const char *name = from->symbol->name;
-  const ScriptSymbol *own = script_symbol(search->link, name);
+  const ScriptSymbol *own = script_symbol(search->link, from->symbol->name);
   if (own) {
     FOR_EACH (const Item *item, own->assignments) reach_operands(search, item->statement, from);
     reach(search, node_of(search, own->overridden, 0), from, "used by the script to compute");
     return;
   }
-  const char *bounded = strchr(name + strlen("__"), '_') + 1; // after __start_ or __stop_
-  const SectionList *sections = map_get(&search->boundable, text_key(bounded));
+  const SectionList *sections = sections_bounded_by(search->link, from->symbol);
   if (sections)
     FOR_EACH (const Section *section, *sections) reach_all(search, section, from, "bounded by");
 }
@@ -263,10 +252,7 @@ void print_why_live(Link *link) {
     if (symbol_names_something(symbol))
       VEC_PUSH(link->arena, search.contents[symbol->section->id].symbols,
                (Node){symbol->section, .symbol = symbol});
-  FOR_EACH_SECTION (Section *section, link->sections) {
-    divide_section(&search, section);
-    note_if_boundable(&search, section);
-  }
+  FOR_EACH_SECTION (const Section *section, link->sections) divide_section(&search, section);
   search_from_roots(&search);
 
   Buffer out = {.arena = link->arena};
