@@ -119,9 +119,11 @@ static void grow_in_place(Placer *placer, Section *section) {
     if (place_in(placer, section, old_address(placer->update, slot->old), gap)) return;
 }
 
-static uint8_t *final_bytes(Link *link, Section *section) {
-  uint8_t *bytes = arena_alloc(link->arena, section->new_size + 1);
-  write_section(link, section, bytes);
+// They last until the next call, since a veneer may be tried in thousands of places.
+static const uint8_t *final_bytes(Update *update, Section *section) {
+  VEC_RESERVE(update->link->arena, update->section_bytes, section->new_size + 1);
+  uint8_t *bytes = memset(update->section_bytes.items, 0, section->new_size + 1);
+  write_section(update->link, section, bytes);
   return bytes;
 }
 
@@ -137,10 +139,7 @@ static uint8_t *place_in_image(Update *update, const Section *section) {
 
 static bool is_in_image(Update *update, Section *section) {
   const uint8_t *place = place_in_image(update, section);
-  if (!place) return false;
-  VEC_RESERVE(update->link->arena, update->trial, section->new_size + 1);
-  write_section(update->link, section, memset(update->trial.items, 0, section->new_size + 1));
-  return !memcmp(place, update->trial.items, section->new_size);
+  return place && !memcmp(place, final_bytes(update, section), section->new_size);
 }
 
 static bool borrow_veneer(Update *update, Section *veneer) {
@@ -292,6 +291,6 @@ void write_changed_sections(Update *update) {
     if (has_frame_index && text_equal(section->name, ".eh_frame") && !is_in_image(update, section))
       refuse(update, "the unwind table of %s has changed, and .eh_frame_hdr lists it",
              section->file->name);
-    memcpy(place_in_image(update, section), final_bytes(link, section), section->new_size);
+    memcpy(place_in_image(update, section), final_bytes(update, section), section->new_size);
   }
 }

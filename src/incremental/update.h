@@ -77,8 +77,8 @@ typedef struct Update {
   Map touched_by_name;
   VEC(KeptGroup) kept_groups;
 
-  VEC(struct Slot) slots; // by section id
-  VEC(uint8_t) trial;     // a section as it would be at a place that is tried
+  VEC(struct Slot) slots;     // by section id
+  VEC(uint8_t) section_bytes; // of the last that was written or tried
   size_t uses_patched;
 } Update;
 
