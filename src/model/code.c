@@ -79,9 +79,9 @@ const bool *code_find_ends(Arena *arena, const Code *code) {
   return is_end;
 }
 
-void code_freeze(const Code *code, const char *reason) {
-  if (!code->functions.count || code->functions.items->has_frozen_code) return;
-  code->functions.items->has_frozen_code = true;
+void code_freeze(Code *code, const char *reason) {
+  if (code->is_frozen) return;
+  code->is_frozen = true;
   FOR_EACH_REF (Function *function, code->functions) {
     function_freeze(function, reason);
     function->has_unseen_callers = true;

@@ -114,7 +114,6 @@ typedef struct Function {
   bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
-  bool has_frozen_code;   // of the first: code_freeze has been through them all
   bool has_cases;         // some instruction is INSN_ENTERED
   Registers live_at_return, live_at_cases;
   Registers unread;            // neither it nor what it calls reads the caller's value
@@ -158,6 +157,7 @@ typedef struct Code {
   SymbolList symbols; // those in the section, by value, without the assembler's labels
   void *decoding;     // the target's, from one step of decoding to the next
   const char *opaque; // why it could not be decoded; then there are no instructions
+  bool is_frozen;     // by code_freeze
 } Code;
 
 #define FOR_EACH_IN_CODE(declaration, code)                                                        \
@@ -302,7 +302,7 @@ bool function_leads_nowhere(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
 const bool *code_find_ends(Arena *arena, const Code *code);
 // Nothing in the section moves or goes.
-void code_freeze(const Code *code, const char *reason);
+void code_freeze(Code *code, const char *reason);
 struct Rework *rework_of(Link *link, Code *code);
 // Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);

@@ -12,7 +12,7 @@ static bool has_computed_jump(const Function *function) {
 }
 
 // What a relocation in `from` says about the code whose address it gives to the program.
-static void check_address(const Code *code, const Code *from, const Reloc *reloc) {
+static void check_address(Code *code, const Code *from, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
   Insn *insn = code_insn_at(code, symbol->value + (uint64_t)reloc->addend);
   if (!insn || (symbol->type == STT_FUNC && insn->offset != symbol->value)) {
@@ -35,7 +35,7 @@ static void check_addresses(const Program *program) {
       if (program->rewriter->only_transfers(reloc->type) ||
           (reloc->symbol->type == STT_FUNC && !reloc->addend))
         continue;
-      const Code *code = code_of(program, reloc->symbol->section);
+      Code *code = code_of(program, reloc->symbol->section);
       if (code) check_address(code, code_of(program, section), reloc);
     }
   }
@@ -43,7 +43,7 @@ static void check_addresses(const Program *program) {
 
 // The assembler works out `end - start` itself, so a label without a use may be such a bound. Or it
 // is there for another image, or for a tool that patches this one.
-static void check_label(const Code *code, const bool *is_end, const Symbol *label) {
+static void check_label(Code *code, const bool *is_end, const Symbol *label) {
   const Insn *insn = code_insn_at(code, label->value);
   bool is_used = insn && label->binding == STB_LOCAL &&
                  (insn_kind_is(insn, KIND_LITERAL) || insn_kind_is(insn, KIND_TABLE) ||
@@ -59,7 +59,7 @@ static bool is_only_a_jump(const Function *function) {
          function->first->size == 4;
 }
 
-static void check_section(const Code *code) {
+static void check_section(Code *code) {
   Arena scratch = {0};
   const bool *is_end = NULL;
   FOR_EACH (const Symbol *symbol, code->symbols) {
@@ -153,7 +153,7 @@ void arm_check_addresses(const Program *program) {
   check_loaded_addresses(program);
 }
 
-void arm_find_own_hazards(const Code *code) {
+void arm_find_own_hazards(Code *code) {
   check_section(code);
   FOR_EACH_REF (Function *function, code->functions) check_function(function);
 }

@@ -163,7 +163,7 @@ uint64_t arm_unwind_identity(Program *program, const Section *section);
 
 // hazards.c
 void arm_check_addresses(const Program *program);
-void arm_find_own_hazards(const Code *code); // on any thread
+void arm_find_own_hazards(Code *code); // on any thread
 
 // neighbours.c
 void arm_choose_neighbours(Program *program);
