@@ -1,5 +1,5 @@
-// A snapshot that is never woken ends with the linker's process. The fuzzer's runs thousands of
-// links, and would fill the machine's memory with them.
+// A snapshot that is never woken ends with the linker's process. The fuzzer runs thousands of
+// links in one, and would fill the machine's memory with them.
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
