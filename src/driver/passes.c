@@ -108,11 +108,9 @@ void arrange_image(Link *link) {
   stats_end_pass(link->stats, "place sections");
   link->program = rewrite_start(link);
   print_why_live(link);
-  if (link->program) stats_end_pass(link->stats, "decode");
   merge_constants(link);
   stats_end_pass(link->stats, "merge constants");
   rewrite_code(link->program);
-  if (link->program) stats_end_pass(link->stats, "rewrite");
 
   eh_frame_before_layout(link);
   run_hook(link, target->before_layout);

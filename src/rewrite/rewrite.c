@@ -15,27 +15,39 @@ static bool any_pass_is_on(const Options *options) {
   return icf_mode(options) != ICF_NONE || options->verify || options->zcmt || options->outline_tp;
 }
 
-Program *rewrite_start(Link *link) {
+static void end_pass(const Program *program, const char *name) {
+  stats_end_pass(program->link->stats, name);
+}
 
+Program *rewrite_start(Link *link) {
   if (!any_pass_is_on(&link->options) || !link->target->rewriter) return NULL;
   Program *program = NEW(link->arena, Program);
   *program = (Program){.link = link, .rewriter = link->target->rewriter};
   decode_program(program);
+  end_pass(program, "decode");
   find_entries(program);
   freeze_unproven(program);
   if (program->rewriter->inspect) program->rewriter->inspect(program);
   find_arguments(program);
+  end_pass(program, "find what may change");
   // Without --gc-sections, unused functions may be there for a debugger or another image.
   if (link->options.gc_sections && pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
     remove_dead_functions(program);
+  end_pass(program, "remove dead code");
   return program;
+}
+
+static void update_liveness(Program *program) {
+  compute_liveness(program);
+  end_pass(program, "find live registers");
 }
 
 static void improve(Program *program, bool after_sharing) {
   if (!program->rewriter->improve) return;
-  compute_liveness(program);
+  update_liveness(program);
   if (!after_sharing) assign_addresses(program->link);
   if (program->rewriter->improve(program, after_sharing)) resolve_all_targets(program);
+  end_pass(program, "simplify");
 }
 
 static void simplify(Program *program) {
@@ -43,7 +55,8 @@ static void simplify(Program *program) {
   protect_loops(program);
   program->rewriter->simplify(program);
   resolve_all_targets(program);
-  compute_liveness(program);
+  end_pass(program, "simplify");
+  update_liveness(program);
 }
 
 // Calls to bodies are instructions like any other, so each round finds more.
@@ -51,12 +64,15 @@ static void share_code(Program *program) {
   uint64_t total = 0;
   protect_loops(program);
   if (program->rewriter->crosses_jumps) cross_jumps(program);
+  end_pass(program, "share code");
   for (int round = 0; round < MAX_SHARING_ROUNDS; round++) {
-    compute_liveness(program);
+    update_liveness(program);
     uint64_t saved = share_repeats(program);
     total += saved;
+    end_pass(program, "share code");
     estimate_layout(program);
     if (saved && pass_is_on(&program->link->options, PASS_ORDER_FUNCTIONS)) refine_order(program);
+    end_pass(program, "order functions");
     if (saved <= total / 128) break;
   }
 }
@@ -83,26 +99,32 @@ void rewrite_code(Program *program) {
   Link *link = program->link;
   const Options *options = &link->options;
   fold_sections(program);
-  compute_liveness(program);
+  end_pass(program, "fold");
+  update_liveness(program);
   rework_functions(program);
+  end_pass(program, "rename and reorder");
   simplify(program);
   if (options->verify) remember_original(program);
   if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
   if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);
   estimate_layout(program);
   if (pass_is_on(options, PASS_INLINE_CALLS)) inline_calls(program);
+  end_pass(program, "simplify");
   improve(program, false);
   estimate_layout(program);
   if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) order_functions(program, shares_code(options));
+  end_pass(program, "order functions");
   if (shares_code(options)) share_code(program);
   improve(program, true);
   estimate_layout(program);
   if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) adjoin_jumps(program);
+  end_pass(program, "order functions");
   FOR_EACH (Code *code, program->codes)
     if (code_is_decoded(code)) emit(program, code);
   each_code(program, NULL, sort_edits, NULL);
   if (program->rewriter->finish) program->rewriter->finish(program);
   link->code_rewritten = true;
+  end_pass(program, "rewrite");
 }
 
 void rewrite_name_bodies(Program *program) {
