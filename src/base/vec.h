@@ -50,6 +50,12 @@ typedef VEC(const char *) TextList;
        each_on = !each_on, each_at++)                                                              \
     for (declaration = item; each_on; each_on = 0)
 
+// As `while (at < end && condition) at++`, by halving. Once false, the condition must stay false.
+#define SKIP_WHILE(at, end, condition)                                                             \
+  for (size_t skip_low = (at), skip_high = (end);                                                  \
+       (at) = (skip_low + skip_high) / 2, skip_low < skip_high;)                                   \
+  (void)((condition) ? (skip_low = (at) + 1) : (skip_high = (at)))
+
 // Sorting is stable, so the output never depends on the C library's qsort.
 typedef int Compare(const void *a, const void *b);
 void sort_stable(void *items, size_t count, size_t item_size, Compare *compare);

@@ -7,17 +7,13 @@
 // The register that holds the value at this offset. Lowers `*end` to where that changes.
 static uint8_t holder_of(const Rework *rework, uint8_t from, uint64_t offset, uint64_t *end) {
   const Renaming *all = rework->renamings.items;
-  size_t low = 0, high = rework->renamings.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (all[middle].from < from || (all[middle].from == from && all[middle].end <= offset))
-      low = middle + 1;
-    else high = middle;
-  }
-  if (low == rework->renamings.count || all[low].from != from) return from;
-  bool applies = all[low].start <= offset;
-  *end = MIN(*end, applies ? all[low].end : all[low].start);
-  return applies ? all[low].to : from;
+  size_t at = 0;
+  SKIP_WHILE(at, rework->renamings.count,
+             all[at].from < from || (all[at].from == from && all[at].end <= offset));
+  if (at == rework->renamings.count || all[at].from != from) return from;
+  bool applies = all[at].start <= offset;
+  *end = MIN(*end, applies ? all[at].end : all[at].start);
+  return applies ? all[at].to : from;
 }
 
 // The expression as it has to be at this offset, or no bytes.

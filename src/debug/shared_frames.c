@@ -77,13 +77,9 @@ static const Description *describe_use(Describer *describer, const SharedCode *s
   if (outer) describe_body(describer, outer);
   else read_file(describer, use.section->file);
   const Descriptions *all = &describer->by_section[use.section->id];
-  size_t low = 0, high = all->count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (all->items[middle].start <= use.offset) low = middle + 1;
-    else high = middle;
-  }
-  return low && use.offset < all->items[low - 1].end ? &all->items[low - 1] : NULL;
+  size_t at = 0;
+  SKIP_WHILE(at, all->count, all->items[at].start <= use.offset);
+  return at && use.offset < all->items[at - 1].end ? &all->items[at - 1] : NULL;
 }
 
 // Fails if no use has a description.

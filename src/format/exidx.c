@@ -23,13 +23,9 @@ ExidxRows exidx_read(Arena *arena, Bytes table, uint32_t address) {
 }
 
 static size_t count_below(const ExidxRows *rows, uint32_t address) {
-  size_t low = 0, high = rows->count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (rows->items[middle].address < address) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  size_t at = 0;
+  SKIP_WHILE(at, rows->count, rows->items[at].address < address);
+  return at;
 }
 
 void exidx_assign(Arena *arena, ExidxRows *rows, ExidxRow row, uint32_t end) {

@@ -167,13 +167,9 @@ static bool apply_splices(Update *update, ElfPart *part, Splices *splices) {
 }
 
 static int64_t shift_at(const Splices *splices, uint64_t offset) {
-  size_t low = 0, high = splices->count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (splices->items[middle].offset + splices->items[middle].old_size <= offset) low = middle + 1;
-    else high = middle;
-  }
-  return low ? splices->items[low - 1].shift : 0;
+  size_t at = 0;
+  SKIP_WHILE(at, splices->count, splices->items[at].offset + splices->items[at].old_size <= offset);
+  return at ? splices->items[at - 1].shift : 0;
 }
 
 static void follow_file(Update *update, const StoredFile *file, const Splices *by_output) {

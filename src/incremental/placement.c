@@ -60,8 +60,7 @@ static void take(Placer *placer, Spans *gaps, const Section *section) {
   Span used = {section->address, section->address + section->new_size};
   if (!gaps->count || !section->new_size) return;
   size_t at = 0;
-  for (size_t count = gaps->count; count > 1; count -= count / 2)
-    if (gaps->items[at + count / 2].start <= used.start) at += count / 2;
+  SKIP_WHILE(at, gaps->count - 1, gaps->items[at + 1].start <= used.start);
   Span gap = gaps->items[at];
   if (used.start < gap.start || used.end > gap.end) return;
   gaps->items[at].end = used.start;

@@ -40,11 +40,7 @@ Insn *code_insn_at(const Code *code, uint64_t offset) {
     low = high;
     high = MIN(high + step, count);
   }
-  while (high - low > 1) {
-    size_t middle = (low + high) / 2;
-    if (insns[middle].offset <= offset) low = middle;
-    else high = middle;
-  }
+  SKIP_WHILE(low, high - 1, insns[low + 1].offset <= offset);
   return offset - insns[low].offset < insns[low].size ? &insns[low] : NULL;
 }
 

@@ -43,14 +43,10 @@ uint32_t enclosing_symbol(Link *link, const Section *section, uint64_t offset) {
   if (!file->extents) file->extents = read_extents(link->arena, file);
   const Extent *all = file->extents->by_start.items;
   uint64_t place = place_in(section, offset);
-  size_t low = 0, high = file->extents->by_start.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (all[middle].start <= place) low = middle + 1;
-    else high = middle;
-  }
+  size_t at = 0;
+  SKIP_WHILE(at, file->extents->by_start.count, all[at].start <= place);
   uint32_t first = 0;
-  while (low-- && all[low].furthest_end > place)
-    if (all[low].end > place && (!first || all[low].index < first)) first = all[low].index;
+  while (at-- && all[at].furthest_end > place)
+    if (all[at].end > place && (!first || all[at].index < first)) first = all[at].index;
   return first;
 }

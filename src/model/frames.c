@@ -5,15 +5,10 @@
 #include "model/rework.h"
 
 static const FrameRecord *find_cie(const Frames *frames, uint64_t offset) {
-  size_t low = 0, high = frames->records.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    const FrameRecord *record = &frames->records.items[middle];
-    if (record->offset == offset) return record->kind == FRAME_CIE ? record : NULL;
-    if (record->offset < offset) low = middle + 1;
-    else high = middle;
-  }
-  return NULL;
+  const FrameRecord *all = frames->records.items;
+  size_t at = 0;
+  SKIP_WHILE(at, frames->records.count, all[at].offset <= offset);
+  return at && all[at - 1].offset == offset && all[at - 1].kind == FRAME_CIE ? &all[at - 1] : NULL;
 }
 
 static bool read_fde(const Frames *frames, Reader in, uint64_t cie_offset, FrameRecord *fde) {
@@ -60,15 +55,11 @@ bool frames_read(Link *link, Section *section, Frames *frames) {
 // Where a rule applies once saves and restores have been reordered.
 static uint64_t shifted(const Section *code, uint64_t offset) {
   const Rework *rework = code ? code_home(code)->rework : NULL;
-  size_t low = 0, high = rework ? rework->rule_shifts.count : 0;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    const RuleShift *shift = &rework->rule_shifts.items[middle];
-    if (offset > shift->end) low = middle + 1;
-    else if (offset <= shift->start) high = middle;
-    else return shift->to;
-  }
-  return offset;
+  if (!rework) return offset;
+  const RuleShift *all = rework->rule_shifts.items;
+  size_t at = 0;
+  SKIP_WHILE(at, rework->rule_shifts.count, all[at].end < offset);
+  return at < rework->rule_shifts.count && all[at].start < offset ? all[at].to : offset;
 }
 
 bool frame_read_rules(Link *link, const Frames *frames, const FrameRecord *record,

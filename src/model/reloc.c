@@ -54,13 +54,9 @@ void section_load_relocs(Link *link, Section *section) {
 }
 
 size_t section_first_reloc(const Section *section, uint64_t offset) {
-  size_t low = 0, high = section->relocs.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (section->relocs.items[middle].offset < offset) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  size_t at = 0;
+  SKIP_WHILE(at, section->relocs.count, section->relocs.items[at].offset < offset);
+  return at;
 }
 
 // A label names one merged piece, whatever is added to it. A section symbol names none.

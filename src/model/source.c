@@ -96,13 +96,8 @@ const char *source_line_of(Link *link, const Section *section, uint64_t offset) 
   if (!file->source_lines) file->source_lines = read_lines(link, file);
   const SourceLine *lines = file->source_lines->lines.items;
   InputPlace wanted = {(Section *)section, offset};
-  size_t low = 0, high = file->source_lines->lines.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (compare_places(lines[middle].place, wanted) <= 0) low = middle + 1;
-    else high = middle;
-  }
-  if (!low || lines[low - 1].place.section != section || !lines[low - 1].file) return NULL;
-  return arena_format(link->arena, "%s:%u", path_base_name(lines[low - 1].file),
-                      lines[low - 1].line);
+  size_t at = 0;
+  SKIP_WHILE(at, file->source_lines->lines.count, compare_places(lines[at].place, wanted) <= 0);
+  if (!at || lines[at - 1].place.section != section || !lines[at - 1].file) return NULL;
+  return arena_format(link->arena, "%s:%u", path_base_name(lines[at - 1].file), lines[at - 1].line);
 }

@@ -32,14 +32,10 @@ typedef struct Search {
 } Search;
 
 static Node *node_at(Contents *contents, uint64_t offset) {
-  size_t low = 0, high = contents->symbols.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (contents->symbols.items[middle].symbol->value <= offset) low = middle + 1;
-    else high = middle;
-  }
-  if (!low) return &contents->rest;
-  Node *node = &contents->symbols.items[low - 1];
+  size_t at = 0;
+  SKIP_WHILE(at, contents->symbols.count, contents->symbols.items[at].symbol->value <= offset);
+  if (!at) return &contents->rest;
+  Node *node = &contents->symbols.items[at - 1];
   bool covers = !node->symbol->size || offset - node->symbol->value < node->symbol->size;
   return covers ? node : &contents->rest;
 }

@@ -84,14 +84,10 @@ static int64_t change_at(Ranked event) { return (ptrdiff_t)event.index; }
 
 // The first position that starts at or after the address, not counting the fixed one.
 static size_t position_from(const Refiner *refiner, int64_t address) {
-  size_t low = 1, high = refiner->count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if ((int64_t)refiner->bounds[middle] < address - (int64_t)refiner->lineup->start)
-      low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  int64_t offset = address - (int64_t)refiner->lineup->start;
+  size_t at = 1;
+  SKIP_WHILE(at, refiner->count, refiner->bounds[at] < offset);
+  return at;
 }
 
 static int64_t boundary(const Refiner *refiner, size_t at) {

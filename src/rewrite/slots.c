@@ -39,11 +39,7 @@ const Slot *slot_before(const SlotList *slots, const Slot *near, uint32_t group,
       low += step;
     high = MIN(high, low + step);
   }
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (is_past(&all[middle], group, address)) high = middle;
-    else low = middle + 1;
-  }
+  SKIP_WHILE(low, high, !is_past(&all[low], group, address));
   for (size_t at = low - (low > 0); at <= low && at < slots->count; at++)
     if (all[at].group == group) return &all[at];
   return NULL;

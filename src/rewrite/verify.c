@@ -69,14 +69,12 @@ static ImageView view_at(const Verifier *verifier, uint64_t address) {
 
 static const Section *body_at(const Verifier *verifier, uint64_t address) {
   const OutputSection *output = section_home_of(verifier->code->section, 0)->output;
-  size_t low = 0, high = verifier->bodies.count;
-  while (low < high) {
-    const Section *body = verifier->bodies.items[(low + high) / 2];
-    if (body->output->index < output->index || (body->output == output && body->address <= address))
-      low = (low + high) / 2 + 1;
-    else high = (low + high) / 2;
-  }
-  const Section *body = low ? verifier->bodies.items[low - 1] : NULL;
+  Section *const *all = verifier->bodies.items;
+  size_t at = 0;
+  SKIP_WHILE(at, verifier->bodies.count,
+             all[at]->output->index < output->index ||
+                 (all[at]->output == output && all[at]->address <= address));
+  const Section *body = at ? all[at - 1] : NULL;
   return body && body->output == output && address - body->address < body->new_size ? body : NULL;
 }
 

@@ -141,6 +141,17 @@ TEST(sorting_by_rank_is_stable_and_sees_all_64_bits) {
   }
 }
 
+TEST(skipping_by_halves_stops_where_stepping_would) {
+  for (size_t end = 0; end < 20; end++)
+    for (size_t start = 0; start <= end; start++)
+      for (size_t limit = 0; limit <= end + 1; limit++) {
+        size_t at = start, highest = 0;
+        SKIP_WHILE(at, end, (highest = MAX(highest, at + 1)) && at < limit);
+        assert_int_equal(at, MAX(start, MIN(limit, end)));
+        assert_in_range(highest, 0, end);
+      }
+}
+
 TEST(maps_find_every_key_after_growing) {
   Map map = {0};
   assert_null(map_get(&map, text_key("absent")));
@@ -177,6 +188,7 @@ int main(void) {
       cmocka_unit_test(insertion_moves_later_items),
       cmocka_unit_test(for_each_visits_appended_items_and_obeys_break_and_continue),
       cmocka_unit_test(sorting_keeps_equal_items_in_order),
+      cmocka_unit_test(skipping_by_halves_stops_where_stepping_would),
       cmocka_unit_test(maps_find_every_key_after_growing),
       cmocka_unit_test(keys_with_one_hash_stay_distinct),
   };

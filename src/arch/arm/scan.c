@@ -4,13 +4,9 @@
 #include "base/text.h"
 
 static size_t bounds_up_to(const Scan *scan, uint32_t offset) {
-  size_t low = 0, high = scan->bounds.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (scan->bounds.items[middle] <= offset) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  size_t at = 0;
+  SKIP_WHILE(at, scan->bounds.count, scan->bounds.items[at] <= offset);
+  return at;
 }
 
 bool scan_in_one_function(const Scan *scan, uint32_t a, uint32_t b) {

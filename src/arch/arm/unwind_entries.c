@@ -71,13 +71,9 @@ UnwindEntries arm_entries_of(Link *link, const Section *code) {
 
 const UnwindEntry *arm_entry_at(Link *link, const Section *code, uint32_t offset) {
   UnwindEntries entries = arm_entries_of(link, code);
-  size_t low = 0, high = entries.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (entries.items[middle].offset <= offset) low = middle + 1;
-    else high = middle;
-  }
-  return low ? &entries.items[low - 1] : NULL;
+  size_t at = 0;
+  SKIP_WHILE(at, entries.count, entries.items[at].offset <= offset);
+  return at ? &entries.items[at - 1] : NULL;
 }
 
 void arm_copy_entry(Link *link, Section *code, const UnwindEntry *like) {

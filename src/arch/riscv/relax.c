@@ -37,13 +37,9 @@ static void note_low_part(Link *link, const Section *section, const Reloc *reloc
 
 // How many of the addends are below the limit.
 static size_t count_below(const LowParts *parts, int64_t limit) {
-  size_t low = 0, high = parts->addends.count;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (parts->addends.items[middle] < limit) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  size_t at = 0;
+  SKIP_WHILE(at, parts->addends.count, parts->addends.items[at] < limit);
+  return at;
 }
 
 bool riscv_users_reach(const Fixup *fixup) {
