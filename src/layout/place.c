@@ -84,21 +84,39 @@ static bool give_one_key(const SortableList *list) {
   return true;
 }
 
+typedef struct TreeNode {
+  const Sortable *entry;
+  struct TreeNode *sides[2];
+} TreeNode;
+
+// Mixed keys are no ordering. GNU ld's result is that of a search tree, which each section
+// descends by its own key.
+static void list_by_tree(Arena *arena, const SortableList *list, Section **sorted) {
+  TreeNode *node = NULL;
+  FOR_EACH_REF (const Sortable *entry, *list) {
+    TreeNode **place = &node;
+    while (*place) place = &(*place)->sides[compare_sortables((*place)->entry, entry) <= 0];
+    *place = NEW(arena, TreeNode);
+    (*place)->entry = entry;
+  }
+  VEC(TreeNode *) path = {0};
+  for (; node || path.count; node = node->sides[1]) {
+    for (; node; node = node->sides[0]) VEC_PUSH(arena, path, node);
+    node = path.items[--path.count];
+    *sorted++ = node->entry->section;
+  }
+}
+
 static void sort_pattern(Link *link, Item *item) {
   if (item->sections.count < 2 || !item_is_sorted(link, item)) return;
   SortableList list = {0};
   FOR_EACH (Section *section, item->sections)
     VEC_PUSH(link->arena, list, sortable(link, item, section));
-  bool same_keys = give_one_key(&list);
-  if (same_keys) VEC_SORT(list, compare_sortables);
-  // Mixed keys are no ordering, so each section goes before the first that its own key puts later.
-  for (size_t next = 1; !same_keys && next < list.count; next++) {
-    Sortable entry = list.items[next];
-    size_t at = 0;
-    while (at < next && compare_sortables(&list.items[at], &entry) <= 0) at++;
-    memmove(list.items + at + 1, list.items + at, (next - at) * sizeof entry);
-    list.items[at] = entry;
+  if (!give_one_key(&list)) {
+    list_by_tree(link->arena, &list, item->sections.items);
+    return;
   }
+  VEC_SORT(list, compare_sortables);
   for (size_t i = 0; i < list.count; i++) item->sections.items[i] = list.items[i].section;
 }
 

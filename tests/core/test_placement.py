@@ -37,8 +37,9 @@ def test_sorting(rv32, pattern, expected):
 
 @pytest.mark.parametrize("body", [
     "*(.s.*a SORT(.s.*b) .s.*c)", "*(SORT_BY_ALIGNMENT(.s.*a) SORT_NONE(.s.*b) .s.*c)",
-    "*(SORT(.s.*a) SORT(.s.*b) .s.*c)"])
-def test_sorted_and_unsorted_names_in_one_pattern(rv32, body):
+    "*(SORT(.s.*a) SORT(.s.*b) .s.*c)", "*(SORT(.s.*a) SORT_BY_ALIGNMENT(.s.*b) .s.*c)",
+    "SORT(*)(SORT_BY_ALIGNMENT(.s.*a) SORT(.s.*b) SORT(SORT_BY_ALIGNMENT(.s.*c)))"])
+def test_several_kinds_of_sorting_in_one_pattern(rv32, body):
     dice = random.Random(1)
     names = [f".s.{n:02}{dice.choice('abc')} a 1 {1 << dice.randrange(3)}"
              for n in sorted(range(60), key=lambda n: n + dice.randrange(30))]
