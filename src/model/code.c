@@ -60,6 +60,12 @@ void function_freeze(Function *function, const char *reason) {
   FOR_EACH_INSN (insn, function) insn->flags |= INSN_FROZEN;
 }
 
+bool function_has_switch(const Function *function) {
+  FOR_EACH_INSN (insn, function)
+    if (jumps_to_cases(insn)) return true;
+  return false;
+}
+
 bool function_leads_nowhere(const Function *function) {
   FOR_EACH (Exit exit, function->exits)
     if (exit.callee != function) return false;

@@ -299,6 +299,8 @@ void function_freeze(Function *function, const char *reason);
 void insn_delete(Insn *insn);
 // It calls and jumps to no other directly, so it works wherever it is copied to.
 bool function_leads_nowhere(const Function *function);
+// Some jump of its own may lead to its INSN_ENTERED instructions.
+bool function_has_switch(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
 const bool *code_find_ends(Arena *arena, const Code *code);
 // Nothing in the section moves or goes.

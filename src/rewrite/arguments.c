@@ -63,6 +63,11 @@ static void forget_sets(void *context, Function *function, Worker *worker) {
   function->live_at_cases = 0;
 }
 
+// Only for a compiler's switch is it sure that they are reached from within.
+static bool may_be_entered_at_labels(const Function *function) {
+  return function->has_cases && !(function->code->is_compiled && function_has_switch(function));
+}
+
 void find_arguments(Program *program) {
   const Rewriter *rewriter = program->rewriter;
   Registers unusual =
@@ -75,6 +80,7 @@ void find_arguments(Program *program) {
   FOR_EACH (Function *function, program->functions) {
     Registers arguments = function->first->live;
     function->private_registers = arguments & rewriter->preserved;
+    if (may_be_entered_at_labels(function)) arguments |= function->live_at_cases;
     if (function->address_taken)
       program->private_arguments |= arguments & unusual & ~rewriter->unpassed;
   }

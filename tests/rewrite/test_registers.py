@@ -6,7 +6,8 @@ from harness import on
 from rewrite.bare import RV32FD, asm, bodies, c, calls, check, libgcc, shares, transfers
 
 TEMPORARIES = [f"t{n}" for n in range(7)]
-SET_ALL = "; ".join(f"li {name}, {n + 1}" for n, name in enumerate(TEMPORARIES))
+# Without the fence, reordering could move them past the code that they are to be live across.
+SET_ALL = "; ".join(f"li {name}, {n + 1}" for n, name in enumerate(TEMPORARIES)) + "; fence"
 USE_ALL = "; ".join(f"add a0, a0, {name}" for name in TEMPORARIES)
 
 
@@ -82,6 +83,7 @@ def test_an_undecoded_callee_may_read_any_register(rv32):
 
 def test_registers_stay_live_through_a_switch(rv32):
     code = asm(rv32, f"""
+        .ident "GCC"
         function f
           {SET_ALL}; work; lw a1, .Ltable; jr a1
         .Lcase: {USE_ALL}; ret
@@ -99,6 +101,19 @@ def test_threaded_code_keeps_its_state_in_scratch_registers(rv32):
         function last; ret; end
         .section .rodata; .balign 4; thread: .word first, second, last""")
     assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
+
+
+@pytest.mark.parametrize("label", ["word", ".Lword"])
+@pytest.mark.parametrize("holder, ending", [
+    ("function words", "ret"), ("function words", "mv a2, ra; jr a2"),
+    (".text; .macro end; .endm", "ret"), ('.ident "GCC"; function words', "ret")],
+    ids=["function", "dispatching", "unnamed", "beside-c"])
+def test_threaded_code_may_enter_at_a_label(rv32, holder, label, ending):
+    code = asm(rv32, f"""
+        function f; li t0, 5; fence; work; lw a1, thread; jr a1; end
+        {holder}; ret; {label}: add a0, a0, t0; {ending}; end
+        .section .rodata; .balign 4; thread: .word {label}""")
+    assert shares(check(rv32, calls(rv32, "f"), code), "f")
 
 
 def test_a_global_register_variable_reaches_a_function_called_by_pointer(rv32):

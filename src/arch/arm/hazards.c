@@ -5,12 +5,6 @@
 
 enum { MAX_COUNTING_LOOP = 8, LOOK_BACK = 4 };
 
-static bool has_computed_jump(const Function *function) {
-  FOR_EACH_INSN (insn, function)
-    if (jumps_to_cases(insn)) return true;
-  return false;
-}
-
 // What a relocation in `from` says about the code whose address it gives to the program.
 static void check_address(Code *code, const Code *from, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
@@ -23,7 +17,7 @@ static void check_address(Code *code, const Code *from, const Reloc *reloc) {
     const Insn *source = from ? code_insn_at(from, reloc->offset) : NULL;
     // Only a table of cases is harmless. A fault handler may compare the pc with a label.
     if ((from && !(source && insn_kind_is(source, KIND_CASE_LABEL))) ||
-        !has_computed_jump(insn->function))
+        !function_has_switch(insn->function))
       function_freeze(insn->function, "the address of a label is taken");
   }
 }

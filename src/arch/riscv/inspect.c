@@ -115,12 +115,10 @@ static bool computes_with_return_address(const Function *function) {
 }
 
 static bool has_stray_cases(const Function *function) {
-  bool has_cases = false;
-  FOR_EACH_INSN (insn, function) {
-    if (jumps_to_cases(insn)) return false;
-    has_cases |= insn->flags & INSN_ENTERED && insn != function->first;
-  }
-  return has_cases;
+  if (!function->has_cases || function_has_switch(function)) return false;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_ENTERED && insn != function->first) return true;
+  return false;
 }
 
 // A switch may go on in another function of its file, such as its own cold part.
