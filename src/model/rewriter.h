@@ -36,6 +36,14 @@ typedef struct Operands {
   uint32_t short_registers;
 } Operands;
 
+enum { NO_UNWINDING = 1 };
+
+// What a section's neighbours meet at its two ends.
+typedef struct Borders {
+  uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
+  bool ends_in_data;            // which is yet to be added after its last instruction
+} Borders;
+
 typedef struct Rewriter {
   // The calling convention is trusted only for calls whose target is unknown.
   Registers arguments;  // what such a callee may read
@@ -69,6 +77,8 @@ typedef struct Rewriter {
   void (*inspect)(Program *program);
   // Optional. A value that is equal for two code sections only if their unwind data is.
   uint64_t (*unwind_identity)(Program *program, const Section *section);
+  // Optional. Neighbours that unwind in the same way share an entry of the index.
+  Borders (*borders_of)(const Program *program, const Code *code);
   // Optional. As `improve`, but it checks its own work, and --verify starts from the result.
   // Short loops are marked.
   void (*simplify)(Program *program);

@@ -46,7 +46,7 @@ void estimate_layout(Program *program); // estimate.c
 // The first is a fresh start, and the second improves the present order.
 void order_functions(Program *program, bool for_sharing); // order.c
 void refine_order(Program *program);                      // order.c
-void adjoin_jumps(Program *program);                      // adjoin.c
+void choose_neighbours(Program *program);                 // neighbours.c
 // One round. Returns the bytes that it expects to have saved.
 uint64_t share_repeats(Program *program);  // share.c
 void cross_jumps(Program *program);        // cross_jumps.c

@@ -117,7 +117,7 @@ void rewrite_code(Program *program) {
   if (shares_code(options)) share_code(program);
   improve(program, true);
   estimate_layout(program);
-  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) adjoin_jumps(program);
+  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) choose_neighbours(program);
   end_pass(program, "order functions");
   FOR_EACH (Code *code, program->codes)
     if (code_is_decoded(code)) emit(program, code);

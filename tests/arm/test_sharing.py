@@ -61,6 +61,16 @@ def test_two_paths_may_reach_a_jump_that_takes_no_bytes(m4):
     assert image["g"] - image["f"] == 10
 
 
+def test_a_label_in_an_empty_section_moves_with_the_code_after_it(m4):
+    image = check_asm(m4, """
+        function f; adds r0, #1; b.w g; end
+        function other; adds r0, #2; bx lr; end
+        .section .text.alias, "ax"; .globl alias; .thumb_func; alias:
+        function g; adds r0, #3; adds r0, r0; bx lr; end
+        function last; adds r0, #4; b.w other; end""", "f other alias last", "-Os")
+    assert image["alias"] == image["g"] == image["f"] + 2
+
+
 @pytest.mark.parametrize("options, wide", [("-Oz", 1), ("-Os", 3)])
 def test_far_branches_to_one_place_go_by_the_nearest(m4, options, wide):
     tests = "".join(f"cmp r0, #{n}; beq.w 1f; " for n in (3, 1, 2))

@@ -41,6 +41,24 @@ const UnwindEntry *arm_body_entry(const Program *program, const Code *body) {
   return entry;
 }
 
+static uint64_t way_to_unwind(const UnwindEntry *entry) {
+  if (entry_cannot_unwind(entry)) return NO_UNWINDING;
+  return entry->extab ? (uintptr_t)entry->extab << 1 : (uint64_t)entry->how << 1 | 1;
+}
+
+Borders arm_borders_of(const Program *program, const Code *code) {
+  if (!code->shared)
+    return (Borders){way_to_unwind(arm_entry_at(program->link, code->section, 0)),
+                     way_to_unwind(arm_entry_at(program->link, code->section, code->input_size)),
+                     false};
+  const UnwindEntry *entry = arm_body_entry(program, code);
+  Borders borders = {0};
+  if (entry) borders.first_way = borders.last_way = way_to_unwind(entry);
+  FOR_EACH_REF (const Insn *insn, code->insns)
+    borders.ends_in_data |= insn_kind_is(insn, KIND_LOAD);
+  return borders;
+}
+
 static bool mark_start(const Code *code, uint64_t offset, uint32_t flags) {
   Insn *insn = code_insn_at(code, offset);
   if (!insn || insn->offset != offset) return false;

@@ -158,15 +158,13 @@ const char *arm_scan_flow(Arena *scratch, Code *code);
 const char *scan_unwinding(Scan *scan);
 // How a shared body unwinds. NULL if it makes no call, and so is never on the stack.
 const UnwindEntry *arm_body_entry(const Program *program, const Code *body);
+Borders arm_borders_of(const Program *program, const Code *code);
 void arm_inspect(Program *program);
 uint64_t arm_unwind_identity(Program *program, const Section *section);
 
 // hazards.c
 void arm_check_addresses(const Program *program);
 void arm_find_own_hazards(Code *code); // on any thread
-
-// neighbours.c
-void arm_choose_neighbours(Program *program);
 
 // narrow.c
 bool arm_narrow(Program *program); // whether it found any

@@ -75,7 +75,6 @@ static void start(Program *program) {
 
 // Narrowing comes first, since its result may then match what a compiler wrote that way.
 static bool improve(Program *program, bool after_sharing) {
-  if (after_sharing) arm_choose_neighbours(program);
   return !after_sharing && pass_is_on(&program->link->options, PASS_COMPRESS) &&
          arm_narrow(program);
 }
@@ -102,6 +101,7 @@ const Rewriter arm_rewriter = {
     .only_transfers = only_transfers,
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,
+    .borders_of = arm_borders_of,
     .improve = improve,
     .get_operands = arm_get_operands,
     .set_operands = arm_set_operands,

@@ -1,16 +1,15 @@
 // Gives functions better neighbours, once the order is settled otherwise.
 //
 // A jump to the function that comes next takes no bytes, and a function that unwinds as the one
-// before it does needs no entry in the index. A move is made if that outweighs the short jumps that
-// it loses. What it does to the distances between other functions is allowed for by its size alone.
-#include "arch/arm/rewrite.h"
-#include "model/code_fetching.h"
+// before it does needs no entry in Arm's index. A move is made if that outweighs the short calls
+// and jumps that it loses. What it does to other distances is allowed for by its size alone.
+#include "rewrite/passes.h"
 
-enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 128 };
+enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 256, UNWIND_ENTRY_SIZE = 8 };
 // Without these, long chains and the targets of very many jumps would take quadratic time.
 enum { MAX_WALK = 64, MAX_JUMPS = 1024 };
 
-// A jump that may be short. An end without a node has a fixed address.
+// A call or jump that may be short. An end without a node has a fixed address.
 typedef struct Jump {
   const struct Node *nodes[2];
   int64_t offsets[2];
@@ -22,9 +21,10 @@ typedef struct Node {
   Code *code;
   struct Row *row;
   struct Node *previous, *next;
-  struct Node *jumps_to;        // at its very end, and to that one's start
-  uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
-  VEC(Jump) short_jumps;        // from it and to it
+  struct Node *jumps_to; // at its very end, and to that one's start
+  Borders borders;
+  VEC(Jump) short_jumps;     // from it and to it
+  Section **sections, **end; // the code's, and the empty ones before it, whose labels it holds
   bool is_moving;
 } Node;
 
@@ -42,53 +42,36 @@ typedef struct Mover {
   Node **by_id;
 } Mover;
 
-static Node *node_of(const Mover *mover, const Insn *insn) {
-  return mover->by_id[insn->function->code->id];
-}
-
-static uint64_t way_to_unwind(const UnwindEntry *entry) {
-  if (entry_cannot_unwind(entry)) return CANNOT_UNWIND;
-  return entry->extab ? (uintptr_t)entry->extab << 1 : (uint64_t)entry->how << 1 | 1;
-}
-
 static Node *add_node(Mover *mover, Row *row, Code *code, Node *previous) {
-  Link *link = mover->program->link;
-  Node *node = mover->by_id[code->section->id] = NEW(&mover->arena, Node);
+  const Program *program = mover->program;
+  Node *node = mover->by_id[code->id] = NEW(&mover->arena, Node);
   *node = (Node){.code = code, .row = row, .previous = previous};
   if (previous) previous->next = node;
-  const UnwindEntry *entry = code->shared ? arm_body_entry(mover->program, code) : NULL;
-  if (entry) node->first_way = node->last_way = way_to_unwind(entry);
-  if (code->shared) return node;
-  node->first_way = way_to_unwind(arm_entry_at(link, code->section, 0));
-  node->last_way = way_to_unwind(arm_entry_at(link, code->section, code->section->size));
+  if (program->rewriter->borders_of) node->borders = program->rewriter->borders_of(program, code);
   return node;
 }
 
-static bool has_pool(const Code *code) {
-  for (size_t i = 0; code->shared && i < code->insns.count; i++)
-    if (insn_kind_is(&code->insns.items[i], KIND_LOAD)) return true;
-  return false;
+// Whether it would take no bytes if its target came next.
+static bool may_vanish(const Node *from, const Exit *exit) {
+  const Insn *insn = exit->insn;
+  return !exit->is_call && exit->target == exit->code->insns.items && !from->borders.ends_in_data &&
+         insn == &VEC_LAST(from->code->insns) && insn != insn->function->first &&
+         !(insn->flags & (INSN_CONDITIONAL | INSN_FROZEN)) && !(insn[-1].flags & INSN_GLUED);
 }
 
-static int64_t offset_of(const Node *node, const Insn *insn) {
-  const Code *code = insn->function->code;
-  return (int64_t)((node ? 0 : code->address) + code_estimate_offset(code, insn->offset));
-}
-
-static void add_jump(Mover *mover, const Insn *insn) {
-  if (insn->flow != FLOW_JUMP || !insn->target || !insn->reach) return;
-  Node *from = node_of(mover, insn), *to = node_of(mover, insn->target);
+static void add_jump(Mover *mover, const Code *code, const Exit *exit) {
+  if (!exit->code || !exit->reach) return;
+  Node *from = mover->by_id[code->id], *to = mover->by_id[exit->code->id];
   if (from == to) return;
   Jump jump = {{from, to},
-               {offset_of(from, insn), offset_of(to, insn->target)},
-               insn->reach,
-               insn->cost - insn->near_cost};
-  if (from) VEC_PUSH(&mover->arena, from->short_jumps, jump);
-  if (to) VEC_PUSH(&mover->arena, to->short_jumps, jump);
-  if (!from || !to || from->row != to->row || insn != &VEC_LAST(from->code->insns) ||
-      insn_continues(insn) || insn == insn->function->first ||
-      insn->target != to->code->insns.items || has_pool(from->code))
-    return;
+               {(from ? 0 : (int64_t)code->address) + exit->end,
+                (to ? 0 : (int64_t)exit->code->address) +
+                    code_estimate_offset(exit->code, exit->target_offset)},
+               exit->reach - exit->reach / 32,
+               (int)exit_saving(exit, code)};
+  if (from && jump.saving) VEC_PUSH(&mover->arena, from->short_jumps, jump);
+  if (to && jump.saving) VEC_PUSH(&mover->arena, to->short_jumps, jump);
+  if (!from || !to || from->row != to->row || !may_vanish(from, exit)) return;
   from->jumps_to = to;
   VEC_PUSH(&mover->arena, from->row->jumpers, from);
 }
@@ -117,13 +100,13 @@ static int64_t jumps_gain(Node *first, const Node *end, int64_t shift) {
 static bool runs_into_next(const Node *node) { return node->next && node->jumps_to == node->next; }
 
 static uint64_t way_before(const Node *node) {
-  for (int left = MAX_WALK; left && node && !node->last_way; left--) node = node->previous;
-  return node ? node->last_way : CANNOT_UNWIND;
+  for (int left = MAX_WALK; left && node && !node->borders.last_way; left--) node = node->previous;
+  return node ? node->borders.last_way : NO_UNWINDING;
 }
 
 static uint64_t way_after(const Node *node) {
-  for (int left = MAX_WALK; left && node && !node->first_way; left--) node = node->next;
-  return node ? node->first_way : CANNOT_UNWIND;
+  for (int left = MAX_WALK; left && node && !node->borders.first_way; left--) node = node->next;
+  return node ? node->borders.first_way : NO_UNWINDING;
 }
 
 // What is saved by having [first, last] between `before` and `after`, rather than nothing.
@@ -132,11 +115,12 @@ static int64_t worth_between(const Node *before, const Node *first, const Node *
   int64_t jumps = (before->jumps_to == first) + (after && last->jumps_to == after) -
                   (after && before->jumps_to == after);
   const Node *described = first;
-  while (described != last && !described->first_way) described = described->next;
-  if (!described->first_way) return 2 * jumps;
+  while (described != last && !described->borders.first_way) described = described->next;
+  if (!described->borders.first_way) return 2 * jumps;
   uint64_t left = way_before(before), right = way_after(after);
-  int64_t entries = (left != described->first_way) + (way_before(last) != right) - (left != right);
-  return 2 * jumps - INDEX_ENTRY_SIZE * entries;
+  int64_t entries =
+      (left != described->borders.first_way) + (way_before(last) != right) - (left != right);
+  return 2 * jumps - UNWIND_ENTRY_SIZE * entries;
 }
 
 static bool try_move(Node *first, Node *last, Node *before) {
@@ -179,11 +163,11 @@ static Node *chain_end(Node *node) {
 
 // The last of the neighbours, in one direction, that unwind in the same way.
 static Node *run_bound(Node *node, bool forwards) {
-  uint64_t way = node->first_way;
+  uint64_t way = node->borders.first_way;
   Node *at = node;
   for (int left = MAX_WALK; left && at; left--, at = forwards ? at->next : at->previous) {
-    if (!at->first_way) continue;
-    if (at->first_way != way || at->last_way != way) break;
+    if (!at->borders.first_way) continue;
+    if (at->borders.first_way != way || at->borders.last_way != way) break;
     node = at;
   }
   return node;
@@ -192,11 +176,11 @@ static Node *run_bound(Node *node, bool forwards) {
 static void join_runs(Mover *mover, Node *head) {
   Map latest = {0};
   for (Node *node = head, *next; node; node = next) {
-    Node *last = node->first_way ? run_bound(node, true) : node;
+    Node *last = node->borders.first_way ? run_bound(node, true) : node;
     next = last->next;
-    if (!node->first_way) continue;
-    Node **other =
-        (Node **)map_slot(&mover->arena, &latest, key_of(&node->first_way, sizeof(uint64_t)));
+    if (!node->borders.first_way) continue;
+    Node **other = (Node **)map_slot(&mover->arena, &latest,
+                                     key_of(&node->borders.first_way, sizeof(uint64_t)));
     if (*other && !try_move(chain_start(node), last, chain_end(*other)))
       try_move(chain_start(run_bound(*other, false)), *other, chain_start(node)->previous);
     *other = last;
@@ -205,9 +189,9 @@ static void join_runs(Mover *mover, Node *head) {
 
 static void improve(Mover *mover, const Row *row) {
   Node *head = row->head;
-  bool unwinds = head->first_way > CANNOT_UNWIND;
+  bool unwinds = head->borders.first_way > NO_UNWINDING;
   for (const Node *node = head->next; node; node = node->next)
-    unwinds |= node->first_way > CANNOT_UNWIND;
+    unwinds |= node->borders.first_way > NO_UNWINDING;
   for (int pass = 0; pass < PASSES; pass++) {
     if (unwinds) join_runs(mover, head);
     FOR_EACH (Node *node, row->jumpers)
@@ -220,11 +204,8 @@ static void improve(Mover *mover, const Row *row) {
 
 // The sections of the pattern from this index on may change places.
 static size_t first_movable(const Program *program, const Item *item) {
-  const Link *link = program->link;
   size_t first = item->sections.count;
-  if (!first || !pass_is_on(&link->options, PASS_ORDER_FUNCTIONS) ||
-      item->statement->pattern.keep || item_is_sorted(link, item))
-    return first;
+  if (item->statement->pattern.keep || item_is_sorted(program->link, item)) return first;
   for (; first > 1; first--) {
     const Section *section = item->sections.items[first - 1];
     const Code *code = code_of(program, section);
@@ -244,23 +225,27 @@ static Row *make_row(Mover *mover, Item *item) {
   if (!anchor) return NULL;
   Row *row = NEW(&mover->arena, Row);
   *row = (Row){item, first, .head = add_node(mover, row, anchor, NULL)};
+  Section **sections =
+      arena_copy(&mover->arena, item->sections.items, item->sections.count * sizeof(Section *));
   Node *last = row->head;
+  last->end = sections + first;
   for (size_t i = first; i < item->sections.count; i++) {
-    Code *code = code_of(program, item->sections.items[i]);
-    if (code) last = add_node(mover, row, code, last);
+    Code *code = code_of(program, sections[i]);
+    if (!code) continue;
+    last = add_node(mover, row, code, last);
+    last->sections = last->previous->end;
+    last->end = sections + i + 1;
   }
   return row;
 }
 
-static void list_anew(const Program *program, const Row *row) {
-  const SectionList *sections = &row->item->sections;
-  const Node *node = row->head;
-  for (size_t i = row->first; i < sections->count && node->next; i++)
-    if (code_of(program, sections->items[i]))
-      sections->items[i] = (node = node->next)->code->section;
+static void list_anew(const Row *row) {
+  Section **next = row->item->sections.items + row->first;
+  for (const Node *node = row->head->next; node; node = node->next)
+    for (Section **section = node->sections; section < node->end; section++) *next++ = *section;
 }
 
-void arm_choose_neighbours(Program *program) {
+void choose_neighbours(Program *program) {
   Mover mover = {.program = program};
   mover.by_id = NEW_ARRAY(&mover.arena, Node *, program->by_id.count);
   VEC(Row *) rows = {0};
@@ -271,11 +256,11 @@ void arm_choose_neighbours(Program *program) {
       if (row) VEC_PUSH(&mover.arena, rows, row);
     }
   FOR_EACH_CALLER (const Function *function, program->functions, fetch_called_codes)
-    FOR_EACH (Exit exit, function->exits)
-      if (!exit.is_call) add_jump(&mover, exit.insn);
+    FOR_EACH_REF (const Exit *exit, function->exits) add_jump(&mover, function->code, exit);
   FOR_EACH (const Row *row, rows) {
     improve(&mover, row);
-    list_anew(program, row);
+    list_anew(row);
   }
   arena_release(&mover.arena);
+  estimate_layout(program);
 }
