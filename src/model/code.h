@@ -177,6 +177,7 @@ typedef struct Program {
   size_t threads;              // that this much code repays
   VEC(Code *) by_id;           // by section id; NULL for data
   VEC(uint32_t) groups;        // by section id: code is shared only within a placement group
+  bool *leads_on;              // by input section id: it is empty, but a label in it is used
   Registers private_arguments; // beyond the convention, for functions reached by address
   SectionList folded;
   struct Original *original; // for --verify

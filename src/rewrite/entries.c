@@ -28,7 +28,9 @@ static void check_end_marker(Code *code, const Reloc *ref) {
 }
 
 static void note_address(Program *program, const Reloc *ref, Source source) {
-  Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
+  const Section *section = ref->symbol ? ref->symbol->section : NULL;
+  if (section && !section->size && section_is_code(section)) program->leads_on[section->id] = true;
+  Code *code = code_of(program, section);
   if (!code) return;
   check_addend(program, code, ref);
   check_end_marker(code, ref);
@@ -97,15 +99,16 @@ static void note_symbol(Program *program, Symbol *symbol) {
 }
 
 static void note_fall_through(Program *program, const OutputSection *output) {
-  const Code *previous = NULL;
+  bool is_run_into = false;
   FOR_EACH (const Item *item, output->items)
     FOR_EACH_PLACED (const Section *section, program, item) {
       Code *code = code_of(program, section);
-      if (code && previous && previous->falls_through) {
+      if (code && is_run_into) {
         code->address_taken = true;
         if (code->functions.count) code->functions.items[0].has_unseen_callers = true;
       }
-      if (section->size) previous = code;
+      if (section->size) is_run_into = code && code->falls_through;
+      else is_run_into |= program->leads_on[section->id];
     }
 }
 
@@ -126,6 +129,7 @@ static void note_cases(void *context, Function *function, Worker *worker) {
 
 void find_entries(Program *program) {
   Link *link = program->link;
+  program->leads_on = NEW_ARRAY(link->arena, bool, link->sections.count);
   FOR_EACH_SECTION (const Section *section, link->sections) {
     const Code *code = code_of(program, section);
     if (section->live && section->passive && section_is_allocated(section))

@@ -213,6 +213,17 @@ def test_an_end_label_counts_even_if_no_relocation_names_it(rv32, after):
         last: {after}"""))
 
 
+@pytest.mark.parametrize("body", ["work; addi a0, a0, 1", "work; addi a0, a0, 3"],
+                         ids=["foldable", "shareable"])
+def test_a_label_in_an_empty_section_leads_into_the_next(rv32, body):
+    code = asm(rv32, f"""
+        function f; enter; call g; li t0, 5; fence; call alias; add a0, a0, t0; leave; end
+        .section .text.alias, "ax"; alias:
+        function g; {body}; ret; end""")
+    image = check(rv32, calls(rv32, "f"), code)
+    assert image["alias"] == image["g"] and bodies(image)
+
+
 def test_a_leaf_function_may_be_copied_by_another(rv32):
     code = asm(rv32, """
         function f; enter; la a2, routine; call copy_to_ram; la a2, copy; jalr a2; leave; end
