@@ -111,7 +111,6 @@ typedef struct Function {
   uint32_t last_gap;     // after those
   uint32_t index;        // in Program.functions
   bool address_taken, has_unseen_callers, is_dead;
-  bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // some instruction is INSN_ENTERED

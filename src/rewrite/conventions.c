@@ -76,8 +76,9 @@ void find_conventions(Program *program) {
 
 // An unwinder needs the callers' values in registers that this function has not saved yet.
 static Registers passes_through(const Program *program, const Insn *call) {
-  bool is_opaque = call->flow == FLOW_CALL && !call->target && call->ref.symbol->section;
-  if (call->link != program->rewriter->links[0] || call->context || is_opaque) return 0;
+  bool is_unknown = call->target ? call->target != call->target->function->first
+                                 : call->flow == FLOW_CALL && call->ref.symbol->section;
+  if (call->link != program->rewriter->links[0] || call->context || is_unknown) return 0;
   return program->rewriter->preserved & ~call->reads &
          ~(call->target ? call->target->function->private_registers : 0);
 }

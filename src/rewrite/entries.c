@@ -122,6 +122,13 @@ static Source source_of(const Section *section) {
   return FROM_OWN_TABLE;
 }
 
+// Its flags cannot say that a case is also an entry from another function.
+static void note_arrival(Insn *target) {
+  target->flags |= INSN_BOUNDARY;
+  if (target->flags & INSN_ENTERED && target != target->function->first)
+    function_freeze(target->function, "other code enters one of its cases");
+}
+
 static void note_cases(void *context, Function *function, Worker *worker) {
   (void)context, (void)worker;
   FOR_EACH_INSN (insn, function) function->has_cases |= (insn->flags & INSN_ENTERED) != 0;
@@ -144,12 +151,12 @@ void find_entries(Program *program) {
       note_address(program, reloc,
                    program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED : source);
   }
-  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
-    FOR_EACH (Exit exit, function->exits)
-      if (exit.target) exit.target->flags |= INSN_BOUNDARY;
   FOR_EACH (Symbol *root, link->roots) note_symbol(program, root);
   FOR_EACH (Symbol *symbol, link->globals)
     if (symbol->script_used) note_symbol(program, symbol);
+  FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.target) note_arrival(exit.target);
   FOR_EACH (const OutputSection *output, link->outputs) note_fall_through(program, output);
   each_function(program, NULL, note_cases, NULL);
 }

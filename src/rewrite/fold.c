@@ -35,6 +35,17 @@ static void note_identity(Folder *folder, const Symbol *symbol) {
     folder->distinct[section->id] = true;
 }
 
+// Stripping takes the names of static variables, and that of the source file.
+static void note_identities(Folder *folder, const InputFile *file) {
+  bool is_stripped = true;
+  FOR_EACH_REF (const Symbol *symbol, file->named_locals) {
+    note_identity(folder, symbol);
+    is_stripped &= symbol->type != STT_FILE;
+  }
+  for (uint32_t i = 0; is_stripped && i < file->section_count; i++)
+    if (file->sections[i]) folder->distinct[file->sections[i]->id] = true;
+}
+
 static bool is_whole(const Code *code) {
   FOR_EACH_REF (const Function *function, code->functions)
     if (function->frozen || function->is_dead || function->has_unseen_callers) return false;
@@ -57,8 +68,7 @@ static bool is_candidate(const Folder *folder, const Section *section) {
 
 static void find_candidates(Folder *folder) {
   Link *link = folder->program->link;
-  FOR_EACH (const InputFile *file, link->files)
-    FOR_EACH_REF (const Symbol *symbol, file->named_locals) note_identity(folder, symbol);
+  FOR_EACH (const InputFile *file, link->files) note_identities(folder, file);
   FOR_EACH_SYMBOL (const Symbol *symbol, link->globals) note_identity(folder, symbol);
   FOR_EACH (const Code *code, folder->program->codes)
     folder->distinct[code->section->id] =

@@ -48,7 +48,9 @@ void order_functions(Program *program, bool for_sharing); // order.c
 void refine_order(Program *program);                      // order.c
 void choose_neighbours(Program *program);                 // neighbours.c
 // One round. Returns the bytes that it expects to have saved.
-uint64_t share_repeats(Program *program);  // share.c
-void cross_jumps(Program *program);        // cross_jumps.c
+uint64_t share_repeats(Program *program); // share.c
+void cross_jumps(Program *program);       // cross_jumps.c
+// Or a later call to the same function would be taken for it. That it may go is still checked.
+void expect_no_call(const Program *program, const Insn *call);
 void remember_original(Program *program);  // verify.c
 void verify_folds(const Program *program); // verify_folds.c

@@ -96,9 +96,10 @@ static void follow_functions(Pruner *pruner) {
   FOR_EACH_CALLER (const Function *function, wave, fetch_wave) follow_function(pruner, function);
 }
 
-// What lies between functions, or is entered in ways that cannot be seen, stays with its section.
+// What lies between functions, is entered in ways that cannot be seen, or may hold other code at
+// its distance, stays with its section.
 static bool may_go_alone(const Function *function) {
-  return function->symbol && !function->has_unseen_callers && !function->is_pinned &&
+  return function->symbol && !function->has_unseen_callers && !function->frozen &&
          !function->code->section->keep;
 }
 
@@ -112,9 +113,7 @@ static void follow_section(Pruner *pruner, Section *section) {
   if (code_is_decoded(code)) {
     bool exempt = is_exempt(pruner->program->link, section);
     FOR_EACH_REF (Function *function, code->functions)
-      if (exempt || !may_go_alone(function) ||
-          (function->frozen && text_equal(function->frozen, "--no-rewrite")))
-        mark_function(pruner, function);
+      if (exempt || !may_go_alone(function)) mark_function(pruner, function);
   } else if (!section->passive) {
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       if (!section->link_order || reloc->symbol->section != section->link_order)
@@ -148,17 +147,26 @@ static void mark_roots(Pruner *pruner) {
   }
 }
 
+// Padding at a function's end is there for the next.
+static bool goes(const Insn *insn) {
+  const Function *function = insn->function;
+  if (!function->is_dead) return false;
+  while (insn < function->last && insn->flow == FLOW_PADDING) insn++;
+  return insn < function->last || function == &VEC_LAST(function->code->functions) ||
+         function[1].is_dead;
+}
+
 // Its relocations go too, since what they name may be gone.
 static void delete_dead_functions(Code *code) {
   Section *section = code->section;
   size_t kept = 0;
   FOR_EACH (Reloc reloc, section->relocs) {
     const Insn *insn = code_insn_at(code, reloc.offset);
-    if (!insn || !insn->function->is_dead) section->relocs.items[kept++] = reloc;
+    if (!insn || !goes(insn)) section->relocs.items[kept++] = reloc;
   }
   section->relocs.count = kept;
   FOR_EACH_IN_CODE (Insn *insn, code) {
-    if (!insn->function->is_dead) continue;
+    if (!goes(insn)) continue;
     insn->flags |= INSN_DELETED;
     code_touch(code);
   }

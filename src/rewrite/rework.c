@@ -55,7 +55,9 @@ static size_t size_of(const Function *function) {
 static void choose(void *context, Function *function, Worker *worker) {
   (void)worker;
   const Reworker *reworker = context;
-  reworker->works[function->index].is_wanted = is_self_contained(function);
+  // Assembly may give its registers meanings that nothing shows.
+  reworker->works[function->index].is_wanted =
+      function->code->is_compiled && is_self_contained(function);
 }
 
 static void start(void *context, Function *function, Worker *worker) {

@@ -77,15 +77,21 @@ static void share_code(Program *program) {
   }
 }
 
+static void delete_up_to(Program *program, Code *code, uint32_t *covered, uint32_t end) {
+  if (end <= *covered) return;
+  section_delete(program->link, code->section, *covered, end - *covered);
+  *covered = end;
+}
+
 static void emit(Program *program, Code *code) {
   uint32_t covered = 0;
   FOR_EACH_IN_CODE (const Insn *insn, code) {
-    if (insn->offset > covered)
-      section_delete(program->link, code->section, covered, insn->offset - covered);
+    // No deletion spans a function's start, where the target may align it.
+    delete_up_to(program, code, &covered, insn->function->start);
+    delete_up_to(program, code, &covered, insn->offset);
     covered = insn->offset + insn->size;
   }
-  if (code->section->size > covered)
-    section_delete(program->link, code->section, covered, code->section->size - covered);
+  delete_up_to(program, code, &covered, code->section->size);
   program->rewriter->emit(program, code);
 }
 

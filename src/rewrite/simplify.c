@@ -18,10 +18,10 @@ bool is_inlinable(const Insn *call, const Insn *callee) {
          is_plain_return(callee + 1, call);
 }
 
-// A first test, which reads nothing of the caller.
+// A first test, which reads nothing of the caller. What was inlined has the size of its call.
 static bool is_tiny(const Insn *callee) {
   return callee->flow == FLOW_RETURN ||
-         (callee->flow == FLOW_NEXT && !(callee->flags & INSN_USES_STACK) &&
+         (callee->flow == FLOW_NEXT && !(callee->flags & (INSN_USES_STACK | INSN_INLINED)) &&
           callee + 1 < callee->function->last && callee[1].flow == FLOW_RETURN);
 }
 
@@ -43,11 +43,14 @@ void inline_calls(Program *program) {
       if (!exit.is_call || !exit.target || !may_inline(program, call, exit.target)) continue;
       Insn inlined = *call->target;
       uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
-      if (inlined.flow == FLOW_RETURN && place_flags) continue;
-      inlined.flags = inlined.flow == FLOW_RETURN
-                          ? INSN_DELETED
-                          : (inlined.flags & (INSN_LOADS | INSN_STORES | INSN_REWORKED)) |
-                                place_flags | INSN_INLINED;
+      if (inlined.flow == FLOW_RETURN) {
+        if (place_flags) continue;
+        insn_delete(call);
+        expect_no_call(program, call);
+        continue;
+      }
+      inlined.flags =
+          (inlined.flags & (INSN_LOADS | INSN_STORES | INSN_REWORKED)) | place_flags | INSN_INLINED;
       if (!(inlined.flags & INSN_REWORKED))
         inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
       inlined.offset = call->offset;

@@ -58,6 +58,12 @@ void remember_original(Program *program) {
                                     insn->target->offset);
 }
 
+void expect_no_call(const Program *program, const Insn *call) {
+  if (!program->original) return;
+  code_insn_at(program->original->by_id[call->function->code->id], call->offset)->flags |=
+      INSN_DELETED;
+}
+
 // Output sections may overlap in memory, so the function's own is looked in.
 static ImageView view_at(const Verifier *verifier, uint64_t address) {
   const OutputSection *output = section_home_of(verifier->code->section, 0)->output;
@@ -89,6 +95,7 @@ static const char *follow_transfers(const Verifier *verifier, State *state) {
   const Insn *insn = state->insn;
   bool leaves = insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !is_local_jump(insn));
   for (int hops = 0; hops < MAX_HOPS; hops++) {
+    if (insn->flow == FLOW_PADDING && !state->depth) return NULL;
     // A jump to the very next address takes no bytes, and what follows is the target's own.
     if (leaves && insn->target && insn->target != insn &&
         state->pc == reloc_target(verifier->program->link, &insn->ref))
@@ -191,7 +198,7 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
     expected.flow = insn->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
     expected.flags |= INSN_MADE;
   }
-  if (reads_back(verifier, state, &expected, found)) {
+  if (!(insn->flags & INSN_DELETED) && reads_back(verifier, state, &expected, found)) {
     if (found->clobbers & insn->live) return "it clobbers a live register";
     state->pc = ends_body ? state->stack[--state->depth].address : state->pc + found->size;
     return check_in_body(state, insn, found);
@@ -212,13 +219,22 @@ static uint64_t address_of(const Insn *insn) {
   return section_address_of(insn->function->code->section, insn->offset);
 }
 
+// A body may span padding that was removed, and has to return before any that stays.
+static const char *pass_padding(const Verifier *verifier, State *state) {
+  const Insn *padding = state->insn;
+  const Insn *now =
+      code_insn_at(code_of(verifier->program, verifier->code->section), padding->offset);
+  bool stays = now && now->flow == FLOW_PADDING;
+  const char *problem = stays ? follow_transfers(verifier, state) : NULL;
+  if (problem) return problem;
+  state->insn = next_to_run(padding);
+  if (stays && state->insn) state->pc = address_of(state->insn);
+  return stays && state->depth ? "a called body does not come back" : NULL;
+}
+
 static const char *step(Verifier *verifier, State *state) {
   const Insn *insn = state->insn;
-  if (insn->flow == FLOW_PADDING) {
-    state->insn = next_to_run(insn);
-    if (state->insn) state->pc = address_of(state->insn);
-    return NULL;
-  }
+  if (insn->flow == FLOW_PADDING) return pass_padding(verifier, state);
   if (only_leads_on(insn) && verifier->program->rewriter->crosses_jumps) {
     state->insn = insn->target;
     state->spoiled |= insn->writes;

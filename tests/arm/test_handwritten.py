@@ -20,6 +20,16 @@ PROGRAMS = {
         function f; enter; work; bl g; .reloc ., R_ARM_NONE, next; bl g; end
         function next; adds r0, #3; leave; end
         function g; adds r0, #7; lsls r0, #1; bx lr; end""",
+    "reaches functions by a sum": """
+        function f; ldr r1, =op0; add r1, r1, r0, lsl #5; orr r1, #1; bx r1; .ltorg; end
+        .irp n, 0, 1, 2
+          .section .text.ops, "ax"; .balign 16; .type op\\n, %function
+          op\\n: adds r0, #1 + \\n; bx lr; .size op\\n, 4
+        .endr""",
+    "restores the flags and returns": """
+        function f; push {r4, lr}; ldr r1, =back; b resume; .ltorg; end
+        function resume; push {r1}; movs r2, #0; msr APSR_nzcvq, r2; mov r0, #0; pop {pc}; end
+        function back; ite eq; moveq r0, #1; movne r0, #2; pop {r4, pc}; end""",
     "is entered in the middle": """
         function f; enter; bl g; bl middle; leave; end
         function g; loose; lsls r1, r0, #1
@@ -165,6 +175,16 @@ COPIES = """
 @on("m0", "m4")
 def test_a_routine_that_is_copied_to_ram_stays_whole(project, start):
     check(project, c(project, COPIES % start))
+
+
+@pytest.mark.parametrize("end", ["end", ".inst 0xbf06; end"], ids=["decoded", "undecoded"])
+def test_the_address_of_a_copied_routine_may_lie_after_the_copier(m4, end):
+    check_asm(m4, f"""
+        function routine, .text.all; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end
+        function pad, .text.all; ldr r1, =0x12345; eors r0, r1; bx lr; .ltorg; end
+        function f; ldr r1, =routine; subs r1, #1; ldr r2, =0x20080000; ldm r1, {{r1, r3, ip}}
+          stm r2, {{r1, r3, ip}}; adds r2, #1; mov ip, r2; b go; {end}
+        function go; bx ip; end""", "pad f")
 
 
 @pytest.mark.parametrize("end", ["ldr r3, =last", "ldr r3, 2f; adds r3, r1"])

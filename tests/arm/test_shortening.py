@@ -225,3 +225,26 @@ def test_every_renamed_instruction_narrows_to_the_same_effect(m4):
     """, options="-Os")
     assert {insn.mnemonic for insn in image.disassemble("f") if insn.size == 4} == {
         "stmdb", "ldmia.w", "mov.w", ".word"}
+
+
+def test_a_dead_function_may_precede_one_that_loses_its_first_instruction(m4):
+    code = asm(m4, """
+        .ident "GCC"; .section .text.all, "ax"; .balign 4
+        function f, .text.all; ldr r1, =callback; bx r1; .ltorg; end
+        function unused, .text.all; adds r0, #1; bx lr; end
+        function callback, .text.all; mov r3, r0; adds r0, r3, #1; movs r3, #0; b g; end
+        function g; adds r0, r3; bx lr; end""")
+    assert "mov" not in check(m4, calls(m4, "f"), code).mnemonics("callback")
+
+
+def test_the_constants_of_a_stripped_object_stay_apart(m4):
+    library = c(m4, """
+        static const unsigned uart[4] = {4}, spi[4] = {4};
+        const void *first(void) { return uart; }
+        const void *second(void) { return spi; }""", "-fdata-sections -fno-section-anchors")
+    m4.tool("strip", "--strip-unneeded", library)
+    main = c(m4, """
+        const void *first(void), *second(void);
+        const unsigned leading = 5, *volatile pointer = &leading;
+        unsigned main(void) { return *pointer + (first() == second()); }""")
+    check(m4, main, library, options="-Os")

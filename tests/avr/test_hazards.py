@@ -238,3 +238,33 @@ def test_software_serial_keeps_its_bit_timing(uno):
     unchanged = uno.link(main, units, "-mrelax")
     for name in ("_ZN14SoftwareSerial5writeEh", "__vector_3"):
         assert image.mnemonics(name) == unchanged.mnemonics(name)
+
+
+def test_unoptimised_code_sets_the_stack_pointer_through_a_pointer(uno):
+    starters = "".join(f"void start_{name}(void) {{ SP = (unsigned)top; {name}(); }}"
+                       for name in ("task", "abort", "main"))
+    runs_alike(uno, uno.c(f"""
+        #include <avr/io.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        char stack[200], *top = stack + 190;
+        volatile char which;
+        int main(void);
+        _Noreturn void task(void) {{ printf("%d\\n", SP - (unsigned)stack < 200); exit(0); }}
+        {starters}
+        int main(void) {{ if (which == 1) start_abort(); if (which) start_main(); start_task(); }}
+    """, "-O0 -ffunction-sections"))
+
+
+def test_functions_that_only_a_sum_reaches_stay(uno):
+    rows = "".join(function(f"op{n}", f"ldi r24, {n}; ret", ".text.ops") for n in range(3))
+    start = function("main", "ldi r30, lo8(gs(op0)); ldi r31, hi8(gs(op0)); add r30, r24;"
+                             "adc r31, r1; ijmp")
+    image = rewritten(uno, start + rows, "--gc-sections -e main")
+    assert image["op2"] - image["op0"] == 8
+
+
+def test_a_function_that_lost_a_call_is_not_taken_for_a_tiny_one(uno):
+    source = (function("hook", "ret") + function("pulse", "sbi 5, 0; call hook; ldi r24, 42; ret")
+              + function("main", "call pulse; inc r24; ret"))
+    assert "call" in text(rewritten(uno, source), "main")

@@ -60,6 +60,9 @@ MACROS = r"""
     .endm
 """
 
+# Makes assembly pass for a compiler's, whose registers and order may change.
+COMPILED = '.file "unit.c"; .ident "GCC"\n'
+
 # The same for C.
 PRELUDE = r"""
     #define OPAQUE __attribute__((noipa))

@@ -1,7 +1,7 @@
 """Equal functions and equal constants."""
 import pytest
 from harness import on
-from rewrite.bare import asm, c, calls, check, link, script
+from rewrite.bare import COMPILED, asm, c, calls, check, link, script
 
 TWINS = """
     OPAQUE unsigned f(unsigned x) { WORK(x); return x; }
@@ -153,7 +153,7 @@ TABLES = "\n".join(f"""
 @pytest.mark.parametrize("label, options, copies", [
     (".L", "-Os", 2), ("CSWTCH.", "-Os", 2), ("named_", "-Os", 3), (".L", "-Os --no-fold-data", 3)])
 def test_equal_constants_merge_unless_they_have_a_name(rv32, label, options, copies):
-    code = asm(rv32, TABLES.replace("LABEL", label))
+    code = asm(rv32, COMPILED + TABLES.replace("LABEL", label))
     rodata = check(rv32, calls(rv32, *"fgh"), code, options=options).sections[".rodata"]
     found = [at for at in range(rodata.size) if rodata.data.startswith(b"\x0b\0\0\0\x16", at)]
     assert len(found) <= copies and (len(found) == 3) == (copies == 3)

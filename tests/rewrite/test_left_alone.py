@@ -92,6 +92,16 @@ def test_a_table_of_jumps_keeps_its_stride(rv32):
     assert size(check(rv32, calls(rv32, "f"), code), "table") == 12
 
 
+def test_functions_that_only_a_sum_reaches_stay(rv32):
+    rows = "".join(f".balign 16; function op{n}, .text.ops; addi a0, a0, {n + 1}; ret; end\n"
+                   for n in range(3))
+    code = asm(rv32, f"""
+        function f; la a1, op0; slli a2, a0, 5; add a1, a1, a2; jr a1; end
+        .section .text.ops, "ax"; {rows}""")
+    image = check(rv32, calls(rv32, "f"), code)
+    assert image["op2"] - image["op0"] == 32
+
+
 @pytest.mark.parametrize("base", ["1f", "sled", ".Lsled"])
 def test_a_computed_jump_into_unrolled_code(rv32, base):
     code = asm(rv32, f"""

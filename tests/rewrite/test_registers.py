@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import on
-from rewrite.bare import RV32FD, asm, bodies, c, calls, check, libgcc, shares, transfers
+from rewrite.bare import COMPILED, RV32FD, asm, bodies, c, calls, check, libgcc, shares, transfers
 
 TEMPORARIES = [f"t{n}" for n in range(7)]
 # Without the fence, reordering could move them past the code that they are to be live across.
@@ -82,8 +82,7 @@ def test_an_undecoded_callee_may_read_any_register(rv32):
 
 
 def test_registers_stay_live_through_a_switch(rv32):
-    code = asm(rv32, f"""
-        .ident "GCC"
+    code = asm(rv32, COMPILED + f"""
         function f
           {SET_ALL}; work; lw a1, .Ltable; jr a1
         .Lcase: {USE_ALL}; ret
@@ -93,7 +92,7 @@ def test_registers_stay_live_through_a_switch(rv32):
 
 
 def test_threaded_code_keeps_its_state_in_scratch_registers(rv32):
-    code = asm(rv32, """
+    code = asm(rv32, COMPILED + """
         .macro next; lw a2, (t0); addi t0, t0, 4; jr a2; .endm
         function f; la t0, thread; next; end
         function first; work; addi a0, a0, 3; next; end
@@ -106,14 +105,61 @@ def test_threaded_code_keeps_its_state_in_scratch_registers(rv32):
 @pytest.mark.parametrize("label", ["word", ".Lword"])
 @pytest.mark.parametrize("holder, ending", [
     ("function words", "ret"), ("function words", "mv a2, ra; jr a2"),
-    (".text; .macro end; .endm", "ret"), ('.ident "GCC"; function words', "ret")],
+    (".text; .macro end; .endm", "ret"), (COMPILED + "function words", "ret")],
     ids=["function", "dispatching", "unnamed", "beside-c"])
 def test_threaded_code_may_enter_at_a_label(rv32, holder, label, ending):
-    code = asm(rv32, f"""
-        function f; li t0, 5; fence; work; lw a1, thread; jr a1; end
+    jumper = asm(rv32, COMPILED + "function f; li t0, 5; fence; work; lw a1, thread; jr a1; end")
+    words = asm(rv32, f"""
         {holder}; ret; {label}: add a0, a0, t0; {ending}; end
-        .section .rodata; .balign 4; thread: .word {label}""")
-    assert shares(check(rv32, calls(rv32, "f"), code), "f")
+        .section .rodata; .balign 4; .globl thread; thread: .word {label}""")
+    assert shares(check(rv32, calls(rv32, "f"), jumper, words), "f")
+
+
+# Each has a value in a register that renaming would like to change, or to take for unused.
+RENAMING_HAZARDS = {
+    "a subroutine within the function": """
+        function f
+          enter; SAVE s0, 0(sp); SAVE s2, 4(sp); addi s0, a0, 6
+          xor s2, a0, s0; andi s2, s2, 31; srli s2, s2, 1; jal .Lround
+          andi s2, s2, 31; srli s2, s2, 1; mv a0, s2; RESTORE s0, 0(sp); RESTORE s2, 4(sp); leave
+        .Lround: addi s2, s2, 5; slli s2, s2, 1; ret
+        end""",
+    "a case that another function enters": """
+        function f; enter; addi t3, a0, 1; lw a2, .Ltable + 4; jr a2
+        .Lfirst: andi t3, t3, 15; srli t3, t3, 1; andi t3, t3, 7; mv a0, t3; leave
+        .Lsecond: tail cold
+        end
+        function cold; li t3, 10; j .Lfirst; end
+        .section .rodata; .balign 4; .Ltable: .word .Lfirst, .Lsecond""",
+    "a jump to another program beside a switch": """
+        function f; enter; lw a2, .Ltable; jr a2
+        .Lcase: lw a1, .Ltable + 4; mv a2, a0; jr a1
+        end
+        function program; add a0, a0, a2; leave; end
+        .section .rodata; .balign 4; .Ltable: .word .Lcase, program""",
+    "a return into another task": """
+        function f; mv a3, ra; la a1, context; j resume; end
+        function resume; SAVE a3, 16(a1); lw ra, (a1); lw a7, 4(a1); lw a6, 8(a1); ret; end
+        function task; add a0, a0, a7; add a0, a0, a6; la a1, context; lw ra, 16(a1); ret; end
+        .data; .balign 4; context: .word task, 20, 300, 0, 0"""}
+
+
+@pytest.mark.parametrize("name", RENAMING_HAZARDS)
+def test_renaming_sees(rv32, name):
+    code = asm(rv32, COMPILED + RENAMING_HAZARDS[name])
+    assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
+
+
+def test_a_trap_stub_keeps_the_temporaries_up_to_an_indirect_jump(rv32):
+    stubs = "".join(f"""
+        .section .text.stub{n}, "ax"; .balign 4
+        function stub{n}; work 9; lw a1, handlers + {4 * n}; jr a1; end""" for n in range(2))
+    code = asm(rv32, f"""
+        function f; lw a1, handlers + 8; csrw mtvec, a1; {SET_ALL}; ecall; {USE_ALL}; ret; end
+        {stubs}
+        function handler; csrr a1, mepc; addi a1, a1, 4; csrw mepc, a1; mret; end
+        .data; .balign 4; handlers: .word handler, handler, stub0, stub1""")
+    assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
 
 
 def test_a_global_register_variable_reaches_a_function_called_by_pointer(rv32):

@@ -3,7 +3,8 @@ import re
 
 import pytest
 from harness import on
-from rewrite.bare import asm, bodies, c, calls, check, link, script, shares, size, transfers
+from rewrite.bare import (COMPILED, asm, bodies, c, calls, check, link, script, shares, size,
+                          transfers)
 
 DRIVER = r"""
     function \name
@@ -69,7 +70,7 @@ def test_sequences_that_differ_in_registers_and_order(rv32):
                  f"xori {y}, a0, 222", f"mul {y}, {y}, a0", f"ori {y}, {y}, 77"]
         return "; ".join(steps[int(n)] for n in order) + f"; mul a0, {x}, {y}"
 
-    code = asm(rv32, f"""
+    code = asm(rv32, COMPILED + f"""
         function f; {chain("a2", "a3", "012345")}; addi a0, a0, 3; ret; end
         function g; {chain("a4", "a5", "031425")}; addi a0, a0, 4; ret; end""")
     image = check(rv32, calls(rv32, "f", "g"), code)
@@ -194,3 +195,12 @@ def test_a_function_that_is_only_a_jump_keeps_its_symbol(rv32):
     code = asm(rv32, "function f; j g; end; function g, .text.f; work 7; ret; end")
     image = check(rv32, calls(rv32, "f"), code)
     assert image["f"] == image["g"] and size(image, "f") == 0
+
+
+@pytest.mark.parametrize("options", ["-Oz", "-Oz --no-remove-padding"])
+def test_a_shared_sequence_may_end_at_padding(rv32, options):
+    code = asm(rv32, "".join(f"""
+        function {name}; li a2, {n}; fence; work; .balign 8
+        1: addi a0, a0, {n}; addi a2, a2, -1; bnez a2, 1b; ret; end
+        .section .rodata.{name}, "aR"; .word {name}""" for n, name in enumerate("fg", 2)))
+    assert shares(check(rv32, calls(rv32, "f", "g"), code, options=options), "f")

@@ -1,6 +1,6 @@
 """What -Os does on RISC-V, apart from folding."""
 import pytest
-from rewrite.bare import asm, bodies, c, calls, check, link, script, size
+from rewrite.bare import COMPILED, asm, bodies, c, calls, check, link, script, size
 
 
 def test_adds_no_shared_code(rv32):
@@ -74,15 +74,45 @@ def test_a_function_no_larger_than_its_call_is_inlined(rv32):
                 if "jal" in name]
 
 
-def test_values_move_to_registers_with_short_encodings(rv32):
+def test_one_of_two_calls_to_an_empty_function_may_stay(rv32):
     code = asm(rv32, """
+        function empty; ret; end
+        function f; enter; call empty; .Lagain: call empty; addi a0, a0, 1; leave; end
+        function g; enter; j .Lagain; end""")
+    image = check(rv32, calls(rv32, "f", "g"), code, options="-Os")
+    assert image.mnemonics("f").count("c.jal") == 1
+
+
+def test_a_dead_function_leaves_the_alignment_of_the_next(rv32):
+    code = asm(rv32, """
+        function f, .text.all; la a1, handler; andi a1, a1, 15; add a0, a0, a1; ret; end
+        function unused, .text.all; work; ret; end
+        .balign 16
+        function handler, .text.all; mret; end""")
+    image = check(rv32, calls(rv32, "f"), code, options="-Os")
+    assert image["handler"] % 16 == 0 and image["handler"] - image["f"] <= 32
+
+
+def test_a_function_that_only_jumps_to_the_next_keeps_an_address_of_its_own(rv32):
+    code = asm(rv32, """
+        function f; lw a1, .Lpair; lw a2, .Lpair + 4; xor a1, a1, a2; snez a0, a1; ret; end
+        .section .rodata; .balign 4; .Lpair: .word first, second
+        function first, .text.both; tail second; end
+        function second, .text.both; addi a0, a0, 3; ret; end""")
+    image = check(rv32, calls(rv32, "f"), code, options="-Os")
+    assert image["second"] - image["first"] == 2
+
+
+@pytest.mark.parametrize("head, mnemonics", [
+    (COMPILED, "c.li c.xor c.li c.jr"), ("", "c.li c.mv xor c.mv c.li c.jr")], ids=["c", "asm"])
+def test_compiled_values_move_to_registers_with_short_encodings(rv32, head, mnemonics):
+    code = asm(rv32, head + """
         function f; li t1, 9; mv t2, a0; xor t2, t2, t1; mv a0, t2; li a1, 0; ret; end""")
-    assert check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f") == [
-        "c.li", "c.xor", "c.li", "c.jr"]
+    assert check(rv32, calls(rv32, "f"), code, options="-Os").mnemonics("f") == mnemonics.split()
 
 
 def test_renamed_code_does_not_use_gp_without_relaxation(rv32):
-    code = asm(rv32, """
+    code = asm(rv32, COMPILED + """
         function f; lui t1, %hi(x); lw t2, %lo(x)(t1); xor a0, a0, t2; li a1, 0; ret; end
         .section .sdata; x: .word 5""")
     image = check(rv32, calls(rv32, "f"), code, options="-Os --no-relax")

@@ -1,6 +1,6 @@
 """Each test plants one fault in a link, which --verify has to find."""
 import pytest
-from rewrite.bare import asm, calls, link, transfers
+from rewrite.bare import COMPILED, asm, calls, link, transfers
 from rewrite.planting import complaints, overwriting
 
 pytestmark = pytest.mark.build_independent
@@ -8,7 +8,7 @@ pytestmark = pytest.mark.build_independent
 
 @pytest.fixture
 def planted(rv32):
-    code = asm(rv32, """
+    code = asm(rv32, COMPILED + """
         function f
           li t2, 5; addi t2, t2, 100; work; beqz a0, 1f; xori a0, a0, 77
         1: add a0, a0, t2; lui a1, %hi(far); lw a1, %lo(far)(a1); add a0, a0, a1; tail plain_b

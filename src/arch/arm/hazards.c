@@ -2,8 +2,9 @@
 // Compilers write little of it, but start-up code, kernels and drivers do.
 #include "arch/arm/rewrite.h"
 #include "arch/arm/thumb.h"
+#include "model/sums.h"
 
-enum { MAX_COUNTING_LOOP = 8, LOOK_BACK = 4 };
+enum { MAX_COUNTING_LOOP = 8 };
 
 // What a relocation in `from` says about the code whose address it gives to the program.
 static void check_address(Code *code, const Code *from, const Reloc *reloc) {
@@ -69,30 +70,47 @@ static void check_section(Code *code) {
   }
 }
 
-static void check_loaded_addresses(const Program *program) {
-  FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_IN_CODE (const Insn *insn, code) {
-      const Symbol *symbol = insn->ref.symbol;
-      if (insn->flow != FLOW_NEXT || !symbol || insn->flags & INSN_KEY_ONLY) continue;
-      const Code *other = code_of(program, symbol->section);
-      const Insn *start = other ? code_insn_at(other, symbol->value + insn->ref.addend) : NULL;
-      if (start && !start->function->frozen && function_leads_nowhere(start->function))
-        function_freeze(start->function, "the program may copy it");
-    }
+// Without .ltorg, a function's literals lie after its end, and are not taken for its own.
+static const Reloc *address_in(const Insn *insn) {
+  if (insn->flow != FLOW_NEXT || !insn->ref.symbol) return NULL;
+  if (!(insn->flags & INSN_KEY_ONLY)) return &insn->ref;
+  if (insn_kind(insn) != KIND_NEARBY || insn_decode(insn).op != OP_LITERAL) return NULL;
+  const Section *section = insn->function->code->section;
+  size_t at = section_first_reloc(section, (uint64_t)insn->ref.addend);
+  const Reloc *literal = at < section->relocs.count ? &section->relocs.items[at] : NULL;
+  return literal && literal->offset == insn->ref.addend ? literal : NULL;
 }
 
-// A compiler loads the address of a case, and may set its Thumb bit. A sum may lead anywhere.
-static bool jumps_to_a_sum(const Insn *jump) {
+static void check_loaded_address(const Program *program, const Reloc *address) {
+  const Code *code = code_of(program, address->symbol->section);
+  const Insn *start = code ? code_insn_at(code, address->symbol->value + address->addend) : NULL;
+  if (start && !start->function->frozen && function_leads_nowhere(start->function))
+    function_freeze(start->function, "the program may copy it");
+}
+
+// A move, or the setting of the Thumb bit.
+static bool only_copies(const Insn *insn) {
+  return (insn->key & ~0xffULL) == 0x4600 || insn->key < 0x40 || (insn->key & ~0x3fULL) == 0x4300 ||
+         (insn->key & 0xffe0f0ff) == 0xf0400001 || insn->ref.type == R_ARM_THM_MOVT_ABS;
+}
+
+static void check_indirect(const Program *program, const Insn *jump) {
   Thumb thumb = insn_decode(jump);
-  bool goes_to_register = thumb.op == OP_JUMP_REGISTER && !thumb.loads;
-  for (const Insn *insn = jump;
-       goes_to_register && insn > jump->function->first && jump - insn < LOOK_BACK;) {
-    if (!((--insn)->writes & thumb.reads)) continue;
-    bool sets_bit = (insn->key & ~0x3fULL) == 0x4300 || (insn->key & 0xffe0f0ff) == 0xf0400001;
-    bool is_move = (insn->key & ~0xffULL) == 0x4600 || insn->key < 0x40;
-    return insn->reads && !(insn->flags & INSN_LOADS) && !sets_bit && !is_move;
+  if ((thumb.op == OP_JUMP_REGISTER || thumb.op == OP_CALL_REGISTER) && !thumb.loads &&
+      freeze_if_computed(program, jump, thumb.reads, (Tracer){address_in, only_copies}) &&
+      jumps_to_cases(jump) && jump->function->has_cases)
+    function_freeze(jump->function, "jumps to an address that it works out");
+}
+
+static void check_uses_of_addresses(const Program *program, const Code *code) {
+  FOR_EACH_REF (const Reloc *reloc, code->section->relocs)
+    if (code->opaque && !program->rewriter->only_transfers(reloc->type))
+      check_loaded_address(program, reloc);
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
+    const Reloc *address = address_in(insn);
+    if (address) check_loaded_address(program, address);
+    if (jumps_to_cases(insn) || insn->flow == FLOW_CALL_INDIRECT) check_indirect(program, insn);
   }
-  return false;
 }
 
 static bool is_running_nop(const Insn *insn) {
@@ -135,8 +153,6 @@ static void check_function(Function *function) {
         __atomic_fetch_or(&insn[-1].target->function->live_at_return, THUMB_FLAGS,
                           __ATOMIC_RELAXED);
     }
-    if (function->has_cases && jumps_to_cases(insn) && jumps_to_a_sum(insn))
-      function_freeze(function, "jumps to an address that it works out");
     if (starts_a_pause(insn)) function_freeze(function, "pauses with no-ops");
     if (closes_a_long_count(insn)) function_freeze(function, "it has a delay loop");
   }
@@ -144,7 +160,7 @@ static void check_function(Function *function) {
 
 void arm_check_addresses(const Program *program) {
   check_addresses(program);
-  check_loaded_addresses(program);
+  FOR_EACH (const Code *code, program->codes) check_uses_of_addresses(program, code);
 }
 
 void arm_find_own_hazards(Code *code) {

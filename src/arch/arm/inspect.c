@@ -145,6 +145,15 @@ static void follow_link(Insn *setter) {
   }
 }
 
+// Code that restores the flags does so for whatever it returns to.
+static void follow_flags(Function *function) {
+  bool sets_flags = false;
+  FOR_EACH_INSN (insn, function)
+    sets_flags |= insn->flow == FLOW_NEXT && insn->flags & INSN_UNSHARED &&
+                  (insn_decode(insn).code & 0xfff0f3f8) == 0xf3808000; // msr apsr, rn
+  if (sets_flags) __atomic_fetch_or(&function->live_at_return, THUMB_FLAGS, __ATOMIC_RELAXED);
+}
+
 // Compilers make tail calls with bx, and keep `mov pc` for the cases of a switch.
 static bool is_compiled_switch(const Insn *insn) {
   const Function *function = insn->function;
@@ -163,6 +172,7 @@ static void keep_stackless(const Function *function) {
 
 static void inspect_function(Function *function) {
   keep_stackless(function);
+  follow_flags(function);
   arm_limit_renaming(function);
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");

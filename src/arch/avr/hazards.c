@@ -3,9 +3,10 @@
 // Hardware guards the EEPROM, the watchdog, the clock, self-programming and more with a first write
 // that unlocks and a second that has to follow within four cycles. Their addresses differ from
 // device to device, so any two accesses that could be such a pair stay together.
-#include "arch/avr/rewriter.h"
+#include "arch/avr/values.h"
 #include "base/text.h"
 #include "model/code_fetching.h"
+#include "model/sums.h"
 
 enum {
   UNLOCK_WINDOW = 4,   // instructions, each of which takes at least a cycle
@@ -77,6 +78,30 @@ static bool loads_stack_pointer(const Link *link, const Function *function) {
   return false;
 }
 
+// Unoptimised code reaches a port through a pointer that it has just loaded.
+static bool points_at_stack_pointer(const Link *link, const Function *function) {
+  uint8_t address = PORT_SPL + (avr_has(link, AVR_XMEGA) || avr_has(link, AVR_REDUCED) ? 0 : 32);
+  Registers pointing = 0; // they hold the low byte of its address
+  FOR_EACH_INSN (insn, function) {
+    uint16_t word = insn_word(insn);
+    Access access;
+    if (pointing && avr_read_access(word, &access) && pointing & register_bit(access.pointer))
+      return true;
+    bool points = (word & 0xf000) == OP_LDI
+                      ? !insn->ref.symbol && (uint8_t)(immediate_of(word) - address) < 2
+                      : is_move(word) && pointing & insn->reads & -insn->reads;
+    pointing = insn_is_call(insn) ? pointing & ~(POINTER_X | POINTER_Z) : pointing & ~insn->writes;
+    if (points) pointing |= insn->writes & -insn->writes;
+  }
+  return false;
+}
+
+static const Reloc *address_in(const Insn *insn) {
+  return insn->flow == FLOW_NEXT && insn->ref.symbol ? &insn->ref : NULL;
+}
+
+static bool only_copies(const Insn *insn) { return is_move(insn_word(insn)); }
+
 // Such a callee may find its arguments after the call.
 static bool pops_return_address(const Insn *callee) {
   int32_t depth = 0;
@@ -127,14 +152,18 @@ static void freeze_timed(Function *function) {
   }
 }
 
-static void inspect_function(const Link *link, Function *function) {
+static void inspect_function(const Program *program, Function *function) {
+  const Link *link = program->link;
   if (counts_cycles(function)) freeze_timed(function);
-  if (loads_stack_pointer(link, function)) function_freeze(function, "it sets up a stack");
+  if (loads_stack_pointer(link, function) || points_at_stack_pointer(link, function))
+    function_freeze(function, "it sets up a stack");
   FOR_EACH_INSN (insn, function) {
     if (stores(insn)) protect_window(link, insn, insn, UNLOCK_WINDOW, false);
     if (insn->key == OP_SEI) insn->flags |= INSN_GLUED; // the next runs before any interrupt
     if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES))
       protect_frame_setup(link, function, insn);
+    if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
+      freeze_if_computed(program, insn, POINTER_Z, (Tracer){address_in, only_copies});
     if (insn->flow != FLOW_CALL || !insn->target || !pops_return_address(insn->target)) continue;
     if (text_equal(insn->ref.symbol->name, "setjmp")) insn->flags |= INSN_UNSHARED;
     else function_freeze(function, "a callee uses its return address");
@@ -170,7 +199,7 @@ static void narrow_helper(Function *function) {
 
 void avr_find_hazards(Program *program) {
   FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
-    inspect_function(program->link, function);
+    inspect_function(program, function);
     mark_frame(program->link, function);
     narrow_helper(function);
   }

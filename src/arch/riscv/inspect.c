@@ -67,6 +67,30 @@ static void narrow_traps(Function *function) {
   }
 }
 
+static bool loads_context(const Insn *insn) {
+  return insn->flags & INSN_LOADS &&
+         (insn->writes == register_bit(SP) ||
+          (insn->writes == register_bit(RA) && rs1_of(insn->operand) != SP));
+}
+
+// The ways out that may carry more than the convention says.
+static void widen_exits(Function *function) {
+  size_t switches = 0;
+  FOR_EACH_INSN (insn, function) switches += function->has_cases && jumps_to_cases(insn);
+  FOR_EACH_INSN (insn, function) {
+    // The return goes on with another task.
+    if (loads_context(insn)) function->live_at_return |= ARGUMENT_REGISTERS;
+    // One of several may be inline assembly that starts another program.
+    if (insn->flow == FLOW_SWITCH && switches > 1) insn->reads |= ARGUMENT_REGISTERS;
+    // It may be a trap stub's, whose temporaries are the interrupted code's. Not so a return.
+    if (insn->flow == FLOW_JUMP_INDIRECT && !function->code->is_compiled &&
+        rs1_of(insn->operand) != T0 && rs1_of(insn->operand) != RA) {
+      insn->reads |= TEMPORARIES;
+      insn->flags |= INSN_UNSHARED | INSN_STORES; // it only passes them on
+    }
+  }
+}
+
 static bool computes_with(const Insn *insn, unsigned reg) {
   uint32_t word = insn->operand;
   switch (opcode_of(word)) {
@@ -158,7 +182,6 @@ static void keep_silent_alignment(Code *code) {
   FOR_EACH_REF (Function *function, code->functions) {
     if (function->start >= last_aligned) return;
     function_freeze(function, "aligned code follows it, with no relocation to say so");
-    function->is_pinned = true;
   }
 }
 
@@ -171,6 +194,7 @@ static void inspect_code(void *link, Code *code, Worker *worker) {
     find_helper_returns(function);
     find_frame_pointer(function);
     narrow_traps(function);
+    widen_exits(function);
   }
 }
 

@@ -99,8 +99,10 @@ static void emit_jump(Link *link, Code *code, const Insn *insn) {
   if (insn->flags & INSN_FROZEN && insn->ref.symbol != code->self) return;
   if (is_fixed && insn->size == 8 && !(insn->flags & INSN_MADE))
     return; // ordinary relaxation has it
+  // A jump to what comes next takes no bytes, which must not give two functions one address.
+  uint32_t least = insn == insn->function->first && code->address_taken ? 2 : 0;
   add_site(link, code, insn, insn->flags & INSN_CONDITIONAL ? SITE_BRANCH : SITE_JUMP,
-           is_fixed && !(insn->flags & INSN_MADE) ? insn->size : 0);
+           is_fixed && !(insn->flags & INSN_MADE) ? insn->size : least);
 }
 
 // What it refers to, if anything, is a relaxable %hi or %lo.
@@ -166,7 +168,7 @@ static bool improve(Program *program, bool after_sharing) {
 }
 
 const Rewriter RISCV_REWRITER = {
-    .arguments = 0xffULL << 10 | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
+    .arguments = ARGUMENT_REGISTERS | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
     .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
     .renamable = 0xffffffffULL << T0 & 0xffffffff,
     .preserved = 3 << 8 | 0x3ffULL << 18,

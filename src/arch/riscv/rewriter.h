@@ -10,6 +10,7 @@
 
 enum { REACH_OF_SHORT_JUMP = 2048 };
 
+#define ARGUMENT_REGISTERS (0xffULL << 10)
 #define TEMPORARIES (7ULL << T0 | 15ULL << T3)
 
 // Above the instruction in a key.
