@@ -51,6 +51,10 @@ enum { AVR_DATA_SPACE = 0x800000 };
 #define AVR_RELOCATION_NUMBER(name, number, size) R_AVR_##name = (number),
 enum { AVR_RELOCATIONS(AVR_RELOCATION_NUMBER) AVR_RELOCATION_COUNT };
 
+static inline bool avr_only_transfers(uint32_t type) {
+  return type == R_AVR_CALL || type == R_AVR_13_PCREL || type == R_AVR_7_PCREL;
+}
+
 static inline bool avr_is_difference(uint32_t type) {
   return type >= R_AVR_DIFF8 && type <= R_AVR_DIFF32;
 }

@@ -50,6 +50,9 @@ static void mark_reference(Link *link, const Section *from, const Reloc *reloc) 
   if (avr_is_difference(reloc->type))
     mark_difference(marks, section, offset,
                     (Bytes){from->data + reloc->offset, avr_reloc_types[reloc->type].size});
+  // `table - 2` may mean the instruction there, or a distance that an index makes up for.
+  else if (symbol->type != STT_SECTION && !avr_only_transfers(reloc->type))
+    pin(marks, MIN(symbol->value, section->size), offset);
 }
 
 static void mark_symbol(Link *link, const Symbol *symbol) {

@@ -41,7 +41,8 @@ static uint32_t relax_transfer(Link *link, Section *section, const Reloc *reloc)
     if (is_jmp(word)) avr_add_site(link, section, *reloc, size, OP_RJMP | SITE_FILLS_SLOT);
     return at + size;
   }
-  if (avr_state(link)->marks[section->id][at / 2] & MARK_PINNED) return at + size;
+  const uint8_t *marks = avr_state(link)->marks[section->id] + at / 2;
+  if ((marks[0] | marks[size / 2 - 1]) & MARK_PINNED) return at + size;
   Transfer plan = avr_plan_transfer(link, section, reloc);
   if (size == 4) avr_add_site(link, section, *reloc, size, plan.opcode);
   else if (plan.opcode != (word & 0xf000))

@@ -1,9 +1,5 @@
 #include "arch/avr/rewriter.h"
 
-static bool only_transfers(uint32_t type) {
-  return type == R_AVR_CALL || type == R_AVR_13_PCREL || type == R_AVR_7_PCREL;
-}
-
 static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   (void)code;
   const Link *link = program->link;
@@ -110,7 +106,7 @@ const Rewriter avr_rewriter = {
     .crosses_jumps = true,
     .start = start,
     .decode_alone = avr_decode,
-    .only_transfers = only_transfers,
+    .only_transfers = avr_only_transfers,
     .inspect = avr_find_hazards,
     .simplify = avr_simplify,
     .improve = improve,
