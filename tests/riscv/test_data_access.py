@@ -117,3 +117,14 @@ def test_a_weak_hook_is_skipped_where_auipc_cannot_reach_zero(rv64, relax):
     main = rv64.c("__attribute__((weak)) void hook(void); __attribute__((weak)) extern int limit;"
                   "int main(void) { if (hook) hook(); return &limit ? limit : 5; }")
     assert rv64.link(main, f"-Wl,{relax}").run(status=5) == ""
+
+
+@pytest.mark.parametrize("options", ["", "-Oz"])
+@pytest.mark.parametrize("target, at", [("_start", 0), ("in_ram", 0x10000000), ("text", 0)])
+def test_the_address_of_code_or_of_a_string_stays_relative_to_the_pc(rv32, target, at, options):
+    image = link_code(rv32, f"""
+        lla a0, {target}; ret; .type _start, @function; .size _start, . - _start
+        .section .ramfunc, "ax"; in_ram: ret
+        .section .rodata.str1.1, "aMS", 1; text: .asciz "a\"""", options, at=at,
+                      symbols=f"{HAS_GP} SECTIONS {{ .ram {GP + 64} : {{ *(.ramfunc) }} }}")
+    assert image.mnemonics("_start")[0] == "auipc"

@@ -121,7 +121,8 @@ void riscv_place_global_pointer(Program *program) {
   riscv_find_global_pointer(link);
   Symbol *pointer = riscv_of(link)->global_pointer;
   if (!pointer || !switch_is_on(link->options.relax, true)) return;
-  if (start_up_is_visible(program) && pass_is_on(&link->options, PASS_MOVE_GP) &&
+  riscv_of(link)->knows_start_up = start_up_is_visible(program);
+  if (riscv_of(link)->knows_start_up && pass_is_on(&link->options, PASS_MOVE_GP) &&
       all_uses_are_visible(program, pointer))
     move_to_best_window(program, pointer);
 }

@@ -148,6 +148,7 @@ static void estimate_relaxation(Program *program) {
       uint64_t target = reloc_target(link, &insn->ref);
       int64_t offset;
       if (insn->flags & INSN_WANTS_BASE &&
+          (!(insn->key & KEY_PAIR) || riscv_may_drop_auipc(link, insn->ref.symbol)) &&
           riscv_short_base(link, insn->ref.symbol, target, &offset) >= 0)
         insn->cost -= 4;
       else if (insn->ref.type == R_RISCV_TPREL_HI20 || insn->ref.type == R_RISCV_TPREL_ADD)

@@ -28,6 +28,7 @@ typedef struct Riscv {
   Symbol *global_pointer;     // NULL if accesses may not be based on gp
   Map low_parts;              // symbol to the LowParts that refer to it
   Map early_symbols;          // those that start-up code uses before it sets gp
+  bool knows_start_up;        // so those are all
   Section *jump_table;        // NULL unless the program asks for its address
   Section *got;
   Map got_offsets;
@@ -78,6 +79,7 @@ uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least
 void riscv_write_site(const Fixup *fixup, const Edit *site);
 // The register from which a 12-bit offset reaches the address, or -1. Sets the offset.
 int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset);
+bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol);
 // Whether every instruction that the lui or tp addition at this site feeds can do without it.
 bool riscv_users_reach(const Fixup *fixup);
 

@@ -24,6 +24,14 @@ int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, i
   return base;
 }
 
+// GNU ld keeps it for code and for merged constants. So start-up code may count on that, before it
+// has set gp or while it runs at another address than it was linked for.
+bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol) {
+  const OutputSection *output = symbol->script_absolute ? NULL : symbol->output;
+  uint64_t flags = symbol->section ? symbol->section->flags : output ? output->flags : 0;
+  return !(flags & SHF_EXECINSTR) && (!(flags & SHF_MERGE) || riscv_of(link)->knows_start_up);
+}
+
 static int64_t distance_of(const Fixup *fixup) {
   return as_register(fixup->link, fixup->target - fixup->address);
 }
@@ -73,10 +81,12 @@ static uint32_t size_branch(const Fixup *fixup, const Edit *site, uint32_t at_le
 // The instruction of a SITE_LOW or SITE_PAIR, or zero if a pair needs its auipc.
 static uint32_t low_instruction(const Fixup *fixup, const Edit *site) {
   int64_t offset = (int64_t)fixup->target;
-  int base = switch_is_on(fixup->link->options.relax, true)
+  bool is_pair = site->reloc.type == SITE_PAIR;
+  int base = switch_is_on(fixup->link->options.relax, true) &&
+                     (!is_pair || riscv_may_drop_auipc(fixup->link, site->reloc.symbol))
                  ? riscv_short_base(fixup->link, site->reloc.symbol, fixup->target, &offset)
                  : -1;
-  if (base < 0 && site->reloc.type == SITE_PAIR) return 0;
+  if (base < 0 && is_pair) return 0;
   return with_low_part(base < 0 ? site->operand : with_rs1(site->operand, (unsigned)base), offset);
 }
 
@@ -96,7 +106,7 @@ uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least
   switch (site->reloc.type) {
   case R_RISCV_HI20: return size_lui(fixup, site, at_least);
   case R_RISCV_PCREL_HI20:
-    return !at_least && rd_of(site->operand) != GP &&
+    return !at_least && rd_of(site->operand) != GP && riscv_may_drop_auipc(link, symbol) &&
                    riscv_short_base(link, symbol, fixup->target, &offset) >= 0
                ? 0
                : 4;
