@@ -175,22 +175,11 @@ static void add_object(Update *update, Loader *loader, StoredInput input, const 
   check_object(update, loader, input.file);
 }
 
-// A pattern asks for its file whenever that is not loaded, which here is nearly always.
-static bool is_next_for_pattern(const Update *update, const char *name) {
-  const State *state = &update->state;
-  for (size_t at = update->inputs_passed; at < state->inputs.count; at++)
-    if (state->inputs.items[at].flags & INPUT_IS_FOR_PATTERN)
-      return text_equal(state_text(state, state->inputs.items[at].name), name);
-  return false;
-}
-
 bool take_changed_input(Loader *loader, const Statement *statement, size_t at) {
   Link *link = loader->link;
   Update *update = link->hooks.context;
   State *state = &update->state;
   StoredInput input = describe_input(link, statement, at, &update->statements_taken);
-  if (input.flags & INPUT_IS_FOR_PATTERN && !is_next_for_pattern(update, statement->input.name))
-    return true;
   if (!update->inputs.count) vouch_for_archives(update, loader);
   const char *path = ((Statement *)statement)->input.path = find_input(loader, statement);
   size_t found = find_old_input(update, path);

@@ -5,12 +5,12 @@
 
 StoredInput describe_input(const Link *link, const Statement *input, size_t at, size_t *taken) {
   const InputSpec *spec = &input->input;
-  if (link->script.statements.items[at] != input)
-    return (StoredInput){.flags = INPUT_IS_FOR_PATTERN};
-  return (StoredInput){.flags = (spec->whole_archive ? INPUT_IS_WHOLE : 0) |
+  bool is_for_pattern = link->script.statements.items[at] != input;
+  return (StoredInput){.flags = (is_for_pattern ? INPUT_IS_FOR_PATTERN : 0) |
+                                (spec->whole_archive ? INPUT_IS_WHOLE : 0) |
                                 (spec->just_symbols ? INPUT_IS_SYMBOLS : 0) |
                                 (spec->format == INPUT_BINARY ? INPUT_IS_BINARY : 0),
-                       .statements = (uint32_t)(at - (*taken)++)};
+                       .statements = is_for_pattern ? 0 : (uint32_t)(at - (*taken)++)};
 }
 
 StoredFile new_file_record(State *state, FileKind kind, const char *name) {

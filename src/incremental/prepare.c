@@ -12,7 +12,7 @@
 
 typedef struct Named {
   StoredInput stored;
-  const char *name, *path;
+  const char *path;
   size_t files_before;
 } Named;
 
@@ -31,7 +31,7 @@ typedef struct Preparation {
 static bool note_input(Loader *loader, const Statement *statement, size_t at) {
   Link *link = loader->link;
   Preparation *all = link->hooks.context;
-  Named named = {describe_input(link, statement, at, &all->statements_taken), statement->input.name,
+  Named named = {describe_input(link, statement, at, &all->statements_taken),
                  find_input(loader, statement), link->files.count};
   VEC_PUSH(link->arena, all->inputs, named);
   return false;
@@ -160,7 +160,6 @@ static void record_files(Preparation *all) {
     StoredInput input = named->stored;
     input.file = add_named_file(all, named, &archives);
     input.order = order_at(named->files_before);
-    if (input.flags & INPUT_IS_FOR_PATTERN) input.name = state_add_text(state, named->name);
     if (input.flags & INPUT_IS_WHOLE && state->files.items[input.file].kind == FILE_ARCHIVE)
       state->files.items[input.file].flags |= FILE_IS_WHOLE;
     STATE_PUSH(state, inputs, input);

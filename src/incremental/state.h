@@ -27,7 +27,7 @@ enum { STATE_HAS_COLLECTED_TABLES = 1 };
 // A file as the command line or a script names it.
 typedef struct StoredInput {
   uint32_t file, flags;
-  uint32_t name;       // as given, if a pattern asked for the file
+  uint32_t unused;
   uint32_t statements; // how many other than inputs precede it
   uint32_t order;      // of the first object that is loaded from here on
 } StoredInput;

@@ -87,7 +87,7 @@ bool state_is_valid(const State *state) {
       !is_text(state, state_header(state)->obstacle) || !layout_is_valid(state))
     return false;
   FOR_EACH_REF (const StoredInput *input, state->inputs)
-    if (input->file >= state->files.count || !is_text(state, input->name)) return false;
+    if (input->file >= state->files.count) return false;
   FOR_EACH (uint32_t first, state->buckets)
     if (!is_index(first, state->symbols.count)) return false;
   uint32_t *heads = NEW_ARRAY(state->editor.arena, uint32_t, state->symbols.count);

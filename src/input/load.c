@@ -101,6 +101,8 @@ static void load_script(Link *link, const char *path, Bytes text, size_t at) {
 
 static void load_input(Loader *loader, Statement *statement, size_t at) {
   Link *link = loader->link;
+  if (statement->input.is_taken) return;
+  statement->input.is_taken = true;
   if (link->hooks.take_input && link->hooks.take_input(loader, statement, at)) return;
   const InputSpec *input = &statement->input;
   const char *path = statement->input.path = find_input(loader, statement);
@@ -123,33 +125,6 @@ static void load_input(Loader *loader, Statement *statement, size_t at) {
   }
 }
 
-static void note_name(Loader *loader, const char *name) {
-  *map_slot(loader->link->arena, &loader->input_names, text_key(name)) = loader;
-}
-
-static bool is_among_inputs(Loader *loader, const char *name) {
-  const Link *link = loader->link;
-  if (loader->named_statements != link->script.statements.count)
-    FOR_EACH (const Statement *statement, link->script.statements)
-      if (statement->kind == STATEMENT_INPUT) note_name(loader, statement->input.name);
-  loader->named_statements = link->script.statements.count;
-  while (loader->named_files < link->files.count) {
-    const InputFile *file = link->files.items[loader->named_files++];
-    note_name(loader, file->path);
-    if (!file->archive) note_name(loader, path_base_name(file->path));
-  }
-  return map_get(&loader->input_names, text_key(name));
-}
-
-// `start.o(.text)` without a wildcard also asks for the file, unless the link has it anyway.
-static void load_file_of_pattern(Loader *loader, const Statement *pattern, size_t at) {
-  const char *name = pattern->pattern.file;
-  if (name[glob_literal_length(name)] || strchr(name, ':') || is_among_inputs(loader, name)) return;
-  load_input(
-      loader,
-      &(Statement){.kind = STATEMENT_INPUT, .place = pattern->place, .input = {.name = name}}, at);
-}
-
 static void note_reference(void *link, const Expr *node) {
   if (node->kind != EXPR_SYMBOL) return;
   Symbol *symbol = resolve_reference(link, node->name);
@@ -162,12 +137,13 @@ static bool is_defined_so_far(void *link, const char *name) {
 }
 
 // What a script reads is searched for in later archives, and what it defines is not.
-static void note_script_symbols(Loader *loader, const Statement *statement, size_t at) {
+static void note_script_symbols(Loader *loader, Statement *statement, size_t at) {
   Link *link = loader->link;
-  if (statement->kind == STATEMENT_PATTERN) load_file_of_pattern(loader, statement, at);
+  Statement *input =
+      statement->kind == STATEMENT_PATTERN ? input_of_pattern(loader, statement) : NULL;
+  if (input) load_input(loader, input, at);
   if (statement->kind == STATEMENT_OUTPUT)
-    FOR_EACH (const Statement *inner, statement->output->body)
-      note_script_symbols(loader, inner, at);
+    FOR_EACH (Statement *inner, statement->output->body) note_script_symbols(loader, inner, at);
   if (statement->kind != STATEMENT_ASSIGN || assigns_dot(statement)) return;
   const Assignment *assignment = &statement->assignment;
   Symbol *symbol = symbol_intern(link, assignment->name);

@@ -25,8 +25,8 @@ typedef struct Loader {
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
   VEC(ArchiveRange) groups;
-  Map input_names; // of the first so many statements and files:
-  size_t named_statements, named_files;
+  Map inputs_by_name, inputs_by_base_name; // statements, of the first so many:
+  size_t named_statements;
   Map read_ahead;  // the Bytes of files that are yet to be loaded, by path
   struct Lto *lto; // NULL until an input holds IR
 } Loader;
@@ -65,7 +65,14 @@ void extract_all(Loader *loader, OpenArchive *open);
 void extract_needed(Loader *loader, OpenArchive *open);
 bool archive_suits_target(Loader *loader, OpenArchive *open);
 
-// search.c: these fail the link if there is no such file.
+// pattern_files.c
+// The statement that has to be loaded now, because the pattern names its file, or NULL.
+Statement *input_of_pattern(Loader *loader, Statement *pattern);
+
+// search.c
+// NULL if a file that a script names is nowhere.
+const char *seek_file(Loader *loader, const Statement *statement);
+// These fail the link if there is no such file.
 const char *find_input(Loader *loader, const Statement *statement);
 Bytes read_input(Link *link, const char *path);
 // The same, but in a large link it reads the command line's later objects too, on several threads.

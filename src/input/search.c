@@ -84,9 +84,8 @@ static const char *find_library(Loader *loader, const char *name) {
   diag_fatal(link->diag, "cannot find -l%s: no %s in the library search path", name, file);
 }
 
-const char *find_input(Loader *loader, const Statement *statement) {
+const char *seek_file(Loader *loader, const Statement *statement) {
   Link *link = loader->link;
-  if (statement->input.is_library) return find_library(loader, statement->input.name);
   const char *name = under_sysroot(link, statement->input.name);
   const ScriptSource *script = statement->place.source;
   if (!script && statement->input.name != link->script.startup) return name;
@@ -95,8 +94,15 @@ const char *find_input(Loader *loader, const Statement *statement) {
   const char *beside = script ? path_beside(link->arena, script->name, name) : name;
   if (file_exists(name)) return name;
   if (file_exists(beside)) return beside;
-  const char *path = name[0] == '/' ? NULL : search_folders(loader, name, false);
+  return name[0] == '/' ? NULL : search_folders(loader, name, false);
+}
+
+const char *find_input(Loader *loader, const Statement *statement) {
+  Link *link = loader->link;
+  if (statement->input.is_library) return find_library(loader, statement->input.name);
+  const char *path = seek_file(loader, statement);
   if (path) return path;
+  const char *name = under_sysroot(link, statement->input.name);
   diag_fatal(link->diag, "%s",
              script_describe(link->arena, statement->place,
                              arena_format(link->arena, "cannot find %s", name)));

@@ -23,6 +23,7 @@ typedef struct Rule {
 // All uses of one file pattern.
 typedef struct FileSpec {
   const char *text;
+  const char *path; // see InputPattern
   GlobIndex rules;
   bool has_rules;
   VEC(Exclusion *) exclusions;
@@ -64,6 +65,7 @@ static void add_rules(Matcher *matcher, Item *item, size_t *order) {
   add_exclusion(matcher, &input->excluded_files, of_item);
   FileSpec *spec = spec_of(matcher, input->file);
   spec->has_rules = true;
+  spec->path = input->path;
   for (size_t i = 0; i < MAX(input->sections.count, 1); i++) {
     const SectionPattern *pattern =
         input->sections.count ? &input->sections.items[i] : &every_section;
@@ -93,7 +95,9 @@ static bool archive_spec_matches(Link *link, const char *spec, const char *colon
          glob_matches(arena_text(link->arena, spec, (size_t)(colon - spec)), file->archive);
 }
 
-static bool file_matches(Link *link, const char *spec, const InputFile *file) {
+static bool file_matches(Link *link, const FileSpec *files, const InputFile *file) {
+  if (files->path && !file->archive) return text_equal(files->path, file->path);
+  const char *spec = files->text;
   if (spec[0] == '*' && !spec[1]) return true;
   const char *colon = strchr(spec, ':');
   if (colon) return archive_spec_matches(link, spec, colon, file);
@@ -129,7 +133,7 @@ static void visit_file(Matcher *matcher, const InputFile *file) {
   FOR_EACH (FileSpec *spec, matcher->found) {
     if (spec->visit == matcher->visit) continue;
     spec->visit = matcher->visit;
-    if (spec->has_rules && file_matches(link, spec->text, file))
+    if (spec->has_rules && file_matches(link, spec, file))
       VEC_PUSH(link->arena, matcher->takers, spec);
     if (spec->exclusions.count && excludes(link, spec->text, file))
       FOR_EACH (Exclusion *exclusion, spec->exclusions) exclusion->file = file;

@@ -218,6 +218,10 @@ Fill *parse_fill(Parser *p) {
 static bool parse_assignment_to(Parser *p, WordKind kind, Assignment *assignment) {
   ScriptPlace start = lex_place(p);
   const char *name = lex_try_name(p, kind);
+  if (name && lex_touches_wildcard(p)) {
+    p->at = start.offset;
+    return false;
+  }
   const Operator *op = next_operator(p, assignment_operators, COUNT_OF(assignment_operators));
   ScriptPlace place = lex_place(p);
   if (!name || !lex_accept(p, op ? op->text : "=")) {

@@ -85,6 +85,13 @@ bool lex_sees(Parser *p, const char *punctuation) {
   return lex_peek(p) == *punctuation && has_at(p, p->at, punctuation);
 }
 
+bool lex_touches_wildcard(const Parser *p) {
+  if (!has_at(p, p->at, "/*")) return false;
+  size_t at = p->at + 2;
+  while (byte_at(p, at) && !is_line_end(byte_at(p, at)) && !has_at(p, at, "*/")) at++;
+  return !has_at(p, at, "*/");
+}
+
 bool lex_accept(Parser *p, const char *punctuation) {
   if (!lex_sees(p, punctuation)) return false;
   p->at += strlen(punctuation);

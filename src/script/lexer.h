@@ -29,6 +29,8 @@ typedef enum WordKind {
 ScriptPlace lex_place(Parser *p);
 // The next character, or 0 at the end of the file.
 char lex_peek(Parser *p);
+// Whether the word just read goes on as `lib/*.o` does, where no comment ends on that line.
+bool lex_touches_wildcard(const Parser *p);
 bool lex_sees(Parser *p, const char *punctuation);
 bool lex_accept(Parser *p, const char *punctuation);
 void lex_expect(Parser *p, const char *punctuation);

@@ -112,6 +112,7 @@ typedef struct SectionPattern {
 
 typedef struct InputPattern {
   const char *file; // a glob, perhaps `archive:member`
+  const char *path; // of the one object that a plain name stands for, if the loader knows it
   TextList excluded_files;
   VEC(SectionPattern) sections;             // none: every section of the file
   uint64_t required_flags, forbidden_flags; // SHF_ bits from INPUT_SECTION_FLAGS
@@ -157,6 +158,7 @@ typedef struct InputSpec {
   const char *path; // where the loader found it
   bool is_library;  // -lNAME or -l:FILE
   bool whole_archive, just_symbols;
+  bool is_taken; // by the loader, which a pattern may make do so early
   InputFormat format;
 } InputSpec;
 

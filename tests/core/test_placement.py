@@ -47,6 +47,38 @@ def test_several_kinds_of_sorting_in_one_pattern(rv32, body):
     assert len(order(place(rv32, inputs, body)).split()) == 60
 
 
+def namesakes(project):
+    """start.o and app/start.o"""
+    (project.folder / "app").mkdir()
+    other = sections(project, ".s.app a 1", ".t.app a 1", name="start")
+    other.rename(project.folder / "app/start.o")
+    sections(project, ".s.own a 1", ".t.own a 1", name="start")
+
+
+@pytest.mark.parametrize("arguments, expected", [
+    ("app/start.o start.o -T s.ld", "s_own s_app t_app t_own"),
+    ("-T s.ld app/start.o start.o", "s_own s_app t_own t_app"),
+    ("app/start.o -T s.ld", "s_own s_app t_app t_own")])
+def test_a_plain_name_is_one_file_which_loads_at_its_first_mention(rv32, arguments, expected):
+    namesakes(rv32)
+    rv32.file("s.ld", "SECTIONS { .out 0x100 : { start.o(.s.*) *(.s.*) *(.t.*) } }")
+    assert order(rv32.ld_like_gnu("-e 0", arguments)) == expected
+
+
+def test_a_pattern_may_start_with_a_folder(rv32):
+    namesakes(rv32)
+    image = place(rv32, "start.o app/start.o", "app/*.o(.s.*) *(.s.*) *(.t.*)")
+    assert order(image) == "s_app s_own t_own t_app"
+
+
+def test_a_plain_name_is_no_member_of_an_archive(rv32):
+    member = sections(rv32, ".s.a a 1", name="start")
+    library = rv32.archive("libx.a", [member])
+    member.unlink()
+    assert "cannot find start.o" in rv32.ld_error(
+        "--whole-archive", library, script="SECTIONS { .out : { start.o(.s.*) } }")
+
+
 def test_files_can_be_sorted(rv32):
     inputs = [sections(rv32, f".ctors.{name} a 1", name=name) for name in "cab"]
     assert order(place(rv32, inputs, "SORT(*)(.ctors.*)")) == "ctors_a ctors_b ctors_c"

@@ -403,3 +403,12 @@ def test_another_name_of_the_output_keeps_the_old_image(bare):
     os.link(bare.path, bare.project.folder / "kept.elf")
     bare.c("foo", FOO.replace("1", "2"))
     assert bare.update().data != before == (bare.project.folder / "kept.elf").read_bytes()
+
+
+@pytest.mark.parametrize("inputs", ["foo.o", ""], ids=["listed", "unlisted"])
+def test_a_file_that_a_pattern_loads_is_updated(bare, inputs):
+    bare.project.file("a.ld", (SCRIPT % 0x10000).replace("*(.text", "foo.o(.text.*) *(.text", 1))
+    before = bare.link(inputs).read("foo")
+    bare.c("foo", FOO.replace("1", "7"))
+    updated = bare.update(inputs).read("foo")
+    assert before != updated == bare.link(inputs).read("foo")
