@@ -99,9 +99,9 @@ void arrange_image(Link *link) {
   bind_script_symbols(link);
   stats_end_pass(link->stats, "match to the script");
   collect_garbage(link);
-  check_undefined(link);
   stats_end_pass(link->stats, "collect garbage");
   place_sections(link);
+  check_undefined(link);
   check_references(link);
   if (link->diag->errors) print_why_live(link); // it shows who needs an undefined symbol
   stop_unless_forced(link);

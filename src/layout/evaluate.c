@@ -40,6 +40,10 @@ static Value symbol_value(Evaluator *evaluator, const Expr *expr) {
   // `x = x + 1` starts from the object's x in every round.
   if (symbol && symbol == evaluator->assigned && !assigned_this_round(link, symbol))
     symbol = script_symbol(link, symbol->name)->overridden;
+  // And so does any use, until the script has given x a value.
+  else if (symbol && symbol->state == SYMBOL_SCRIPT && symbol->script_defined &&
+           symbol->object_defined && !symbol->script_round)
+    symbol = script_symbol(link, symbol->name)->overridden;
   if (!symbol || !symbol_is_defined(symbol)) return fail(evaluator, expr, "undefined symbol");
   evaluator->last_symbol = symbol;
   evaluator->symbol_count++;

@@ -66,6 +66,7 @@ static void follow_script_symbol(Marker *marker, const Symbol *symbol) {
 
 static void follow_section(Marker *marker, Section *section) {
   if (section->next_in_group) mark_section(marker, section->next_in_group);
+  if (section->link_order) mark_section(marker, section->link_order);
   FOR_EACH (Section *kept, section->keeps) mark_section(marker, kept);
   if (section_is_debug(section)) return;
   section_load_relocs(marker->link, section);
@@ -153,11 +154,13 @@ static void mark_root_symbols(Marker *marker) {
 }
 
 static bool is_root(const Link *link, const Section *section) {
-  if (section->link_order) return false; // it lives with the section that it describes
+  bool is_kept = section->keep || section->flags & SHF_GNU_RETAIN;
+  // Otherwise it lives with the section that it goes with.
+  if (section->link_order) return is_kept && !section_only_describes(section);
   // The final link's script decides about constructors.
   bool is_array = section->type >= SHT_INIT_ARRAY && section->type <= SHT_PREINIT_ARRAY;
   if (is_array && link->options.relocatable) return true;
-  return !link->options.gc_sections || section->keep || section->flags & SHF_GNU_RETAIN ||
+  return !link->options.gc_sections || is_kept ||
          (section->type == SHT_NOTE && !section->next_in_group);
 }
 

@@ -90,8 +90,10 @@ static bool place_input(Walk *walk, Section *section, uint64_t forced_alignment)
   Link *link = walk->link;
   uint64_t address = walk->at.dot, old_size = section->new_size;
   bool was_unused = is_unused_stub(link, section);
-  if (!was_unused)
-    address = align_up(address, forced_alignment ? forced_alignment : section->alignment);
+  // A veneer's literal needs its alignment whatever SUBALIGN says.
+  if (!forced_alignment || (section->file == link->internal && section_is_code(section)))
+    forced_alignment = MAX(forced_alignment, section->alignment);
+  if (!was_unused) address = align_up(address, forced_alignment);
   update(walk, &section->address, address);
   if (section->placement != link->placement)
     section->placement = section_place(section, address) ? link->placement : 0;

@@ -272,7 +272,7 @@ static inline bool insn_stays_private(const Insn *insn) {
 // Whether its references are uses, as those of tables that only describe code are not.
 static inline bool uses_what_it_names(const Section *section) {
   return section->live && section_is_allocated(section) && !section->passive &&
-         !section->link_order;
+         !section_only_describes(section);
 }
 
 // NULL for data, and for code that is not in the output.

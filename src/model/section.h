@@ -121,6 +121,10 @@ static inline bool section_is_allocated(const Section *section) {
 static inline bool section_is_code(const Section *section) {
   return section->flags & SHF_EXECINSTR;
 }
+// Such as .ARM.exidx. Other sections in the order of some code are tables of the program's own.
+static inline bool section_only_describes(const Section *section) {
+  return section->link_order && section->type >= SHT_LOPROC;
+}
 static inline Bytes section_bytes(const Section *section) {
   return (Bytes){section->data, section->data ? section->size : 0};
 }

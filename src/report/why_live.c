@@ -162,7 +162,7 @@ static const char *why_root(const Link *link, const Symbol *symbol) {
 }
 
 static const char *why_kept(const Link *link, const Section *section) {
-  if (section->link_order) return NULL;
+  if (section_only_describes(section)) return NULL;
   if (section->type == SHT_NOTE || section->passive ||
       (section->keep && section->file == link->internal))
     return "which the linker always keeps";

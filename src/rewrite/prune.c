@@ -116,7 +116,7 @@ static void follow_section(Pruner *pruner, Section *section) {
       if (exempt || !may_go_alone(function)) mark_function(pruner, function);
   } else if (!section->passive) {
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
-      if (!section->link_order || reloc->symbol->section != section->link_order)
+      if (!section_only_describes(section) || reloc->symbol->section != section->link_order)
         mark_reference(pruner, reloc);
   }
 }
@@ -135,7 +135,9 @@ static void mark_roots(Pruner *pruner) {
     bool is_root = section->keep || section->flags & SHF_GNU_RETAIN || section->type == SHT_NOTE ||
                    !section_is_allocated(section) || is_c_identifier(section->name) ||
                    (code && code->functions.count && code->functions.items[0].has_unseen_callers);
-    if (is_root && !section->link_order) mark_all(pruner, section);
+    bool is_kept = section->keep || section->flags & SHF_GNU_RETAIN;
+    if (section->link_order ? is_kept && !section_only_describes(section) : is_root)
+      mark_all(pruner, section);
   }
   FOR_EACH (Symbol *root, link->roots) mark_reference(pruner, &(Reloc){.symbol = root});
   FOR_EACH (Symbol *symbol, link->globals) {

@@ -94,3 +94,10 @@ def test_an_address_that_the_script_gives_late_leaves_no_veneer(m3):
         SECTIONS { .text 0x60000000 : { *(.text.*) } late = later; later = ADDR(.text) + 0x101; }
     """)
     assert image.sections[".text"].size == 4
+
+
+def test_subalign_does_not_misalign_a_veneer(m4):
+    code = m4.asm(""".syntax unified; .thumb; .text; nop; bl far
+                     .section .ram, "ax"; .thumb_func; far: bx lr""")
+    image = m4.ld(code, "-e 0", script=FAR.replace("0x1000 :", "0x1000 : SUBALIGN(2)"))
+    assert image["__far_veneer"] & ~1 == 0x1008

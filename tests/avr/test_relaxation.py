@@ -145,3 +145,15 @@ def test_a_wrapped_jump_that_shrinking_lengthens_stays_long(uno):
 def test_a_jump_that_reaches_only_once_it_is_short_is_shortened(uno):
     image = relaxed(uno, "start: jmp far\n .space 4094\n far: ret")
     assert destination(image, image["start"]) == image["far"] == image["start"] + 4096
+
+
+@pytest.mark.parametrize("addend", [-2, -4, 6])
+def test_a_distance_from_a_table_among_code_stays_as_it_is(uno, addend):
+    code = uno.asm("nop\n jmp after\n .global table\n table: .byte 1, 2\n jmp after\n nop\n after:")
+    image = uno.ld(uno.asm(f".word table + {addend}"), code, "--relax")
+    assert image.word(0, 2) == image["table"] + addend
+
+
+def test_a_table_without_flags_keeps_the_return_that_it_names(uno):
+    code = uno.asm(".section .table\n .word gs(stub)\n .text\n nop\n call g\n stub: ret\n g: sleep")
+    uno.ld_like_gnu(code, "--relax", script="SECTIONS { .text 0 : { *(.table) *(.text) } }")

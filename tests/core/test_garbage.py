@@ -129,3 +129,20 @@ def test_unwind_tables_stay_only_under_keep(rv32, rule, stays):
     image = rv32.ld_like_gnu(code, "--gc-sections -e _start",
                              script=f"SECTIONS {{ .text : {{ *(.text) }} {rule} }}")
     assert (".eh_frame" in image.sections) == stays
+
+
+@pytest.mark.parametrize("options", ["", "-Oz"])
+@pytest.mark.parametrize("flags, pattern", [("ao", "KEEP(*(.hooks))"), ("aoR", "*(.hooks)")])
+def test_a_table_in_link_order_may_be_kept(rv32, flags, pattern, options):
+    hook = rv32.asm(f""".section .text.hook, "ax"; hook: ret
+                        .section .hooks, "{flags}", %progbits, hook; entry: .word hook""")
+    image = rv32.ld("--gc-sections -e _start", unit(rv32, "main", "_start"), hook, options,
+                    script=f"SECTIONS {{ .text 0x100 : {{ *(.text*) }} .hooks : {{ {pattern} }} }}")
+    assert image.word("entry") == image["hook"]
+
+
+def test_a_loaded_table_without_flags_may_not_name_discarded_code(rv32):
+    table = rv32.asm(".section .table; .word gone; .text; nop")
+    script = "SECTIONS { /DISCARD/ : { *(.text.gone) } .text : { *(.table) *(.text) } }"
+    assert "discarded section" in rv32.ld_error("-e 0", table, unit(rv32, "gone", "gone"),
+                                                script=script)

@@ -143,3 +143,10 @@ def test_the_names_of_section_groups_are_not_listed(m3):
     image = m3.ld("-e f", m3.c("#include <limits.h>\nvoid f(void) {}", "-g3"))
     assert ".debug_macro" in image.sections
     assert not [symbol for symbol in image.symbol_list if symbol.name.startswith("wm4.")]
+
+
+def test_a_script_reads_an_object_s_symbol_before_it_assigns_it(rv32):
+    image = rv32.ld_like_gnu("-e 0", rv32.asm(".globl STACK; .set STACK, 0x800; nop"), script="""
+        size = DEFINED(STACK) ? STACK : 0x400; STACK = size;
+        SECTIONS { .text 0x100 : { *(.text) } }""")
+    assert image["size"] == 0x800
