@@ -159,7 +159,7 @@ static uint32_t type_by_name(const char *name) {
 bool summarize_output(Link *link, OutputSection *output) {
   output->type = SHT_NULL;
   output->flags = output->entry_size = 0;
-  output->alignment = 1;
+  output->alignment = MAX(output->least_alignment, 1);
   bool has_data = false, needed = false;
   FOR_EACH (const Item *item, output->items) {
     has_data |= item->statement->kind == STATEMENT_DATA;

@@ -178,6 +178,7 @@ typedef struct Program {
   VEC(uint32_t) groups;        // by section id: code is shared only within a placement group
   bool *leads_on;              // by input section id: it is empty, but a label in it is used
   Registers private_arguments; // beyond the convention, for functions reached by address
+  Registers global_registers;  // callee-saved, but some function uses them without saving them
   SectionList folded;
   struct Original *original; // for --verify
   Bytes image;               // likewise
@@ -221,6 +222,9 @@ static inline uint32_t code_estimate_offset(const Code *code, uint32_t offset) {
 static inline bool insn_is_call(const Insn *insn) {
   return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
 }
+
+// A context for code that .eh_frame describes. A body has no entry there.
+#define EH_FRAME_CONTEXT UINT32_MAX
 
 static inline bool is_instruction(const Insn *insn) {
   return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;

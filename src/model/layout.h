@@ -49,6 +49,7 @@ struct OutputSection {
   InputSummary inputs;
   uint32_t type, entry_size;
   uint64_t flags, alignment;
+  uint64_t least_alignment; // that of its inputs, before any pass lowered theirs
   uint64_t address, load_address, size;
   uint64_t fill_value; // of the `=fill` expression
   Region *region, *load_region;

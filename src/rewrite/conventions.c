@@ -7,17 +7,20 @@
 
 typedef struct Accesses {
   Registers saved, restored, stored, loaded, used, changed;
+  Registers copied, copied_back; // as ARMv6-M saves its high registers
   bool may_leave;
 } Accesses;
 
 static Accesses find_accesses(const Program *program, const Function *function) {
   const Rewriter *rewriter = program->rewriter;
   Accesses found = {0};
+  Registers dead_after = 0;
+  bool calls_helper = false;
   FOR_EACH_INSN (insn, function) {
     bool leaves = insn->flow == FLOW_JUMP && !is_local_jump(insn);
     found.may_leave |= leaves || insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT;
-    // A helper may restore them.
-    if (leaves && insn->target) found.restored |= ~insn->target->live;
+    if (leaves && insn->target) dead_after |= ~insn->target->live;
+    calls_helper |= insn->flow == FLOW_CALL && insn->link != rewriter->links[0];
     if (insn_traps(insn) || !((insn->reads | insn->writes) & rewriter->preserved)) continue;
     Operands operands = {0};
     bool is_known = rewriter->get_operands(program, insn, &operands);
@@ -31,29 +34,39 @@ static Accesses find_accesses(const Program *program, const Function *function) 
     found.restored |= operands.is_stack_slot || insn->stack_change ? loaded : 0;
     found.used |= insn->reads & ~stored;
     found.changed |= insn->writes & ~loaded;
+    if (insn->flow != FLOW_NEXT || insn->reads & (insn->reads - 1) || insn->reads == insn->writes ||
+        insn->flags & (INSN_LOADS | INSN_STORES))
+      continue;
+    found.copied |= insn->reads;
+    found.copied_back |= insn->reads ? insn->writes : 0;
   }
+  // Helpers may save and restore them.
+  if (calls_helper) found.restored |= dead_after;
   return found;
 }
 
 static void find_private_registers(void *context, Function *function, Worker *worker) {
   (void)worker;
-  const Program *program = context;
+  Program *program = context;
   const Rewriter *rewriter = program->rewriter;
   Accesses found = find_accesses(program, function);
   Registers written = 0, preserved = rewriter->preserved;
   FOR_EACH_INSN (insn, function) written |= insn->writes;
-  Registers safe = found.may_leave ? found.restored : found.saved;
   // A register that the function never writes may be set aside for an interrupt handler.
-  function->own_registers = ((written & (safe | ~preserved)) | rewriter->scratch) &
+  function->own_registers = ((written & (found.restored | ~preserved)) | rewriter->scratch) &
                             rewriter->renamable & ~function->frame_pointer;
 
   // setjmp, longjmp and task switches move them all, whatever they hold.
   if (!((found.used | found.changed) & preserved) &&
       (!(preserved & ~found.stored) || !(preserved & ~found.loaded)))
     return;
+  Registers kept =
+      found.stored | found.loaded | found.restored | (found.copied & found.copied_back);
+  Registers plain = (found.may_leave ? found.used | found.changed : found.used & ~written) & ~kept;
+  if (function->code->is_compiled) add_to_shared_set(&program->global_registers, plain & preserved);
   Registers read = found.used | (found.stored & ~found.saved);
   function->private_registers |=
-      preserved & ((read & ~written) | (found.may_leave ? written & ~safe : 0));
+      preserved & ((read & ~written) | (found.may_leave ? written & ~found.restored : 0));
 }
 
 static bool pass_to_callers(Solver *solver, Function *function) {
@@ -64,8 +77,19 @@ static bool pass_to_callers(Solver *solver, Function *function) {
   return false;
 }
 
+// A function that plainly uses a global register variable may be any pointer's, or an interrupt's.
+static void respect_global_registers(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Program *program = context;
+  function->own_registers &= ~program->global_registers;
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow == FLOW_CALL_INDIRECT || insn->flow == FLOW_JUMP_INDIRECT)
+      function->private_registers |= program->global_registers;
+}
+
 void find_conventions(Program *program) {
   each_function(program, NULL, find_private_registers, program);
+  if (program->global_registers) each_function(program, NULL, respect_global_registers, program);
   Solver solver;
   solver_open(&solver, program, NULL);
   FOR_EACH (Function *function, program->functions)
@@ -80,7 +104,7 @@ static Registers passes_through(const Program *program, const Insn *call) {
                                  : call->flow == FLOW_CALL && call->ref.symbol->section;
   if (call->link != program->rewriter->links[0] || call->context || is_unknown) return 0;
   return program->rewriter->preserved & ~call->reads &
-         ~(call->target ? call->target->function->private_registers : 0);
+         ~(call->target ? call->target->function->private_registers : program->global_registers);
 }
 
 Registers fixed_reads(const Program *program, const Insn *insn) {

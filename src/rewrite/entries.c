@@ -85,8 +85,8 @@ static void scan_code(Program *program, const Code *code) {
 static void note_unwind_table(Program *program, const Section *table) {
   FOR_EACH_REF (const Reloc *reloc, table->relocs) {
     Code *code = code_of(program, reloc->symbol->section);
-    if (!code || !code->insns.count || code->insns.items[0].context == ~code->section->id) continue;
-    FOR_EACH_IN_CODE (Insn *insn, code) insn->context = ~code->section->id;
+    if (!code || !code->insns.count || code->insns.items[0].context == EH_FRAME_CONTEXT) continue;
+    FOR_EACH_IN_CODE (Insn *insn, code) insn->context = EH_FRAME_CONTEXT;
   }
 }
 
@@ -98,18 +98,20 @@ static void note_symbol(Program *program, Symbol *symbol) {
     function_freeze(insn->function, "a script computes with its address");
 }
 
-static void note_fall_through(Program *program, const OutputSection *output) {
-  bool is_run_into = false;
-  FOR_EACH (const Item *item, output->items)
+// Code is also reached by running into it, and through an address that the script gives out.
+static void note_neighbours(Program *program, const OutputSection *output) {
+  bool is_run_into = false, is_named = true;
+  FOR_EACH (const Item *item, output->items) {
+    is_named |= item->symbol && item->symbol->marked;
     FOR_EACH_PLACED (const Section *section, program, item) {
       Code *code = code_of(program, section);
-      if (code && is_run_into) {
-        code->address_taken = true;
-        if (code->functions.count) code->functions.items[0].has_unseen_callers = true;
-      }
+      if (code) code->address_taken |= is_run_into || is_named;
+      if (code && code->functions.count) code->functions.items[0].has_unseen_callers |= is_run_into;
+      is_named &= !section->size;
       if (section->size) is_run_into = code && code->falls_through;
       else is_run_into |= program->leads_on[section->id];
     }
+  }
 }
 
 // Compilers put a switch's table with their other data. A table in a section of the program's own
@@ -157,6 +159,6 @@ void find_entries(Program *program) {
   FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
     FOR_EACH (Exit exit, function->exits)
       if (exit.target) note_arrival(exit.target);
-  FOR_EACH (const OutputSection *output, link->outputs) note_fall_through(program, output);
+  FOR_EACH (const OutputSection *output, link->outputs) note_neighbours(program, output);
   each_function(program, NULL, note_cases, NULL);
 }

@@ -16,34 +16,47 @@ typedef struct Folder {
   SectionList candidates;
   uint32_t *numbers; // by section id: the position among the candidates, from 1, or zero
   bool *distinct;    // by section id
+  bool *anonymous;   // likewise: it has a name that only a compiler gives
   uint32_t *classes; // by position
 } Folder;
 
 // The compiler's own tables have no identity in the language, and neither have vtables.
-static bool has_identity(const Symbol *symbol) {
-  static const char *const anonymous[] = {
-      ".L", "$d",   "CSWTCH.", "__func__.",       "__FUNCTION__.", "__PRETTY_FUNCTION__.",
-      "C.", "_ZTV", "_ZTC",    "GCC_except_table"};
-  for (size_t i = 0; i < COUNT_OF(anonymous); i++)
-    if (starts_with(symbol->name, anonymous[i])) return false;
-  return symbol->type != STT_SECTION;
+static bool is_anonymous(const char *name) {
+  static const char *const prefixes[] = {
+      ".L",   "CSWTCH.", "__func__.",       "__FUNCTION__.", "__PRETTY_FUNCTION__.",
+      "_ZTV", "_ZTC",    "GCC_except_table"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (starts_with(name, prefixes[i])) return true;
+  return false;
 }
 
-static void note_identity(Folder *folder, const Symbol *symbol) {
+static void note_name(Folder *folder, const Symbol *symbol) {
   const Section *section = symbol->section;
-  if (section && section_is_allocated(section) && !section_is_code(section) && has_identity(symbol))
-    folder->distinct[section->id] = true;
+  if (!section || !section_is_allocated(section) || section_is_code(section) ||
+      symbol->type == STT_SECTION || starts_with(symbol->name, "$d") ||
+      starts_with(symbol->name, ".LANCHOR"))
+    return;
+  (is_anonymous(symbol->name) ? folder->anonymous : folder->distinct)[section->id] = true;
 }
 
-// Stripping takes the names of static variables, and that of the source file.
-static void note_identities(Folder *folder, const InputFile *file) {
-  bool is_stripped = true;
-  FOR_EACH_REF (const Symbol *symbol, file->named_locals) {
-    note_identity(folder, symbol);
-    is_stripped &= symbol->type != STT_FILE;
-  }
-  for (uint32_t i = 0; is_stripped && i < file->section_count; i++)
-    if (file->sections[i]) folder->distinct[file->sections[i]->id] = true;
+// Only a switch's table points into the middle of a function.
+static bool lists_cases(const Program *program, const Section *section) {
+  const Insn *insn = section->live && !section_is_code(section) && section->relocs.count
+                         ? referenced_insn(program, section->relocs.items)
+                         : NULL;
+  return insn && insn != insn->function->first;
+}
+
+// To have no name is not enough, since stripping takes those of static variables.
+static void find_named_data(Folder *folder) {
+  Link *link = folder->program->link;
+  FOR_EACH (const InputFile *file, link->files)
+    for (uint32_t i = 1; i < file->first_global; i++)
+      if (file->local_symbols[i]) note_name(folder, file->local_symbols[i]);
+  FOR_EACH_SYMBOL (const Symbol *symbol, link->globals) note_name(folder, symbol);
+  FOR_EACH_SECTION (const Section *section, link->sections)
+    folder->distinct[section->id] |=
+        !folder->anonymous[section->id] && !lists_cases(folder->program, section);
 }
 
 static bool is_whole(const Code *code) {
@@ -68,8 +81,7 @@ static bool is_candidate(const Folder *folder, const Section *section) {
 
 static void find_candidates(Folder *folder) {
   Link *link = folder->program->link;
-  FOR_EACH (const InputFile *file, link->files) note_identities(folder, file);
-  FOR_EACH_SYMBOL (const Symbol *symbol, link->globals) note_identity(folder, symbol);
+  find_named_data(folder);
   FOR_EACH (const Code *code, folder->program->codes)
     folder->distinct[code->section->id] =
         code->address_taken && icf_mode(&link->options) != ICF_ALL;
@@ -106,13 +118,12 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
                        section->size,
                        unwind_identity(program, section),
                        code ? code->variant : 0,
-                       code && code->insns.items[0].context == ~section->id};
+                       code && code->insns.items[0].context == EH_FRAME_CONTEXT};
   put_bytes(out, traits, sizeof traits);
   put_bytes(out, section->data, section->size);
   FOR_EACH_REF (const Reloc *reloc, section->relocs) {
     Referent referent = reloc_referent(reloc);
-    if (candidate_named(folder, reloc) ||
-        (!reloc->symbol->section && reloc->symbol == reloc->symbol->file->null_symbol))
+    if (candidate_named(folder, reloc) || reloc->symbol == section->file->null_symbol)
       referent.base = NULL;
     put_le(out, 8, (uint64_t)reloc->offset << 32 | reloc->type << 1 | reloc->symbol->thumb);
     put_bytes(out, &referent, sizeof referent);
@@ -182,6 +193,7 @@ void fold_sections(Program *program) {
   Folder folder = {.program = program};
   folder.numbers = NEW_ARRAY(&folder.arena, uint32_t, count);
   folder.distinct = NEW_ARRAY(&folder.arena, bool, count);
+  folder.anonymous = NEW_ARRAY(&folder.arena, bool, count);
   find_candidates(&folder);
   folder.classes = NEW_UNSET(&folder.arena, uint32_t, folder.candidates.count);
   classify_by_contents(&folder);

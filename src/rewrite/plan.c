@@ -181,6 +181,7 @@ static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary
   if (!repeat->is_tail && !may_be_called(summary, last, link)) return;
   bool unwinds = repeat->is_tail && summary->has_calls;
   uint32_t context = unwinds ? common_context(stream, repeat) : 0;
+  if (context == EH_FRAME_CONTEXT) context = 0;
   plan->live_at_last = 0;
   FOR_EACH_REF (const Occurrence *at, planner->occurrences)
     if ((!unwinds || context_of(stream, repeat, at->start) == context) &&

@@ -23,6 +23,8 @@ Program *rewrite_start(Link *link) {
   if (!any_pass_is_on(&link->options) || !link->target->rewriter) return NULL;
   Program *program = NEW(link->arena, Program);
   *program = (Program){.link = link, .rewriter = link->target->rewriter};
+  // Start-up code may copy a section a word at a time.
+  FOR_EACH (OutputSection *output, link->outputs) output->least_alignment = output->alignment;
   decode_program(program);
   end_pass(program, "decode");
   find_entries(program);

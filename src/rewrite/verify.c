@@ -90,6 +90,18 @@ static Registers links_in_use(const State *state) {
   return links;
 }
 
+static bool reads_back(const Verifier *verifier, const State *state, const Insn *expected,
+                       Readback *found) {
+  const Program *program = verifier->program;
+  *found = (Readback){0};
+  if (!program->rewriter->read_back(program, verifier->code->section, expected,
+                                    view_at(verifier, state->pc), found))
+    return false;
+  bool goes_elsewhere =
+      expected->flow == FLOW_CALL || (expected->flow == FLOW_JUMP && !is_local_jump(state->insn));
+  return !goes_elsewhere || found->target == reloc_target(program->link, &expected->ref);
+}
+
 // Goes through the transfers that stand for no original instruction.
 static const char *follow_transfers(const Verifier *verifier, State *state) {
   const Insn *insn = state->insn;
@@ -101,6 +113,9 @@ static const char *follow_transfers(const Verifier *verifier, State *state) {
         state->pc == reloc_target(verifier->program->link, &insn->ref))
       return NULL;
     Readback found = {0};
+    // A call to an absent weak function may have become a jump over itself.
+    if (leaves && !symbol_is_defined(insn->ref.symbol) && reads_back(verifier, state, insn, &found))
+      return NULL;
     if (!verifier->program->rewriter->read_transfer(verifier->program, view_at(verifier, state->pc),
                                                     &found))
       return NULL;
@@ -121,18 +136,6 @@ static const char *follow_transfers(const Verifier *verifier, State *state) {
     state->pc = found.target + found.entry_size;
   }
   return "shared bodies jump in a circle";
-}
-
-static bool reads_back(const Verifier *verifier, const State *state, const Insn *expected,
-                       Readback *found) {
-  const Program *program = verifier->program;
-  *found = (Readback){0};
-  if (!program->rewriter->read_back(program, verifier->code->section, expected,
-                                    view_at(verifier, state->pc), found))
-    return false;
-  bool goes_elsewhere =
-      expected->flow == FLOW_CALL || (expected->flow == FLOW_JUMP && !is_local_jump(state->insn));
-  return !goes_elsewhere || found->target == reloc_target(program->link, &expected->ref);
 }
 
 // Goes through jumps that stay within the function or body, and stand for no instruction either.
@@ -163,8 +166,11 @@ static const char *follow_jumps(const Verifier *verifier, State *state) {
 
 // Such a jump does nothing but lead to another instruction, so the image need not have it.
 static bool only_leads_on(const Insn *insn) {
-  for (int hops = 0; hops < MAX_HOPS; hops++, insn = insn->target)
-    if (!is_local_jump(insn) || insn->flags & INSN_CONDITIONAL) return hops > 0;
+  if (!is_local_jump(insn) || insn->flags & INSN_CONDITIONAL) return false;
+  for (int hops = 0; hops < MAX_HOPS; hops++)
+    if (insn->flags & INSN_DELETED) insn++;
+    else if (is_local_jump(insn) && !(insn->flags & INSN_CONDITIONAL)) insn = insn->target;
+    else return true;
   return false;
 }
 
@@ -198,7 +204,7 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
     expected.flow = insn->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
     expected.flags |= INSN_MADE;
   }
-  if (!(insn->flags & INSN_DELETED) && reads_back(verifier, state, &expected, found)) {
+  if (reads_back(verifier, state, &expected, found)) {
     if (found->clobbers & insn->live) return "it clobbers a live register";
     state->pc = ends_body ? state->stack[--state->depth].address : state->pc + found->size;
     return check_in_body(state, insn, found);
@@ -209,7 +215,7 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
   if (!insn->target || !is_inlinable(&expected, insn->target))
     return "the image has another instruction or target";
   *found = (Readback){0};
-  if (insn->target->flow != FLOW_RETURN && !reads_back(verifier, state, insn->target, found))
+  if (insn->target->flow == FLOW_RETURN || !reads_back(verifier, state, insn->target, found))
     return "the image has another instruction or target";
   state->pc += found->size;
   return check_in_body(state, insn->target, found);
@@ -217,6 +223,17 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
 
 static uint64_t address_of(const Insn *insn) {
   return section_address_of(insn->function->code->section, insn->offset);
+}
+
+// The function may have been aligned anew, with no-ops.
+static bool runs_into(const Verifier *verifier, uint64_t pc, const Insn *next) {
+  uint8_t nops[64];
+  uint64_t gap = address_of(next) - pc;
+  if (!gap) return true;
+  Bytes found = view_at(verifier, pc).bytes;
+  if (gap > MIN(sizeof nops, found.size)) return false;
+  verifier->program->link->target->write_nops(nops, gap);
+  return !memcmp(found.data, nops, gap);
 }
 
 // A body may span padding that was removed, and has to return before any that stays.
@@ -235,6 +252,12 @@ static const char *pass_padding(const Verifier *verifier, State *state) {
 static const char *step(Verifier *verifier, State *state) {
   const Insn *insn = state->insn;
   if (insn->flow == FLOW_PADDING) return pass_padding(verifier, state);
+  if (insn->flags & INSN_DELETED) {
+    state->insn++;
+    return insn->target->flow == FLOW_RETURN && is_inlinable(insn, insn->target)
+               ? NULL
+               : "a call was removed";
+  }
   if (only_leads_on(insn) && verifier->program->rewriter->crosses_jumps) {
     state->insn = insn->target;
     state->spoiled |= insn->writes;
@@ -263,10 +286,10 @@ static const char *step(Verifier *verifier, State *state) {
   }
   const Insn *last = insn + (found.consumed ? found.consumed - 1 : 0), *next = next_to_run(last);
   state->insn = next && next->function == insn->function ? last + 1 : NULL;
-  if (state->insn || next != last + 1 || state->pc == address_of(next)) return NULL;
+  if (state->insn || next != last + 1 || runs_into(verifier, state->pc, next)) return NULL;
   State onward = *state;
   onward.insn = next;
-  bool arrives = !follow_transfers(verifier, &onward) && onward.pc == address_of(next);
+  bool arrives = !follow_transfers(verifier, &onward) && runs_into(verifier, onward.pc, next);
   return arrives || body_at(verifier, onward.pc) ? NULL
                                                  : "it no longer runs on into the next function";
 }

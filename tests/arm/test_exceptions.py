@@ -131,3 +131,16 @@ def test_functions_are_ordered_into_runs_of_equal_entries(m3):
                           for options in ("-Os", "-Os --no-order-functions"))
     assert len(unordered) == 12
     assert sum(how != CANNOT_UNWIND for _, how in ordered) == 2 and len(ordered) <= 4
+
+
+def test_a_table_outlives_the_dead_code_that_it_came_with(m3):
+    long_unwinding = ".save {r4, lr}; .pad #600; .save {r5}; .pad #8; .save {r8}"
+    code = asm(m3, f"""
+        function used, .text.both; bx lr; end
+        function unused, .text.both; b.w gone; end
+        {unwindable("gone", long_unwinding)}
+        {unwindable("f", long_unwinding, "enter; bl used; work 3; leave")}
+        .globl __aeabi_unwind_cpp_pr1; __aeabi_unwind_cpp_pr1 = plain_a""")
+    image = link(m3, calls(m3, "f"), code, "-Os --no-inline-calls")
+    assert "gone" not in image
+    assert unwind_answer(index_entries(image), image["f"]) != CANNOT_UNWIND

@@ -237,14 +237,91 @@ def test_a_dead_function_may_precede_one_that_loses_its_first_instruction(m4):
     assert "mov" not in check(m4, calls(m4, "f"), code).mnemonics("callback")
 
 
-def test_the_constants_of_a_stripped_object_stay_apart(m4):
+@pytest.mark.parametrize("stripping", ["--strip-unneeded", "--discard-all"])
+def test_the_constants_of_a_stripped_object_stay_apart(m4, stripping):
     library = c(m4, """
         static const unsigned uart[4] = {4}, spi[4] = {4};
         const void *first(void) { return uart; }
         const void *second(void) { return spi; }""", "-fdata-sections -fno-section-anchors")
-    m4.tool("strip", "--strip-unneeded", library)
+    m4.tool("strip", stripping, library)
     main = c(m4, """
         const void *first(void), *second(void);
         const unsigned leading = 5, *volatile pointer = &leading;
         unsigned main(void) { return *pointer + (first() == second()); }""")
     check(m4, main, library, options="-Os")
+
+
+def test_a_static_constant_may_be_named_as_a_compiler_s_was(m4):
+    units = [c(m4, f"const char *{name}(void) {{ static const char C[] = {{1, 2}}; return C; }}")
+             for name in ("zero", "one", "two")]
+    check(m4, units, c(m4, """
+        const char *zero(void), *one(void), *two(void);
+        unsigned main(void) { return *zero() + (one() == two()); }"""), options="-Os")
+
+
+GLOBAL_REGISTER = {
+    "a tail call overwrites it": """
+        OPAQUE void done(void) { current = 0; }
+        OPAQUE void run(unsigned id, void (*task)(void)) { current = id; task(); done(); }""",
+    "is an operand": """
+        OPAQUE void run(unsigned id, void (*task)(void)) {
+          register unsigned base asm("r9") = id;
+          asm volatile("blx %1" :: "r"(base), "r"(task) : "r0", "r1", "r2", "r3", "lr", "memory");
+        }"""}
+
+
+@pytest.mark.parametrize("name", GLOBAL_REGISTER)
+def test_a_callback_sees_a_global_register_variable(m4, name):
+    declaration = 'register unsigned current asm("r9");'
+    runner = c(m4, declaration * (name != "is an operand") + GLOBAL_REGISTER[name])
+    check(m4, runner, c(m4, declaration + """
+        void run(unsigned, void (*)(void));
+        volatile unsigned seen;
+        static void task(void) { seen = current; }
+        unsigned main(void) { current = 1; run(42, task); return seen; }"""), options="-Os")
+
+
+@pytest.mark.parametrize("jump", ["mov pc, %0", "ldr pc, [%2]"])
+def test_a_jump_to_another_program_beside_a_switch_keeps_its_argument(m4, jump):
+    check(m4, c(m4, f"""
+        volatile unsigned a, b, c;
+        OPAQUE void note(unsigned x) {{ a = x; }}
+        OPAQUE unsigned command(unsigned which, unsigned reason, void *const *vectors) {{
+          note(which);
+          switch (which) {{
+          case 0: a = 1; break; case 1: b = 2; break; case 2: c = 3; break; case 3: a = b; break;
+          case 4: b = c; break; case 5: c = a; break;
+          case 6: {{
+            register unsigned r0 asm("r0") = reason;
+            asm volatile("{jump}" :: "r"(*vectors), "r"(r0), "r"(vectors));
+            __builtin_unreachable();
+          }}}}
+          return 0;
+        }}
+        void *resume[5];
+        OPAQUE void application(unsigned reason) {{ b = reason; __builtin_longjmp(resume, 1); }}
+        unsigned main(void) {{
+          static void *const vectors[] = {{application}};
+          return __builtin_setjmp(resume) ? b : command(6, 1234, vectors);
+        }}"""), options="-Os")
+
+
+def test_an_output_section_keeps_the_alignment_that_its_inputs_had(m0):
+    source = """
+        function f, .copied; enter; adds r0, r0; bl g; leave; end
+        .section .copied.g, "ax"; .balign 4
+        function g, .copied.g; ldr r1, =0x12345; adds r0, r1; bx lr; .ltorg; end"""
+    layout = script(more=".odd ALIGN(4) : { SHORT(0) } .copied : { *(.copied*) }")
+    assert check_asm(m0, source, options="-Os", layout=layout)["f"] % 4 == 0
+
+
+@on("m0", "m4")
+def test_verifying_follows_calls_that_went_or_lead_nowhere(project):
+    conditional = "it ne; blne absent" if project.board.name == "m4" else "bl absent"
+    image = check_asm(project, f"""
+        .weak absent
+        function empty; bx lr; end
+        function f; enter; cmp r0, #0; bne 2f; 1: bl empty; b 1b
+          2: {conditional}; work; leave; end
+        function g; enter; adds r0, #1; bl absent; work; leave; end""", "f g")
+    assert bodies(image)

@@ -137,6 +137,11 @@ def test_prologues_are_shared_when_z_is_free(project):
     assert destination(image, image["f0"] + 8) == image["__prologue_saves__"] + 2 * 10
 
 
+def test_prologues_stay_where_the_program_manages_eind(mega):
+    source = users(f"{SAVE}; ldi r30, {{n}}; clr r31; lpm; {RESTORE}; ret", 5)
+    assert rewritten(mega, source, "--no-stubs --no-outline").mnemonics("f0")[0] == "push"
+
+
 @on("uno", "mega")
 def test_compiled_epilogues_are_shared(project):
     source = "#include <stdio.h>\nvolatile long v = 3; void see(long x) { v += x; }" + "".join(

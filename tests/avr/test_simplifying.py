@@ -90,3 +90,14 @@ def test_a_weak_function_that_is_there_is_called(uno, name, option):
     units = [uno.c(source) for source in (WEAK_USER, READY, HOOK.replace("d hook", f"d {name}"))]
     image = uno.link(units, "-Wl,-Os", option)
     assert image.run() == "hook\nend\n"
+
+
+def test_a_register_that_is_pushed_as_an_argument_is_not_the_function_s_own(uno):
+    body = "push r2; call g; pop r0; ldi r24, 42; mov r2, r24; 1: rjmp 1b"
+    code = uno.asm(COMPILED + function("f", body) + function("g", "sleep; sei; ret"))
+    assert "mov" in uno.ld(code, "-Os").mnemonics("f")
+
+
+def test_a_function_may_take_x_through_a_pointer(uno):
+    head = function("reader", "ld r24, X; ret") + ".data\n.word gs(reader)\n" + COMPILED
+    assert "movw r26, r24" in simplified(uno, "movw r26, r24; icall", head)

@@ -123,3 +123,26 @@ def test_unreadable_table_is_passed_on_with_a_warning(rv32):
     image = rv32.ld(odd, "-e a", script=SCRIPT)
     assert ".eh_frame cannot be read" in image.stderr
     assert image.sections[".eh_frame"].data == struct.pack("<ii", 4, 99)
+
+
+def test_every_call_in_rewritten_code_has_a_record(rv32):
+    code = rv32.c("""
+        volatile int g[8];
+        __attribute__((noipa)) int depth(void) { return g[7]; }
+        int f(int x) { g[0] = 1; return depth() + g[1] * x; }
+        int h(int x) { g[5] += x; return depth() + g[1] * x; }
+        int _start(int x) { return f(x) + h(x); }""", UNWIND, "-fno-function-sections -fno-inline")
+    image = rv32.ld(code, "-Oz", script=SCRIPT)
+    for name in (name for name in image.symbols if name.startswith("tail.")):
+        assert not any("jal" in mnemonic for mnemonic in image.mnemonics(name))
+    assert all(any("jal" in mnemonic for mnemonic in image.mnemonics(name)) for name in "fh")
+
+
+def test_a_function_with_a_record_does_not_shrink_to_nothing(rv32):
+    code = rv32.c("""
+        int real(int);
+        __attribute__((noipa)) int wrapper(int x) { return real(x); }
+        __attribute__((noipa)) int real(int x) { return x * 77 + 1; }
+        int _start(int x) { return wrapper(x) + 1; }
+    """, UNWIND, "-fno-function-sections -fno-toplevel-reorder")
+    assert all(size for _, size in described(rv32.ld(code, "-Os", script=SCRIPT)))

@@ -150,3 +150,10 @@ def test_bitcode_links_through_llvmgold(m3):
 
 def test_export_dynamic_keeps_what_the_compiler_would_drop(m3):
     assert "triple" in m3.link(m3.c(MAIN, "-flto"), m3.c(TRIPLE, "-flto"), "-Os -flto -Wl,-E")
+
+
+def test_a_weak_symbol_that_only_dropped_ir_named_first(m3):
+    uses = "void hook(void) __attribute__((weak)); void %s(void) { if (hook) hook(); }"
+    inputs = [m3.c(uses % "unused", "-flto"), m3.c(uses % "poll"),
+              m3.c('int puts(const char *); void poll(void); int main() { poll(); puts("ok"); }')]
+    assert m3.link(inputs, "-Wl,-Os").run() == "ok\n"

@@ -309,3 +309,16 @@ def test_no_rewrite_keeps_a_function_from_folding_and_inlining(rv32):
     image = check(rv32, calls(rv32, "f", "g"), code, options="-Oz --no-rewrite=g")
     assert image["f"] != image["g"] if "f" in image else True
     assert any("<g>" in insn.operands for insn in image.disassemble("main"))
+
+
+def test_a_trap_at_a_function_s_end_is_no_padding(rv32):
+    code = asm(rv32, "function f; beqz a0, 1f; addi a0, a0, 9; ret; 1: unimp; end")
+    assert check(rv32, calls(rv32, "f"), code, options="-Os").read("f").endswith(b"\0\0")
+
+
+def test_a_label_stays_aligned_without_a_relocation_to_say_so(rv32):
+    code = asm(rv32, """
+        function unused, .text.all; addi a0, a0, 1000; ret; end
+        function f, .text.all; la a1, 1f; andi a1, a1, 3; add a0, a0, a1; .balign 4; 1: ret; end
+    """, "-mno-relax")
+    assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")

@@ -1,7 +1,7 @@
 """Where shared code may go, and what keeps its alignment."""
 import pytest
 from harness import on
-from rewrite.bare import asm, bodies, c, calls, check, script, shares, transfers
+from rewrite.bare import asm, bodies, c, calls, check, link, script, shares, transfers
 
 RAM_CODE = """
     function f, .ram.f; enter; work; call tiny; work; call same; leave; end
@@ -98,3 +98,49 @@ def test_a_body_may_end_in_a_call_to_distant_code(rv32):
         function distant, .ram; xori a0, a0, 55; addi a0, a0, 1; ret; end""")
     image = check(rv32, calls(rv32, *"fgh"), code, layout=script(data="*(.ram)"))
     assert shares(image, "f") and shares(image, "g")
+
+
+@pytest.mark.parametrize("place", [
+    ".trap : { vector = .; *(.trap) }", ".trap : { *(.trap) } vector = ADDR(.trap);"])
+def test_code_that_the_script_names_keeps_its_alignment(rv32, place):
+    code = asm(rv32, """
+        function f; la a1, vector; andi a1, a1, 3; add a0, a0, a1; ret; end
+        .section .trap, "ax"; .balign 4
+        function handler, .trap; mret; end""")
+    layout = script(more=f".odd ALIGN(4) : {{ SHORT(0) }} {place}")
+    image = check(rv32, calls(rv32, "f"), code, "--no-gc-sections", layout=layout)
+    assert image["handler"] % 4 == 0
+
+
+def test_a_body_reaches_its_callee_across_a_gap_in_the_section(rv32):
+    code = asm(rv32, "".join(f"""
+        function {name}; enter; addi a0, a0, {n}; work 7; call far; addi a0, a0, {n}; leave; end"""
+                             for n, name in enumerate("fg", 1))
+               + "; function far, .far; xori a0, a0, 77; addi a0, a0, 3; ret; end")
+    layout = script("*(.text .text.*) . = ALIGN(0x200000); *(.far)")
+    assert shares(check(rv32, calls(rv32, "f", "g"), code, layout=layout), "f")
+
+
+def test_the_two_ends_of_a_jal_stay_close_in_a_large_image(rv32):
+    bulk = "".join(f"""
+        function bulk{n}; .rept 70000; xori a0, a0, {n + 100}; .endr; tail bulk{(n + 1) % 6}; end"""
+                   for n in range(6))
+    code = asm(rv32, f"""
+        function f; enter; jal near; leave; end
+        function near; enter; .rept 9; call last; .endr; beqz a0, 1f; leave; 1: tail bulk0; end
+        {bulk}
+        function last, .last; addi a0, a0, 5; xori a0, a0, 99; ret; end""")
+    layout = script("*(.text .text.*) *(.last)")
+    image = check(rv32, code, calls(rv32, "f"), options="-Os", layout=layout)
+    assert image["near"] - image["f"] < 100
+
+
+def test_start_up_may_jump_backwards_before_it_sets_gp(rv32):
+    code = asm(rv32, """
+        function reset, .text.boot
+          lla a0, counter; .option push; .option norelax; la gp, __global_pointer$; .option pop
+          lw a1, counter; lw a2, counter; 1: j 1b
+        end
+        function _start, .text.boot; j reset; end
+        .data; counter: .word 1; .skip 0x2000""")
+    assert link(rv32, code, "-Os", start=False).mnemonics("reset")[0] == "auipc"

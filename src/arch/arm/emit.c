@@ -260,9 +260,10 @@ static bool is_rigid(const Function *function) {
 // for its literals, unless the program can see its address.
 static void align_function(Emitter *emitter, const Function *function, uint64_t alignment) {
   uint32_t start = function->start, excess = 0;
+  bool is_seen = function->address_taken || (!start && emitter->code->address_taken);
   if (is_rigid(function)) excess = (uint32_t)(start % alignment);
-  else if (function->frozen || (emitter->removes_padding && !function->address_taken &&
-                                alignment <= LARGEST_NATURAL_ALIGNMENT))
+  else if (function->frozen ||
+           (emitter->removes_padding && !is_seen && alignment <= LARGEST_NATURAL_ALIGNMENT))
     alignment = 2;
   else if (start) alignment = MIN(alignment, start & -start);
 

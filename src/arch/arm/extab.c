@@ -140,6 +140,9 @@ void arm_read_extabs(Link *link) {
     const UnwindEntry *equal = *first;
     extab->first_equal = equal->extab;
     if (extab->kind != EXTAB_PORTABLE) continue;
+    // It has to stay even if the code that it came with turns out to be unused.
+    if (equal->extab->section != extab->section)
+      VEC_PUSH(link->arena, entry->source->keeps, equal->extab->section);
     entry->extab = equal->extab;
     entry->pointer = equal->pointer;
   }

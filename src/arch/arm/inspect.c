@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/code_tasks.h"
 
+enum { ARGUMENT_REGISTERS = 0xf };
+
 static uint32_t add_context(Program *program, const UnwindEntry *entry) {
   Rewriting *state = arm_rewriting(program);
   VEC_PUSH(program->link->arena, state->contexts, entry);
@@ -170,21 +172,29 @@ static void keep_stackless(const Function *function) {
   FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
 }
 
+// It has proved to be no tail call. But a bx may still be a return, and one of several jumps may be
+// inline assembly that starts another program.
+static void widen_switch(Insn *insn, size_t switches) {
+  Thumb thumb = insn_decode(insn);
+  if (thumb.op != OP_JUMP_REGISTER) return;
+  if (insn->size == 2) insn->reads = thumb.reads | (insn->key >= THUMB_BX ? REGISTER_LR - 1 : 0);
+  if (switches > 1) insn->reads |= ARGUMENT_REGISTERS;
+}
+
 static void inspect_function(Function *function) {
   keep_stackless(function);
   follow_flags(function);
   arm_limit_renaming(function);
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");
+  size_t switches = 0;
+  FOR_EACH_INSN (insn, function) switches += jumps_to_cases(insn);
   bool has_far_jump = false;
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
     if (insn->flow == FLOW_NEXT && insn->writes & REGISTER_LR) follow_link(insn);
     if (is_compiled_switch(insn)) insn->flow = FLOW_SWITCH;
-    // It has proved to be no tail call, but a bx may still be a return.
-    if (insn->flow == FLOW_SWITCH && insn->size == 2)
-      insn->reads = insn->key >= THUMB_BX ? insn_decode(insn).reads | (REGISTER_LR - 1)
-                                          : insn_decode(insn).reads;
+    if (insn->flow == FLOW_SWITCH) widen_switch(insn, switches);
     if (insn->operand & MARK_TIGHT)
       function_freeze(function, "has a branch or load at the limit of its reach");
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;

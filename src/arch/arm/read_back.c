@@ -141,7 +141,9 @@ static bool it_block_is_whole(const Insn *it, ImageView view) {
   for (unsigned left = insn_decode(it).width; left; left--) {
     view = view_after(view, decode_view(view, true).size);
     member = neighbour(member, member->size);
-    if (decode_view(view, true).op != insn_decode(member).op) return false;
+    bool is_absent = member->flow != FLOW_NEXT && member->ref.symbol &&
+                     symbol_is_undefined_weak(member->ref.symbol);
+    if (!is_absent && decode_view(view, true).op != insn_decode(member).op) return false;
   }
   return true;
 }

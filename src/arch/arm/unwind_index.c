@@ -151,11 +151,13 @@ static uint32_t prel31(Link *link, const Row *row, uint64_t place, uint64_t targ
 static void write_row(Link *link, const Row *row, uint64_t place, uint8_t *bytes) {
   const UnwindEntry *entry = row->entry;
   uint32_t how = entry ? entry->how : CANNOT_UNWIND;
-  // A script that discards .ARM.extab has given up unwinding.
-  if (entry && entry->pointer)
-    how = symbol_is_dead(entry->pointer->symbol)
-              ? CANNOT_UNWIND
-              : prel31(link, row, place + 4, reloc_target(link, entry->pointer));
+  const Symbol *table = entry && entry->pointer ? entry->pointer->symbol : NULL;
+  if (table && !symbol_is_dead(table))
+    how = prel31(link, row, place + 4, reloc_target(link, entry->pointer));
+  else if (table && table->section->discarded) how = CANNOT_UNWIND; // as the script wants
+  else if (table)
+    diag_error(link->diag, "the exception table of %s was removed; this is a fault in Whittle",
+               link_describe_place(link, entry->code, entry->offset));
   store32(bytes, prel31(link, row, place, row->address));
   store32(bytes + 4, how);
 }

@@ -79,7 +79,8 @@ static bool improve(Program *program, bool after_sharing) {
     if (options->level == LEVEL_OZ && pass_is_on(options, PASS_COMPRESS)) avr_use_bases(program);
     avr_join_returns(program);
   } else if (pass_is_on(options, PASS_SHARE_SAVES)) {
-    avr_share_saves(program);
+    // Its routine comes back by eijmp, and without stubs the program may change EIND.
+    if (!options->no_stubs || !avr_has(program->link, AVR_LONG_PC)) avr_share_saves(program);
     avr_share_restores(program);
   }
   return true;
@@ -95,7 +96,7 @@ static void start(Program *program) { avr_mark_code(program->link); }
 const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
-    .unpassed = ~CARRIED_BY_CALLS,
+    .unpassed = ~(CARRIED_BY_CALLS | POINTER_X),
     .shortest_call = 2,
     .links = links,
     .link_count = COUNT_OF(links),

@@ -90,10 +90,14 @@ static bool keeps_zero(const Function *function, const bool *is_label) {
 
 // One that the function does not save may be a global variable, and Y may be a frame pointer.
 static Registers own_registers(const Function *function) {
-  Registers own = SCRATCH;
+  Registers pushed = 0, popped = 0;
   for (const Insn *insn = function->first; insn < function->last && is_push(insn_word(insn));
        insn++)
-    own |= insn->reads;
+    pushed |= insn->reads;
+  // A push alone may pass an argument.
+  FOR_EACH_INSN (insn, function)
+    if (is_pop(insn_word(insn))) popped |= insn->writes;
+  Registers own = SCRATCH | (pushed & popped);
   FOR_EACH_INSN (insn, function)
     if (insn->flags & INSN_USES_STACK && insn->writes & POINTER_Y && !is_pop(insn_word(insn)))
       own &= ~POINTER_Y;

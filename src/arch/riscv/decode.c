@@ -326,12 +326,25 @@ static bool decode_one(Decoder *decoder, Insn *insn) {
   return insn->flow == FLOW_STOP || (opcode_of(word) != OP_AUIPC && describe(word, insn));
 }
 
-// The assembler pads a section's end to its alignment.
+// The end of all that is known to be code.
+static uint64_t end_of_known_code(const Code *code) {
+  uint64_t end = 0;
+  FOR_EACH (const Symbol *symbol, code->symbols)
+    if (symbol->type == STT_FUNC) end = MAX(end, symbol->value + symbol->size);
+  FOR_EACH_IN_CODE (const Insn *insn, code)
+    if (insn->flow == FLOW_JUMP && insn->ref.symbol->section == code->section)
+      end = MAX(end, insn->ref.symbol->value + (uint64_t)insn->ref.addend + 1);
+  return end;
+}
+
+// The assembler pads a section's end to its alignment. Zeros are also the short form of a trap.
 static void mark_final_padding(Code *code) {
   size_t first = code->insns.count;
   const Insn *insns = code->insns.items;
-  while (first > 1 && !insns[first - 1].ref.symbol && insns[first - 1].flow != FLOW_DATA &&
-         insns[first - 1].flow != FLOW_PADDING &&
+  if (insns[first - 1].operand && insns[first - 1].operand != NOP) return;
+  uint64_t known = end_of_known_code(code);
+  while (first > 1 && insns[first - 1].offset >= known && !insns[first - 1].ref.symbol &&
+         insns[first - 1].flow != FLOW_DATA && insns[first - 1].flow != FLOW_PADDING &&
          (insns[first - 1].operand == NOP || !insns[first - 1].operand))
     first--;
   if (first == code->insns.count || insn_continues(&insns[first - 1])) return;

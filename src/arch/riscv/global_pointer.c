@@ -18,21 +18,27 @@ static void note_early_use(Link *link, const Insn *insn) {
             key_of(arena_copy(link->arena, &referent, sizeof referent), sizeof referent)) = link;
 }
 
+typedef struct StartUp {
+  Link *link;
+  const Insn *seen[MAX_START_UP];
+  size_t count;
+} StartUp;
+
 // Every path from here has to set gp before it calls anything. What it addresses until then must
 // not come to depend on gp, however the data moves.
-static bool sets_gp_first(Link *link, const Insn *insn, unsigned *budget) {
-  for (; insn && *budget; --*budget) {
-    const Code *code = insn->function->code;
+static bool sets_gp_first(StartUp *start, const Insn *insn) {
+  while (insn && start->count < MAX_START_UP) {
+    for (size_t i = 0; i < start->count; i++)
+      if (start->seen[i] == insn) return true;
+    start->seen[start->count++] = insn;
     if (insn->writes & register_bit(GP))
-      return is_reference_to(insn, riscv_of(link)->global_pointer);
-    note_early_use(link, insn);
+      return is_reference_to(insn, riscv_of(start->link)->global_pointer);
+    note_early_use(start->link, insn);
     if (insn->flow != FLOW_NEXT && insn->flow != FLOW_PADDING && insn->flow != FLOW_JUMP)
       return false;
-    bool is_loop = insn->target && insn->target->function->code == code && insn->target <= insn;
-    if (insn->flow == FLOW_JUMP && !is_loop && !sets_gp_first(link, insn->target, budget))
-      return false;
+    if (insn->flow == FLOW_JUMP && !sets_gp_first(start, insn->target)) return false;
     if (!insn_continues(insn)) return true;
-    insn = insn + 1 < code->insns.items + code->insns.count ? insn + 1 : NULL;
+    insn = insn == &VEC_LAST(insn->function->code->insns) ? NULL : insn + 1;
   }
   return false;
 }
@@ -46,8 +52,7 @@ Insn *riscv_entry_instruction(const Program *program) {
 }
 
 static bool start_up_is_visible(Program *program) {
-  unsigned budget = MAX_START_UP;
-  return sets_gp_first(program->link, riscv_entry_instruction(program), &budget);
+  return sets_gp_first(&(StartUp){.link = program->link}, riscv_entry_instruction(program));
 }
 
 // Saving gp and restoring it, as a context switch does, depends on no value.

@@ -175,9 +175,10 @@ static void keep_silent_alignment(Code *code) {
   uint32_t last_aligned = 0;
   FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn->flow == FLOW_PADDING && insn->operand > 1) break;
-    if (insn->flags & INSN_BOUNDARY && insn->function->address_taken &&
-        insn == insn->function->first && insn->offset % (2U * code->alignment) == 0)
-      last_aligned = insn->offset;
+    const Function *function = insn->function;
+    bool is_seen = insn == function->first ? insn->flags & INSN_BOUNDARY && function->address_taken
+                                           : insn->flags & INSN_ENTERED && function->frozen;
+    if (is_seen && insn->offset % (2U * code->alignment) == 0) last_aligned = insn->offset;
   }
   FOR_EACH_REF (Function *function, code->functions) {
     if (function->start >= last_aligned) return;

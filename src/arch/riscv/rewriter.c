@@ -15,18 +15,17 @@ static bool only_transfers(uint32_t type) {
 }
 
 static void inspect(Program *program) {
-  uint64_t *total_size = program->target_state = NEW(program->link->arena, uint64_t);
-  FOR_EACH_SECTION (const Section *section, program->link->sections)
-    if (section->live && section->output->flags & SHF_EXECINSTR)
-      *total_size += section->size + section->alignment;
   if (program->link->options.outline_tp) riscv_dedicate_tp(program);
   riscv_inspect(program);
 }
 
-static bool is_in_reach_of_jal(const Program *program, const Code *code, const Insn *insn) {
-  if (*(const uint64_t *)program->target_state >= REACH_OF_JAL / 2) return false;
+// Its size is that before sharing, with any gaps that the script leaves.
+static bool is_small(const OutputSection *output) { return output->size < REACH_OF_JAL / 2; }
+
+static bool is_in_reach_of_jal(const Code *code, const Insn *insn) {
   const Section *target = insn->ref.symbol->section;
-  return target && section_home_of(target, 0)->output == code->section->output;
+  return target && section_home_of(target, 0)->output == code->section->output &&
+         is_small(code->section->output);
 }
 
 static unsigned free_register(const Link *link, Registers live) {
@@ -49,9 +48,8 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   if (insn->flow == FLOW_CALL) {
     insn->operand = with_rs1(OP_JALR | insn->link << 7, insn->link);
   } else {
-    unsigned scratch =
-        is_in_reach_of_jal(program, code, insn) ? ZERO : free_register(link, insn->live);
-    if (!scratch && !is_in_reach_of_jal(program, code, insn)) return false;
+    unsigned scratch = is_in_reach_of_jal(code, insn) ? ZERO : free_register(link, insn->live);
+    if (!scratch && !is_in_reach_of_jal(code, insn)) return false;
     insn->operand = with_rs1(OP_JALR, scratch);
   }
   riscv_describe_transfer(link, code, insn);
@@ -99,8 +97,10 @@ static void emit_jump(Link *link, Code *code, const Insn *insn) {
   if (insn->flags & INSN_FROZEN && insn->ref.symbol != code->self) return;
   if (is_fixed && insn->size == 8 && !(insn->flags & INSN_MADE))
     return; // ordinary relaxation has it
-  // A jump to what comes next takes no bytes, which must not give two functions one address.
-  uint32_t least = insn == insn->function->first && code->address_taken ? 2 : 0;
+  // A jump to what comes next takes no bytes, which must not give two functions one address
+  // that the program or an unwinder can see.
+  bool is_seen = code->address_taken || insn->context == EH_FRAME_CONTEXT;
+  uint32_t least = insn == insn->function->first && is_seen ? 2 : 0;
   add_site(link, code, insn, insn->flags & INSN_CONDITIONAL ? SITE_BRANCH : SITE_JUMP,
            is_fixed && !(insn->flags & INSN_MADE) ? insn->size : least);
 }
@@ -160,9 +160,21 @@ static void estimate_relaxation(Program *program) {
     }
 }
 
+// A jal or a branch has no register to grow with, so its two ends have to stay as close as they
+// are.
+static void anchor_short_transfers(const Program *program) {
+  FOR_EACH (const Function *function, program->functions) {
+    if (is_small(function->code->section->output)) continue;
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.code && exit.code != function->code && exit.insn->size < 8)
+        function->code->anchored = exit.code->anchored = true;
+  }
+}
+
 static bool improve(Program *program, bool after_sharing) {
   if (after_sharing && program->link->options.zcmt) riscv_use_table_jumps(program);
   if (after_sharing) return program->link->options.zcmt;
+  anchor_short_transfers(program);
   riscv_place_global_pointer(program);
   estimate_relaxation(program);
   return true;
