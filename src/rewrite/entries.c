@@ -28,8 +28,9 @@ static void check_end_marker(Code *code, const Reloc *ref) {
 }
 
 static void note_address(Program *program, const Reloc *ref, Source source) {
-  const Section *section = ref->symbol ? ref->symbol->section : NULL;
-  if (section && !section->size && section_is_code(section)) program->leads_on[section->id] = true;
+  if (!ref->symbol || !ref->symbol->section) return;
+  const Section *section = ref->symbol->section;
+  if (!section->size && section_is_code(section)) program->leads_on[section->id] = true;
   Code *code = code_of(program, section);
   if (!code) return;
   check_addend(program, code, ref);
