@@ -25,7 +25,7 @@ typedef struct Loader {
   Map link_once_names;         // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched; // in order, once for each mention
   VEC(ArchiveRange) groups;
-  Map inputs_by_name, inputs_by_base_name; // statements, of the first so many:
+  Map inputs_by_name, inputs_by_base_name; // a statement, and a list, of the first so many:
   size_t named_statements;
   Map read_ahead;  // the Bytes of files that are yet to be loaded, by path
   struct Lto *lto; // NULL until an input holds IR

@@ -65,6 +65,9 @@ static void add_rules(Matcher *matcher, Item *item, size_t *order) {
   add_exclusion(matcher, &input->excluded_files, of_item);
   FileSpec *spec = spec_of(matcher, input->file);
   spec->has_rules = true;
+  if (input->path && !spec->path) // it may be spelled otherwise
+    glob_index_add(arena, &matcher->specs, arena_format(arena, "*%s", path_base_name(input->path)),
+                   spec);
   spec->path = input->path;
   for (size_t i = 0; i < MAX(input->sections.count, 1); i++) {
     const SectionPattern *pattern =
@@ -97,6 +100,7 @@ static bool archive_spec_matches(Link *link, const char *spec, const char *colon
 
 static bool file_matches(Link *link, const FileSpec *files, const InputFile *file) {
   if (files->path && !file->archive) return text_equal(files->path, file->path);
+  if (files->path && text_equal(files->path, file->archive)) return true;
   const char *spec = files->text;
   if (spec[0] == '*' && !spec[1]) return true;
   const char *colon = strchr(spec, ':');

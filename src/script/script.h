@@ -112,7 +112,7 @@ typedef struct SectionPattern {
 
 typedef struct InputPattern {
   const char *file; // a glob, perhaps `archive:member`
-  const char *path; // of the one object that a plain name stands for, if the loader knows it
+  const char *path; // of the one file that a plain name stands for, if the loader knows it
   TextList excluded_files;
   VEC(SectionPattern) sections;             // none: every section of the file
   uint64_t required_flags, forbidden_flags; // SHF_ bits from INPUT_SECTION_FLAGS

@@ -65,6 +65,14 @@ def test_a_plain_name_is_one_file_which_loads_at_its_first_mention(rv32, argumen
     assert order(rv32.ld_like_gnu("-e 0", arguments)) == expected
 
 
+@pytest.mark.parametrize("pattern, listed", [("app/start.o", "./app/start.o"),
+                                             ("./app/start.o", "app/start.o")])
+def test_a_plain_name_may_be_spelled_otherwise_than_the_input(rv32, pattern, listed):
+    namesakes(rv32)
+    script = f"SECTIONS {{ .out 0x100 : {{ {pattern}(.s.*) *(.s.*) *(.t.*) }} }}"
+    assert order(rv32.ld("-e 0 start.o", listed, script=script)) == "s_app s_own t_own t_app"
+
+
 def test_a_pattern_may_start_with_a_folder(rv32):
     namesakes(rv32)
     image = place(rv32, "start.o app/start.o", "app/*.o(.s.*) *(.s.*) *(.t.*)")
