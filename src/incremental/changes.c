@@ -85,6 +85,32 @@ static bool is_member_of(const StoredFile *file, uint32_t archive) {
   return file->kind == FILE_MEMBER && file->archive == archive;
 }
 
+static bool is_referenced(const State *state, const StoredSymbol *symbol) {
+  FOR_EACH_MENTION(mention, state, symbol)
+  if (mention->kind == MENTION_REFERENCE) return true;
+  return symbol->flags & SYMBOL_IS_REQUIRED;
+}
+
+// The first member to offer a symbol is extracted for it.
+static void check_first_offers(Update *update, uint32_t index, const Archive *archive,
+                               const MemberList *members) {
+  State *state = &update->state;
+  if (update->lists_are_stale) state_link_lists(state);
+  Map offered = {0};
+  FOR_EACH_REF (const ArchiveSymbol *entry, archive->index) {
+    void **first = map_slot(update->link->arena, &offered, text_key(entry->name));
+    bool is_first = !*first;
+    *first = update;
+    if (!is_first || is_of_used_member(members, entry)) continue;
+    uint32_t number = state_intern_symbol(state, entry->name);
+    const StoredSymbol *symbol = &state->symbols.items[number];
+    if (symbol->file != NO_INDEX && is_member_of(&state->files.items[symbol->file], index) &&
+        is_referenced(state, symbol))
+      refuse(update, "another member of %s may be extracted for `%s'",
+             state_text(state, state->files.items[index].name), entry->name);
+  }
+}
+
 // Used members have records in the order of the archive, which decides that of their sections.
 static void compare_archive(Update *update, Loader *loader, uint32_t index, Bytes bytes) {
   State *state = &update->state;
@@ -111,6 +137,7 @@ static void compare_archive(Update *update, Loader *loader, uint32_t index, Byte
   }
   if (state->files.items[index].flags & FILE_IS_WHOLE && used != members.count)
     refuse(update, "%s has a new member", path);
+  check_first_offers(update, index, &archive, &members);
 
   const StoredFile *file = &state->files.items[index];
   size_t old_count = state->symbols.count;

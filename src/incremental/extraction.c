@@ -27,8 +27,8 @@ void check_unused_members(Update *update, const Touched *touched) {
       touched->old.file == NO_INDEX ? NULL : file_at(update, touched->old.file);
   if (definer && is_extracted_on_demand(definer) &&
       file_at(update, definer->archive)->flags & FILE_HAS_ORDERED_DATA)
-    refuse(update, "a change in the references to `%s' may reorder a table in %s", touched->name,
-           state_text(state, file_at(update, definer->archive)->name));
+    refuse(update, "a change in the references to `%s' may reorder the members of %s",
+           touched->name, state_text(state, file_at(update, definer->archive)->name));
 }
 
 // The member that a reference to the symbol extracts, or NO_INDEX if it is defined before that.

@@ -230,6 +230,8 @@ static void check_placed(Update *update, const Section *section) {
     refuse(update, "the changed code needs a new entry in %s", section->name);
   if (!is_laid_out(update, section)) return;
   const char *file = section->file->name;
+  if (section->flags & SHF_TLS && section->alignment > update->link->tls_alignment)
+    refuse(update, "%s of %s raises the alignment of thread-local data", section->name, file);
   if (slot->pool == NO_INDEX && slot->old && section->new_size != slot->old->size)
     refuse(update, "%s of %s has changed its size, and its place is fixed", section->name, file);
   if (!slot->is_placed && slot->old && slot->old->flags & SECTION_IS_PINNED)

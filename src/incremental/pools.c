@@ -164,8 +164,12 @@ static void add_section_pool(Planner *planner, ItemList patterns) {
 
 static void add_section_pools(Planner *planner, const OutputSection *output) {
   ItemList patterns = {0};
+  bool follows_alignment = false;
   FOR_EACH (Item *item, output->items) {
-    if (family_of(item, false)) {
+    // An ALIGN before a pattern that picks out some code is there for that code.
+    bool is_for_pool = family_of(item, follows_alignment);
+    follows_alignment = assigns_dot(item->statement);
+    if (is_for_pool) {
       VEC_PUSH(planner->link->arena, patterns, item);
     } else if (ends_pool(item)) {
       add_section_pool(planner, patterns);

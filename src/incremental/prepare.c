@@ -5,6 +5,7 @@
 #include "format/exidx.h"
 #include "incremental/incremental.h"
 #include "incremental/inputs.h"
+#include "incremental/member_order.h"
 #include "incremental/pools.h"
 #include "incremental/symtab.h"
 #include "layout/items.h"
@@ -14,25 +15,38 @@ typedef struct Named {
   StoredInput stored;
   const char *path;
   size_t files_before;
+  size_t group; // 1 + the position of its --start-group, or zero
 } Named;
 
 typedef struct Preparation {
   Setting setting;
   const char *obstacle;
   VEC(Named) inputs;
-  size_t statements_taken;
+  size_t statements_taken, statements_seen;
+  size_t group, group_depth;
   uint64_t scripts;
   PoolList pools;
   bool has_laid_out;
   State state;
   Recorder recorder;
+  uint32_t *ordered; // by record, of an archive: its members whose order of extraction may matter
 } Preparation;
+
+static size_t group_at(Preparation *all, const StatementList *statements, size_t at) {
+  for (; all->statements_seen < at; all->statements_seen++) {
+    StatementKind kind = statements->items[all->statements_seen]->kind;
+    if (kind == STATEMENT_GROUP_START && !all->group_depth++) all->group = all->statements_seen + 1;
+    if (kind == STATEMENT_GROUP_END && all->group_depth) all->group_depth--;
+  }
+  return all->group_depth ? all->group : 0;
+}
 
 static bool note_input(Loader *loader, const Statement *statement, size_t at) {
   Link *link = loader->link;
   Preparation *all = link->hooks.context;
   Named named = {describe_input(link, statement, at, &all->statements_taken),
-                 find_input(loader, statement), link->files.count};
+                 find_input(loader, statement), link->files.count,
+                 group_at(all, &link->script.statements, at)};
   VEC_PUSH(link->arena, all->inputs, named);
   return false;
 }
@@ -85,14 +99,17 @@ static void add_object(Preparation *all, const Named *named, const InputFile *in
     all->obstacle = arena_format(link->arena, "%s is no regular file", named->path);
 }
 
-// Whether the member has data whose place among that of other members may matter.
-static bool has_ordered_data(const Preparation *all, const InputFile *input) {
-  FOR_EACH (const Section *section, all->recorder.sections[input->id])
-    if (section->live && section->new_size && section_is_allocated(section) &&
-        !section_is_code(section) && !section_is_plain(section) && !section->passive &&
-        !section->link_order && !(section->flags & SHF_TLS))
-      return true;
-  return false;
+static bool are_searched_together(const Named *a, const Named *b) {
+  return a == b || (a->group && a->group == b->group);
+}
+
+// Whether it matters in what order members are extracted from the archive and those of its group.
+static bool depends_on_order(const Preparation *all, const Named *named) {
+  uint32_t ordered = 0;
+  FOR_EACH_REF (const Named *other, all->inputs)
+    if (are_searched_together(named, other))
+      ordered += all->ordered[all->state.inputs.items[each_at].file];
+  return ordered > 1;
 }
 
 static Key member_key(const Archive *archive, const char *name, const uint8_t *const *data) {
@@ -102,7 +119,7 @@ static Key member_key(const Archive *archive, const char *name, const uint8_t *c
 static void add_archive(Preparation *all, const Named *named, const Archive *archive) {
   Link *link = all->recorder.link;
   State *state = &all->state;
-  uint32_t index = add_record(all, FILE_ARCHIVE, named->path, NULL), ordered = 0;
+  uint32_t index = add_record(all, FILE_ARCHIVE, named->path, NULL);
   VEC_LAST(state->files).order = order_at(named->files_before) - 1;
   VEC_LAST(state->files).stamp = stamp_of(all, named->path, archive->bytes);
   Map used = {0};
@@ -116,7 +133,7 @@ static void add_archive(Preparation *all, const Named *named, const Archive *arc
         map_get(&used, member_key(archive, member->contents.name, &member->contents.bytes.data));
     if (!input || all->recorder.files[input->id] != NO_INDEX) continue;
     member->is_used = true;
-    ordered += has_ordered_data(all, input);
+    all->ordered[index] += stakes_in_order(input, &all->recorder.sections[input->id], named->group);
     add_record(all, FILE_MEMBER, input->path, input);
     StoredFile *file = &VEC_LAST(state->files);
     file->archive = index;
@@ -126,7 +143,6 @@ static void add_archive(Preparation *all, const Named *named, const Archive *arc
     file->flags |= FILE_IS_THIN;
     file->stamp = stamp_of(all, input->path, input->elf.bytes);
   }
-  if (ordered > 1) state->files.items[index].flags |= FILE_HAS_ORDERED_DATA;
   record_unused_members(state, index, archive, &members);
 }
 
@@ -155,6 +171,7 @@ static void record_files(Preparation *all) {
   State *state = &all->state;
   uint32_t *records = all->recorder.files = NEW_ARRAY(link->arena, uint32_t, link->files.count);
   memset(records, 0xff, link->files.count * sizeof *records);
+  all->ordered = NEW_ARRAY(link->arena, uint32_t, all->inputs.count + link->files.count);
   Map archives = {0};
   FOR_EACH_REF (const Named *named, all->inputs) {
     StoredInput input = named->stored;
@@ -163,6 +180,11 @@ static void record_files(Preparation *all) {
     if (input.flags & INPUT_IS_WHOLE && state->files.items[input.file].kind == FILE_ARCHIVE)
       state->files.items[input.file].flags |= FILE_IS_WHOLE;
     STATE_PUSH(state, inputs, input);
+  }
+  FOR_EACH_REF (const Named *named, all->inputs) {
+    StoredFile *file = &state->files.items[state->inputs.items[each_at].file];
+    if (file->kind == FILE_ARCHIVE && depends_on_order(all, named))
+      file->flags |= FILE_HAS_ORDERED_DATA;
   }
   add_record(all, FILE_LINKER, link->internal->name, link->internal);
   FOR_EACH (InputFile *input, link->files) {
@@ -323,7 +345,8 @@ static bool has_collected_tables(const Preparation *all) {
   const Link *link = all->recorder.link;
   FOR_EACH (const Section *section, link->sections) {
     if (!section->live || !section->new_size || !section_is_allocated(section) || section->keep ||
-        section->link_order || section->flags & (SHF_EXECINSTR | SHF_TLS | SHF_GNU_RETAIN))
+        section_only_describes(section) ||
+        section->flags & (SHF_EXECINSTR | SHF_TLS | SHF_GNU_RETAIN))
       continue;
     uint32_t item = item_number(&all->recorder.numbering, section->item);
     bool is_bounded = link->options.start_stop_gc && is_c_identifier(section->name);

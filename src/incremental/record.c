@@ -255,14 +255,18 @@ static int compare_with_member(const void *offset, const void *member) {
   return COMPARE(*(const uint64_t *)offset, ((const Member *)member)->offset);
 }
 
+bool is_of_used_member(const MemberList *members, const ArchiveSymbol *entry) {
+  const Member *member = members->count ? bsearch(&entry->member, members->items, members->count,
+                                                  sizeof(Member), compare_with_member)
+                                        : NULL;
+  return member && member->is_used;
+}
+
 void record_unused_members(State *state, uint32_t file, const Archive *archive,
                            const MemberList *members) {
   Mentions mentions = {0};
   FOR_EACH_REF (const ArchiveSymbol *symbol, archive->index) {
-    const Member *member = members->count ? bsearch(&symbol->member, members->items, members->count,
-                                                    sizeof(Member), compare_with_member)
-                                          : NULL;
-    if (member && member->is_used) continue;
+    if (is_of_used_member(members, symbol)) continue;
     VEC_PUSH(
         state->editor.arena, mentions,
         (StoredMention){state_intern_symbol(state, symbol->name), file, .kind = MENTION_UNUSED});

@@ -53,6 +53,7 @@ typedef struct Member {
 typedef VEC(Member) MemberList;
 
 MemberList list_members(Link *link, const char *path, const Archive *archive);
+bool is_of_used_member(const MemberList *members, const ArchiveSymbol *entry);
 // The archive's mentions become the symbols of the members that are not used.
 void record_unused_members(State *state, uint32_t file, const Archive *archive,
                            const MemberList *members);

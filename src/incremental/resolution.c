@@ -324,6 +324,10 @@ void record_symbols_and_patch_users(Update *update) {
     if (has_moved && stored->flags & SYMBOL_IS_ENTRY)
       state->editor.header.entry = stored->value | touched->symbol->thumb;
     if (!touched->is_used) continue;
+    if (stored->output != touched->old.output && touched->old.file != NO_INDEX &&
+        update->link->script.cross_reference_bans.count)
+      refuse(update, "`%s' is in another section, and the script forbids some references",
+             display_name(update, touched));
     FOR_EACH_MENTION(mention, state, stored)
     if (!file_is_changed(update, mention->file)) patch_mention(update, touched, mention, has_moved);
   }

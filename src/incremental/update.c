@@ -167,6 +167,7 @@ static void link_changes(Update *update) {
 
   start_recorder(update);
   assign_outputs(update);
+  check_undefined(link); // for sections that have only now proved to be loaded
   for (uint32_t i = 1; i < update->state.outputs.count; i++)
     VEC_PUSH(link->arena, link->outputs, &update->outputs[i]);
   check_references(link);

@@ -412,3 +412,77 @@ def test_a_file_that_a_pattern_loads_is_updated(bare, inputs):
     bare.c("foo", FOO.replace("1", "7"))
     updated = bare.update(inputs).read("foo")
     assert before != updated == bare.link(inputs).read("foo")
+
+
+CONSTRUCTOR = '__attribute__((section(".kept"), used)) static const int entry = %d;'
+
+
+@pytest.mark.parametrize("extra, inputs", [
+    (CONSTRUCTOR, "foo.o --start-group a.a b.a --end-group"),
+    ("__attribute__((weak)) int hook(void) { return %d; }", "foo.o both.a")], ids=["table", "weak"])
+def test_a_new_call_may_change_the_order_of_extraction(bare, extra, inputs):
+    members = [bare.c("a", extra % 1 + "int a(void) { return 0; }"),
+               bare.c("b", extra % 2 + "int a(void); int b(void) { return a() + 1; }")]
+    for name, chosen in (("a.a", members[:1]), ("b.a", members[1:]), ("both.a", members)):
+        bare.project.archive(name, chosen)
+    bare.c("foo", "int b(void); int foo(void) { return b() + 1; }")
+    bare.link(inputs)
+    bare.c("foo", "int a(void), b(void); int foo(void) { return a() + b(); }")
+    bare.relink("may reorder the members", inputs)
+
+
+def test_an_archive_may_offer_another_member_first(bare):
+    members = [bare.c("real", BAR), bare.c("mock", BAR.replace("2", "3"))]
+    bare.c("foo", CALLS_BAR)
+    library = bare.project.archive("lib.a", members)
+    bare.link("foo.o lib.a")
+    library.unlink()
+    bare.project.archive("lib.a", members[::-1])
+    bare.relink("another member of lib.a may be extracted for `bar'", "foo.o lib.a")
+
+
+def test_a_ban_on_references_holds_for_an_unchanged_caller(bare):
+    in_ram = '__attribute__((section(".ramfunc"))) '
+    bare.project.file("a.ld", "ENTRY(_start) NOCROSSREFS_TO(.text .ram) SECTIONS {"
+                              ".text 0x1000 : { *(.text*) } .ram 0x100000 : { *(.ramfunc*) } }")
+    bare.c("foo", CALLS_BAR.replace("int foo", in_ram + "int foo"))
+    bare.c("bar", in_ram + BAR)
+    bare.link("foo.o bar.o")
+    bare.c("bar", BAR)
+    assert "prohibited cross reference" in bare.run("foo.o bar.o --incremental").stderr
+
+
+def test_code_that_the_script_aligns_keeps_its_place(bare):
+    aligned = ". = ALIGN(64); *foo.o(.text*) *(.text .text"
+    bare.project.file("a.ld", (SCRIPT % 0x10000).replace("*(.text .text", aligned))
+    bare.link("foo.o")
+    bare.c("foo", FOO.replace("1", "123456789"))
+    assert bare.relink("its place is fixed")["foo"] % 64 == 0
+
+
+def test_a_table_in_link_order_may_lose_an_entry(bare):
+    bare.project.asm("""
+        .section .text.bar, "ax"; .globl bar; .thumb_func; bar: bx lr
+        .section .listed.bar, "ao", %progbits, bar; .word bar""", name="bar")
+    bare.c("foo", CALLS_BAR)
+    bare.link("foo.o bar.o")
+    bare.c("foo", FOO)
+    image = bare.relink("a table may lose entries", "foo.o bar.o")
+    assert "bar" not in image
+
+
+def test_thread_local_data_may_raise_its_alignment(bare):
+    source = FOO + "__thread char buffer[32] __attribute__((aligned(%d))) = {1};"
+    bare.c("foo", source % 4)
+    bare.link("foo.o -u buffer")
+    bare.c("foo", source % 8)
+    bare.relink("raises the alignment of thread-local data", "foo.o -u buffer")
+
+
+def test_an_object_with_a_table_without_flags_is_updated(bare):
+    source = '.section .kept; .word foo; .text; .globl foo; foo: movs r0, #%d'
+    bare.project.file("a.ld", (SCRIPT % 0x10000).replace("*(.text._start)", "KEEP(*(.kept))"))
+    bare.project.asm(source % 1, name="foo")
+    bare.link()
+    bare.project.asm(source % 2, name="foo")
+    assert bare.update().word("foo", 1) == 2

@@ -1,0 +1,31 @@
+#include "incremental/member_order.h"
+
+#include "base/text.h"
+#include "incremental/pools.h"
+
+// Whether the member has data whose place among that of other members may matter.
+static bool has_ordered_data(const SectionList *sections) {
+  FOR_EACH (const Section *section, *sections)
+    if (section->live && section->new_size && section_is_allocated(section) &&
+        !section_is_code(section) && !section_is_plain(section) && !section->passive &&
+        !section->link_order && !(section->flags & SHF_TLS))
+      return true;
+  return false;
+}
+
+// Whether a weak definition of the member's lost to another member's, which only came earlier.
+static bool has_rival(const InputFile *input, bool is_in_group) {
+  for (uint32_t i = input->first_global; i < input->symbol_count; i++) {
+    const Symbol *symbol = file_symbol(input, i);
+    if (symbol->binding != STB_WEAK || !symbol->section || symbol->section->next_in_group ||
+        symbol->file == input || !symbol->file || !symbol->file->extracted_for ||
+        elf_symbol(&input->symbol_table, i).section == SHN_UNDEF)
+      continue;
+    if (is_in_group || text_equal(symbol->file->archive, input->archive)) return true;
+  }
+  return false;
+}
+
+uint32_t stakes_in_order(const InputFile *member, const SectionList *sections, bool is_in_group) {
+  return has_ordered_data(sections) + 2 * has_rival(member, is_in_group);
+}
