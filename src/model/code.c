@@ -90,6 +90,16 @@ void code_freeze(Code *code, const char *reason) {
   }
 }
 
+// Anchored code moves to the front of its pattern, and so away from any later pattern.
+void code_keep_close(Code *a, Code *b) {
+  a->anchored = b->anchored = true;
+  const Section *one = a->section, *other = b->section;
+  if (one->item == other->item) return;
+  bool is_first = one->output == other->output ? one->address < other->address
+                                               : one->output->address < other->output->address;
+  (is_first ? a : b)->anchors_earlier = true;
+}
+
 void insn_delete(Insn *insn) {
   Code *code = insn->function->code;
   if (insn + 1 < code->insns.items + code->insns.count)

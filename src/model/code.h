@@ -111,6 +111,7 @@ typedef struct Function {
   uint32_t last_gap;     // after those
   uint32_t index;        // in Program.functions
   bool address_taken, has_unseen_callers, is_dead;
+  bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // some instruction is INSN_ENTERED
@@ -146,6 +147,7 @@ typedef struct Code {
   bool is_compiled;          // and not written in assembly
   bool falls_through;        // into whatever is placed next
   bool anchored;             // it keeps its order among the others that are, at the front
+  bool anchors_earlier;      // and so does all before it in its pattern
   bool address_taken;        // other than a case label's, so it must stay distinct
   bool changed;
   bool is_untidy;          // since the last resolve_targets
@@ -309,6 +311,8 @@ bool function_has_switch(const Function *function);
 const bool *code_find_ends(Arena *arena, const Code *code);
 // Nothing in the section moves or goes.
 void code_freeze(Code *code, const char *reason);
+// For the two ends of a branch that cannot grow. Ordering then brings them no further apart.
+void code_keep_close(Code *a, Code *b);
 struct Rework *rework_of(Link *link, Code *code);
 // Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);

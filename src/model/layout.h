@@ -27,6 +27,13 @@ typedef struct Item {
 
 typedef VEC(Item *) ItemList;
 
+// Its position among the pattern's sections, or their count.
+static inline size_t item_first_with_bytes(const Item *item) {
+  size_t at = 0;
+  while (at < item->sections.count && !item->sections.items[at]->size) at++;
+  return at;
+}
+
 // What the inputs alone make of an output section.
 typedef struct InputSummary {
   uint32_t type, entry_size;

@@ -7,6 +7,7 @@
 
 typedef struct Accesses {
   Registers saved, restored, stored, loaded, used, changed;
+  Registers on_stack; // stored or loaded there, perhaps by an instruction without operands
   Registers copied, copied_back; // as ARMv6-M saves its high registers
   bool may_leave;
 } Accesses;
@@ -32,6 +33,8 @@ static Accesses find_accesses(const Program *program, const Function *function) 
     found.loaded |= loaded;
     found.saved |= operands.is_stack_slot || insn->stack_change ? stored : 0;
     found.restored |= operands.is_stack_slot || insn->stack_change ? loaded : 0;
+    if (insn->flags & INSN_USES_STACK && insn->flags & (INSN_LOADS | INSN_STORES))
+      found.on_stack |= insn->reads | insn->writes;
     found.used |= insn->reads & ~stored;
     found.changed |= insn->writes & ~loaded;
     if (insn->flow != FLOW_NEXT || insn->reads & (insn->reads - 1) || insn->reads == insn->writes ||
@@ -60,9 +63,9 @@ static void find_private_registers(void *context, Function *function, Worker *wo
   if (!((found.used | found.changed) & preserved) &&
       (!(preserved & ~found.stored) || !(preserved & ~found.loaded)))
     return;
-  Registers kept =
-      found.stored | found.loaded | found.restored | (found.copied & found.copied_back);
-  Registers plain = (found.may_leave ? found.used | found.changed : found.used & ~written) & ~kept;
+  Registers kept = found.on_stack | found.restored | (found.copied & found.copied_back);
+  Registers seen = found.used | found.stored;
+  Registers plain = (found.may_leave ? seen | written : seen & ~written) & ~kept;
   if (function->code->is_compiled) add_to_shared_set(&program->global_registers, plain & preserved);
   Registers read = found.used | (found.stored & ~found.saved);
   function->private_registers |=

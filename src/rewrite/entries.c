@@ -99,6 +99,16 @@ static void note_symbol(Program *program, Symbol *symbol) {
     function_freeze(insn->function, "a script computes with its address");
 }
 
+// Padding may come before the first function.
+static void note_start(Code *code, bool is_run_into) {
+  code->address_taken = true;
+  FOR_EACH_REF (Function *function, code->functions) {
+    function->is_pinned = true;
+    function->has_unseen_callers |= is_run_into;
+    if (function->first->flow != FLOW_PADDING || function->symbol) return;
+  }
+}
+
 // Code is also reached by running into it, and through an address that the script gives out.
 static void note_neighbours(Program *program, const OutputSection *output) {
   bool is_run_into = false, is_named = true;
@@ -106,8 +116,7 @@ static void note_neighbours(Program *program, const OutputSection *output) {
     is_named |= item->symbol && item->symbol->marked;
     FOR_EACH_PLACED (const Section *section, program, item) {
       Code *code = code_of(program, section);
-      if (code) code->address_taken |= is_run_into || is_named;
-      if (code && code->functions.count) code->functions.items[0].has_unseen_callers |= is_run_into;
+      if (code && (is_run_into || is_named)) note_start(code, is_run_into);
       is_named &= !section->size;
       if (section->size) is_run_into = code && code->falls_through;
       else is_run_into |= program->leads_on[section->id];

@@ -17,6 +17,7 @@ typedef struct Folder {
   uint32_t *numbers; // by section id: the position among the candidates, from 1, or zero
   bool *distinct;    // by section id
   bool *anonymous;   // likewise: it has a name that only a compiler gives
+  bool *leading;     // likewise: it is the first of its pattern
   uint32_t *classes; // by position
 } Folder;
 
@@ -69,7 +70,7 @@ static bool is_candidate(const Folder *folder, const Section *section) {
   const Options *options = &folder->program->link->options;
   if (!uses_what_it_names(section) || !section->data || !section->size ||
       section->flags & (SHF_WRITE | SHF_TLS | SHF_GNU_RETAIN) || section->keep ||
-      section->pieces.count || section == section->item->sections.items[0])
+      section->pieces.count)
     return false;
   const Code *code = code_of(folder->program, section);
   if (code) return icf_mode(options) != ICF_NONE && is_whole(code);
@@ -82,10 +83,16 @@ static bool is_candidate(const Folder *folder, const Section *section) {
 static void find_candidates(Folder *folder) {
   Link *link = folder->program->link;
   find_named_data(folder);
+  FOR_EACH (const OutputSection *output, link->outputs)
+    FOR_EACH (const Item *item, output->items) {
+      size_t first = item_first_with_bytes(item);
+      if (first < item->sections.count) folder->leading[item->sections.items[first]->id] = true;
+    }
   FOR_EACH (const Code *code, folder->program->codes)
     folder->distinct[code->section->id] =
         code->address_taken && icf_mode(&link->options) != ICF_ALL;
   FOR_EACH_SECTION (Section *section, link->sections) {
+    folder->distinct[section->id] |= folder->leading[section->id];
     if (!is_candidate(folder, section)) continue;
     VEC_PUSH(&folder->arena, folder->candidates, section);
     folder->numbers[section->id] = (uint32_t)folder->candidates.count;
@@ -169,6 +176,11 @@ static ArcList find_arcs(Folder *folder) {
   return arcs;
 }
 
+// More alignment would move the first of a pattern off its start.
+static bool may_serve(const Folder *folder, const Section *survivor, const Section *section) {
+  return !folder->leading[survivor->id] || section->alignment <= survivor->alignment;
+}
+
 // The survivor must suit every use that the folded section had.
 static void fold_into(Program *program, Section *section, Section *survivor) {
   const Code *from = code_of(program, section);
@@ -194,6 +206,7 @@ void fold_sections(Program *program) {
   folder.numbers = NEW_ARRAY(&folder.arena, uint32_t, count);
   folder.distinct = NEW_ARRAY(&folder.arena, bool, count);
   folder.anonymous = NEW_ARRAY(&folder.arena, bool, count);
+  folder.leading = NEW_ARRAY(&folder.arena, bool, count);
   find_candidates(&folder);
   folder.classes = NEW_UNSET(&folder.arena, uint32_t, folder.candidates.count);
   classify_by_contents(&folder);
@@ -204,7 +217,8 @@ void fold_sections(Program *program) {
     FOR_EACH_SECTION (Section *section, folder.candidates) {
       Section **survivor = &survivors[folder.classes[each_at]];
       if (folder.distinct[section->id] != distinct_first) continue;
-      if (!*survivor) *survivor = section;
+      if (!*survivor || (!distinct_first && !may_serve(&folder, *survivor, section)))
+        *survivor = section;
       else if (!distinct_first) fold_into(program, section, *survivor);
     }
   arena_release(&folder.arena);

@@ -31,9 +31,19 @@ typedef struct Orderer {
   VEC(uint32_t) unit_ends; // among the movable
 } Orderer;
 
-static void anchor(const Program *program, Code *code, const Reloc *ref) {
+static void anchor(const Program *program, Code *code, const Reloc *ref, uint32_t size) {
   Code *other = code_of(program, ref->symbol->section);
-  if (other && other != code) code->anchored = other->anchored = true;
+  if (!other || other == code) return;
+  if (size == 2) code_keep_close(code, other);
+  else code->anchored = other->anchored = true;
+}
+
+static void anchor_earlier(const Program *program, const Item *item) {
+  bool stays = false;
+  for (size_t at = item->sections.count; at--;) {
+    Code *code = code_of(program, item->sections.items[at]);
+    if (code) code->anchored |= stays |= code->anchors_earlier;
+  }
 }
 
 // Code that is left alone cannot widen a short branch, so what that reaches has to stay close.
@@ -45,12 +55,15 @@ static void find_anchored(Program *program) {
                       is_exempt(link, section);
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       if (code->opaque && program->rewriter->only_transfers(reloc->type))
-        anchor(program, code, reloc);
+        anchor(program, code, reloc, link->target->reloc_types[reloc->type].size);
     FOR_EACH_REF (const Function *function, code->functions)
       for (const Insn *insn = function->first; function->frozen && insn < function->last; insn++)
         if (insn->reach && insn->near_cost == insn->cost && insn->ref.symbol)
-          anchor(program, code, &insn->ref);
+          anchor(program, code, &insn->ref, insn->size);
   }
+  FOR_EACH (const OutputSection *output, link->outputs)
+    FOR_EACH (const Item *item, output->items)
+      if (output->flags & SHF_EXECINSTR) anchor_earlier(program, item);
 }
 
 static void add_to_unit(Orderer *orderer, uint32_t unit, Section *section) {

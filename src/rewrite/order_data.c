@@ -65,12 +65,14 @@ static uint64_t length_of(const Datum *data, size_t count, uint64_t offset) {
 static void order_item(Program *program, Item *item, const uint32_t *uses) {
   Link *link = program->link;
   VEC(Datum) data = {0};
-  for (size_t i = 1; i < item->sections.count; i++) {
+  size_t first = item_first_with_bytes(item);
+  if (first + 1 >= item->sections.count) return;
+  for (size_t i = first + 1; i < item->sections.count; i++) {
     Section *section = item->sections.items[i];
     if (section_is_code(section) || section->keep || is_exempt(link, section)) return;
     VEC_PUSH(link->arena, data, (Datum){section, uses[section->id], false});
   }
-  uint64_t start = item->sections.items[0]->new_size,
+  uint64_t start = item->sections.items[first]->new_size,
            old_length = length_of(data.items, data.count, start), hot_size = 0;
   size_t hot = 0;
   VEC_SORT(data, compare_density);
@@ -86,7 +88,8 @@ static void order_item(Program *program, Item *item, const uint32_t *uses) {
   fill_gaps(data.items, front, start);
   fill_gaps(data.items + front, data.count - front, length_of(data.items, front, start));
   if (!hot && length_of(data.items, data.count, start) >= old_length) return;
-  for (size_t i = 0; i < data.count; i++) item->sections.items[i + 1] = data.items[i].section;
+  for (size_t i = 0; i < data.count; i++)
+    item->sections.items[first + 1 + i] = data.items[i].section;
 }
 
 void order_data(Program *program) {

@@ -99,8 +99,8 @@ static void follow_functions(Pruner *pruner) {
 // What lies between functions, is entered in ways that cannot be seen, or may hold other code at
 // its distance, stays with its section.
 static bool may_go_alone(const Function *function) {
-  return function->symbol && !function->has_unseen_callers && !function->frozen &&
-         !function->code->section->keep;
+  return function->symbol && !function->has_unseen_callers && !function->is_pinned &&
+         !function->frozen && !function->code->section->keep;
 }
 
 static void follow_section(Pruner *pruner, Section *section) {

@@ -325,3 +325,13 @@ def test_verifying_follows_calls_that_went_or_lead_nowhere(project):
           2: {conditional}; work; leave; end
         function g; enter; adds r0, #1; bl absent; work; leave; end""", "f g")
     assert bodies(image)
+
+
+def test_a_short_jump_into_the_next_pattern_stays_in_reach(m0):
+    image = check_asm(m0, """
+        function bulk; .rept 1500; adds r0, #1; .endr; bx lr; end
+        function f; enter; bl bulk; bl stub; leave; end
+        .section .text.stub, "ax"; .thumb_func; stub: b handler
+        function handler, .handlers; adds r0, #7; bx lr; end""", options="-Os",
+                      layout=script("*(.text .text.*) *(.handlers)"))
+    assert image["handler"] - image["stub"] < 100

@@ -144,3 +144,56 @@ def test_start_up_may_jump_backwards_before_it_sets_gp(rv32):
         function _start, .text.boot; j reset; end
         .data; counter: .word 1; .skip 0x2000""")
     assert link(rv32, code, "-Os", start=False).mnemonics("reset")[0] == "auipc"
+
+
+@pytest.mark.parametrize("padding", ["", ".balign 8"])
+def test_the_function_that_the_script_names_stays(rv32, padding):
+    code = asm(rv32, f"""
+        function f; enter; call other; lw a1, .Lvector; jalr a1; leave; end
+        .section .rodata; .balign 4; .Lvector: .word vector
+        .section .trap, "ax"; {padding}
+        function handler, .trap; addi a0, a0, 20; ret; end
+        function other, .trap; xori a0, a0, 300; slli a0, a0, 1; ret; end""")
+    layout = script(more=".trap ALIGN(8) : { vector = .; *(.trap) }")
+    image = check(rv32, calls(rv32, "f"), code, options="-Os", layout=layout)
+    assert image["vector"] == image["handler"]
+
+
+@pytest.mark.parametrize("way", ["", "j common; end; function common, .text.boot"])
+def test_a_second_entry_does_not_use_gp_before_it_sets_it(rv32, way):
+    set_gp = ".option push; .option norelax; la gp, __global_pointer$; .option pop"
+    code = asm(rv32, f"""
+        function _start, .text.boot; {set_gp}; lw a1, counter; lw a2, counter; la a3, hart; 1: j 1b
+        end
+        function hart, .text.boot; lla sp, stack; {way}; {set_gp}; 1: j 1b; end
+        .data; counter: .word 1; stack: .skip 0x2000""")
+    assert link(rv32, code, "-Os", start=False).mnemonics("hart")[:2] == ["auipc", "addi"]
+
+
+@pytest.mark.parametrize("stubs_first", [False, True])
+def test_a_jal_into_another_output_section_stays_in_reach(rv32, stubs_first):
+    bulk = "".join(f"""
+        function bulk{n}; .rept 70000; xori a0, a0, {n + 100}; .endr; tail bulk{(n + 1) % 5}; end"""
+                   for n in range(5))
+    near = """
+        function near; enter; .rept 9; call pull; .endr; beqz a0, 1f; leave; 1: tail bulk0; end
+        function stub, .stubs; j near; end"""
+    code = asm(rv32, f"""
+        function f; tail stub; end
+        {near + bulk if stubs_first else bulk + near}
+        function pull, .pull; addi a0, a0, 5; xori a0, a0, 99; ret; end""")
+    layout = script("*(.pull) *(.text .text.*) } .stubs : { *(.stubs)")
+    if stubs_first:
+        layout = script("*(.stubs) } .bulk : { *(.text .text.*) *(.pull)")
+    image = check(rv32, code, calls(rv32, "f"), options="-Os", layout=layout)
+    assert abs(image["near"] - image["stub"]) < 1000
+
+
+def test_the_first_variable_stays_first_behind_an_empty_section(rv32):
+    code = asm(rv32, """
+        function f; lw a1, busy; add a0, a0, a1; lw a1, first; add a0, a0, a1; ret; end
+        .section .data.first, "aw"; first: .byte 1, 0, 0, 0, 0
+        .section .data.busy, "aw"; .balign 8; busy: .word 2, 0
+        .section .data.other, "aw"; .balign 8; other: .word 3, 0""")
+    image = check(rv32, calls(rv32, "f"), code, "--no-gc-sections", options="-Os")
+    assert image["first"] == image.sections[".data"].address

@@ -173,15 +173,17 @@ def test_a_global_register_variable_reaches_a_function_called_by_pointer(rv32):
     check(rv32, code)
 
 
-def test_a_callback_sees_a_global_register_variable_that_its_caller_saves(rv32):
+@pytest.mark.parametrize("value", ["current", "current + 1"])
+def test_a_callback_sees_a_global_register_variable_that_its_caller_saves(rv32, value):
     check(rv32, c(rv32, """
         register unsigned current asm("s11");
         unsigned seen;
         OPAQUE void run(unsigned id, void (*task)(void)) {
           volatile unsigned old = current; current = id; task(); current = old;
         }
-        void task(void) { seen = current; }
-        int main(void) { current = 1; run(42, task); return seen; }"""), options="-Os")
+        void task(void) { seen = VALUE; }
+        void (*volatile hook)(void) = task;
+        int main(void) { run(42, hook); return seen; }""".replace("VALUE", value)), options="-Os")
 
 
 def test_a_context_switch_may_return_with_every_register_loaded(rv32):

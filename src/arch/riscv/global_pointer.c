@@ -51,8 +51,49 @@ Insn *riscv_entry_instruction(const Program *program) {
   return code ? code_insn_at(code, entry->value) : NULL;
 }
 
+// The last instruction of the function that sets gp, or NULL.
+static const Insn *setter_in(const Link *link, const Function *function) {
+  const Insn *setter = NULL;
+  FOR_EACH_INSN (insn, function)
+    if (insn->writes & register_bit(GP) && is_reference_to(insn, riscv_of(link)->global_pointer))
+      setter = insn;
+  return setter;
+}
+
+// False if it makes a call on the way.
+static bool note_uses_before(Link *link, const Insn *end) {
+  bool calls = false;
+  for (const Insn *insn = end->function->first; insn < end; insn++) {
+    note_early_use(link, insn);
+    calls |= insn_is_call(insn);
+  }
+  return !calls;
+}
+
+// Whatever else sets gp is an entry too: another hart's, or a resume or trap vector. So is what
+// jumps to that.
+static bool other_entries_are_visible(const Program *program) {
+  Link *link = program->link;
+  Arena scratch = {0};
+  const Insn **setters = NEW_ARRAY(&scratch, const Insn *, program->functions.count);
+  FOR_EACH (const Function *function, program->functions)
+    setters[function->index] = setter_in(link, function);
+  bool are_visible = true;
+  FOR_EACH (const Function *function, program->functions) {
+    if (setters[function->index]) are_visible &= note_uses_before(link, setters[function->index]);
+    FOR_EACH (Exit exit, function->exits)
+      if (!exit.is_call && exit.callee && !function->code->is_compiled &&
+          setters[exit.callee->index] && exit.target <= setters[exit.callee->index])
+        are_visible &= note_uses_before(link, exit.insn);
+  }
+  arena_release(&scratch);
+  return are_visible;
+}
+
 static bool start_up_is_visible(Program *program) {
-  return sets_gp_first(&(StartUp){.link = program->link}, riscv_entry_instruction(program));
+  bool is_visible =
+      sets_gp_first(&(StartUp){.link = program->link}, riscv_entry_instruction(program));
+  return other_entries_are_visible(program) && is_visible;
 }
 
 // Saving gp and restoring it, as a context switch does, depends on no value.

@@ -163,12 +163,12 @@ static void estimate_relaxation(Program *program) {
 // A jal or a branch has no register to grow with, so its two ends have to stay as close as they
 // are.
 static void anchor_short_transfers(const Program *program) {
-  FOR_EACH (const Function *function, program->functions) {
-    if (is_small(function->code->section->output)) continue;
+  FOR_EACH (const Function *function, program->functions)
     FOR_EACH (Exit exit, function->exits)
-      if (exit.code && exit.code != function->code && exit.insn->size < 8)
-        function->code->anchored = exit.code->anchored = true;
-  }
+      if (exit.code && exit.code != function->code &&
+          !(is_small(function->code->section->output) && is_small(exit.code->section->output)) &&
+          exit.insn->size < 8)
+        code_keep_close(function->code, exit.code);
 }
 
 static bool improve(Program *program, bool after_sharing) {
