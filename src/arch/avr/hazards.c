@@ -197,10 +197,22 @@ static void narrow_helper(Function *function) {
   if (function->last[-1].flow == FLOW_JUMP_INDIRECT) function->last[-1].reads = POINTER_Z;
 }
 
+// Only a plain use at its start counts: avr-libc has paths that seem to read X, but never run.
+static bool takes_pointer_in_x(const Function *function) {
+  for (const Insn *insn = function->first;
+       insn < function->last && insn_continues(insn) && !insn_is_call(insn); insn++) {
+    if ((insn->reads & POINTER_X) == POINTER_X) return true;
+    if (insn->writes & POINTER_X) break;
+  }
+  return false;
+}
+
 void avr_find_hazards(Program *program) {
   FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
     inspect_function(program, function);
     mark_frame(program->link, function);
     narrow_helper(function);
+    if (function->address_taken && takes_pointer_in_x(function))
+      program->private_arguments |= POINTER_X;
   }
 }

@@ -96,7 +96,7 @@ static void start(Program *program) { avr_mark_code(program->link); }
 const Rewriter avr_rewriter = {
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
-    .unpassed = ~(CARRIED_BY_CALLS | POINTER_X),
+    .unpassed = ~CARRIED_BY_CALLS,
     .shortest_call = 2,
     .links = links,
     .link_count = COUNT_OF(links),
