@@ -128,6 +128,9 @@ static bool try_move(Node *first, Node *last, Node *before) {
   if (!old_before || !before || before == old_before || old_before->code->falls_through ||
       last->code->falls_through || before->code->falls_through)
     return false;
+  int64_t gain = worth_between(before, first, last, before->next) -
+                 worth_between(old_before, first, last, end);
+  if (gain <= 0) return false;
   int64_t size = 0;
   size_t jumps = 0;
   for (const Node *node = first; node != end; node = node->next) {
@@ -137,8 +140,7 @@ static bool try_move(Node *first, Node *last, Node *before) {
   }
   int64_t shift = (int64_t)(before->code->address + before->code->size - first->code->address);
   if (shift > 0) shift -= size;
-  int64_t gain = worth_between(before, first, last, before->next) -
-                 worth_between(old_before, first, last, end) + jumps_gain(first, end, shift);
+  gain += jumps_gain(first, end, shift);
   if (gain * BYTES_MOVED_PER_GAIN <= size) return false;
   for (Node *node = first; node != end; node = node->next) node->code->address += (uint64_t)shift;
   old_before->next = end;
