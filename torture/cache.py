@@ -15,6 +15,7 @@ from harness import ROOT
 
 FOLDER = Path(os.environ.get("TORTURE_CACHE", ROOT / "build/torture")).absolute()
 _local = threading.local()
+_opening = threading.Lock()
 
 
 def digest(*parts: object) -> str:
@@ -31,8 +32,11 @@ def remembered(key: str, compute: Callable[[], Any]) -> Any:
     if not hasattr(_local, "database"):
         FOLDER.mkdir(parents=True, exist_ok=True)
         _local.database = sqlite3.connect(FOLDER / "results.db", timeout=600, isolation_level=None)
-        _local.database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                                      "CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, value)")
+        # SQLite does not wait for a lock while it changes the journal mode.
+        with _opening:
+            _local.database.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                "CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, value)")
     row = _local.database.execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
     if not row:
         row = [json.dumps(compute())]
