@@ -63,8 +63,8 @@ enum {
   FILE_IS_FROZEN = 1, // others depend on its bytes in ways that are not recorded
   FILE_IS_THIN = 2,   // a member that is a file of its own
   FILE_IS_WHOLE = 4,  // of an archive
-  FILE_HAS_ORDERED_DATA =
-      8, // of an archive: the order of extraction orders a table, or picks a weak symbol
+  // Of an archive: the order of extraction orders a table, or picks a weak symbol.
+  FILE_HAS_ORDERED_DATA = 8,
 };
 
 typedef struct StoredSection {

@@ -66,6 +66,12 @@ bool function_has_switch(const Function *function) {
   return false;
 }
 
+size_t function_count_switches(const Function *function) {
+  size_t count = 0;
+  FOR_EACH_INSN (insn, function) count += jumps_to_cases(insn);
+  return count;
+}
+
 bool function_leads_nowhere(const Function *function) {
   FOR_EACH (Exit exit, function->exits)
     if (exit.callee != function) return false;

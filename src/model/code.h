@@ -299,6 +299,9 @@ static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t 
 }
 Symbol *section_symbol(Link *link, Section *section);
 static inline void code_touch(Code *code) { code->changed = code->is_untidy = true; }
+static inline uint64_t reloc_offset(const Reloc *ref) {
+  return ref->symbol->value + (uint64_t)ref->addend;
+}
 // Leaves it alone from now on. The reason completes "left alone: ...".
 void function_freeze(Function *function, const char *reason);
 // Whatever arrives there goes on to the next instruction.
@@ -307,6 +310,7 @@ void insn_delete(Insn *insn);
 bool function_leads_nowhere(const Function *function);
 // Some jump of its own may lead to its INSN_ENTERED instructions.
 bool function_has_switch(const Function *function);
+size_t function_count_switches(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
 const bool *code_find_ends(Arena *arena, const Code *code);
 // Nothing in the section moves or goes.

@@ -3,9 +3,10 @@
 // A jump to the function that comes next takes no bytes, and a function that unwinds as the one
 // before it does needs no entry in Arm's index. A move is made if that outweighs the short calls
 // and jumps that it loses. What it does to other distances is allowed for by its size alone.
+#include "format/exidx.h"
 #include "rewrite/passes.h"
 
-enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 256, UNWIND_ENTRY_SIZE = 8 };
+enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 256 };
 // Without these, long chains and the targets of very many jumps would take quadratic time.
 enum { MAX_WALK = 64, MAX_JUMPS = 1024 };
 
@@ -120,7 +121,7 @@ static int64_t worth_between(const Node *before, const Node *first, const Node *
   uint64_t left = way_before(before), right = way_after(after);
   int64_t entries =
       (left != described->borders.first_way) + (way_before(last) != right) - (left != right);
-  return 2 * jumps - UNWIND_ENTRY_SIZE * entries;
+  return 2 * jumps - EXIDX_ROW_SIZE * entries;
 }
 
 static bool try_move(Node *first, Node *last, Node *before) {

@@ -18,9 +18,6 @@ bool is_exempt(const Link *link, const Section *section);
 static inline bool code_is_decoded(const Code *code) {
   return code && code->section->live && !code->opaque;
 }
-static inline uint64_t reloc_offset(const Reloc *ref) {
-  return ref->symbol->value + (uint64_t)ref->addend;
-}
 
 // targets.c. Compacts the code that was touched, lists the functions and their exits, and sets
 // every Insn.target. The second is for a pass that may change instructions or costs anywhere.

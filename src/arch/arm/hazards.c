@@ -9,7 +9,7 @@ enum { MAX_COUNTING_LOOP = 8 };
 // What a relocation in `from` says about the code whose address it gives to the program.
 static void check_address(Code *code, const Code *from, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
-  Insn *insn = code_insn_at(code, symbol->value + (uint64_t)reloc->addend);
+  Insn *insn = code_insn_at(code, reloc_offset(reloc));
   if (!insn || (symbol->type == STT_FUNC && insn->offset != symbol->value)) {
     code_freeze(code, "the program may read it as data");
   } else if (insn->flow == FLOW_DATA || insn->flow == FLOW_PADDING) {
@@ -103,9 +103,9 @@ static void check_indirect(const Program *program, const Insn *jump) {
 }
 
 static void check_uses_of_addresses(const Program *program, const Code *code) {
-  FOR_EACH_REF (const Reloc *reloc, code->section->relocs)
-    if (code->opaque && !program->rewriter->only_transfers(reloc->type))
-      check_loaded_address(program, reloc);
+  if (code->opaque)
+    FOR_EACH_REF (const Reloc *reloc, code->section->relocs)
+      if (!program->rewriter->only_transfers(reloc->type)) check_loaded_address(program, reloc);
   FOR_EACH_IN_CODE (const Insn *insn, code) {
     const Reloc *address = address_in(insn);
     if (address) check_loaded_address(program, address);

@@ -187,8 +187,7 @@ static void inspect_function(Function *function) {
   arm_limit_renaming(function);
   if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
     function_freeze(function, "reads a table at its return address");
-  size_t switches = 0;
-  FOR_EACH_INSN (insn, function) switches += jumps_to_cases(insn);
+  size_t switches = function_count_switches(function);
   bool has_far_jump = false;
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;

@@ -333,7 +333,7 @@ static uint64_t end_of_known_code(const Code *code) {
     if (symbol->type == STT_FUNC) end = MAX(end, symbol->value + symbol->size);
   FOR_EACH_IN_CODE (const Insn *insn, code)
     if (insn->flow == FLOW_JUMP && insn->ref.symbol->section == code->section)
-      end = MAX(end, insn->ref.symbol->value + (uint64_t)insn->ref.addend + 1);
+      end = MAX(end, reloc_offset(&insn->ref) + 1);
   return end;
 }
 

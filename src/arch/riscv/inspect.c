@@ -75,8 +75,7 @@ static bool loads_context(const Insn *insn) {
 
 // The ways out that may carry more than the convention says.
 static void widen_exits(Function *function) {
-  size_t switches = 0;
-  FOR_EACH_INSN (insn, function) switches += function->has_cases && jumps_to_cases(insn);
+  size_t switches = function->has_cases ? function_count_switches(function) : 0;
   FOR_EACH_INSN (insn, function) {
     // The return goes on with another task.
     if (loads_context(insn)) function->live_at_return |= ARGUMENT_REGISTERS;
@@ -115,7 +114,7 @@ static void follow_code_address(const Program *program, const Insn *insn) {
   const Reloc *ref = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
   Code *code = ref ? code_of(program, ref->symbol->section) : NULL;
   if (!code) return;
-  const Insn *start = code_insn_at(code, ref->symbol->value + (uint64_t)ref->addend);
+  const Insn *start = code_insn_at(code, reloc_offset(ref));
   if (start && start == start->function->first) keep_portable(start->function);
   unsigned reg = rd_of(insn->operand);
   const Insn *next = insn + 1;
