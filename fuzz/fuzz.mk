@@ -1,6 +1,6 @@
 # libFuzzer on everything that the linker parses. docs/testing.md describes the targets.
 FUZZ_BUILD = $(BUILD)/fuzz
-FUZZ_CC ?= clang-14
+FUZZ_CC ?= clang
 # Optimizing would triple the build's time. Tracing comparisons would double that of a run, and the
 # seeds and dictionaries hold the magic words.
 FUZZ_CFLAGS = $(SANITIZE) -O0 -gline-tables-only -DWHITTLE_FUZZING -fsanitize=fuzzer-no-link \

@@ -10,6 +10,6 @@ $(EMULATOR): $(wildcard torture/emulator/*)
 
 torture-sample: TORTURE_FLAGS = --sample
 torture torture-sample:
-	@tools/install-packages test
+	@tools/install-packages torture
 	+@$(SUBMAKE) -s all $(EMULATOR)
 	$(TORTURE) $(TORTURE_FLAGS)
