@@ -96,6 +96,33 @@ void writer_place_output(ElfWriter *writer, OutputSection *output) {
   if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
 }
 
+static bool has_inputs(const OutputSection *output) {
+  FOR_EACH (const Item *item, output->items)
+    if (item->sections.count) return true;
+  return false;
+}
+
+// A well-known name implies flags, which GNU ld gives to a section that has no inputs. They go into
+// the header only, and change no layout. `.data` is writable even if its inputs are all constants,
+// as AVR's strings are, because `size` would otherwise count it as taking no RAM.
+static uint64_t flags_by_name(const OutputSection *output) {
+  static const struct {
+    const char *glob;
+    uint64_t flags;
+  } implied[] = {
+      {".text", SHF_EXECINSTR},     {".text.*", SHF_EXECINSTR}, {".init", SHF_EXECINSTR},
+      {".fini", SHF_EXECINSTR},     {".data.*", SHF_WRITE},     {".data1", SHF_WRITE},
+      {".bss", SHF_WRITE},          {".bss.*", SHF_WRITE},      {".noinit", SHF_WRITE},
+      {".noinit.*", SHF_WRITE},     {".got", SHF_WRITE},        {".persistent", SHF_WRITE},
+      {".persistent.*", SHF_WRITE}, {".init_array", SHF_WRITE}, {".fini_array", SHF_WRITE},
+      {".preinit_array", SHF_WRITE}};
+  if (!output_is_allocated(output) || output->spec->read_only) return 0;
+  if (text_equal(output->name, ".data")) return SHF_WRITE;
+  for (size_t i = 0; i < COUNT_OF(implied) && !has_inputs(output); i++)
+    if (glob_matches(implied[i].glob, output->name)) return implied[i].flags;
+  return 0;
+}
+
 void writer_add_output(ElfWriter *writer, OutputSection *output) {
   Link *link = writer->link;
   bool has_bytes = output->type != SHT_NOBITS;
@@ -103,7 +130,8 @@ void writer_add_output(ElfWriter *writer, OutputSection *output) {
   if (has_bytes && output->size)
     write_output(link, output, writer->file.data + output->file_offset, writer->written);
   ElfSection header = {.type = output->type,
-                       .flags = output->flags,
+                       .flags =
+                           output->flags | (link->options.relocatable ? 0 : flags_by_name(output)),
                        .address = output->address,
                        .offset = output->file_offset,
                        .size = output->size,

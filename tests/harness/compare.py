@@ -17,9 +17,14 @@ def allocated(image: Image) -> list[Section]:
                   key=lambda s: (s.address, s.name, s.load_address))
 
 
+def loader_flags(section: Section) -> str:
+    """Whittle's .data is writable even if it holds only constants, so that flag is left out."""
+    compared = "AXT" if section.name == ".data" else "WAXT"
+    return "".join(flag for flag in section.flags if flag in compared)
+
+
 def list_sections(image: Image) -> list[str]:
-    # The other flags mean nothing to a loader.
-    return [f"{s.name} {s.type} {''.join(flag for flag in s.flags if flag in 'WAXT')} "
+    return [f"{s.name} {s.type} {loader_flags(s)} "
             f"at {s.address:#x} from {s.load_address:#x} size {s.size:#x} "
             f"align {math.gcd(s.alignment, s.address)}" for s in allocated(image)]
 
@@ -68,7 +73,10 @@ def differences(ours: Image, theirs: Image, ignore: str = "") -> str:
     for aspect, listing in ASPECTS.items():
         if aspect in ignore.split():
             continue
-        lines = list(difflib.unified_diff(listing(theirs), listing(ours), lineterm="", n=1))[2:]
+        own = listing(ours)
+        if "__flmap" not in theirs.symbols:  # The scripts of avr-ld 2.26 lack these symbols.
+            own = [line for line in own if not line.startswith(("__flmap", "__do_init_flmap"))]
+        lines = list(difflib.unified_diff(listing(theirs), own, lineterm="", n=1))[2:]
         if lines:
             report += [f"{aspect}:", *[line for line in lines if line[0] != "@"][:MOST_LINES]]
     return "\n".join(report)
