@@ -39,6 +39,7 @@ static const Family families[] = {
     {".progmem", SHF_ALLOC, SHT_NULL},
     {".progmem.gcc", SHF_ALLOC, SHT_NULL},
     {".progmem.data", SHF_ALLOC, SHT_NULL},
+    {".progmemx", SHF_ALLOC, SHT_NULL},
     {".ARM.extab", SHF_ALLOC, SHT_NULL},
     {".gcc_except_table", SHF_ALLOC, SHT_NULL},
 };

@@ -127,8 +127,8 @@ static void note_neighbours(Program *program, const OutputSection *output) {
 // Compilers put a switch's table with their other data. A table in a section of the program's own
 // choosing may list the instructions that are expected to fault, or to be patched.
 static Source source_of(const Section *section) {
-  static const char *const usual[] = {".rodata", ".srodata",         ".data", ".sdata", ".progmem",
-                                      ".ARM.",   ".gcc_except_table"};
+  static const char *const usual[] = {".rodata",  ".srodata",        ".data", ".sdata",
+                                      ".progmem", ".jumptables.gcc", ".ARM.", ".gcc_except_table"};
   for (size_t i = 0; i < COUNT_OF(usual); i++)
     if (starts_with(section->name, usual[i])) return FROM_DATA;
   return FROM_OWN_TABLE;

@@ -61,9 +61,15 @@ def test_every_address_space_is_placed_and_readable(uno):
     starts = [image.sections[name].address for name in (".eeprom", ".fuse", ".lock", ".signature")]
     assert starts == [0x810000, 0x820000, 0x830000, 0x840000]
     assert image.run() == "42 3\n"
-    assert re.search(r"EEPROM: +1 bytes", image.tool("size", "-C --mcu=atmega328p"))
+    assert re.search(r"EEPROM: +1 bytes", image.tool("size", "--format=avr --mcu=atmega328p"))
     uno.tool("objcopy", "-O binary -j .fuse", image.path, "fuses.bin")
     assert (uno.folder / "fuses.bin").read_bytes() == b"\xe2\xd9\xff"
+
+
+def test_strings_alone_count_as_ram(uno):
+    main = uno.c('int main(void) { *(const char *volatile *)0x200 = "in RAM."; }')
+    sizes = uno.link(main, "-Wl,--gc-sections", startup=False).tool("size").splitlines()
+    assert dict(zip(sizes[0].split(), sizes[1].split()))["data"] == "8"
 
 
 def test_init_and_fini_sections_run_in_order(uno):

@@ -62,7 +62,8 @@ def test_debug_information_does_not_keep_a_ret(uno):
 def test_a_table_of_jumps_keeps_its_stride(uno, section):
     image = relaxed(uno, f'.section {section}, "ax"\n table: jmp a\n jmp b\n jmp a\n'
                          '.section .text.a, "ax"\n a: nop\n b: nop')
-    assert [destination(image, at) for at in (0, 4, 8)] == [12, 14, 12]
+    assert [destination(image, image["table"] + at) for at in (0, 4, 8)] == \
+        [image[name] for name in "aba"]
 
 
 def test_a_ret_in_a_table_of_short_jumps_stays(uno):

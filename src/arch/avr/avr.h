@@ -7,6 +7,8 @@
 enum { AVR_FLAGS_FAMILY = 0x7f, AVR_FLAGS_RELAXABLE = 0x80 };
 // Program memory ends where the linker's view of RAM starts.
 enum { AVR_DATA_SPACE = 0x800000 };
+// GCC has address spaces from __flash1 to __flash5, one for each further 64 KiB of flash.
+enum { AVR_LAST_BANK = 5 };
 
 // Name, number, and the size of the field.
 #define AVR_RELOCATIONS(X)                                                                         \
@@ -72,7 +74,8 @@ enum AvrFeature {
   AVR_REDUCED = 8,     // 16 registers, and one-word lds and sts
   AVR_XMEGA = 16,
   AVR_LACKS_MOVW = 32,
-  AVR_BANKED_RAM = 64, // each pointer has a register of its own for the address above 16 bits
+  AVR_BANKED_RAM = 64,     // each pointer has a register of its own for the address above 16 bits
+  AVR_MAY_MAP_FLASH = 128, // some devices show a block of flash, chosen by FLMAP, among their RAM
 };
 
 typedef struct AvrFamily {
@@ -81,6 +84,7 @@ typedef struct AvrFamily {
   uint8_t features;
   uint32_t flash_kib, ram_origin, ram_length;
   uint32_t flash_in_ram; // where loads see flash, or zero
+  uint32_t flmap_blocks; // how many FLMAP chooses from, if constants stay in one of them; or zero
 } AvrFamily;
 
 // What is known about one word of a code section.
@@ -146,6 +150,9 @@ void avr_check_inputs(Link *link);
 
 // script.c
 const char *avr_default_script(Link *link);
+
+// progmem.c
+void avr_check_progmem(Link *link);
 
 // relocate.c
 extern const RelocType avr_reloc_types[AVR_RELOCATION_COUNT];

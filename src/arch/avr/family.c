@@ -4,24 +4,26 @@
 enum { SMALL = AVR_WRAPS_AT_8K, MEGA = AVR_HAS_JMP, XMEGA = AVR_HAS_JMP | AVR_XMEGA };
 
 static const AvrFamily families[] = {
-    {"avr2", 2, SMALL | AVR_LACKS_MOVW, 8, 0x60, 0xffa0, 0}, // the default
-    {"avr1", 1, AVR_LACKS_MOVW, 8, 0x60, 0, 0},
-    {"avr25", 25, SMALL, 8, 0x60, 0xffa0, 0},
-    {"avr3", 3, MEGA | AVR_LACKS_MOVW, 128, 0x60, 0xffa0, 0},
-    {"avr31", 31, MEGA | AVR_LACKS_MOVW, 128, 0x60, 0xffa0, 0},
-    {"avr35", 35, MEGA, 64, 0x60, 0xffa0, 0},
-    {"avr4", 4, SMALL, 8, 0x60, 0xffa0, 0},
-    {"avr5", 5, MEGA, 128, 0x60, 0xffa0, 0},
-    {"avr51", 51, MEGA, 128, 0x100, 0xff00, 0},
-    {"avr6", 6, MEGA | AVR_LONG_PC, 1024, 0x200, 0xfe00, 0},
-    {"avrtiny", 100, AVR_REDUCED | AVR_LACKS_MOVW, 4, 0x40, 0x100, 0x4000},
-    {"avrxmega1", 101, XMEGA, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega2", 102, XMEGA, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega3", 103, XMEGA, 1024, 0x2000, 0xffa0, 0x8000},
-    {"avrxmega4", 104, XMEGA, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega5", 105, XMEGA | AVR_BANKED_RAM, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega6", 106, XMEGA | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0},
-    {"avrxmega7", 107, XMEGA | AVR_BANKED_RAM | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0},
+    {"avr2", 2, SMALL | AVR_LACKS_MOVW, 8, 0x60, 0xffa0, 0, 0}, // the default
+    {"avr1", 1, AVR_LACKS_MOVW, 8, 0x60, 0, 0, 0},
+    {"avr25", 25, SMALL, 8, 0x60, 0xffa0, 0, 0},
+    {"avr3", 3, MEGA | AVR_LACKS_MOVW, 128, 0x60, 0xffa0, 0, 0},
+    {"avr31", 31, MEGA | AVR_LACKS_MOVW, 128, 0x60, 0xffa0, 0, 0},
+    {"avr35", 35, MEGA, 64, 0x60, 0xffa0, 0, 0},
+    {"avr4", 4, SMALL, 8, 0x60, 0xffa0, 0, 0},
+    {"avr5", 5, MEGA, 128, 0x60, 0xffa0, 0, 0},
+    {"avr51", 51, MEGA, 128, 0x100, 0xff00, 0, 0},
+    {"avr6", 6, MEGA | AVR_LONG_PC, 1024, 0x200, 0xfe00, 0, 0},
+    {"avrtiny", 100, AVR_REDUCED | AVR_LACKS_MOVW, 4, 0x40, 0x100, 0x4000, 0},
+    {"avrxmega1", 101, XMEGA, 1024, 0x2000, 0xffa0, 0, 0},
+    {"avrxmega2", 102, XMEGA | AVR_MAY_MAP_FLASH, 1024, 0x2000, 0xffa0, 0, 0},
+    {"avrxmega2_flmap", 102, XMEGA | AVR_MAY_MAP_FLASH, 1024, 0x2000, 0xffa0, 0, 2},
+    {"avrxmega3", 103, XMEGA, 1024, 0x2000, 0xffa0, 0x8000, 0},
+    {"avrxmega4", 104, XMEGA | AVR_MAY_MAP_FLASH, 1024, 0x2000, 0xffa0, 0, 0},
+    {"avrxmega4_flmap", 104, XMEGA | AVR_MAY_MAP_FLASH, 1024, 0x2000, 0xffa0, 0, 4},
+    {"avrxmega5", 105, XMEGA | AVR_BANKED_RAM, 1024, 0x2000, 0xffa0, 0, 0},
+    {"avrxmega6", 106, XMEGA | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0, 0},
+    {"avrxmega7", 107, XMEGA | AVR_BANKED_RAM | AVR_LONG_PC, 1024, 0x2000, 0xffa0, 0, 0},
 };
 
 const AvrFamily *avr_family_numbered(uint32_t elf_flags) {

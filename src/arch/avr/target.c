@@ -66,6 +66,7 @@ const Target avr_target = {
     .after_load = after_load,
     .before_layout = before_layout,
     .after_round = avr_add_stubs,
+    .after_layout = avr_check_progmem,
     .size_site = avr_size_site,
     .write_site = avr_write_site,
     .write_nops = write_nops,
