@@ -1,7 +1,7 @@
 # Firmware for QEMU's RISC-V virt machine, with picolibc and its own linker script.
 #   make          links with Whittle
 #   make run      also runs the image
-#   make compare  links with GNU ld too, runs both images and prints their sizes
+#   make compare  also links with GNU ld, -Os and -Oz, runs each image and prints its size
 
 WHITTLE_DIR ?= /usr/local/libexec/whittle
 WHITTLE_FLAGS ?=
@@ -28,6 +28,9 @@ $(OUT)/sensor.o: sensor.c
 $(OUT)/whittle.elf: $(OUT)/sensor.o $(WHITTLE_DIR)/ld
 	$(LINK) -B $(WHITTLE_DIR) $(WHITTLE_FLAGS) -o $@ $< -lm
 
+$(OUT)/whittle-%.elf: $(OUT)/sensor.o $(WHITTLE_DIR)/ld
+	$(LINK) -B $(WHITTLE_DIR) $(WHITTLE_FLAGS) -Wl,-$* -o $@ $< -lm
+
 $(OUT)/gnu.elf: $(OUT)/sensor.o
 	$(LINK) -o $@ $< -lm
 
@@ -37,8 +40,17 @@ $(OUT)/%.bin: $(OUT)/%.elf
 run: $(OUT)/whittle.elf
 	$(QEMU) $<
 
-compare: $(OUT)/gnu.bin $(OUT)/whittle.bin
-	@echo "Linked by GNU ld:" && $(QEMU) $(OUT)/gnu.elf 2>&1
-	@echo && echo "Linked by Whittle:" && $(QEMU) $(OUT)/whittle.elf 2>&1
-	@echo && echo "Flash bytes:"
-	@printf '  %-8s %6d\n' "GNU ld" $$(wc -c <$(OUT)/gnu.bin) Whittle $$(wc -c <$(OUT)/whittle.bin)
+# Each image has to print what GNU ld's does.
+compare: $(foreach name,gnu whittle whittle-Os whittle-Oz,$(OUT)/$(name).elf $(OUT)/$(name).bin)
+	@$(call show,gnu,GNU ld)
+	@$(call show,whittle,Whittle)
+	@$(call show,whittle-Os,Whittle -Os)
+	@$(call show,whittle-Oz,Whittle -Oz)
+
+# $(call show,IMAGE,LABEL)
+define show
+awk -v size=$$(wc -c <$(OUT)/$1.bin) -v gnu=$$(wc -c <$(OUT)/gnu.bin) 'BEGIN { \
+  printf "%-12s %6d bytes of flash, %4.1f%% saved\n", "$2", size, 100 - 100 * size / gnu }'
+$(QEMU) $(OUT)/$1.elf >$(OUT)/$1.txt 2>&1; status=$$?; cat $(OUT)/$1.txt; exit $$status
+cmp $(OUT)/gnu.txt $(OUT)/$1.txt
+endef

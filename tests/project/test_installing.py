@@ -1,5 +1,6 @@
 """Whittle, installed outside the checkout, links the example."""
 import os
+import re
 import shutil
 
 import pytest
@@ -41,7 +42,12 @@ def test_from_a_clone(tmp_path):
     assert_links_the_example(tmp_path / "root/opt/whittle", tmp_path / "out")
 
 
-def test_the_demo_runs_both_images_and_prints_their_sizes():
+def test_the_demo_runs_each_image_and_prints_its_size_and_saving():
     demo = sh("make -s demo", BUILD, cwd=ROOT, env=ALONE, timeout=600).stdout
-    gnu, whittle = (int(line.split()[-1]) for line in demo.splitlines()[-2:])
-    assert demo.count("dew point 8.9 C") == 2 and whittle <= gnu
+    rows = re.findall(r"^(.*?) +(\d+) bytes of flash, +(.*)% saved", demo, re.M)
+    labels, sizes, savings = zip(*rows)
+    assert labels == ("GNU ld", "Whittle", "Whittle -Os", "Whittle -Oz")
+    gnu, default, small, smallest = map(int, sizes)
+    assert gnu >= default > small > smallest
+    assert savings == tuple(f"{100 - 100 * int(size) / gnu:.1f}" for size in sizes)
+    assert demo.count("dew point 8.9 C") == 4
