@@ -187,7 +187,7 @@ void define_from_elf(Link *link, InputFile *file, const ElfSymbol *from, Symbol 
 
 // Nine symbols in ten of a RISC-V object are labels that only its debug sections refer to.
 static bool is_label(const InputFile *file, const ElfSymbol *symbol, const char *name) {
-  bool is_temporary = symbol->type == STT_NOTYPE && name[0] == '.' && name[1] == 'L';
+  bool is_temporary = symbol->type == STT_NOTYPE && is_temporary_name(name);
   return (is_temporary || symbol->type == STT_SECTION) && !symbol->size &&
          symbol->section < file->section_count && file->sections[symbol->section];
 }

@@ -47,6 +47,12 @@ Symbol *symbol_require(Link *link, const char *name);
 Symbol *symbol_add_local(Link *link, const char *name, Section *section, uint64_t offset,
                          uint32_t size, uint8_t type);
 
+// Compilers start the names of their own labels with .L, and so does the assembler on most targets.
+// On AVR it names them "L0\1". -g adds many of both kinds, so they must not count as names.
+static inline bool is_temporary_name(const char *name) {
+  return (name[0] == '.' && name[1] == 'L') || (name[0] == 'L' && name[1] == '0' && name[2] == 1);
+}
+
 static inline bool symbol_is_defined(const Symbol *symbol) {
   return symbol->state != SYMBOL_UNDEFINED;
 }

@@ -53,7 +53,7 @@ static bool is_listed_local(const Link *link, const Symbol *symbol) {
   if (discard == DISCARD_LOCALS || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
       !*symbol->name)
     return false;
-  if (discard != DISCARD_NOTHING && symbol->name[0] == '.' && symbol->name[1] == 'L') return false;
+  if (discard != DISCARD_NOTHING && is_temporary_name(symbol->name)) return false;
   return !symbol_is_dead(symbol) && !was_removed(symbol);
 }
 

@@ -15,7 +15,7 @@ const char *level_option(Level level) {
 bool symbol_names_something(const Symbol *symbol) {
   return symbol->section && *symbol->name && symbol->type != STT_SECTION &&
          !symbol->script_defined &&
-         (symbol->size || !(starts_with(symbol->name, "$") || starts_with(symbol->name, ".L")));
+         (symbol->size || !(starts_with(symbol->name, "$") || is_temporary_name(symbol->name)));
 }
 
 const char *name_for_terminal(Arena *arena, const char *name) {

@@ -13,7 +13,7 @@ static void check_addend(Program *program, Code *code, const Reloc *ref) {
 }
 
 static bool is_label(const Symbol *symbol) {
-  return symbol->type == STT_SECTION || (symbol->name[0] == '.' && symbol->name[1] == 'L');
+  return symbol->type == STT_SECTION || is_temporary_name(symbol->name);
 }
 
 // A name for the end of some code lets the program copy it, or take its checksum.

@@ -24,11 +24,11 @@ typedef struct Folder {
 // The compiler's own tables have no identity in the language, and neither have vtables.
 static bool is_anonymous(const char *name) {
   static const char *const prefixes[] = {
-      ".L",   "CSWTCH.", "__func__.",       "__FUNCTION__.", "__PRETTY_FUNCTION__.",
-      "_ZTV", "_ZTC",    "GCC_except_table"};
+      "CSWTCH.", "__func__.", "__FUNCTION__.",   "__PRETTY_FUNCTION__.",
+      "_ZTV",    "_ZTC",      "GCC_except_table"};
   for (size_t i = 0; i < COUNT_OF(prefixes); i++)
     if (starts_with(name, prefixes[i])) return true;
-  return false;
+  return is_temporary_name(name);
 }
 
 static void note_name(Folder *folder, const Symbol *symbol) {

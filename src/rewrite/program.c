@@ -42,7 +42,7 @@ bool is_exempt(const Link *link, const Section *section) {
 
 static void list_symbol(Program *program, Symbol *symbol) {
   if (!symbol->section || symbol->type == STT_SECTION || !symbol->name[0] ||
-      (symbol->name[0] == '.' && symbol->name[1] == 'L'))
+      is_temporary_name(symbol->name))
     return;
   Code *code = code_of(program, symbol->section);
   if (code) VEC_PUSH(program->link->arena, code->symbols, symbol);

@@ -224,3 +224,18 @@ def test_all_of_the_libraries_decode_and_verify(project):
     image = project.ld("--whole-archive", libraries, "-Oz -z muldefs",
                        "--unresolved-symbols=ignore-all --defsym=__TEXT_REGION_LENGTH__=1M")
     assert bodies(image, "outline")
+
+
+def test_the_labels_that_newer_assemblers_add_for_debugging_change_nothing(uno):
+    """With -g, avr-as 2.44 puts a label of this name at both ends of each function."""
+    source = function("main", "call left;call right;ret") + "".join(
+        function(name, "inc r24;dec r25;swap r24;ret") + f"LABEL({name}_end)\n"
+        for name in ("left", "right"))
+    plain = uno.asm(source, "'-DLABEL(name)='")
+    labelled = uno.asm(source, "'-DLABEL(name)=name:'")
+    for name in ("left_end", "right_end"):
+        uno.tool("objcopy", f"--redefine-sym={name}=L0\1", labelled)
+    images = [uno.ld(unit, "-Oz --icf=all") for unit in (plain, labelled)]
+    assert images[0]["left"] == images[0]["right"]
+    assert images[0].sections[".text"].data == images[1].sections[".text"].data
+    assert "L0\1" not in images[1]

@@ -53,7 +53,7 @@ def list_symbols(image: Image) -> list[str]:
     return [f"entry {image.entry:#x}"] + sorted(
         f"{s.name} = {s.value:#x} size {s.size} {s.type} {s.binding}" for s in image.symbol_list
         if s.type not in ("FILE", "SECTION") and s.section != "UNDEF"
-        and not s.name.startswith(("$", ".L", "_TLS_MODULE_BASE_")))
+        and not s.name.startswith(("$", ".L", "L0\1", "_TLS_MODULE_BASE_")))
 
 
 def list_contents(image: Image) -> list[str]:
