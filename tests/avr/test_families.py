@@ -117,7 +117,7 @@ def test_clang_objects_run_when_relaxed(project):
     assert project.link(main, "-mrelax").run() == "abc"
 
 
-@pytest.mark.parametrize("format", ["-gstabs", "-gdwarf-2"])
+@pytest.mark.parametrize("format", ["-g", "-gdwarf-2"])
 def test_gdb_finds_lines_in_relaxed_code(uno, format):
     main = uno.c("""volatile int sink;
         __attribute__((noinline)) void put(int value) { sink = value; }

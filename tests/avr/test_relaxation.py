@@ -54,7 +54,7 @@ def test_call_ret_replacement_can_be_turned_off(uno):
 def test_debug_information_does_not_keep_a_ret(uno):
     source = "void g(void);\nvoid f(void) {\n__asm__(\"nop\");\ng();\n}"
     images = [uno.ld(uno.c(source, "-fno-optimize-sibling-calls", debug), "--relax --defsym=g=0")
-              for debug in ("-g0", "-gstabs", "-gdwarf-2")]
+              for debug in ("-g0", "-g", "-gdwarf-2")]
     assert [image.mnemonics("f") for image in images] == [["nop", "rjmp"]] * 3
 
 

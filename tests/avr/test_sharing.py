@@ -192,11 +192,11 @@ def test_no_rewrite_exempts_a_function(uno):
 
 def test_debug_information_does_not_change_the_image(uno):
     images = [uno.link(uno.c(LIBRARY_USER, debug), "-Wl,-Oz")
-              for debug in ("-g0", "-gstabs", "-gdwarf-2")]
+              for debug in ("-g0", "-g", "-gdwarf-2")]
     assert len({image.sections[".text"].data for image in images}) == 1
 
 
-@pytest.mark.parametrize("format", ["-gstabs", "-gdwarf-2"])
+@pytest.mark.parametrize("format", ["-g", "-gdwarf-2"])
 def test_gdb_stops_on_a_line_and_unwinds_from_a_shared_body(uno, format):
     main = uno.c("""volatile long a, b, c;
         #define STEP(name, n) __attribute__((noinline)) void name(void) { c = n; a += b; c = -n; }
@@ -211,7 +211,7 @@ def test_gdb_stops_on_a_line_and_unwinds_from_a_shared_body(uno, format):
     image = uno.link(main, "-Wl,-Oz")
     body = next(i for i in image.disassemble("second") if i.mnemonic == "rcall")
     log = image.gdb("break main.c:7", "continue", "print c",
-                    f"break *(void (*)()) {destination(image, body.address) + 4}", "continue", "bt")
+                    f"break *__vectors + {destination(image, body.address) + 4}", "continue", "bt")
     assert "$1 = -1" in log
     assert re.search(r"#0 .*outline.*\n#1 .* second .*\n#2 .* main ", log), log
 

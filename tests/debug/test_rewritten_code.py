@@ -68,7 +68,7 @@ def test_backtrace_from_every_instruction_reaches_main(project, options, clang):
 @builds(STABS, AVR[0])
 def test_avr_backtrace_from_every_called_body_reaches_main(project, options, clang):
     _, image = plain_and_small(project, options, clang)
-    starts = [f"break *(void (*)()) {image.disassemble(name)[-1].address}"
+    starts = [f"break *__vectors + {image.disassemble(name)[-1].address}"
               for name in image.symbols if name.startswith("outline.")]
     session = until_done(project, image, [*starts, "continue"], "echo =>\\n;bt;continue")
     traces = [re.findall(r"^#\d+ +(?:0x\w+ in )?(\S+)", stop, re.MULTILINE)
