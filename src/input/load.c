@@ -72,6 +72,7 @@ InputFile *load_object(Loader *loader, const ObjectSource *source) {
     const char *problem = elf_open(source->bytes, &file->elf);
     if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", file->name, problem);
     check_architecture(loader, file);
+    if (!file->just_symbols) check_section_types(link, file);
   }
   if (!lto_claim(loader, file, source)) read_object(loader, file);
   resolve_globals(link, file);

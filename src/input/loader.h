@@ -47,6 +47,9 @@ void read_object(Loader *loader, InputFile *file);
 // Fills in where a symbol of this file is defined.
 void define_from_elf(Link *link, InputFile *file, const ElfSymbol *from, Symbol *symbol);
 
+// section_types.c
+void check_section_types(Link *link, const InputFile *file);
+
 // resolve.c
 void resolve_globals(Link *link, InputFile *file);
 // The symbol that an undefined reference to this name means under --wrap.

@@ -1,6 +1,7 @@
 // Turns an ELF object into sections and local symbols, and drops duplicate groups.
 #include "base/text.h"
 #include "format/compress.h"
+#include "format/crel.h"
 #include "input/loader.h"
 
 enum { MAX_SECTIONS = 1 << 22, MAX_ALIGNMENT = 1 << 30 };
@@ -9,16 +10,18 @@ static _Noreturn void corrupt(Link *link, const InputFile *file, const char *wha
   diag_fatal(link->diag, "%s: the file is corrupt: %s", file->name, what);
 }
 
+static bool holds_relocs(const ElfSection *header) {
+  return header->type == SHT_REL || header->type == SHT_RELA || header->type == SHT_CREL;
+}
+
 static bool describes_object(const ElfSection *header, const char *name) {
   switch (header->type) {
   case SHT_NULL:
   case SHT_SYMTAB:
   case SHT_SYMTAB_SHNDX:
-  case SHT_REL:
-  case SHT_RELA:
   case SHT_GROUP: return true;
   case SHT_STRTAB: return !(header->flags & SHF_ALLOC) && !starts_with(name, ".stab");
-  default: return false;
+  default: return holds_relocs(header);
   }
 }
 
@@ -134,15 +137,19 @@ static void read_group(Loader *loader, InputFile *file, const ElfSection *header
 
 static void attach_relocs(Link *link, InputFile *file, const ElfSection *header) {
   Section *section = section_at(link, file, header->info);
+  bool is_64bit = link->target->is_64bit, is_compact = header->type == SHT_CREL;
   bool has_addends = header->type == SHT_RELA;
   if (!section || !header->size) return;
-  if (section->raw_relocs.size ||
-      header->size % elf_reloc_size(link->target->is_64bit, has_addends) ||
-      (!has_addends && !link->target->read_addend))
+  Bytes entries = elf_section_bytes(&file->elf, header);
+  Buffer expanded = {.arena = link->arena};
+  bool is_sound = is_compact ? crel_expand(entries, is_64bit, &expanded, &has_addends)
+                             : entries.size % elf_reloc_size(is_64bit, has_addends) == 0;
+  if (!is_sound || section->raw_relocs.size)
     corrupt(link, file,
             arena_format(link->arena, "the relocations of %s are malformed", section->name));
-  section->raw_relocs = elf_section_bytes(&file->elf, header);
+  section->raw_relocs = is_compact ? buffer_bytes(&expanded) : entries;
   section->raw_relocs_have_addends = has_addends;
+  if (has_addends != !link->target->read_addend) section_adopt_relocs(link, section, is_compact);
 }
 
 static void read_sections(Loader *loader, InputFile *file) {
@@ -166,7 +173,7 @@ static void read_sections(Loader *loader, InputFile *file) {
   for (uint32_t i = 1; i < file->section_count; i++) {
     ElfSection header = elf_section(&file->elf, i);
     if (header.type == SHT_GROUP) read_group(loader, file, &header);
-    else if (header.type == SHT_REL || header.type == SHT_RELA) attach_relocs(link, file, &header);
+    else if (holds_relocs(&header)) attach_relocs(link, file, &header);
     else if (header.flags & SHF_LINK_ORDER && file->sections[i])
       file->sections[i]->link_order = section_at(link, file, header.link);
   }

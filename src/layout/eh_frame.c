@@ -195,8 +195,21 @@ static HeaderEntries header_entries(Link *link) {
   return entries;
 }
 
+static bool is_in_memory(const Section *section) {
+  return is_placed(section) && !section_is_outside_memory(section);
+}
+
+// No program reads a header if it or the records are not loaded.
+static bool can_be_searched(const EhFrames *all) {
+  bool has_records = all->unreadable && is_in_memory(all->unreadable);
+  FOR_EACH (const Table *table, all->tables)
+    has_records |= is_in_memory(table->frames.fields.section);
+  return has_records && is_in_memory(all->header);
+}
+
 static void store_distance(Link *link, uint8_t *field, uint64_t from, uint64_t to) {
-  if (link->target->is_64bit && !fits_signed((int64_t)(to - from), 32))
+  if (link->target->is_64bit && !fits_signed((int64_t)(to - from), 32) &&
+      can_be_searched(link->eh_frames))
     diag_fatal(link->diag, ".eh_frame_hdr is more than 2 GiB from code or from .eh_frame");
   store32(field, to - from);
 }

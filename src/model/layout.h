@@ -80,6 +80,10 @@ typedef struct Segment {
 static inline bool output_is_allocated(const OutputSection *output) {
   return output->flags & SHF_ALLOC;
 }
+// Whatever its own flags say, as when the script puts it in an INFO section.
+static inline bool section_is_outside_memory(const Section *section) {
+  return section->output && !output_is_allocated(section->output);
+}
 // Whether its bytes are part of the flash image.
 static inline bool output_is_loaded(const OutputSection *output) {
   return output_is_allocated(output) && output->type != SHT_NOBITS;

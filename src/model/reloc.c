@@ -15,22 +15,57 @@ static Symbol *needed_symbol(Link *link, const InputFile *file, uint32_t index) 
   return symbol;
 }
 
+static inline ElfReloc raw_entry(const Target *target, const Section *section, size_t index) {
+  bool has_addend = section->raw_relocs_have_addends;
+  return elf_reloc(section->raw_relocs.data + index * elf_reloc_size(target->is_64bit, has_addend),
+                   target->is_64bit, has_addend);
+}
+
+void section_adopt_relocs(Link *link, Section *section, bool is_compact) {
+  const Target *target = link->target;
+  Buffer entries = {.arena = link->arena};
+  for (size_t i = 0, count = section_raw_reloc_count(link, section); i < count; i++) {
+    ElfReloc raw = raw_entry(target, section, i);
+    const char *type = target_reloc_name(target, raw.type);
+    size_t size = type ? target->reloc_types[raw.type].size : 0;
+    // A bad entry is reported when it is used.
+    if (size && section->live && range_fits(raw.offset, size, section_bytes(section).size) &&
+        !(target->adopt_addend &&
+          target->adopt_addend(&raw, section->data + raw.offset, is_compact)))
+      diag_fatal(link->diag, "%s:(%s+0x%" PRIx64 "): %s is not supported %s an explicit addend",
+                 section->file->name, section->name, raw.offset, type,
+                 section->raw_relocs_have_addends ? "with" : "without");
+    elf_put_reloc(&entries, target->is_64bit, true, &raw);
+  }
+  section->raw_relocs = buffer_bytes(&entries);
+  section->raw_relocs_have_addends = true;
+}
+
+static _Noreturn void refuse_type(Link *link, const Section *section, const ElfReloc *raw) {
+  const Target *target = link->target;
+  const InputFile *file = section->file;
+  const char *symbol =
+      raw->symbol < file->symbol_count ? needed_symbol(link, file, raw->symbol)->name : "";
+  const char *what = target->describe_refused_reloc
+                         ? target->describe_refused_reloc(link->arena, raw->type, symbol)
+                         : NULL;
+  diag_fatal(link->diag, "%s:(%s+0x%" PRIx64 "): relocation type %u is not supported for %s%s%s",
+             file->name, section->name, raw->offset, raw->type, target->name,
+             what ? "\n  it is " : "", what ? what : "");
+}
+
 Reloc section_raw_reloc(Link *link, const Section *section, size_t index) {
   const Target *target = link->target;
   const InputFile *file = section->file;
-  bool has_addend = section->raw_relocs_have_addends;
-  ElfReloc raw =
-      elf_reloc(section->raw_relocs.data + index * elf_reloc_size(target->is_64bit, has_addend),
-                target->is_64bit, has_addend);
-  if (!target_reloc_name(target, raw.type))
-    diag_fatal(link->diag, "%s:(%s+0x%" PRIx64 "): relocation type %u is not supported for %s",
-               file->name, section->name, raw.offset, raw.type, target->name);
+  ElfReloc raw = raw_entry(target, section, index);
+  if (!target_reloc_name(target, raw.type)) refuse_type(link, section, &raw);
   if (raw.symbol >= file->symbol_count || !section->data ||
       !range_fits(raw.offset, target->reloc_types[raw.type].size, section->size))
     diag_fatal(link->diag,
                "%s: the file is corrupt: relocation %zu of %s has a bad symbol or offset",
                file->name, index, section->name);
-  if (!has_addend) raw.addend = target->read_addend(raw.type, section->data + raw.offset);
+  if (!section->raw_relocs_have_addends)
+    raw.addend = target->read_addend(raw.type, section->data + raw.offset);
   return (Reloc){(uint32_t)raw.offset, raw.type, needed_symbol(link, file, raw.symbol), raw.addend};
 }
 

@@ -5,6 +5,9 @@
 
 // Fills section->relocs, sorted by offset, unless that is done. A malformed entry is fatal.
 void section_load_relocs(Link *link, Section *section);
+// For raw relocations with addends where the ABI has none, or the reverse: replaces them with
+// entries whose addends mean what a Reloc's does.
+void section_adopt_relocs(Link *link, Section *section, bool is_compact);
 // Debug sections have most of the relocations, so they are read one at a time and not stored.
 size_t section_raw_reloc_count(const Link *link, const Section *section);
 Reloc section_raw_reloc(Link *link, const Section *section, size_t index);

@@ -30,6 +30,8 @@ typedef struct Target {
   uint64_t flash_limit;
   // Optional. The type of the segment that locates an output section of this type, or PT_NULL.
   uint32_t (*segment_type_for)(uint32_t section_type);
+  // Optional. The ABI defines the section types after SHT_LOPROC, up to this one.
+  uint32_t last_section_type;
 
   const RelocType *reloc_types; // by number
   uint32_t reloc_type_count;
@@ -38,6 +40,12 @@ typedef struct Target {
   int64_t (*read_addend)(uint32_t type, const uint8_t *place);
   // With read_addend: its inverse, for -r. False if the place cannot hold the addend.
   bool (*write_addend)(uint32_t type, uint8_t *place, int64_t addend);
+  // Optional. Gives the distance from symbol to target to an entry in the form that the ABI does
+  // not use: one with an addend if there is read_addend, else one without. False if that is
+  // unclear.
+  bool (*adopt_addend)(ElfReloc *reloc, const uint8_t *place, bool is_compact);
+  // Optional. Says what a type that is not supported is for, or gives NULL.
+  const char *(*describe_refused_reloc)(Arena *arena, uint32_t type, const char *symbol);
   // Optional. The relocations that mark shrinkable code, and padding that restores alignment.
   uint32_t relax_reloc, align_reloc;
   uint32_t (*shortest_instruction)(const Link *link); // with those

@@ -5,8 +5,6 @@
 #include "layout/items.h"
 #include "output/object.h"
 
-enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6fff4c09 };
-
 // These depend on the numbering of symbols. They are only hints.
 static void drop_symbol_lists(Link *link) {
   FOR_EACH_SECTION (Section *section, link->sections)

@@ -146,3 +146,20 @@ def test_a_function_with_a_record_does_not_shrink_to_nothing(rv32):
         int _start(int x) { return wrapper(x) + 1; }
     """, UNWIND, "-fno-function-sections -fno-toplevel-reorder")
     assert all(size for _, size in described(rv32.ld(code, "-Os", script=SCRIPT)))
+
+
+@pytest.mark.parametrize("options", ["", "--gc-sections", "--eh-frame-hdr", "-Oz"])
+def test_an_unloaded_table_may_be_far_from_its_code(rv64, options):
+    code = rv64.asm(".globl _start; _start: .cfi_startproc; addi a0, a0, 1; ret; .cfi_endproc")
+    script = """
+        ENTRY(_start)
+        SECTIONS {
+          .text 0x80000100 : { *(.text) }
+          .eh_frame 0 (INFO) : { KEEP(*(.eh_frame)) }
+          .eh_frame_hdr 0 (INFO) : { *(.eh_frame_hdr) }
+        }
+    """
+    ours, theirs = rv64.ld(code, options, script=script), rv64.ld(code, script=script, gnu=True)
+    assert ours.sections[".eh_frame"].data == theirs.sections[".eh_frame"].data
+    assert ours.flash_size == theirs.flash_size
+    assert "out of range" in rv64.ld_error(code, script=script.replace("(INFO)", ""))

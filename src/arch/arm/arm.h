@@ -6,6 +6,7 @@
 
 // The ABI's names, where <elf.h> has older ones or none.
 enum {
+  R_ARM_LDR_PC_G0 = 4,
   R_ARM_THM_CALL = 10,
   R_ARM_GOTOFF32 = 24,
   R_ARM_BASE_PREL = 25,
@@ -18,6 +19,8 @@ enum {
   R_ARM_THM_ALU_ABS_G3 = 135,
   ARM_RELOC_TYPE_COUNT
 };
+
+enum { SHT_ARM_OVERLAYSECTION = 0x70000005 };
 
 #ifndef SHF_ARM_PURECODE
 #define SHF_ARM_PURECODE 0x20000000
@@ -58,6 +61,11 @@ static inline int arm_mapping_kind(const Symbol *symbol) {
              : 0;
 }
 
+static inline bool arm_is_tls_descriptor(uint32_t type) {
+  return type == R_ARM_TLS_GOTDESC || type == R_ARM_THM_TLS_CALL ||
+         type == R_ARM_THM_TLS_DESCSEQ16 || type == R_ARM_THM_TLS_DESCSEQ32;
+}
+
 // attributes.c
 void arm_merge_attributes(Link *link);
 // What code added to this section may use. One image can hold the code of two different cores.
@@ -68,6 +76,8 @@ extern const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT];
 int64_t arm_read_addend(uint32_t type, const uint8_t *place);
 // Stores as much as fits, and returns whether that is all.
 bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend);
+bool arm_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact);
+const char *arm_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol);
 void arm_relocate(const Fixup *fixup);
 // The type that R_ARM_TARGET1 or R_ARM_TARGET2 stands for. Any other is returned as it is.
 uint32_t arm_actual_type(const Link *link, uint32_t type);

@@ -1,4 +1,5 @@
 #include "arch/arm/arm.h"
+#include "arch/arm/decode.h"
 #include "arch/arm/thumb.h"
 #include "base/text.h"
 
@@ -27,6 +28,10 @@ const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT] = {
     TYPE(R_ARM_TLS_LDO32, 4),
     TYPE(R_ARM_TLS_IE32, 4),
     TYPE(R_ARM_TLS_LE32, 4),
+    TYPE(R_ARM_TLS_GOTDESC, 4),
+    TYPE(R_ARM_THM_TLS_CALL, 4),
+    TYPE(R_ARM_THM_TLS_DESCSEQ16, 2),
+    TYPE(R_ARM_THM_TLS_DESCSEQ32, 4),
     TYPE(R_ARM_THM_CALL, 4),
     TYPE(R_ARM_THM_JUMP24, 4),
     TYPE(R_ARM_THM_JUMP19, 4),
@@ -56,7 +61,21 @@ const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT] = {
     TYPE(R_ARM_MOVT_ABS, 4),
     TYPE(R_ARM_MOVW_PREL_NC, 4),
     TYPE(R_ARM_MOVT_PREL, 4),
+    TYPE(R_ARM_TLS_CALL, 4),
+    TYPE(R_ARM_TLS_DESCSEQ, 4),
 };
+
+const char *arm_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol) {
+  enum { THM_BF16 = 136, THM_BF18 = 138, GOTFUNCDESC = 161, TLS_IE32_FDPIC = 167 };
+  const char *what = NULL;
+  if (type >= THM_BF16 && type <= THM_BF18) what = "a branch future (R_ARM_THM_BF*) to";
+  else if (type >= GOTFUNCDESC && type <= TLS_IE32_FDPIC)
+    what = "a reference of the FDPIC ABI (-mfdpic), which needs a dynamic loader, to";
+  else if (type == R_ARM_LDR_PC_G0 || type == R_ARM_ABS12 ||
+           (type >= R_ARM_ALU_PC_G0_NC && type <= R_ARM_MOVW_BREL))
+    what = "a reference from code in Arm state, which Cortex-M lacks, to";
+  return what ? arena_format(arena, "%s `%s'", what, symbol) : NULL;
+}
 
 int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
   if (type == R_ARM_ABS32) return (int32_t)load32(place); // nearly all that debug sections have
@@ -83,16 +102,36 @@ int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
   case R_ARM_THM_ALU_ABS_G2_NC:
   case R_ARM_THM_ALU_ABS_G3: return place[0];
   default: {
-    unsigned size = arm_reloc_types[type].size;
+    // The word of a descriptor holds its distance from the call, which is no part of the target.
+    unsigned size = arm_is_tls_descriptor(type) ? 0 : arm_reloc_types[type].size;
     return size ? sign_extend(load_le(place, size), size * 8) : 0;
   }
   }
 }
 
 static bool is_for_arm_state(uint32_t type) {
-  return type == R_ARM_PC24 || type == R_ARM_V4BX ||
-         (type >= R_ARM_PLT32 && type <= R_ARM_JUMP24) ||
+  return type == R_ARM_PC24 || type == R_ARM_V4BX || type == R_ARM_TLS_CALL ||
+         type == R_ARM_TLS_DESCSEQ || (type >= R_ARM_PLT32 && type <= R_ARM_JUMP24) ||
          (type >= R_ARM_MOVW_ABS_NC && type <= R_ARM_MOVT_PREL);
+}
+
+static bool is_branch(uint32_t type) {
+  return type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19 ||
+         type == R_ARM_THM_JUMP11 || type == R_ARM_THM_JUMP8 || type == R_ARM_THM_JUMP6;
+}
+
+// By the ABI, the addend of an instruction that adds to the PC makes up for the PC's bias. In its
+// compact relocations, clang leaves that part in the instruction instead. If both have it, the
+// instruction is a leftover: nothing branches to just before a symbol.
+bool arm_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact) {
+  uint32_t type = reloc->type;
+  if (!is_branch(type) && type != R_ARM_THM_PC8 && type != R_ARM_THM_PC12 &&
+      type != R_ARM_THM_ALU_PREL_11_0)
+    return !arm_is_tls_descriptor(type);
+  bool bias_is_in_place = is_compact && !arm_read_addend(type, place) &&
+                          !(is_branch(type) && reloc->addend == -THUMB_PC_BIAS);
+  if (!bias_is_in_place) reloc->addend += THUMB_PC_BIAS;
+  return true;
 }
 
 static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
@@ -109,6 +148,7 @@ static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
 
 bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend) {
   int64_t offset = addend - THUMB_PC_BIAS;
+  if (arm_is_tls_descriptor(type)) return !addend;
   switch (type) {
   case R_ARM_PREL31: store32(place, (load32(place) & 0x80000000) | bits(addend, 30, 0)); break;
   case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
@@ -153,8 +193,7 @@ bool arm_branch_reaches(const Link *link, uint32_t type, uint64_t from, uint64_t
   return fits_signed(branch_offset(from, to), branch_width(link, type));
 }
 
-// A branch to an undefined weak symbol goes to the next instruction, and a call leaves lr alone.
-static void skip_branch(const Fixup *fixup, uint32_t type) {
+static void write_nop(const Fixup *fixup, uint32_t type) {
   if (arm_reloc_types[type].size == 2) store16(fixup->bytes, THUMB_NOP);
   else if (arm_features(fixup->link, fixup->section) & ARM_HAS_THUMB2)
     thumb_store32(fixup->bytes, THUMB_NOP_W);
@@ -163,8 +202,9 @@ static void skip_branch(const Fixup *fixup, uint32_t type) {
 
 static void relocate_branch(const Fixup *fixup, uint32_t type) {
   uint8_t *place = fixup->bytes;
+  // A branch to an undefined weak symbol goes to the next instruction, and a call leaves lr alone.
   if (symbol_is_undefined_weak(fixup->reloc->symbol)) {
-    skip_branch(fixup, type);
+    write_nop(fixup, type);
     return;
   }
   int32_t offset = branch_offset(fixup->address, arm_branch_destination(fixup, type));
@@ -221,9 +261,20 @@ static uint64_t thread_local_word(const Fixup *fixup, uint32_t type) {
   if (fixup->dead) return fixup->target;
   if (symbol->section && !(symbol->section->flags & SHF_TLS))
     fixup_error(fixup, "needs a thread-local variable, but the definition is an ordinary one");
-  if (type == R_ARM_TLS_LE32) return arm_thread_offset(fixup->link, fixup->target);
+  if (type == R_ARM_TLS_LE32 || type == R_ARM_TLS_GOTDESC)
+    return arm_thread_offset(fixup->link, fixup->target);
   if (type == R_ARM_TLS_LDO32) return fixup->target - fixup->link->tls_address;
   return arm_got_slot_address(fixup) - fixup->address;
+}
+
+// Code loads r0 with the distance to a TLS descriptor, and calls a resolver that turns that into
+// the variable's offset from the thread pointer. The linker knows the offset, so the literal
+// becomes that, and the call goes, whether it is one `bl` or is written out as add, ldr and blx.
+static void drop_descriptor_step(const Fixup *fixup, uint32_t type) {
+  uint16_t half = load16(fixup->bytes);
+  if (thumb_is_wide(half) != (arm_reloc_types[type].size == 4))
+    fixup_error(fixup, "marks an instruction of another size");
+  write_nop(fixup, type);
 }
 
 // A label of Thumb code comes as its offset plus one. That bit must outlive the instruction there.
@@ -264,7 +315,11 @@ void arm_relocate(const Fixup *fixup) {
   case R_ARM_TLS_LDM32:
   case R_ARM_TLS_LDO32:
   case R_ARM_TLS_IE32:
+  case R_ARM_TLS_GOTDESC:
   case R_ARM_TLS_LE32: store32(place, thread_local_word(fixup, type)); break;
+  case R_ARM_THM_TLS_CALL:
+  case R_ARM_THM_TLS_DESCSEQ16:
+  case R_ARM_THM_TLS_DESCSEQ32: drop_descriptor_step(fixup, type); break;
   case R_ARM_THM_CALL:
   case R_ARM_THM_JUMP24:
   case R_ARM_THM_JUMP19:

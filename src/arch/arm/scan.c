@@ -215,6 +215,7 @@ static bool adds_a_constant(uint32_t code) {
 static const char *scan_instruction(Scan *scan, Insn *insn, const Thumb *thumb) {
   const Reloc *reloc;
   if (!scan_reloc_in(scan, insn->offset, insn->size, &reloc)) return "has a misplaced relocation";
+  if (reloc && arm_is_tls_descriptor(reloc->type)) return "uses a TLS descriptor";
   bool is_branch = thumb->op == OP_BRANCH || thumb->op == OP_CALL;
   if (reloc && !is_branch) {
     if (thumb->op != OP_PLAIN || !arm_is_movable(scan->link, reloc->type))

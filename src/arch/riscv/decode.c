@@ -383,7 +383,8 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
     uint32_t limit = follow_mapping(&decoder, offset);
     if (decoder.in_data) return "it holds data among its instructions";
     if (!decode_one(&decoder, &insn) || (insn.size > limit - offset && insn.flow != FLOW_PADDING))
-      return "it has an unknown instruction or relocation";
+      return is_tls_descriptor(insn.ref.type) ? "it uses a TLS descriptor"
+                                              : "it has an unknown instruction or relocation";
     // Between lr and sc, a jump would void the guarantee of progress.
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;

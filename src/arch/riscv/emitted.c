@@ -19,6 +19,7 @@ uint32_t riscv_final_reloc_type(uint32_t type, Bytes code) {
   case R_RISCV_PCREL_LO12_I:
   case R_RISCV_PCREL_LO12_S:
     return rs1_of(word) == GP || rs1_of(word) == ZERO ? R_RISCV_NONE : type;
-  default: return type;
+  // No descriptor is left, but only code that loads a constant.
+  default: return is_tls_descriptor(type) ? R_RISCV_NONE : type;
   }
 }

@@ -13,6 +13,7 @@ enum Register {
   T1,
   T2,
   S0,
+  A0 = 10,
   A2 = 12,
   T3 = 28,
   T4,

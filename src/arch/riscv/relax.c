@@ -109,6 +109,19 @@ static void add_if_relaxable(Link *link, Section *section, const Reloc *reloc) {
   }
 }
 
+// The mark on a TLS descriptor's auipc stands for the whole sequence. Its addi, which becomes a
+// lui, is a site that names the variable.
+static void relax_descriptor_step(Link *link, Section *section, const Reloc *reloc) {
+  const Reloc *high = reloc->type == R_RISCV_TLSDESC_HI20_ ? reloc : riscv_paired_high(reloc);
+  if (!high || reloc->type == R_RISCV_TLSDESC_CALL_ ||
+      !is_relaxable(high == reloc ? section : reloc->symbol->section, high))
+    return;
+  if (reloc->type == R_RISCV_TLSDESC_ADD_LO12_)
+    add_site(link, section, &(Reloc){reloc->offset, reloc->type, high->symbol, high->addend}, 4,
+             OP_LUI | A0 << 7);
+  else section_delete(link, section, reloc->offset, 4);
+}
+
 static void scan(Link *link, Section *section) {
   bool relax = switch_is_on(link->options.relax, true) && section_is_code(section);
   Section rewritten = *section; // its edits stay sorted while sites are added
@@ -123,6 +136,7 @@ static void scan(Link *link, Section *section) {
       note_low_part(link, section, reloc);
     if (section_edit_at(&rewritten, reloc->offset)) continue;
     if (type == R_RISCV_ALIGN) add_alignment(link, section, reloc);
+    else if (relax && is_tls_descriptor(type)) relax_descriptor_step(link, section, reloc);
     else if (relax && is_relaxable(section, reloc)) add_if_relaxable(link, section, reloc);
   }
   section_sort_edits(section);

@@ -50,18 +50,70 @@ const RelocType RISCV_RELOC_TYPES[] = {
     NEWER_TYPE(PLT32, 4),
     NEWER_TYPE(SET_ULEB128, 1),
     NEWER_TYPE(SUB_ULEB128, 1),
+    NEWER_TYPE(TLSDESC_HI20, 4),
+    NEWER_TYPE(TLSDESC_LOAD_LO12, 4),
+    NEWER_TYPE(TLSDESC_ADD_LO12, 4),
+    NEWER_TYPE(TLSDESC_CALL, 4),
 };
+
+const char *riscv_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol) {
+  if (type < R_RISCV_VENDOR_ || type > UINT8_MAX) return NULL;
+  if (type > R_RISCV_VENDOR_) return "for an instruction of a vendor's own";
+  return arena_format(
+      arena, "R_RISCV_VENDOR, for an instruction of `%s'; compile without that vendor's extensions",
+      symbol);
+}
+
+// The ABI does not say how an instruction would hold an addend, so its field has to be clear.
+bool riscv_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact) {
+  (void)is_compact;
+  uint32_t type = reloc->type;
+  size_t size = RISCV_RELOC_TYPES[type].size;
+  uint64_t field = load_le(place, size);
+  uint32_t insn = (uint32_t)field;
+  switch (type) {
+  case R_RISCV_32:
+  case R_RISCV_64:
+  case R_RISCV_TLS_DTPREL32:
+  case R_RISCV_TLS_DTPREL64:
+  case R_RISCV_SET8:
+  case R_RISCV_SET16:
+  case R_RISCV_SET32:
+  case R_RISCV_32_PCREL:
+  case R_RISCV_GOT32_PCREL_:
+  case R_RISCV_PLT32_: reloc->addend = sign_extend(field, 8 * size); return true;
+  case R_RISCV_BRANCH: return insn == with_b_immediate(insn, 0);
+  case R_RISCV_RVC_BRANCH: return insn == with_cb_immediate(insn, 0);
+  case R_RISCV_RVC_JUMP: return insn == with_cj_immediate(insn, 0);
+  case R_RISCV_CALL:
+  case R_RISCV_CALL_PLT: return !u_immediate(insn) && !i_immediate(load32(place + 4));
+  case R_RISCV_SET6: return !bits(field, 5, 0);
+  case R_RISCV_SET_ULEB128_: return !bits(field, 6, 0);
+  case R_RISCV_TPREL_ADD: return true;
+  default: break;
+  }
+  // These add to the field or subtract from it.
+  if ((type >= R_RISCV_ADD8 && type <= R_RISCV_SUB64) || type == R_RISCV_SUB6 ||
+      type == R_RISCV_SUB_ULEB128_)
+    return true;
+  bool is_wide = type == R_RISCV_JAL || opcode_of(insn) == OP_LUI || opcode_of(insn) == OP_AUIPC;
+  return insn == (is_wide ? with_u_immediate(insn, 0) : with_low_part(insn, 0));
+}
 
 const Reloc *riscv_paired_high(const Reloc *low) {
   const Section *section = low->symbol->section;
-  if (!section || (low->type != R_RISCV_PCREL_LO12_I && low->type != R_RISCV_PCREL_LO12_S))
+  bool is_step = is_tls_descriptor(low->type) && low->type != R_RISCV_TLSDESC_HI20_;
+  if (!section ||
+      (low->type != R_RISCV_PCREL_LO12_I && low->type != R_RISCV_PCREL_LO12_S && !is_step))
     return NULL;
   uint64_t offset =
       low->symbol->value + (low->symbol->type == STT_SECTION ? (uint64_t)low->addend : 0);
   for (size_t i = section_first_reloc(section, offset); i < section->relocs.count; i++) {
     const Reloc *high = &section->relocs.items[i];
     if (high->offset != offset) break;
-    if (high->type >= R_RISCV_GOT_HI20 && high->type <= R_RISCV_PCREL_HI20) return high;
+    if (is_step ? high->type == R_RISCV_TLSDESC_HI20_
+                : high->type >= R_RISCV_GOT_HI20 && high->type <= R_RISCV_PCREL_HI20)
+      return high;
   }
   return NULL;
 }
@@ -129,16 +181,33 @@ static void relocate_pcrel_low(const Fixup *fixup) {
   write_low(fixup, low->type == R_RISCV_PCREL_LO12_S, base, value);
 }
 
-static int64_t thread_offset(const Fixup *fixup) {
-  return symbol_is_defined(fixup->reloc->symbol)
-             ? as_register(fixup->link, fixup->target - fixup->link->tls_address)
-             : (int64_t)fixup->target;
+int64_t riscv_thread_offset(const Link *link, const Reloc *reloc) {
+  uint64_t target = reloc_target(link, reloc);
+  return symbol_is_defined(reloc->symbol) ? as_register(link, target - link->tls_address)
+                                          : (int64_t)target;
 }
 
 static void relocate_thread_low(const Fixup *fixup) {
-  int64_t offset = thread_offset(fixup);
+  int64_t offset = riscv_thread_offset(fixup->link, fixup->reloc);
   write_low(fixup, fixup->reloc->type == R_RISCV_TPREL_LO12_S,
             was_relaxed(fixup) && fits_signed(offset, 12) ? TP : -1, offset);
+}
+
+// `auipc; lw; addi; jalr` asks a TLS descriptor's resolver for a variable's offset from tp, in a0.
+// The linker knows the offset, so these become `nop; nop; lui a0; addi a0`. The lui has no effect
+// on a small offset, so relaxation can delete all but the last.
+static void relocate_descriptor_step(const Fixup *fixup) {
+  const Reloc *high = riscv_paired_high(fixup->reloc);
+  if (!high) {
+    fixup_error(fixup, "has no matching %%tlsdesc_hi");
+    return;
+  }
+  int64_t offset = riscv_thread_offset(fixup->link, high);
+  uint32_t addi = with_rs1(OP_IMM | A0 << 7, fits_signed(offset, 12) ? ZERO : A0);
+  if (fixup->reloc->type == R_RISCV_TLSDESC_ADD_LO12_) write_high(fixup, OP_LUI | A0 << 7, offset);
+  else if (fixup->reloc->type == R_RISCV_TLSDESC_CALL_)
+    store32(fixup->bytes, with_i_immediate(addi, offset));
+  else store32(fixup->bytes, NOP);
 }
 
 static int64_t checked_distance(const Fixup *fixup, unsigned width) {
@@ -201,7 +270,9 @@ static void relocate_data(const Fixup *fixup) {
   case R_RISCV_PLT32_:
     value = (type == R_RISCV_GOT32_PCREL_ ? riscv_got_address(link, fixup->reloc) : value) -
             fixup->address;
-    fixup_check_signed(fixup, as_register(link, value), 32);
+    // A script may leave .eh_frame unloaded, at address 0, however far that is from the code.
+    if (!section_is_outside_memory(fixup->section))
+      fixup_check_signed(fixup, as_register(link, value), 32);
     break;
   default: break;
   }
@@ -238,9 +309,15 @@ void riscv_relocate(const Fixup *fixup) {
   case R_RISCV_HI20: write_high(fixup, load32(bytes), (int64_t)fixup->target); break;
   case R_RISCV_LO12_I:
   case R_RISCV_LO12_S: relocate_low(fixup); break;
-  case R_RISCV_TPREL_HI20: write_high(fixup, load32(bytes), thread_offset(fixup)); break;
+  case R_RISCV_TPREL_HI20:
+    write_high(fixup, load32(bytes), riscv_thread_offset(fixup->link, fixup->reloc));
+    break;
   case R_RISCV_TPREL_LO12_I:
   case R_RISCV_TPREL_LO12_S: relocate_thread_low(fixup); break;
+  case R_RISCV_TLSDESC_HI20_: store32(bytes, NOP); break;
+  case R_RISCV_TLSDESC_LOAD_LO12_:
+  case R_RISCV_TLSDESC_ADD_LO12_:
+  case R_RISCV_TLSDESC_CALL_: relocate_descriptor_step(fixup); break;
   case R_RISCV_SET_ULEB128_:
   case R_RISCV_SUB_ULEB128_: relocate_uleb(fixup); break;
   default: relocate_data(fixup);

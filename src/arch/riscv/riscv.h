@@ -10,6 +10,11 @@ enum {
   R_RISCV_PLT32_ = 59,
   R_RISCV_SET_ULEB128_ = 60,
   R_RISCV_SUB_ULEB128_ = 61,
+  R_RISCV_TLSDESC_HI20_ = 62,
+  R_RISCV_TLSDESC_LOAD_LO12_ = 63,
+  R_RISCV_TLSDESC_ADD_LO12_ = 64,
+  R_RISCV_TLSDESC_CALL_ = 65,
+  R_RISCV_VENDOR_ = 191,
   SHT_RISCV_ATTRIBUTES_ = 0x70000003,
   PT_RISCV_ATTRIBUTES_ = 0x70000003,
 };
@@ -46,6 +51,10 @@ static inline bool may_compress(const Section *section) {
   return section->elf_flags & EF_RISCV_RVC;
 }
 
+static inline bool is_tls_descriptor(uint32_t type) {
+  return type >= R_RISCV_TLSDESC_HI20_ && type <= R_RISCV_TLSDESC_CALL_;
+}
+
 // attributes.c
 void riscv_merge_abi(Link *link);
 
@@ -63,11 +72,15 @@ void riscv_add_jump_table(Link *link);
 uint64_t riscv_jump_table_base(const Link *link);
 
 // relocate.c
-extern const RelocType RISCV_RELOC_TYPES[R_RISCV_SUB_ULEB128_ + 1];
+extern const RelocType RISCV_RELOC_TYPES[R_RISCV_TLSDESC_CALL_ + 1];
+bool riscv_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact);
+const char *riscv_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol);
+// The distance from the thread pointer to a thread-local variable.
+int64_t riscv_thread_offset(const Link *link, const Reloc *reloc);
 void riscv_relocate(const Fixup *fixup);
 uint32_t riscv_shortest_instruction(const Link *link);
 uint32_t riscv_final_reloc_type(uint32_t type, Bytes code);
-// The relocation of the auipc that a %pcrel_lo names, or NULL.
+// The relocation of the auipc that a %pcrel_lo or a step of a TLS descriptor names, or NULL.
 const Reloc *riscv_paired_high(const Reloc *low);
 
 // relax.c: finds the sites.

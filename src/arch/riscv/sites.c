@@ -117,6 +117,8 @@ uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least
                    riscv_users_reach(fixup)
                ? 0
                : 4;
+  case R_RISCV_TLSDESC_ADD_LO12_:
+    return !at_least && fits_signed(riscv_thread_offset(link, &site->reloc), 12) ? 0 : 4;
   case SITE_BRANCH: return size_branch(fixup, site, at_least);
   case SITE_LOW:
   case SITE_PAIR: return size_low(fixup, site, at_least);
@@ -192,6 +194,7 @@ void riscv_write_site(const Fixup *fixup, const Edit *site) {
                                             high_part((int64_t)fixup->target)));
   } else if (site->new_size == 4) {
     store32(fixup->bytes, site->operand);
-    riscv_relocate(fixup);
+    uint32_t type = site->reloc.type;
+    relocate_as(fixup, type == R_RISCV_TLSDESC_ADD_LO12_ ? R_RISCV_TPREL_HI20 : type, 0);
   }
 }

@@ -1,9 +1,11 @@
 #include "arch/riscv/rewriter.h"
 #include "arch/targets.h"
 
+
 static void after_load(Link *link) {
   link->target_state = NEW(link->arena, Riscv);
   riscv_merge_abi(link);
+  if (link->options.relocatable) return;
   riscv_add_got(link);
   riscv_add_jump_table(link);
 }
@@ -36,7 +38,9 @@ static void write_nops(uint8_t *bytes, size_t size) {
   .dwarf_stack_pointer = SP, .dwarf_return_column = RA, .default_script = riscv_default_script,    \
   .after_load = after_load, .before_layout = riscv_find_sites, .size_site = riscv_size_site,       \
   .write_site = riscv_write_site, .write_nops = write_nops, .relocate = riscv_relocate,            \
-  .leading_reloc = riscv_paired_high, .debug_effects = {DEBUG_EFFECTS}
+  .last_section_type = SHT_RISCV_ATTRIBUTES_, .adopt_addend = riscv_adopt_addend,                  \
+  .describe_refused_reloc = riscv_describe_refused_reloc, .leading_reloc = riscv_paired_high,      \
+  .debug_effects = {DEBUG_EFFECTS}
 
 const Target riscv32_target = {
     .name = "32-bit RISC-V", .output_format = "elf32-littleriscv", RISCV_TARGET};
