@@ -7,6 +7,7 @@
 #include "format/exidx.h"
 #include "incremental/pools.h"
 #include "incremental/uses.h"
+#include "model/properties.h"
 
 static void **pointer_slot(Arena *arena, Map *map, const void *pointer) {
   return map_slot(arena, map, key_of(arena_copy(arena, &pointer, sizeof pointer), sizeof pointer));
@@ -81,6 +82,12 @@ uint16_t section_traits(const Section *section) {
   return (uint16_t)((section->flags & flags) | (section->type == SHT_NOBITS ? 0x8000 : 0));
 }
 
+uint32_t property_note_hash(const Section *section) {
+  if (!section_is_property_note(section)) return 0;
+  Bytes bytes = section_bytes(section);
+  return (uint32_t)hash_bytes(bytes.data, bytes.size, 0) | 1;
+}
+
 uint32_t pool_for(const State *state, const Section *section, uint32_t item, uint32_t output) {
   if (section_is_plain(section)) return item == NO_INDEX ? NO_INDEX : state->items.items[item].pool;
   if (section->size < LEAST_FRAME_FILLER || !text_equal(section->name, ".eh_frame"))
@@ -110,7 +117,10 @@ StoredSection describe_section(Recorder *recorder, const Section *section) {
                           .size = section->size,
                           .item = NO_INDEX,
                           .traits = section_traits(section)};
-  if (!section->live) return stored;
+  if (!section->live) {
+    stored.offset = property_note_hash(section);
+    return stored;
+  }
   stored.flags = SECTION_IS_LIVE;
   stored.item = item_number(&recorder->numbering, section->item);
   stored.output = index_of(section->output);

@@ -38,6 +38,8 @@ StoredMention describe_mention(const InputFile *file, uint32_t index);
 // The symbol that stands for a COMDAT group.
 const char *group_symbol_name(Arena *arena, const SectionGroup *group);
 uint16_t section_traits(const Section *section);
+// Zero only for a section of another kind.
+uint32_t property_note_hash(const Section *section);
 // The pool in which a section of this pattern and output section may move, or NO_INDEX.
 uint32_t pool_for(const State *state, const Section *section, uint32_t item, uint32_t output);
 // Before layout: gives each object its own constants, and unlists what debug sections define.

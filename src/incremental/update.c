@@ -155,6 +155,7 @@ static void link_changes(Update *update) {
   target->after_load(link);
   diag_stop_on_errors(link->diag);
   check_attributes(update);
+  check_properties(update);
   eh_frame_before_gc(link);
   build_items(link);
   match_sections(link);

@@ -131,3 +131,6 @@ void place_debug_sections(Update *update);
 
 // reports.c
 void report_from_state(Update *update);
+
+// properties.c
+void check_properties(Update *update);

@@ -1,5 +1,6 @@
 // Groups output sections into segments, as PHDRS says or else as GNU ld would.
 #include "base/text.h"
+#include "format/properties.h"
 #include "layout/evaluate.h"
 
 static Segment *add_segment(Link *link, uint32_t type) {
@@ -66,6 +67,7 @@ static void add_load_segments(Link *link, const OutputList *sorted) {
 
 static bool belongs_in(uint32_t type, const OutputSection *output) {
   if (type == PT_TLS) return output->flags & SHF_TLS;
+  if (type == PT_GNU_PROPERTY) return output->size && text_equal(output->name, PROPERTY_SECTION);
   return type == PT_NOTE ? output->type == SHT_NOTE : text_equal(output->name, ".eh_frame_hdr");
 }
 
@@ -73,7 +75,8 @@ static void add_for_sections(Link *link, const OutputList *sorted, uint32_t type
   const OutputSection *last = NULL;
   FOR_EACH (OutputSection *output, *sorted) {
     if (!belongs_in(type, output)) continue;
-    if (!last || (type != PT_TLS && last->address + last->size != output->address))
+    if (!last || (type != PT_TLS && (last->address + last->size != output->address ||
+                                     last->alignment != output->alignment)))
       add_segment(link, type);
     VEC_PUSH(link->arena, VEC_LAST(link->segments).sections, output);
     last = output;
@@ -102,6 +105,7 @@ static void add_default_segments(Link *link) {
   add_load_segments(link, &sorted);
   add_for_sections(link, &sorted, PT_NOTE);
   add_for_sections(link, &sorted, PT_TLS);
+  add_for_sections(link, &sorted, PT_GNU_PROPERTY);
   add_for_sections(link, &sorted, PT_GNU_EH_FRAME);
   if (link->options.executable_stack == SWITCH_DEFAULT && !link->options.stack_size) return;
   Segment *stack = add_segment(link, PT_GNU_STACK);

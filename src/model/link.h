@@ -64,6 +64,7 @@ struct Link {
   uint64_t tls_address, tls_alignment;
   uint64_t entry;
   uint32_t elf_flags;
+  uint8_t os_abi;
   struct EhFrames *eh_frames;
   const Section *build_id;
   bool is_loaded; // every input has been read

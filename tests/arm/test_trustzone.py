@@ -84,3 +84,10 @@ def test_an_ordinary_object_is_no_import_library(m33):
     code = entries(m33, "add")
     message = m33.ld_error(code, "-e 0 --cmse-implib", AT, f"--in-implib={code}")
     assert "is no import library" in message
+
+
+def test_an_import_library_without_entry_functions_is_refused(m33):
+    start = m33.c("void _start(void) {}", "-mcmse")
+    error = m33.ld_error(start, "--cmse-implib --out-implib=entries.o")
+    assert "entries.o: the image has no secure entry function" in error
+    assert not (m33.folder / "entries.o").exists()

@@ -1,7 +1,8 @@
 // Merges the inputs' build attributes by the rules of Addenda32, and finds what the core can do.
-#include "format/attributes.h"
+#include "model/attributes.h"
 
 #include "arch/arm/arm.h"
+#include "base/text.h"
 
 enum Tag {
   TAG_CPU_RAW_NAME = 4,
@@ -45,6 +46,7 @@ enum Tag {
   TAG_ALSO_COMPATIBLE = 65,
   TAG_T2EE_USE,
   TAG_VIRTUALIZATION = 68,
+  TAG_OLD_MP_EXTENSION = 70,
   TAG_BTI_USE = 74,
   TAG_PACRET_USE = 76,
   TAG_COUNT
@@ -64,10 +66,13 @@ enum Architecture {
   ARCH_V8M_BASE,
   ARCH_V8M_MAIN,
   ARCH_V81M_MAIN = 21,
+  ARCH_V9A,
   ARCH_CONFLICT = -1
 };
 
-enum { VFP_ARGS_IN_FP_REGISTERS = 1, VFP_ARGS_EITHER = 3, R9_UNUSED = 3, ENUMS_FIT_ALL = 3 };
+enum { VFP_ARGS_IN_FP_REGISTERS = 1, VFP_ARGS_EITHER = 3, ENUMS_FIT_ALL = 3 };
+enum { R9_STATIC_BASE = 1, R9_UNUSED = 3, DATA_FROM_STATIC_BASE = 2 };
+enum { DIV_IF_IN_ARCHITECTURE, DIV_FORBIDDEN, DIV_ALLOWED };
 
 typedef enum Rule {
   RULE_UNKNOWN,
@@ -89,7 +94,7 @@ static const uint8_t rules[TAG_COUNT] = {
     [TAG_FP_ARCH] = RULE_OWN,
     [TAG_WMMX_ARCH] = RULE_LARGEST,
     [TAG_SIMD_ARCH] = RULE_LARGEST,
-    [TAG_PCS_CONFIG] = RULE_FIRST,
+    [TAG_PCS_CONFIG] = RULE_OWN,
     [TAG_R9_USE] = RULE_OWN,
     [TAG_RW_DATA] = RULE_SMALLEST,
     [TAG_RO_DATA] = RULE_SMALLEST,
@@ -105,7 +110,7 @@ static const uint8_t rules[TAG_COUNT] = {
     [TAG_ENUM_SIZE] = RULE_OWN,
     [TAG_HARD_FP_USE] = RULE_OWN,
     [TAG_VFP_ARGS] = RULE_OWN,
-    [TAG_WMMX_ARGS] = RULE_LARGEST,
+    [TAG_WMMX_ARGS] = RULE_OWN,
     [TAG_GOALS] = RULE_FIRST,
     [TAG_FP_GOALS] = RULE_FIRST,
     [TAG_COMPATIBILITY] = RULE_OWN,
@@ -120,6 +125,7 @@ static const uint8_t rules[TAG_COUNT] = {
     [TAG_BTI_EXTENSION] = RULE_LARGEST,
     [TAG_T2EE_USE] = RULE_LARGEST,
     [TAG_VIRTUALIZATION] = RULE_UNION,
+    [TAG_OLD_MP_EXTENSION] = RULE_OWN,
     // The image is protected only if all of it is.
     [TAG_BTI_USE] = RULE_SMALLEST,
     [TAG_PACRET_USE] = RULE_SMALLEST,
@@ -130,6 +136,8 @@ typedef struct Values {
   uint64_t of[TAG_COUNT];
   const InputFile *from[TAG_COUNT]; // who asked for the value
   const char *cpu_name;
+  const char *toolchain; // that TAG_COMPATIBILITY names
+  const InputFile *static_base_user;
 } Values;
 
 static AttributeForm form_of(uint64_t tag) {
@@ -180,6 +188,11 @@ static const char *describe(Link *link, enum Tag tag, uint64_t value) {
   if (tag == TAG_WCHAR_SIZE) return arena_format(arena, "uses %u-byte wchar_t", (unsigned)value);
   if (tag == TAG_ENUM_SIZE) return value == 1 ? "uses variable-size enums" : "uses 32-bit enums";
   if (tag == TAG_FP16_FORMAT) return value == 1 ? "uses the IEEE format" : "uses Arm's format";
+  if (tag == TAG_WMMX_ARGS && value < 2)
+    return value ? "uses iWMMXt register arguments" : "does not use iWMMXt register arguments";
+  if (tag == TAG_PCS_CONFIG) return arena_format(arena, "is for platform %u", (unsigned)value);
+  if (tag == TAG_COMPATIBILITY && value < 2)
+    return value ? "needs the GNU toolchain" : "suits any toolchain";
   return arena_format(arena, "has the unknown value %u", (unsigned)value);
 }
 
@@ -289,21 +302,78 @@ static uint64_t apply_rule(Rule rule, uint64_t old, uint64_t new) {
   }
 }
 
+static void merge_static_base(Merge *merge) {
+  Link *link = merge->link;
+  bool uses_agree = agree(merge, TAG_R9_USE, R9_UNUSED);
+  if (!uses_agree) report_conflict(merge, TAG_R9_USE, "uses of r9", true);
+  if (!merge->all.static_base_user) merge->all.static_base_user = merge->next.static_base_user;
+  uint64_t use = merge->all.of[TAG_R9_USE];
+  if (!uses_agree || !merge->all.static_base_user || use == R9_STATIC_BASE || use == R9_UNUSED)
+    return;
+  if (!link->options.no_warn_mismatch)
+    diag_error(link->diag,
+               "conflicting uses of r9\n  %s addresses its variables from the static base\n  %s %s",
+               merge->all.static_base_user->name, merge->all.from[TAG_R9_USE]->name,
+               describe(link, TAG_R9_USE, use));
+  merge->all.static_base_user = NULL;
+}
+
+static bool may_divide(const uint64_t *values) {
+  uint64_t arch = values[TAG_CPU_ARCH], profile = values[TAG_PROFILE];
+  if (values[TAG_DIV_USE] != DIV_IF_IN_ARCHITECTURE) return values[TAG_DIV_USE] != DIV_FORBIDDEN;
+  return arch >= ARCH_V7EM || (arch == ARCH_V7 && (profile == 'R' || profile == 'M'));
+}
+
+static void merge_division(Merge *merge) {
+  const uint64_t *all = merge->all.of, *next = merge->next.of;
+  if (next[TAG_DIV_USE] == DIV_ALLOWED ||
+      (next[TAG_DIV_USE] == DIV_FORBIDDEN && !may_divide(all)) ||
+      (all[TAG_DIV_USE] == DIV_FORBIDDEN && may_divide(next)))
+    set(merge, TAG_DIV_USE, next[TAG_DIV_USE]);
+}
+
+static bool is_for_this_toolchain(const Values *values) {
+  return !values->of[TAG_COMPATIBILITY] || text_equal(values->toolchain, "gnu");
+}
+
 static void merge_file(Merge *merge) {
   const Options *options = &merge->link->options;
   const uint64_t *all = merge->all.of, *next = merge->next.of;
   merge_architecture(merge);
   merge_floating_point(merge);
-  if (!agree(merge, TAG_R9_USE, R9_UNUSED)) report_conflict(merge, TAG_R9_USE, "uses of r9", true);
+  merge_static_base(merge);
+  merge_division(merge);
+  if (all[TAG_WMMX_ARGS] != next[TAG_WMMX_ARGS])
+    report_conflict(merge, TAG_WMMX_ARGS, "ways to pass iWMMXt arguments", true);
+  if (all[TAG_COMPATIBILITY] != next[TAG_COMPATIBILITY] && is_for_this_toolchain(&merge->all) &&
+      is_for_this_toolchain(&merge->next))
+    report_conflict(merge, TAG_COMPATIBILITY, "claims of compatibility", true);
+  uint64_t all_modes = all[TAG_VIRTUALIZATION], next_modes = next[TAG_VIRTUALIZATION];
+  if (all_modes && next_modes && all_modes != next_modes && (all_modes | next_modes) > 3)
+    report_conflict(merge, TAG_VIRTUALIZATION, "uses of virtualization", true);
+  if (!agree(merge, TAG_PCS_CONFIG, 0))
+    report_conflict(merge, TAG_PCS_CONFIG, "platform configurations", false);
   if (!agree(merge, TAG_WCHAR_SIZE, 0) && !options->no_wchar_size_warning)
     report_conflict(merge, TAG_WCHAR_SIZE, "sizes of wchar_t", false);
   if (!agree(merge, TAG_ENUM_SIZE, 0) && !agree(merge, TAG_ENUM_SIZE, ENUMS_FIT_ALL) &&
       !options->no_enum_size_warning)
     report_conflict(merge, TAG_ENUM_SIZE, "sizes of enums", false);
-  // 1 forbids division, 0 allows it if the architecture has it, and 2 allows it anyway.
-  if (all[TAG_DIV_USE] == 1 || next[TAG_DIV_USE] == 2) set(merge, TAG_DIV_USE, next[TAG_DIV_USE]);
   for (int tag = 0; tag < TAG_COUNT; tag++)
     set(merge, tag, apply_rule(rules[tag], all[tag], next[tag]));
+}
+
+// What is wrong with a file, whatever it is linked with.
+static void check_values(Link *link, const InputFile *file, const Values *values) {
+  if (link->options.no_warn_mismatch) return;
+  uint64_t old_mp = values->of[TAG_OLD_MP_EXTENSION], mp = values->of[TAG_MP_EXTENSION];
+  if (values->of[TAG_CPU_ARCH] > ARCH_V9A)
+    diag_error(link->diag, "%s is for the unknown architecture %u", file->name,
+               (unsigned)values->of[TAG_CPU_ARCH]);
+  if (!is_for_this_toolchain(values))
+    diag_error(link->diag, "%s can be linked only by the toolchain `%s' (Tag_compatibility)",
+               file->name, values->toolchain);
+  if (old_mp && mp && old_mp != mp)
+    diag_error(link->diag, "%s has conflicting values of Tag_MPextension_use", file->name);
 }
 
 // False if the section says nothing.
@@ -321,11 +391,15 @@ static bool read_values(Link *link, const Section *section, Values *values) {
                         attribute->text[1] == ARCH_V6M;
     bool is_known = tag < TAG_COUNT && rules[tag] != RULE_UNKNOWN;
     if (tag == TAG_CPU_NAME) values->cpu_name = attribute->text;
-    if (is_known && form_of(tag) == ATTRIBUTE_NUMBER) values->of[tag] = attribute->number;
-    if (!is_known && tag % 128 < 64 && !link->options.no_warn_mismatch)
-      diag_error(link->diag, "%s: build attribute %u is mandatory, but unknown", file->name,
-                 (unsigned)tag);
+    if (tag == TAG_COMPATIBILITY) values->toolchain = attribute->text;
+    if (is_known) values->of[tag] = attribute->number;
+    else check_unknown_attribute(link, file, attribute);
   }
+  check_values(link, file, values);
+  values->of[TAG_MP_EXTENSION] =
+      MAX(values->of[TAG_MP_EXTENSION], values->of[TAG_OLD_MP_EXTENSION]);
+  values->of[TAG_OLD_MP_EXTENSION] = 0;
+  if (values->of[TAG_RW_DATA] == DATA_FROM_STATIC_BASE) values->static_base_user = file;
   // Code that keeps to what ARMv4T and ARMv6-M share, as some of the C libraries' assembly does.
   if (also_runs_on_v6m && values->of[TAG_CPU_ARCH] == ARCH_V4T) values->of[TAG_CPU_ARCH] = ARCH_V6M;
   if (!values->of[TAG_FP_ARCH]) values->of[TAG_HARD_FP_USE] = 0;
@@ -337,7 +411,8 @@ static void add_merged_section(Link *link, const Values *values) {
   if (values->cpu_name)
     VEC_PUSH(link->arena, list, (Attribute){TAG_CPU_NAME, .text = values->cpu_name});
   for (int tag = 0; tag < TAG_COUNT; tag++)
-    if (values->of[tag]) VEC_PUSH(link->arena, list, (Attribute){tag, .number = values->of[tag]});
+    if (values->of[tag])
+      VEC_PUSH(link->arena, list, (Attribute){tag, values->of[tag], values->toolchain});
   Bytes bytes = attributes_write(link->arena, &aeabi, &list);
   Section *section = link_add_section(link, ".ARM.attributes", SHT_ARM_ATTRIBUTES, 0, 1);
   section->data = bytes.data;
@@ -351,6 +426,13 @@ static uint8_t features_of(const Values *values) {
   if (arch < ARCH_V7 && arch != ARCH_V6T2)
     return arch && values->of[TAG_PROFILE] != 'M' ? ARM_SHORT_CALLS : 0;
   return ARM_HAS_MOVW | ARM_HAS_THUMB2 | (is_v8m(arch) ? ARM_HAS_CMSE : 0);
+}
+
+// Binary files state no version of the EABI, and neither does an object made of them alone.
+static void pass_on_header(Link *link) {
+  FOR_EACH (const InputFile *file, link->files)
+    if (!link->elf_flags) link->elf_flags = file->elf.header.flags;
+  if (!EF_ARM_EABI_VERSION(link->elf_flags)) link->os_abi = ELFOSABI_ARM;
 }
 
 enum { FEATURES_STATED = 0x80 };
@@ -375,9 +457,9 @@ void arm_merge_attributes(Link *link) {
   if (any) add_merged_section(link, &merge.all);
   state->features = features_of(&merge.all);
   bool is_hard = merge.all.of[TAG_VFP_ARGS] == VFP_ARGS_IN_FP_REGISTERS;
-  link->elf_flags = EF_ARM_EABI_VER5;
-  if (!link->options.relocatable)
-    link->elf_flags |= is_hard ? EF_ARM_ABI_FLOAT_HARD : EF_ARM_ABI_FLOAT_SOFT;
+  if (link->options.relocatable) pass_on_header(link);
+  else
+    link->elf_flags = EF_ARM_EABI_VER5 | (is_hard ? EF_ARM_ABI_FLOAT_HARD : EF_ARM_ABI_FLOAT_SOFT);
 }
 
 unsigned arm_features(const Link *link, const Section *section) {

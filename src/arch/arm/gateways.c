@@ -178,8 +178,28 @@ static bool has_chosen_address(const Link *link, const Section *section) {
   return !section->output->is_orphan;
 }
 
+static SymbolList exported_symbols(Link *link) {
+  SymbolList list = {0};
+  if (link->options.cmse_implib) {
+    FOR_EACH_REF (const Gateway *gateway, arm_state(link)->gateways->all)
+      VEC_PUSH(link->arena, list, gateway->symbol);
+    return list;
+  }
+  FOR_EACH (Symbol *symbol, link->globals)
+    if (symbol->state == SYMBOL_DEFINED && !symbol_is_dead(symbol) &&
+        ELF32_ST_VISIBILITY(symbol->other) == STV_DEFAULT)
+      VEC_PUSH(link->arena, list, symbol);
+  return list;
+}
+
 void arm_check_gateways(Link *link) {
   const Gateways *gateways = arm_state(link)->gateways;
+  if (link->options.out_implib && !exported_symbols(link).count)
+    diag_error(link->diag, "no symbol found for import library %s: the image has no %s",
+               link->options.out_implib,
+               link->options.cmse_implib ? "secure entry function\n  under -flto, give each "
+                                           "cmse_nonsecure_entry function the attribute `used'"
+                                         : "global symbol");
   if (gateways->section && !has_chosen_address(link, gateways->section))
     diag_error(link->diag, "the secure gateways have no address\n  place .gnu.sgstubs in "
                            "non-secure callable memory, by the script or with --section-start");
@@ -193,20 +213,6 @@ void arm_check_gateways(Link *link) {
     if (gateway->symbol->section == gateways->section) diag_error(link->diag, "%s", text);
     else diag_warning(link->diag, "%s", text);
   }
-}
-
-static SymbolList exported_symbols(Link *link) {
-  SymbolList list = {0};
-  if (link->options.cmse_implib) {
-    FOR_EACH_REF (const Gateway *gateway, arm_state(link)->gateways->all)
-      VEC_PUSH(link->arena, list, gateway->symbol);
-    return list;
-  }
-  FOR_EACH (Symbol *symbol, link->globals)
-    if (symbol->state == SYMBOL_DEFINED && !symbol_is_dead(symbol) &&
-        ELF32_ST_VISIBILITY(symbol->other) == STV_DEFAULT)
-      VEC_PUSH(link->arena, list, symbol);
-  return list;
 }
 
 // An object of absolute symbols. One string table also holds the sections' names.

@@ -1,6 +1,7 @@
 #include "arch/arm/thumb.h"
 #include "arch/arm/unwind.h"
 #include "arch/targets.h"
+#include "model/properties.h"
 #include "model/rewriter.h"
 
 // An object made from a binary file states no version, but holds no code either.
@@ -22,6 +23,7 @@ static void after_load(Link *link) {
   link->target_state = NEW(link->arena, ArmState);
   check_abi_versions(link);
   arm_merge_attributes(link);
+  merge_properties(link, 0);
   if (link->options.relocatable) return;
   arm_add_got(link);
   arm_add_gateways(link);

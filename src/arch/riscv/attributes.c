@@ -1,10 +1,8 @@
 // Checks that the objects share an ABI, and merges their ELF flags and build attributes.
-#include <ctype.h>
-#include <stdlib.h>
-
+#include "model/attributes.h"
+#include "arch/riscv/isa.h"
 #include "arch/riscv/riscv.h"
 #include "base/text.h"
-#include "format/attributes.h"
 
 enum Tag {
   STACK_ALIGN = 4,
@@ -16,84 +14,36 @@ enum Tag {
   ATOMIC_ABI = 14,
   X3_USAGE = 16
 };
-enum { FLAG_RVE = 0x8, X3_GLOBAL_POINTER = 1, ATOMIC_A6S = 2 };
+enum { FLAG_RVE = 0x8, FLAG_RV64ILP32 = 0x20, FLAG_RVY = 0x40 };
+enum { BASE_ABI_FLAGS = FLAG_RVE | FLAG_RV64ILP32 | FLAG_RVY };
+enum { X3_FIXED, X3_GLOBAL_POINTER, X3_SHADOW_STACK };
+enum { ATOMIC_UNKNOWN, ATOMIC_A6C, ATOMIC_A6S, ATOMIC_A7 };
 
-typedef struct Extension {
-  const char *name;
-  unsigned long major, minor;
-} Extension;
+// One of the different ISA strings among the inputs.
+typedef struct Variant {
+  const char *text;
+  const InputFile *file; // the first with code that has it, or else the first
+  bool has_code;
+  Isa isa;
+} Variant;
 
 typedef struct Merger {
   Link *link;
   AttributeList merged;
-  const InputFile *origin[X3_USAGE + 1]; // who first gave each tag its value
-  VEC(Extension) extensions;
-  Map arch_strings; // those merged already
+  const InputFile *origin[X3_USAGE + 1]; // who gave each tag its value
+  VEC(Variant) variants;
+  Isa isa;
 } Merger;
 
 static AttributeForm form_of(uint64_t tag) { return tag % 2 ? ATTRIBUTE_TEXT : ATTRIBUTE_NUMBER; }
 static const AttributeVendor VENDOR = {"riscv", form_of};
 
-static void add_extension(Merger *merger, Extension added) {
-  FOR_EACH_REF (Extension *known, merger->extensions) {
-    if (!text_equal(known->name, added.name)) continue;
-    if (added.major > known->major || (added.major == known->major && added.minor > known->minor))
-      *known = added;
-    return;
-  }
-  VEC_PUSH(merger->link->arena, merger->extensions, added);
-}
-
-// A long name may hold digits, so its version is found from the end.
-static const char *end_of_name(const char *text) {
-  if (!strchr("zsx", *text)) return text + 1;
-  const char *end = text + strcspn(text, "_");
-  while (isdigit((unsigned char)end[-1])) end--;
-  if (end[-1] == 'p' && isdigit((unsigned char)*end) && isdigit((unsigned char)end[-2]))
-    for (end--; isdigit((unsigned char)end[-1]);) end--;
-  return end;
-}
-
-static bool merge_arch(Merger *merger, const char *text) {
-  void **seen = map_slot(merger->link->arena, &merger->arch_strings, text_key(text));
-  if (*seen) return true;
-  *seen = merger;
-  if (!starts_with(text, merger->link->target->is_64bit ? "rv64" : "rv32")) return false;
-  for (text += strlen("rv32"); *text; text += *text == '_') {
-    if (!islower((unsigned char)*text)) return false;
-    char *end = (char *)end_of_name(text);
-    Extension extension = {.name = arena_text(merger->link->arena, text, (size_t)(end - text))};
-    if (isdigit((unsigned char)*end)) extension.major = strtoul(end, &end, 10);
-    if (end[0] == 'p' && isdigit((unsigned char)end[1]))
-      extension.minor = strtoul(end + 1, &end, 10);
-    add_extension(merger, extension);
-    text = end;
-  }
-  return true;
-}
-
-// Single letters come first, then z names by the letter that they extend, then s and x names.
-static size_t rank(const char *name) {
-  const char *order = "eimafdqlcbkjtpvnh";
-  if (name[0] == 's' || name[0] == 'x') return name[0] == 's' ? 200 : 300;
-  const char *found = strchr(order, name[name[0] == 'z']);
-  return (name[0] == 'z' ? 100 : 0) + (found ? (size_t)(found - order) : 99);
-}
-
-static int compare_extensions(const void *left, const void *right) {
-  const Extension *a = left, *b = right;
-  return rank(a->name) != rank(b->name) ? COMPARE(rank(a->name), rank(b->name))
-                                        : strcmp(a->name, b->name);
-}
-
-static const char *arch_text(Merger *merger) {
-  Buffer text = {.arena = merger->link->arena};
-  put_text(&text, merger->link->target->is_64bit ? "rv64" : "rv32");
-  VEC_SORT(merger->extensions, compare_extensions);
-  FOR_EACH_REF (const Extension *extension, merger->extensions)
-    put_format(&text, "%s%s%lup%lu", extension == merger->extensions.items ? "" : "_",
-               extension->name, extension->major, extension->minor);
-  return buffer_text(&text);
+// Objects of data alone, as objcopy makes them, have no meaningful flags.
+static bool has_code(const InputFile *file) {
+  for (uint32_t i = 0; i < file->section_count; i++)
+    if (file->sections[i] && section_is_code(file->sections[i]) && file->sections[i]->size)
+      return true;
+  return false;
 }
 
 static void mismatch(Link *link, const char *what, const InputFile *first, const char *first_has,
@@ -103,22 +53,73 @@ static void mismatch(Link *link, const char *what, const InputFile *first, const
              first_has, second->name, second_has);
 }
 
+// False if the text is malformed.
+static bool note_isa(Merger *merger, const InputFile *file, const char *text) {
+  Link *link = merger->link;
+  FOR_EACH_REF (Variant *known, merger->variants) {
+    if (!text_equal(known->text, text)) continue;
+    if (!known->has_code && has_code(file)) *known = (Variant){text, file, true, known->isa};
+    return true;
+  }
+  VEC_PUSH(link->arena, merger->variants, (Variant){text, file, .has_code = has_code(file)});
+  return isa_parse(link->arena, text, link->target->is_64bit, &VEC_LAST(merger->variants).isa);
+}
+
+// Objects are compared in pairs: C in one and D in another do not make Zcd. An object of data alone
+// runs on any core, so one that disagrees with the code is left out of the result.
+static void merge_isas(Merger *merger) {
+  FOR_EACH_REF (const Variant *variant, merger->variants) {
+    bool is_left_out = false;
+    FOR_EACH_REF (const Variant *other, merger->variants) {
+      const char *other_has, *variant_has;
+      if (other == variant || !isas_conflict(&other->isa, &variant->isa, &other_has, &variant_has))
+        continue;
+      if (!variant->has_code) is_left_out |= other->has_code || other < variant;
+      else if (other->has_code && other < variant)
+        mismatch(merger->link, "extensions that exclude each other", other->file, other_has,
+                 variant->file, variant_has);
+    }
+    if (!is_left_out) isa_unite(merger->link->arena, &merger->isa, &variant->isa);
+  }
+}
+
+static const char *describe(Arena *arena, uint64_t tag, uint64_t value) {
+  static const char *const x3_uses[] = {"a fixed register", "the global pointer",
+                                        "the shadow stack pointer", "a temporary register"};
+  static const char *const atomic_abis[] = {"unknown", "A6C", "A6S", "A7"};
+  if (tag == X3_USAGE && value < COUNT_OF(x3_uses)) return x3_uses[value];
+  if (tag == ATOMIC_ABI && value < COUNT_OF(atomic_abis)) return atomic_abis[value];
+  return arena_format(arena, "%llu", (unsigned long long)value);
+}
+
+// Whether code with the one value also suits a program that has the other.
+static bool yields_to(uint64_t tag, uint64_t value, uint64_t other) {
+  switch (tag) {
+  case STACK_ALIGN: return !value;
+  case ATOMIC_ABI:
+    return value == ATOMIC_UNKNOWN ||
+           (value == ATOMIC_A6S && (other == ATOMIC_A6C || other == ATOMIC_A7));
+  case X3_USAGE: return value == X3_FIXED && other <= X3_SHADOW_STACK;
+  default: return value < other;
+  }
+}
+
+// An object without the tag has made no choice.
 static void merge_number(Merger *merger, const InputFile *file, Attribute *known, uint64_t value) {
   Link *link = merger->link;
-  bool atomics_agree =
-      known->tag == ATOMIC_ABI && (known->number == ATOMIC_A6S || value == ATOMIC_A6S);
-  const char *what = known->tag == STACK_ALIGN  ? "stack alignment"
-                     : known->tag == X3_USAGE   ? "their use of x3"
-                     : known->tag == ATOMIC_ABI ? "atomic ABI"
-                                                : NULL;
-  if (!value || value == known->number) return;
-  const InputFile *origin = what && known->number ? merger->origin[known->tag] : NULL;
-  if (origin && !atomics_agree)
-    mismatch(link, what, origin,
-             arena_format(link->arena, "%llu", (unsigned long long)known->number), file,
-             arena_format(link->arena, "%llu", (unsigned long long)value));
-  else if (!atomics_agree) known->number = MAX(known->number, value);
-  else if (value != ATOMIC_A6S || !known->number) known->number = value;
+  uint64_t tag = known->tag;
+  if (value == known->number || yields_to(tag, value, known->number)) return;
+  if (!yields_to(tag, known->number, value))
+    mismatch(link,
+             tag == STACK_ALIGN ? "stack alignment"
+             : tag == X3_USAGE  ? "their use of x3"
+                                : "atomic ABI",
+             merger->origin[tag], describe(link->arena, tag, known->number), file,
+             describe(link->arena, tag, value));
+  // After a conflict, x3 must not pass for the global pointer.
+  if (value < known->number && !yields_to(tag, known->number, value)) return;
+  known->number = value;
+  merger->origin[tag] = file;
 }
 
 static uint64_t privileged_version(AttributeList *list) {
@@ -130,9 +131,20 @@ static uint64_t privileged_version(AttributeList *list) {
   return version;
 }
 
-// The version is three attributes. The latest version stays, as a whole.
-static void drop_older_privileged_version(AttributeList *a, AttributeList *b) {
-  AttributeList *older = privileged_version(a) < privileged_version(b) ? a : b;
+// The version is three attributes. The latest version stays, as a whole. The psABI asks for an
+// error, but libraries state the version that their assembler assumed, and only 1.9.1 has other
+// registers.
+static void drop_older_privileged_version(Merger *merger, const InputFile *file,
+                                          AttributeList *own) {
+  const uint64_t abandoned = 1ULL << 32 | 9 << 16 | 1;
+  Link *link = merger->link;
+  uint64_t known = privileged_version(&merger->merged), added = privileged_version(own);
+  if (known != added && MIN(known, added) == abandoned && !link->options.no_warn_mismatch)
+    diag_warning(link->diag,
+                 "%s is for version 1.9.1 of the privileged specification, whose registers differ "
+                 "from those of later ones",
+                 (added == abandoned ? file : merger->origin[PRIV_SPEC])->name);
+  AttributeList *older = known < added ? &merger->merged : own;
   size_t kept = 0;
   FOR_EACH (Attribute attribute, *older)
     if (attribute.tag != PRIV_SPEC && attribute.tag != PRIV_SPEC_MINOR &&
@@ -145,14 +157,21 @@ static void merge_attributes(Merger *merger, const InputFile *file, const Sectio
   Link *link = merger->link;
   AttributeList own = {0};
   bool sound = attributes_read(link->arena, section_bytes(section), &VENDOR, &own);
-  drop_older_privileged_version(&merger->merged, &own);
+  drop_older_privileged_version(merger, file, &own);
   FOR_EACH (Attribute attribute, own) {
-    if (attribute.tag == ARCH) sound &= merge_arch(merger, attribute.text);
-    Attribute *known = attributes_find(&merger->merged, attribute.tag);
-    if (attribute.tag <= X3_USAGE && (!known || !known->number))
-      merger->origin[attribute.tag] = file;
-    if (!known) VEC_PUSH(link->arena, merger->merged, attribute);
-    else merge_number(merger, file, known, attribute.number);
+    uint64_t tag = attribute.tag;
+    if (tag != ARCH && (tag < STACK_ALIGN || tag > X3_USAGE || tag % 2)) {
+      check_unknown_attribute(link, file, &attribute);
+      continue;
+    }
+    if (tag == ARCH) sound &= note_isa(merger, file, attribute.text);
+    Attribute *known = attributes_find(&merger->merged, tag);
+    if (known) {
+      merge_number(merger, file, known, attribute.number);
+    } else {
+      VEC_PUSH(link->arena, merger->merged, attribute);
+      merger->origin[tag] = file;
+    }
   }
   if (!sound)
     diag_fatal(link->diag, "%s: the file is corrupt: its RISC-V attributes are malformed",
@@ -164,12 +183,10 @@ static const char *float_abi(uint32_t flags) {
   return names[(flags & EF_RISCV_FLOAT_ABI) >> 1];
 }
 
-// Objects of data alone, as objcopy makes them, have no meaningful flags.
-static bool has_code(const InputFile *file) {
-  for (uint32_t i = 0; i < file->section_count; i++)
-    if (file->sections[i] && section_is_code(file->sections[i]) && file->sections[i]->size)
-      return true;
-  return false;
+static const char *base_abi(uint32_t flags) {
+  if (flags & FLAG_RVY) return "RVY";
+  if (flags & FLAG_RV64ILP32) return "RV64ILP32";
+  return flags & FLAG_RVE ? "RVE" : "RVI";
 }
 
 static void merge_flags(Link *link) {
@@ -185,10 +202,9 @@ static void merge_flags(Link *link) {
     uint32_t known = first->elf.header.flags;
     if ((flags ^ known) & EF_RISCV_FLOAT_ABI)
       mismatch(link, "float ABI", first, float_abi(known), file, float_abi(flags));
-    else if ((flags ^ known) & FLAG_RVE)
-      mismatch(link, "base ABI", first, known & FLAG_RVE ? "RVE" : "RVI", file,
-               flags & FLAG_RVE ? "RVE" : "RVI");
-    link->elf_flags |= flags & ~(uint32_t)(EF_RISCV_FLOAT_ABI | FLAG_RVE);
+    else if ((flags ^ known) & BASE_ABI_FLAGS)
+      mismatch(link, "base ABI", first, base_abi(known), file, base_abi(flags));
+    link->elf_flags |= flags & ~(uint32_t)(EF_RISCV_FLOAT_ABI | BASE_ABI_FLAGS);
   }
 }
 
@@ -196,19 +212,13 @@ static int compare_tags(const void *a, const void *b) {
   return COMPARE(((const Attribute *)a)->tag, ((const Attribute *)b)->tag);
 }
 
-static bool has_extension(const Merger *merger, const char *name) {
-  FOR_EACH (Extension extension, merger->extensions)
-    if (text_equal(extension.name, name)) return true;
-  return false;
-}
-
 // Other extensions take over the compressed forms of floating-point loads and stores.
 static void note_floating_point(const Merger *merger) {
   Riscv *riscv = riscv_of(merger->link);
   uint32_t abi = merger->link->elf_flags & EF_RISCV_FLOAT_ABI;
-  riscv->has_float = (abi || has_extension(merger, "f")) && !has_extension(merger, "zclsd");
-  riscv->has_double = (abi >= EF_RISCV_FLOAT_ABI_DOUBLE || has_extension(merger, "d")) &&
-                      !has_extension(merger, "zcmp") && !has_extension(merger, "zcmt");
+  riscv->has_float = (abi || isa_has(&merger->isa, "f")) && !isa_has(&merger->isa, "zclsd");
+  riscv->has_double = (abi >= EF_RISCV_FLOAT_ABI_DOUBLE || isa_has(&merger->isa, "d")) &&
+                      !isa_has(&merger->isa, "zcmp") && !isa_has(&merger->isa, "zcmt");
 }
 
 void riscv_merge_abi(Link *link) {
@@ -222,12 +232,13 @@ void riscv_merge_abi(Link *link) {
     if (first) section->live = false;
     else first = section;
   }
+  merge_isas(&merger);
   note_floating_point(&merger);
   const Attribute *x3 = attributes_find(&merger.merged, X3_USAGE);
   riscv_of(link)->x3_is_gp = !x3 || x3->number <= X3_GLOBAL_POINTER;
   if (!first) return;
   Attribute *arch = attributes_find(&merger.merged, ARCH);
-  if (arch) arch->text = arch_text(&merger);
+  if (arch) arch->text = isa_text(link->arena, &merger.isa, link->target->is_64bit);
   VEC_SORT(merger.merged, compare_tags);
   Bytes bytes = attributes_write(link->arena, &VENDOR, &merger.merged);
   first->data = bytes.data;

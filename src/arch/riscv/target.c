@@ -1,10 +1,14 @@
 #include "arch/riscv/rewriter.h"
 #include "arch/targets.h"
+#include "model/properties.h"
 
+// The bits of GNU_PROPERTY_RISCV_FEATURE_1_AND.
+enum { UNLABELED_LANDING_PADS = 1, SHADOW_STACK = 2, SIGNED_LANDING_PADS = 4 };
 
 static void after_load(Link *link) {
   link->target_state = NEW(link->arena, Riscv);
   riscv_merge_abi(link);
+  merge_properties(link, UNLABELED_LANDING_PADS | SHADOW_STACK | SIGNED_LANDING_PADS);
   if (link->options.relocatable) return;
   riscv_add_got(link);
   riscv_add_jump_table(link);
