@@ -87,7 +87,7 @@ static bool check_overlaps(Link *link, bool of_load_addresses) {
   return link->diag->errors == errors;
 }
 
-static void find_entry(Link *link) {
+void find_entry(Link *link) {
   const char *name = link->options.entry ? link->options.entry : link->script.entry;
   const Symbol *symbol = symbol_find(link, name ? name : "start");
   if (symbol && symbol_is_defined(symbol) && !symbol_is_dead(symbol)) {
@@ -97,6 +97,12 @@ static void find_entry(Link *link) {
   char *end = NULL;
   if (name) link->entry = strtoull(name, &end, 0);
   if (end && !*end) return;
+  if (link->options.relocatable) {
+    link->entry = 0;
+    if (link->options.entry || (name && link->options.gc_sections))
+      diag_warning(link->diag, "cannot find entry symbol %s; not setting start address", name);
+    return;
+  }
   const OutputSection *text = output_find(link, ".text");
   link->entry = text ? text->address : 0;
   if (name)

@@ -23,6 +23,8 @@ void merge_constants(Link *link);
 void lay_out(Link *link);
 // Reports whatever is wrong with the final layout.
 void check_layout(Link *link);
+// Sets Link.entry. That is a part of check_layout.
+void find_entry(Link *link);
 // Assigns addresses for the sizes that sections have now.
 void assign_addresses(Link *link);
 // The same, if nothing but sections that are not allocated has changed since. Sorts their edits.

@@ -179,6 +179,7 @@ void writer_finish(ElfWriter *writer, uint16_t type) {
   writer_add_table(writer, ".shstrtab", (ElfSection){.type = SHT_STRTAB}, &writer->names);
   put_zeros(&writer->file, -writer->file.size & 7);
   ElfHeader header = {.is_64bit = is_64bit,
+                      .os_abi = link->os_abi,
                       .type = type,
                       .machine = link->target->machine,
                       .flags = link->elf_flags,

@@ -62,6 +62,18 @@ static uint64_t flags_to_pass_on(const OutputSection *output) {
   return any & (SHF_GNU_RETAIN | (all & SHF_EXCLUDE));
 }
 
+// GNU's tools heed their own flags and kinds of symbol only in an object that says it has them.
+static bool has_gnu_extensions(const Link *link, const SymbolTable *symbols) {
+  ElfSymbolTable table = {link->target->is_64bit, .entries = buffer_bytes(&symbols->entries)};
+  for (uint32_t i = 0; i < symbols->count; i++) {
+    ElfSymbol symbol = elf_symbol(&table, i);
+    if (symbol.type == STT_GNU_IFUNC || symbol.binding == STB_GNU_UNIQUE) return true;
+  }
+  FOR_EACH (const OutputSection *output, link->outputs)
+    if (output->exists && output->flags & SHF_GNU_RETAIN) return true;
+  return false;
+}
+
 Bytes build_object(Link *link) {
   ElfWriter writer = writer_start(link, 0);
   GroupList groups = list_groups(link);
@@ -80,6 +92,7 @@ Bytes build_object(Link *link) {
     if (output->exists) reloc_tables[output->index] = add_reloc_table(&writer, output, symtab);
   for (uint32_t i = 0; i < groups.count; i++)
     fill_group(&writer, i + 1, groups.items[i], reloc_tables, symtab);
+  if (has_gnu_extensions(link, &symbols)) link->os_abi = ELFOSABI_GNU;
   writer_finish(&writer, ET_REL);
   diag_stop_on_errors(link->diag);
   return buffer_bytes(&writer.file);

@@ -1,4 +1,5 @@
-// -r. The script and the usual layout passes join sections, each output starting at address 0.
+// -r. The script and the usual layout passes join sections, and give them the addresses
+// that the script says, or else 0. Symbols and relocations count from the start of their section.
 // Nothing is relaxed, merged or relocated: bytes are copied, and relocations are passed on.
 #include "output/relocatable.h"
 
@@ -8,7 +9,8 @@
 // These depend on the numbering of symbols. They are only hints.
 static void drop_symbol_lists(Link *link) {
   FOR_EACH_SECTION (Section *section, link->sections)
-    if (section->type == SHT_LLVM_ADDRSIG || section->type == SHT_LLVM_CALL_GRAPH_PROFILE)
+    if (section->type == SHT_LLVM_ADDRSIG || section->type == SHT_LLVM_CALL_GRAPH_PROFILE ||
+        section->type == SHT_LLVM_CALL_GRAPH_PROFILE_V0)
       section->live = false;
 }
 
@@ -33,6 +35,7 @@ static bool stays_separate(const Link *link, const Section *section) {
 static void place_separately(Link *link, Section *section) {
   OutputSpec *spec = NEW(link->arena, OutputSpec);
   spec->name = section->name;
+  spec->address = NEW(link->arena, Expr);
   Statement *pattern = NEW(link->arena, Statement);
   pattern->kind = STATEMENT_PATTERN;
   Item *top = new_output(link, spec);
@@ -113,11 +116,12 @@ Bytes link_relocatable(Link *link) {
   join_sections(link);
   Expr *zero = NEW(link->arena, Expr);
   FOR_EACH (OutputSection *output, link->outputs) {
-    output->spec->address = zero;
+    if (output->is_orphan && !output->spec->address) output->spec->address = zero;
     if (link->target->align_reloc) protect_alignments(link, output);
   }
   assign_addresses(link);
   walk_script(link, true);
+  find_entry(link);
   link->tls_address = 0;
   diag_stop_on_errors(link->diag);
   return build_object(link);

@@ -46,7 +46,8 @@ static bool aim(RelocTable *table, const Section *section, const Reloc *reloc, E
 static void put_entry(RelocTable *table, const Section *section, const Reloc *reloc, uint32_t type,
                       uint64_t offset) {
   Link *link = table->link;
-  ElfReloc entry = {.offset = section->address + offset, .type = type};
+  ElfReloc entry = {.offset = section->address + offset - output_origin(link, section->output),
+                    .type = type};
   if (!aim(table, section, reloc, &entry)) return;
   elf_put_reloc(&table->entries, link->target->is_64bit, table->has_addends, &entry);
   if (table->has_addends || !link->options.relocatable) return;

@@ -13,28 +13,37 @@ static void put_entry(Link *link, SymbolTable *table, const char *name, ElfSymbo
   table->count++;
 }
 
+uint64_t output_origin(const Link *link, const OutputSection *output) {
+  return link->options.relocatable ? output->address : 0;
+}
+
 // A symbol in a section that was left out is listed in the nearest one below it.
-static uint32_t section_index(const Link *link, const Symbol *symbol) {
+static const OutputSection *listed_output(const Link *link, const Symbol *symbol) {
   const OutputSection *output = symbol_output(symbol), *nearest = NULL;
-  if (symbol->state == SYMBOL_COMMON) return ELF_INDEX_COMMON;
-  if (symbol->script_absolute && link->options.relocatable) return ELF_INDEX_ABSOLUTE;
-  if (!output) return symbol_is_defined(symbol) ? ELF_INDEX_ABSOLUTE : SHN_UNDEF;
-  if (output->exists) return output->index;
+  if (symbol->state == SYMBOL_COMMON) return NULL;
+  if (!output || output->exists) return output;
   FOR_EACH (const OutputSection *other, link->outputs)
     if (other->exists && output_is_allocated(other) && other->address <= output->address &&
         (!nearest || other->address >= nearest->address))
       nearest = other;
-  return nearest ? nearest->index : ELF_INDEX_ABSOLUTE;
+  return nearest;
+}
+
+static uint32_t special_index(const Symbol *symbol) {
+  if (symbol->state == SYMBOL_COMMON) return ELF_INDEX_COMMON;
+  return symbol_is_defined(symbol) ? ELF_INDEX_ABSOLUTE : SHN_UNDEF;
 }
 
 static void put_symbol(Link *link, SymbolTable *table, Symbol *symbol, uint8_t binding) {
-  ElfSymbol entry = {.section = section_index(link, symbol),
+  const OutputSection *output = listed_output(link, symbol);
+  ElfSymbol entry = {.section = output ? output->index : special_index(symbol),
                      .value = symbol_address(symbol) | symbol->thumb,
                      .size = symbol_new_size(symbol),
                      .binding = binding,
                      .type = symbol->type,
                      .other = symbol->other};
   if (symbol->type == STT_TLS && symbol_is_defined(symbol)) entry.value -= link->tls_address;
+  if (output) entry.value -= output_origin(link, output);
   if (symbol->state == SYMBOL_COMMON) entry.value = symbol->value;
   symbol->table_index = table->count;
   put_entry(link, table, symbol->name, entry);
@@ -91,9 +100,10 @@ SymbolTable build_symbol_table(Link *link) {
   put_entry(link, &table, "", (ElfSymbol){0});
   FOR_EACH (OutputSection *output, link->outputs)
     if (output->exists)
-      put_entry(
-          link, &table, "",
-          (ElfSymbol){.type = STT_SECTION, .section = output->index, .value = output->address});
+      put_entry(link, &table, "",
+                (ElfSymbol){.type = STT_SECTION,
+                            .section = output->index,
+                            .value = output->address - output_origin(link, output)});
   FOR_EACH (const InputFile *file, link->files) put_locals(link, &table, file);
   // An unnamed file keeps what follows from seeming to belong to the last one.
   put_entry(link, &table, "", (ElfSymbol){.type = STT_FILE, .section = ELF_INDEX_ABSOLUTE});

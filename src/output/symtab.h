@@ -10,3 +10,5 @@ typedef struct SymbolTable {
 
 // The output sections must have their indexes.
 SymbolTable build_symbol_table(Link *link);
+// What the values of symbols and the offsets of relocations count from in this section.
+uint64_t output_origin(const Link *link, const OutputSection *output);

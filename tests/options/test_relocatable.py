@@ -104,6 +104,84 @@ def test_an_addend_that_no_longer_fits_is_an_error(m3):
     assert "cannot hold its addend" in m3.ld_error("-r", m3.asm(".data; .space 300"), user)
 
 
+MODULE = """
+    __asm__(".text\\n.balign 2");
+    volatile int counter, step = 2;
+    const char *name = "module";
+    __attribute__((noinline)) void helper(void) { counter += step; }
+    int begin(void) { helper(); return counter + *name; }
+"""
+MODULE_SCRIPT = """
+    ENTRY(begin)
+    SECTIONS {
+      .text 0x100 : { *(.text*) *(.trampolines) text_end = .; }
+      .rodata : { *(.rodata* .srodata*) }
+      .data ALIGN(16) : { data_start = .; *(.data* .sdata*) }
+      data_end = .;
+      .bss : { *(.bss* .sbss* COMMON) }
+    }
+"""
+
+
+def as_a_loader_sees(image):
+    """Without what only says where the tables lie in the file."""
+    header = {field: value for field, value in image.elf.header.items()
+              if field not in ("e_shoff", "e_shnum", "e_shstrndx")}
+    sections = {s.name: [s[field] for field in ("sh_type", "sh_flags", "sh_addr", "sh_size",
+                                                "sh_addralign", "sh_entsize")]
+                for s in image.elf.iter_sections() if s["sh_size"] and s["sh_flags"] & 2}
+    symbols = {s for s in image.symbol_list
+               if s.binding == "GLOBAL" and s.section not in ("UNDEF", "ABS")}
+    return header, sections, symbols, sorted(row[:2] for row in relocations(image))
+
+
+@on("rv32", "rv64", "m4", "uno")
+@pytest.mark.parametrize("options, script", [
+    ("", ""), ("-e begin", ""), ("-e step", ""), ("-e 0x41", ""), ("-e missing", ""),
+    ("-e begin -Ttext=0x400", ""), ("", MODULE_SCRIPT), ("-e helper", MODULE_SCRIPT)],
+    ids=lambda text: "script" if text == MODULE_SCRIPT else text)
+def test_headers_are_gnu_lds(project, options, script):
+    code = project.c(MODULE, "-fno-function-sections -fno-data-sections -fno-common")
+    ours, theirs = (project.ld("-r", code, options, script=script, gnu=gnu)
+                    for gnu in (False, True))
+    assert as_a_loader_sees(ours) == as_a_loader_sees(theirs)
+    assert ("cannot find entry" in ours.stderr) == (options == "-e missing")
+
+
+def test_an_entry_that_a_script_names_may_be_missing(rv32):
+    module = partial(rv32, rv32.c(MODULE), script=MODULE_SCRIPT.replace("(begin)", "(missing)"))
+    assert module.entry == 0 and not module.stderr
+
+
+@on("rv32", "m4", "uno")
+def test_the_header_of_a_wrapped_binary_file_is_gnu_lds(project):
+    project.file("font.bin", b"font")
+    emulation = project.board.emulation or "-marmelf"
+    ours, theirs = (project.ld(emulation, "-r -b binary font.bin", gnu=gnu)
+                    for gnu in (False, True))
+    assert as_a_loader_sees(ours)[0] == as_a_loader_sees(theirs)[0]
+    assert project.ld(ours.path, "-e 0").read("_binary_font_bin_start", 4) == b"font"
+
+
+@on("rv32", "m3")
+@pytest.mark.parametrize("gnu", [False, True])
+def test_an_object_with_addresses_is_placed_afresh(project, gnu):
+    module = partial(project, project.c(MODULE), script=MODULE_SCRIPT)
+    main = project.c("""
+        extern char data_start[], data_end[];
+        int begin(void);
+        int main(void) { return begin() - 'm' + (data_end - data_start); }
+    """)
+    project.link(main, module.path, gnu=gnu).run(status=2 + 8)
+
+
+@on("rv32", "m3")
+def test_gnu_ld_still_sees_what_is_to_be_retained(project):
+    code = partial(project, project.asm('.section .data.kept, "awR"; kept: .word 1'))
+    assert code.elf["e_ident"]["EI_OSABI"] == "ELFOSABI_LINUX"
+    assert "kept" in project.ld(code.path, "--gc-sections --defsym=start=0 -e start", gnu=True)
+
+
 def relocations(image):
     """The lines of readelf -r without symbol numbers."""
     rows = [line.split() for line in image.tool("readelf", "-rW").splitlines()]
