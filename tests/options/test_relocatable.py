@@ -198,7 +198,9 @@ def test_emitted_relocations_are_gnu_lds(project):
         int value = 3;
         int _start(void) { return get() + 1; }
     """)
-    script = "SECTIONS { .text 0x100 : { *(.text*) } .data 0x2000 : { *(.data* .sdata*) } }"
+    # GNU ld 2.44 would list a c.lui under a number that only it knows.
+    data = 0x40000 if project.board.family == "riscv" else 0x2000
+    script = "SECTIONS { .text 0x100 : { *(.text*) } .data %d : { *(.data* .sdata*) } }" % data
     ours, theirs = (project.ld(code, "-q --relax", script=script, gnu=gnu) for gnu in (False, True))
     assert relocations(ours) == relocations(theirs) != []
     plain = project.ld(code, "--relax", script=script)

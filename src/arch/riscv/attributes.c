@@ -30,7 +30,7 @@ typedef struct Variant {
 typedef struct Merger {
   Link *link;
   AttributeList merged;
-  const InputFile *origin[X3_USAGE + 1]; // who gave each tag its value
+  const char *origin[X3_USAGE + 1]; // the name of the file that gave each tag its value
   VEC(Variant) variants;
   Isa isa;
 } Merger;
@@ -46,11 +46,11 @@ static bool has_code(const InputFile *file) {
   return false;
 }
 
-static void mismatch(Link *link, const char *what, const InputFile *first, const char *first_has,
-                     const InputFile *second, const char *second_has) {
+static void mismatch(Link *link, const char *what, const char *first, const char *first_has,
+                     const char *second, const char *second_has) {
   if (link->options.no_warn_mismatch) return;
-  diag_error(link->diag, "the objects differ in %s: %s has %s, but %s has %s", what, first->name,
-             first_has, second->name, second_has);
+  diag_error(link->diag, "the objects differ in %s: %s has %s, but %s has %s", what, first,
+             first_has, second, second_has);
 }
 
 // False if the text is malformed.
@@ -76,8 +76,8 @@ static void merge_isas(Merger *merger) {
         continue;
       if (!variant->has_code) is_left_out |= other->has_code || other < variant;
       else if (other->has_code && other < variant)
-        mismatch(merger->link, "extensions that exclude each other", other->file, other_has,
-                 variant->file, variant_has);
+        mismatch(merger->link, "extensions that exclude each other", other->file->name, other_has,
+                 variant->file->name, variant_has);
     }
     if (!is_left_out) isa_unite(merger->link->arena, &merger->isa, &variant->isa);
   }
@@ -114,12 +114,12 @@ static void merge_number(Merger *merger, const InputFile *file, Attribute *known
              tag == STACK_ALIGN ? "stack alignment"
              : tag == X3_USAGE  ? "their use of x3"
                                 : "atomic ABI",
-             merger->origin[tag], describe(link->arena, tag, known->number), file,
+             merger->origin[tag], describe(link->arena, tag, known->number), file->name,
              describe(link->arena, tag, value));
   // After a conflict, x3 must not pass for the global pointer.
   if (value < known->number && !yields_to(tag, known->number, value)) return;
   known->number = value;
-  merger->origin[tag] = file;
+  merger->origin[tag] = file->name;
 }
 
 static uint64_t privileged_version(AttributeList *list) {
@@ -143,7 +143,7 @@ static void drop_older_privileged_version(Merger *merger, const InputFile *file,
     diag_warning(link->diag,
                  "%s is for version 1.9.1 of the privileged specification, whose registers differ "
                  "from those of later ones",
-                 (added == abandoned ? file : merger->origin[PRIV_SPEC])->name);
+                 added == abandoned ? file->name : merger->origin[PRIV_SPEC]);
   AttributeList *older = known < added ? &merger->merged : own;
   size_t kept = 0;
   FOR_EACH (Attribute attribute, *older)
@@ -170,7 +170,7 @@ static void merge_attributes(Merger *merger, const InputFile *file, const Sectio
       merge_number(merger, file, known, attribute.number);
     } else {
       VEC_PUSH(link->arena, merger->merged, attribute);
-      merger->origin[tag] = file;
+      merger->origin[tag] = file->name;
     }
   }
   if (!sound)
@@ -201,9 +201,9 @@ static void merge_flags(Link *link) {
     }
     uint32_t known = first->elf.header.flags;
     if ((flags ^ known) & EF_RISCV_FLOAT_ABI)
-      mismatch(link, "float ABI", first, float_abi(known), file, float_abi(flags));
+      mismatch(link, "float ABI", first->name, float_abi(known), file->name, float_abi(flags));
     else if ((flags ^ known) & BASE_ABI_FLAGS)
-      mismatch(link, "base ABI", first, base_abi(known), file, base_abi(flags));
+      mismatch(link, "base ABI", first->name, base_abi(known), file->name, base_abi(flags));
     link->elf_flags |= flags & ~(uint32_t)(EF_RISCV_FLOAT_ABI | BASE_ABI_FLAGS);
   }
 }
