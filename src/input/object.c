@@ -28,7 +28,7 @@ static bool describes_object(const ElfSection *header, const char *name) {
 static bool is_left_out(const Link *link, const Section *section) {
   if (link->options.strip != STRIP_NOTHING && section_is_debug(section)) return true;
   if (link->options.relocatable) return false;
-  return section->flags & SHF_EXCLUDE || text_equal(section->name, ".note.GNU-stack") ||
+  return section->flags & SHF_EXCLUDE || section == section->file->stack_note ||
          starts_with(section->name, ".gnu.warning") || starts_with(section->name, ".gnu.lto_");
 }
 
@@ -59,6 +59,7 @@ static Section *read_section(Link *link, InputFile *file, const ElfSection *head
                        .alignment = header->alignment,
                        .entry_size = (uint32_t)header->entry_size,
                        .id = (uint32_t)link->sections.count};
+  if (text_equal(name, ".note.GNU-stack")) file->stack_note = section;
   section->discarded = is_left_out(link, section);
   section->live = !section->discarded;
   Bytes contents = elf_section_bytes(&file->elf, header);

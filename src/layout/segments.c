@@ -97,6 +97,23 @@ static void add_target_segments(Link *link) {
   }
 }
 
+// No board reads this segment, but its header moves whatever a script puts after SIZEOF_HEADERS.
+static void add_stack_segment(Link *link) {
+  Switch chosen = link->options.executable_stack;
+  bool wanted = chosen != SWITCH_DEFAULT || link->options.stack_size;
+  bool executable = chosen == SWITCH_ON;
+  FOR_EACH (const InputFile *file, link->files) {
+    if (!file->stack_note || file->just_symbols) continue;
+    wanted = true;
+    executable |= chosen == SWITCH_DEFAULT && file->stack_note->flags & SHF_EXECINSTR;
+  }
+  if (!wanted) return;
+  Segment *stack = add_segment(link, PT_GNU_STACK);
+  stack->flags = PF_R | PF_W | (executable ? PF_X : 0);
+  stack->memory_size = link->options.stack_size;
+  stack->alignment = 16;
+}
+
 static void add_default_segments(Link *link) {
   OutputList sorted = {0};
   FOR_EACH (OutputSection *output, link->outputs)
@@ -107,11 +124,7 @@ static void add_default_segments(Link *link) {
   add_for_sections(link, &sorted, PT_TLS);
   add_for_sections(link, &sorted, PT_GNU_PROPERTY);
   add_for_sections(link, &sorted, PT_GNU_EH_FRAME);
-  if (link->options.executable_stack == SWITCH_DEFAULT && !link->options.stack_size) return;
-  Segment *stack = add_segment(link, PT_GNU_STACK);
-  stack->flags = PF_R | PF_W | (link->options.executable_stack == SWITCH_ON ? PF_X : 0);
-  stack->memory_size = link->options.stack_size;
-  stack->alignment = 16;
+  add_stack_segment(link);
 }
 
 // An allocated section that names no segment is in those of the section before it.

@@ -17,8 +17,9 @@ struct InputFile {
   ElfFile elf;
   uint32_t id; // position in Link.files
   bool just_symbols;
-  bool from_lto; // the plugin compiled it, so its path is a temporary one
-  bool is_ir;    // stands in for a compiler's IR until that is compiled
+  bool from_lto;             // the plugin compiled it, so its path is a temporary one
+  bool is_ir;                // stands in for a compiler's IR until that is compiled
+  const Section *stack_note; // .note.GNU-stack, whose flags say if code runs on the stack
 
   Section **sections; // by ELF index; NULL for tables that only describe the object
   uint32_t section_count;

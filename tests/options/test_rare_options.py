@@ -43,8 +43,18 @@ def test_a_bound_of_a_dropped_section_is_undefined(rv32):
 @pytest.mark.parametrize("option, name", [("--unique", ".extra"), ("--unique=.text.*", ".text.a")])
 def test_unique_keeps_namesakes_apart(rv32, option, name):
     inputs = [sections(rv32, ".text ax 4", ".text.a ax 4", ".extra a 4") for _ in range(2)]
-    image = rv32.ld_like_gnu(inputs, "-e 0", option, script=FIRMWARE)
+    # GNU ld 2.44 would keep the attributes apart too, and leave the second section blank.
+    script = FIRMWARE + "SECTIONS { .riscv.attributes 0 : { *(.riscv.attributes) } }"
+    image = rv32.ld_like_gnu(inputs, "-e 0", option, script=script)
     assert [section.name for section in image.section_list].count(name) == 2
+
+
+@pytest.mark.parametrize("note, option, flags", [
+    (None, "", []), ("", "", ["RW"]), ("x", "", ["RWX"]), ("x", "-z noexecstack", ["RW"])])
+def test_an_objects_note_asks_for_a_stack_segment(rv32, note, option, flags):
+    asking = "" if note is None else f'.section .note.GNU-stack, "{note}", %progbits'
+    image = rv32.ld_like_gnu(rv32.asm(f".globl _start; _start: .4byte 0; {asking}"), option)
+    assert [s.flags for s in image.segments if s.type == "GNU_STACK"] == flags
 
 
 def test_the_stack_size_is_recorded(rv32):
