@@ -82,9 +82,9 @@ def test_agrees_with_objdump_on_the_libraries(printer, cpu):
     assert len(instructions) > 10000
     assert not wrong, "\n".join(wrong[::len(wrong) // 40 + 1])
     # These stay unknown on purpose: other coprocessors, the unwinder's obsolete saves, secure
-    # state, and arithmetic on the PC.
+    # state, and arithmetic on the PC. Newer objdumps name no other coprocessor's instructions.
     expected = r": (ldc|stc|ldf|stf|f(ld|st)miax|blxns|vl[ls][dt]m" \
-               r"|(add|mov) r\d+, r15)"
+               r"|(add|mov) r\d+, r15)|^[ef][c-e].. .[^ab]..: +$"
     if "+mve" not in cpu:  # nor does it accept what ARMv8.1-M added
         assert not [text for text in unknown if not re.search(expected, text)]
 

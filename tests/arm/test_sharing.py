@@ -144,7 +144,9 @@ def test_setjmp_returns_twice_to_a_shared_call(project):
         int main(void) { return first() + second() + third(); }
     """), "-Wl,-Oz,--gc-sections")
     image.run(status=42)
-    assert any("<setjmp>" in insn.operands for insn in body_code(image))
+    runs_on_into_it = image["setjmp"] in [image[body.name] + body.size for body in bodies(image)]
+    assert runs_on_into_it or any("<setjmp>" in insn.operands for insn in body_code(image))
+    assert not any("<setjmp>" in insn.operands for insn in image.disassemble("first"))
 
 
 @on("m0", "m4")

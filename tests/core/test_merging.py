@@ -100,5 +100,9 @@ def test_merged_sections_are_laid_out_as_by_gnu_ld(rv32):
                    "double f(double v) { return v * 1.25 + 3.3; }", "-O2")
     second = rv32.c('const char *b[] = {"gamma", "alpha", "ta"}; const char y = 2;'
                     "double g(double v) { return v * 3.3; }", "-O2")
+    # GNU ld's versions agree on the addresses only if nothing lies between sections that merge.
     rv32.ld_like_gnu(first, second, unit(rv32, "main", "_start __muldf3 __adddf3"), "--no-relax",
-                     script=FIRMWARE)
+                     script="""SECTIONS {
+      .text 0x1000 : { *(.text*) }
+      .rodata : { *(.rodata*.str1.*) *(.srodata.cst8) *(.rodata* .srodata*) }
+      .data : { *(.data* .sdata*) } }""")

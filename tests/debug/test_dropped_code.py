@@ -43,10 +43,14 @@ def test_no_address_belongs_to_a_dropped_function(project, options, clang):
 
 @on("m3", "uno", "rv32")
 @pytest.mark.parametrize("options, clang", [("-g", False), ("-gdwarf-4", False), ("-g", True)])
-def test_breakpoint_in_a_dropped_function_moves_to_the_next_line_with_code(project, options, clang):
+def test_gdb_finds_no_code_on_a_line_of_a_dropped_function(project, options, clang):
     image = build(project, options, clang)
-    address = re.search(r"Breakpoint 1 at (0x\w+)", offline_gdb(image, "break app.c:5"))[1]
-    assert 0 <= int(address, 16) - image["used"] < image.symbols["used"].size
+    answers = offline_gdb(image, "info line app.c:5", "break app.c:5")
+    assert re.search(r"Line 5 .* <used[>+].* but contains no code", answers), answers
+    # GDB 13 moves the breakpoint to the next line with code, and GDB 15 refuses it.
+    if "No compiled code for line 5" not in answers and "No line 5" not in answers:
+        address = re.search(r"Breakpoint 1 at (0x\w+)", answers)[1]
+        assert 0 <= int(address, 16) - image["used"] < image.symbols["used"].size
 
 
 def test_stabs_keep_a_type_that_a_dropped_function_defined(uno):

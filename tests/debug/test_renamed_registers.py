@@ -65,7 +65,7 @@ def values(project, image):
 
 @pytest.mark.parametrize("project, options, clang", [
     ("rv32", "-g", False), ("rv32", "-gdwarf-2 -fno-function-sections", False),
-    ("rv32", "-g", True), ("m3", "-gdwarf-4 -O2", False)], indirect=["project"])
+    ("rv32", "-g", True), ("m3", "-gdwarf-4 -O2 -fno-ipa-ra", False)], indirect=["project"])
 def test_a_variable_is_right_or_unavailable(project, options, clang):
     program = project.c(PROGRAM, options, name="app", clang=clang)
     plain, renamed = (project.link(program, f"-Wl,-Os,--no-order-data,{option}")

@@ -36,7 +36,9 @@ class Firmware:
         self.project = project
         self.options: list[Argument] = ["-Wl,--gc-sections,--relax", options]
         self.script, self.cxx = script, cxx
-        self.debug = "-gdwarf-2" if project.board.family == "avr" else "-g"
+        # avr-gcc 5 means stabs by -g. The version has to be that of the C library's DWARF, since
+        # readelf 2.43 never ends on an image with both .debug_loc and .debug_loclists.
+        self.debug = "-gdwarf"
         self.inputs: list[Argument] = [project.c(MAIN, self.debug, name="main")]
         self.path = project.folder / OUTPUT
 

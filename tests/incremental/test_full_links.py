@@ -126,7 +126,7 @@ def test_a_weak_reference_may_find_a_definition(bare):
 
 
 def test_another_copy_of_a_group_may_win(bare):
-    inline = "inline __attribute__((noinline)) int shared() { return 3; }"
+    inline = "inline __attribute__((noipa)) int shared() { return 3; }"
     bare.project.cxx(inline + 'extern "C" int bar() { return shared(); }', "-fno-exceptions",
                      name="bar")
     bare.project.cxx(inline + 'extern "C" { int bar(); int foo() { return shared() + bar(); } }',

@@ -112,14 +112,23 @@ def test_debug_information_stays_whole(m4, first, then):
 
 
 def test_stabs_follow_a_function_that_moves(uno):
+    def assemble(name, body, blank_lines=0):
+        """GCC 13 dropped stabs, but the assembler still writes them."""
+        lines = [".text", f".globl {name}", f".type {name}, @function",
+                 f".func {name}", f"{name}:", *body, "ret", ".endfunc", f".size {name}, . - {name}",
+                 '.Lend: .stabs "", 100, 0, 0, .Lend']  # ends the file, as GCC did
+        source = uno.file(f"{name}.s", "\n" * blank_lines + "\n".join(lines) + "\n")
+        uno.tool("as", "-mmcu=avr5 --gstabs", source, f"-o {name}.o")
+        return f"{name}.o"
+
     firmware = Firmware(uno)
-    firmware.debug = "-gstabs"
-    firmware.source("work", work())
-    firmware.source("caller", CALLER)
-    firmware.full()
-    firmware.source("work", "\n" * 20 + work(more=LONGER))
-    found = offline_gdb(firmware.update(), "info line *work", "info line *result")
-    assert re.findall(r'Line (\d+) of "(.*)"', found) == [("23", "work.c"), ("4", "caller.c")]
+    firmware.inputs += [assemble("work", ["nop"]), assemble("result", ["call work"])]
+    before = firmware.full()["work"]
+    assemble("work", ["nop"] * 60, blank_lines=20)
+    image = firmware.update()
+    assert image["work"] != before
+    found = offline_gdb(image, "info line *work", "info line *result")
+    assert re.findall(r'Line (\d+) of "(.*)"', found) == [("26", "work.s"), ("6", "result.s")]
 
 
 def test_a_variable_that_grows_is_found_by_its_users(rv32):

@@ -23,9 +23,10 @@ def test_numbers_take_radix_and_size_suffixes(rv32):
 
 
 def test_a_digit_that_does_not_suit_the_base_ends_the_number_with_a_warning(rv32):
-    assert values(rv32, "16B", "0128", "0128K") == [1, 10, 10240]
-    warning = rv32.ld(rv32.asm(CODE), script=LAYOUT + "x = 16B;").stderr
-    assert "'16B' is in base 2, which has no digit 6, so it means 1" in warning
+    assert values(rv32, "0128", "0128K") == [10, 10240]
+    image = rv32.ld(rv32.asm(CODE), script=LAYOUT + "x = 16B;")  # GNU ld 2.44 refuses this one
+    assert image["x"] == 1
+    assert "'16B' is in base 2, which has no digit 6, so it means 1" in image.stderr
 
 
 def test_operators_bind_as_in_c(rv32):
