@@ -1,7 +1,17 @@
 """Reads an image's debug information with independent tools."""
 import re
 
-from harness import Image, sh
+from harness import Image, Project, sh
+
+
+def function_with_stabs(project: Project, name: str, body: list[str], blank_lines: int = 0) -> str:
+    """An AVR object with one function. GCC 13 dropped stabs, but the assembler writes them."""
+    lines = [".text", f".globl {name}", f".type {name}, @function", f".func {name}", f"{name}:",
+             *body, "ret", ".endfunc", f".size {name}, . - {name}",
+             '.Lend: .stabs "", 100, 0, 0, .Lend']  # ends the file, as GCC did
+    source = project.file(f"{name}.s", "\n" * blank_lines + "\n".join(lines) + "\n")
+    project.tool("as", "-mmcu=avr5 --gstabs", source, f"-o {name}.o")
+    return f"{name}.o"
 
 
 def offline_gdb(image: Image, *commands: str) -> str:

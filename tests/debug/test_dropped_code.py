@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from debug.checks import offline_gdb
+from debug.checks import function_with_stabs, offline_gdb
 from harness import on
 
 SOURCE = """\
@@ -58,9 +58,11 @@ def test_stabs_keep_a_type_that_a_dropped_function_defined(uno):
 
 
 def test_stabs_of_each_object_keep_their_own_strings(uno):
-    image = build(uno, "-g")
+    image = uno.link(function_with_stabs(uno, "unused", []), function_with_stabs(uno, "used", []),
+                     function_with_stabs(uno, "main", ["call used"]), "-Wl,--gc-sections")
     functions = re.findall(r"FUN .* (\w+) \d+ +(\w+):F", image.tool("objdump", "-G"))
-    assert {"used", "main"} < {name for _, name in functions}
+    functions = [(address, name) for address, name in functions if name != "unused"]
+    assert {"used", "main"} <= {name for _, name in functions} and "unused" not in image
     assert all(image[name] == int(address, 16) for address, name in functions)
 
 

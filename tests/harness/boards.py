@@ -1,8 +1,10 @@
 """The machines that the tests build for and run on."""
+import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from .tools import ROOT
+from .tools import ROOT, sh
 
 FILES = ROOT / "tests/boards"
 QEMU_OPTIONS = ("-display none -monitor none -serial none -nic none "
@@ -23,6 +25,13 @@ class Board:
     startup: Path | None = None
     emulator: str = ""  # a command that lacks only the image
     gdb_stub: str = ""  # the same, for QEMU, when the emulator is another
+
+    @functools.cached_property
+    def gnu_ld_version(self) -> tuple[int, int]:
+        """Such as (2, 44)."""
+        first_line = sh(self.prefix + "ld", "--version").stdout.splitlines()[0]
+        major, minor = re.findall(r"\d+", first_line.rpartition(")")[2])[:2]
+        return int(major), int(minor)
 
 
 def defsyms(**values: int) -> str:

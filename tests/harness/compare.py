@@ -56,6 +56,13 @@ def list_symbols(image: Image) -> list[str]:
         and not s.name.startswith(("$", ".L", "L0\1", "_TLS_MODULE_BASE_")))
 
 
+def functions_and_variables(image: Image) -> dict[str, int]:
+    """Their addresses. Those of constants depend on where GNU ld's version puts merged strings."""
+    return {s.name: s.value for s in image.symbol_list if s.type == "FUNC" or
+            s.type == "OBJECT" and s.section in image.sections
+            and "W" in image.sections[s.section].flags}
+
+
 def list_contents(image: Image) -> list[str]:
     return [f"{s.name}+{at:#x}: {s.data[at:at + 16].hex(' ')}"
             for s in allocated(image) for at in range(0, len(s.data), 16)]

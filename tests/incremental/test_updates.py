@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from debug.checks import offline_gdb
+from debug.checks import function_with_stabs, offline_gdb
 from harness import on
 from incremental.relinking import (FAMILIES, Firmware, addresses, changed_pages, debug_entries,
                                    flash, opened_files)
@@ -112,19 +112,11 @@ def test_debug_information_stays_whole(m4, first, then):
 
 
 def test_stabs_follow_a_function_that_moves(uno):
-    def assemble(name, body, blank_lines=0):
-        """GCC 13 dropped stabs, but the assembler still writes them."""
-        lines = [".text", f".globl {name}", f".type {name}, @function",
-                 f".func {name}", f"{name}:", *body, "ret", ".endfunc", f".size {name}, . - {name}",
-                 '.Lend: .stabs "", 100, 0, 0, .Lend']  # ends the file, as GCC did
-        source = uno.file(f"{name}.s", "\n" * blank_lines + "\n".join(lines) + "\n")
-        uno.tool("as", "-mmcu=avr5 --gstabs", source, f"-o {name}.o")
-        return f"{name}.o"
-
     firmware = Firmware(uno)
-    firmware.inputs += [assemble("work", ["nop"]), assemble("result", ["call work"])]
+    firmware.inputs += [function_with_stabs(uno, "work", ["nop"]),
+                        function_with_stabs(uno, "result", ["call work"])]
     before = firmware.full()["work"]
-    assemble("work", ["nop"] * 60, blank_lines=20)
+    function_with_stabs(uno, "work", ["nop"] * 60, blank_lines=20)
     image = firmware.update()
     assert image["work"] != before
     found = offline_gdb(image, "info line *work", "info line *result")

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import on
+from harness.compare import functions_and_variables
 
 MAIN = """
     #include <stdio.h>
@@ -23,8 +24,11 @@ def test_functions_are_inlined_across_files_and_archives(project):
 @on("rv32", "m3", "uno")
 def test_the_layout_is_gnu_lds(project):
     plain = project.c("int triple(int); int plain(void) { return triple(1); }")
-    project.link_like_gnu(project.c(MAIN, "-flto"), plain, project.c(TRIPLE, "-flto"),
-                          "-Os -flto -Wl,--no-relax,-u,plain", ignore="contents sections segments")
+    inputs = [project.c(MAIN, "-flto"), plain, project.c(TRIPLE, "-flto")]
+    ours, theirs = (project.link(inputs, "-Os -flto -Wl,--no-relax,-u,plain", gnu=gnu)
+                    for gnu in (False, True))
+    assert functions_and_variables(ours) == functions_and_variables(theirs)
+    assert {"main", "plain"} < set(functions_and_variables(ours))
 
 
 def test_members_of_a_thin_archive(m3):

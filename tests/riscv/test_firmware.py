@@ -1,7 +1,8 @@
 """The example program, against picolibc and its own script."""
 import pytest
 
-from harness import ROOT, on
+from harness import ROOT, differences, on
+from harness.compare import functions_and_variables
 
 SENSOR = (ROOT / "examples/sensor/sensor.c").read_text()
 
@@ -15,8 +16,12 @@ def test_it_runs_as_with_gnu_ld_and_is_no_larger(project):
 
 @on("rv32", "rv64")
 def test_without_relaxation_it_has_gnu_lds_layout(project):
-    # The two encode a call to an undefined weak function differently.
-    project.link_like_gnu(project.c(SENSOR), "-Wl,--no-relax", ignore="contents")
+    inputs = [project.c(SENSOR), "-Wl,--no-relax"]
+    ours, theirs = (project.link(inputs, gnu=gnu) for gnu in (False, True))
+    assert functions_and_variables(ours) == functions_and_variables(theirs)
+    if project.board.gnu_ld_version <= (2, 40):  # later ones move merged strings
+        # The two encode a call to an undefined weak function differently.
+        assert not differences(ours, theirs, "contents")
 
 
 @pytest.mark.parametrize("flags, clang", [
