@@ -184,9 +184,7 @@ def test_gnu_ld_still_sees_what_is_to_be_retained(project):
 
 def relocations(image):
     """The lines of readelf -r without symbol numbers."""
-    # GNU ld 2.44 lets its internal number for a c.lui's relocation into the image.
-    listing = image.tool("readelf", "-rW").replace("unrecognized: 43", "R_RISCV_RVC_LUI")
-    rows = [line.split() for line in listing.splitlines()]
+    rows = [line.split() for line in image.tool("readelf", "-rW").splitlines()]
     return [[row[0], *row[2:]] for row in rows if len(row) > 3 and row[2].startswith("R_")
             and not row[2].endswith(("_NONE", "_RELAX"))]
 
