@@ -2,6 +2,7 @@
 import argparse
 import collections
 import fnmatch
+import math
 import os
 import random
 import sys
@@ -23,6 +24,11 @@ MODES = {"execute": ["", "-Oz --verify"], "eh": ["", "-Oz --verify"],
 SAMPLE = {"execute": 120, "eh": 6}
 SAMPLE_IMAGES = [f"csmith/{target}/0" for target in ("rv32", "rv64", "m0", "m4", "avr")]
 REPRODUCERS = WHITTLE.parents[1] / "failures"
+# The share of cases that may not compile, or may fail under GNU ld too. More than that means a
+# broken compiler, library or emulator, under which the run would prove little.
+EXCUSED_SHARE = {"execute": 0.015, "execute/avr": 0.06, "eh": 0.12, "csmith": 0}
+
+Counts = collections.Counter[Verdict]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -65,14 +71,24 @@ def attempt(case: Case, modes: list[str] | None) -> Verdict:
     return verdict
 
 
-def print_counts(cases: list[Case], verdicts: list[Verdict]) -> None:
-    rows: dict[str, collections.Counter[Verdict]] = collections.defaultdict(collections.Counter)
+def count(cases: list[Case], verdicts: list[Verdict]) -> dict[str, Counts]:
+    """The verdicts of each suite on each target."""
+    rows: dict[str, Counts] = collections.defaultdict(Counts)
     for case, verdict in zip(cases, verdicts):
         rows["/".join(case.name.split("/")[:2])][verdict] += 1
-    rows["total"].update(verdicts)
+    return dict(sorted(rows.items()))
+
+
+def print_counts(rows: dict[str, Counts]) -> None:
     print(" " * 14 + "".join(f"{verdict.value:>19}" for verdict in Verdict))
-    for name, counts in sorted(rows.items()):
+    for name, counts in {**rows, "total": sum(rows.values(), Counts())}.items():
         print(f"{name:14}" + "".join(f"{counts[verdict]:19}" for verdict in Verdict))
+
+
+def floor(row: str, cases: int) -> int:
+    """The fewest cases that have to pass. A sample may stray by three standard deviations."""
+    excused = cases * EXCUSED_SHARE.get(row, EXCUSED_SHARE[row.split("/")[0]])
+    return max(1, math.ceil(cases - excused - 3 * math.sqrt(excused)))
 
 
 def main() -> str | None:
@@ -88,10 +104,14 @@ def main() -> str | None:
             verdicts.append(verdict)
             if len(verdicts) % 250 == 0:
                 print(f"{len(verdicts)} of {len(cases)}", flush=True)
-    print_counts(cases, verdicts)
+    rows = count(cases, verdicts)
+    print_counts(rows)
     if Verdict.FAILED in verdicts:
         return f"Each failure has scripts that repeat it, in {REPRODUCERS}"
-    return None if Verdict.PASSED in verdicts else "No case ran."
+    for row, counts in rows.items():
+        if counts[Verdict.PASSED] < (least := floor(row, counts.total())):
+            return f"Too few cases of {row} ran: at least {least} have to pass."
+    return None if cases else "No case matches."
 
 
 sys.exit(main())

@@ -27,8 +27,14 @@ def version(program: str) -> float:
     return Path(shutil.which(program) or program).stat().st_mtime
 
 
-def remembered(key: str, compute: Callable[[], Any]) -> Any:
-    """The value goes through JSON."""
+@functools.cache
+def contents(path: str) -> str | None:
+    """A digest of the file, or None if there is no such file."""
+    return digest(Path(path).read_bytes()) if Path(path).exists() else None
+
+
+def database() -> sqlite3.Connection:
+    """Each thread has a connection of its own."""
     if not hasattr(_local, "database"):
         FOLDER.mkdir(parents=True, exist_ok=True)
         _local.database = sqlite3.connect(FOLDER / "results.db", timeout=600, isolation_level=None)
@@ -37,11 +43,27 @@ def remembered(key: str, compute: Callable[[], Any]) -> Any:
             _local.database.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
                 "CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, value)")
-    row = _local.database.execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
-    if not row:
-        row = [json.dumps(compute())]
-        _local.database.execute("REPLACE INTO results VALUES (?, ?)", [key, row[0]])
-    return json.loads(row[0])
+    connection: sqlite3.Connection = _local.database
+    return connection
+
+
+def store(key: str, value: Any) -> None:
+    """The value goes through JSON."""
+    database().execute("REPLACE INTO results VALUES (?, ?)", [key, json.dumps(value)])
+
+
+def stored(key: str) -> Any:
+    """None if nothing is stored under the key."""
+    row = database().execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def remembered(key: str, compute: Callable[[], Any]) -> Any:
+    value = stored(key)
+    if value is None:
+        value = compute()
+        store(key, value)
+    return value
 
 
 def made(name: str, make: Callable[[Path], object]) -> Path:

@@ -1,4 +1,4 @@
-"""GCC's execution tests and exception tests, read from Debian's gcc-12-source."""
+"""GCC's execution tests and exception tests, read from Debian's package of GCC's source."""
 import functools
 import re
 from collections.abc import Iterator
@@ -11,16 +11,22 @@ from .cases import Case
 from .programs import Program, Unit
 from .targets import TARGETS
 
-ARCHIVE = Path("/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz")
+PARTS = ["gcc.c-torture/execute", "g++.dg/eh", "gcc.dg/*.h"]
 LEVELS = {"O0": "-O0", "Os": "-Os -ffunction-sections -fdata-sections", "O2": "-O2"}
 STEPS = 50_000_000
 
 
-def extract(folder: Path) -> None:
-    folder.mkdir()
-    sh("tar -xJf", ARCHIVE, "-C", folder, "--strip-components=3 --wildcards",
-       [f"*/gcc/testsuite/{part}" for part in ("gcc.c-torture/execute", "g++.dg/eh", "gcc.dg/*.h")],
-       timeout=1200)
+def testsuite() -> Path:
+    """The folder of tests that come with the system's own version of GCC."""
+    gcc = "gcc-" + sh("gcc -dumpversion").stdout.strip()
+    [archive] = Path("/usr/src", gcc).glob(f"{gcc}.*.tar.xz")
+
+    def extract(folder: Path) -> None:
+        folder.mkdir()
+        sh("tar -xJf", archive, "-C", folder, "--strip-components=3 --wildcards",
+           [f"*/gcc/testsuite/{part}" for part in PARTS], timeout=1200)
+
+    return cache.made(archive.name.removesuffix(".tar.xz"), extract)
 
 
 def directives(text: str, name: str) -> list[str]:
@@ -49,11 +55,11 @@ def cases(suite: str, targets: str, sources: list[Path]) -> Iterator[Case]:
 
 
 def execution_tests() -> Iterator[Case]:
-    folder = cache.made("gcc", extract) / "gcc.c-torture/execute"
+    folder = testsuite() / "gcc.c-torture/execute"
     return cases("execute", "rv32 rv64 m0 m4 avr", sorted(folder.glob("*.c")))
 
 
 def exception_tests() -> Iterator[Case]:
-    folder = cache.made("gcc", extract) / "g++.dg/eh"
+    folder = testsuite() / "g++.dg/eh"
     return cases("eh", "m0 m4", [path for path in sorted(folder.glob("*.C"))
                                  if b"dg-do run" in path.read_bytes()])

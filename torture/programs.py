@@ -2,8 +2,10 @@
 import functools
 import hashlib
 import shlex
+import shutil
 import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from signal import SIGINT, SIGKILL, SIGTERM
@@ -61,17 +63,28 @@ def compiler(board: Board, clang: bool) -> list[str]:
 
 @functools.cache
 def compile_unit(board: Board, unit: Unit) -> Path | None:
-    """None if the compiler refuses it."""
+    """None if the compiler refuses it. A refusal is not kept, since its cause may pass.
+
+    An object is named after the contents of every file that the compiler read. Which files those
+    are is known from the last compilation: the list cannot change unless one of them does.
+    """
     command = compiler(board, unit.clang) + unit.options.split()
-    key = cache.digest(command, cache.version(command[0]), unit.source.read_bytes())
-    command += ["-c", str(unit.source), "-o"]
+    recipe = (command, cache.version(command[0]))
+    listing = cache.digest(recipe, unit.source)
 
-    def make(path: Path) -> None:
-        if execute(command + [str(path)]).status:
-            path.write_bytes(b"")
+    def name(files: list[str]) -> str:
+        key = cache.digest(recipe, [cache.contents(file) for file in files])
+        return f"objects/{board.name}/{unit.source.stem}-{key[:16]}.o"
 
-    path = cache.made(f"objects/{board.name}/{unit.source.stem}-{key[:16]}.o", make)
-    return path if path.stat().st_size else None
+    if (files := cache.stored(listing)) and (cache.FOLDER / name(files)).exists():
+        return cache.FOLDER / name(files)
+    with tempfile.TemporaryDirectory() as folder:
+        result, rule = Path(folder, "unit.o"), Path(folder, "unit.d")
+        if execute(command + words(["-c", unit.source, "-o", result, "-MD -MF", rule])).status:
+            return None
+        _target, *files = shlex.split(rule.read_text().replace("\\\n", " "))
+        cache.store(listing, files)
+        return cache.made(name(files), lambda path: shutil.copyfile(result, path))
 
 
 def objects(program: Program) -> list[str] | None:
