@@ -5,6 +5,7 @@ CFLAGS ?= -O2 -g
 JOBS ?= $(shell nproc)
 # Debian's modules belong to this Python, which may not be the first on PATH.
 PYTHON ?= /usr/bin/python3
+DEBIAN_SUITE ?= trixie
 
 WARNINGS = -Wall -Wextra
 PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD)/embedded $(WARNINGS)
@@ -22,7 +23,8 @@ DEB_DIR ?= $(BUILD)/deb
 UNIT_SOURCES = $(wildcard tests/unit/*.c)
 UNITS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-.PHONY: all install deb demo sanitized units check test test-sanitized lint strict tidy clean
+.PHONY: all install deb demo sanitized units check test test-sanitized test-bare
+.PHONY: lint strict tidy clean
 .DELETE_ON_ERROR:
 
 # Building
@@ -90,6 +92,10 @@ test-sanitized:
 	@tools/install-packages test
 	+$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' \
 	  PYTEST_FLAGS='-m "not build_independent" $(PYTEST_FLAGS)' check
+
+test-bare:
+	@tools/install-packages bare
+	tools/try-bare-debian $(DEBIAN_SUITE)
 
 check: all units
 	@for unit in $(UNITS); do ASAN_OPTIONS=detect_leaks=0 $$unit || exit; done
