@@ -328,6 +328,7 @@ static void record_symbols(Preparation *all) {
 }
 
 static const char *find_obstacle(Link *link) {
+  if (link->needs_full_link) return link->needs_full_link;
   if (link->outputs.count >= SHN_LORESERVE / 2) return "the image has too many sections";
   FOR_EACH (const Section *section, link->sections) {
     if (section->file != link->internal || !section->live) continue;

@@ -178,6 +178,7 @@ static void link_changes(Update *update) {
   if (target->before_layout) target->before_layout(link);
   place_changed_sections(update);
   if (target->after_layout) target->after_layout(link);
+  if (link->needs_full_link) refuse(update, "%s", link->needs_full_link);
   stats_end_pass(link->stats, "lay out");
   debug_follow_edits(link);
   place_debug_sections(update);

@@ -69,6 +69,8 @@ struct Link {
   const Section *build_id;
   bool is_loaded; // every input has been read
   bool used_lto;
+  // Set after layout if only a link of all the objects can judge the image; it says why.
+  const char *needs_full_link;
   struct Program *program; // NULL unless a pass of -Os or -Oz is on
   bool code_rewritten;     // -Os or -Oz changed code
   VEC(struct SharedCode *) shared_code;

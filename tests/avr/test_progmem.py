@@ -1,6 +1,8 @@
 """Data in flash lies where its pointers reach, or the link says why not."""
 import pytest
 
+from harness import WHITTLE
+
 LEVELS = pytest.mark.parametrize("level", ["", "-Wl,-Os", "-Wl,-Oz"])
 GROUPINGS = pytest.mark.parametrize("grouping", ["-fdata-sections", "-fno-data-sections"])
 HEADERS = "#include <avr/pgmspace.h>\n#include <stdio.h>\n"
@@ -60,6 +62,19 @@ def test_an_object_has_to_end_within_reach(mega, pointer):
             {pointer}""")
     assert not mega.ld(unit(0x100)).stderr
     assert "`table' at 0xff00 is not within" in mega.ld_error(unit(0x101))
+
+
+@pytest.mark.parametrize("first, then", [((10, "s"), (3000, "s")), ((3000, "0"), (3000, "s"))],
+                         ids=["the-data-grows", "a-pointer-appears"])
+def test_an_incremental_link_is_refused_as_a_full_one_is(mega, first, then):
+    def units(size, pointer):
+        return [mega.asm('.section .progmem.data, "a"\n.space 64000', name="filler"),
+                mega.asm(f'.section .progmem.data, "a"\n.global s\ns: .space {size}\n'
+                         f".size s, {size}", name="data"),
+                mega.asm(f"ldi r31, hi8({pointer})", name="user")]
+    image = mega.ld(units(*first), "--incremental")
+    result = mega.sh(WHITTLE, "-mavr6", units(*then), "--incremental -o", image.path, check=False)
+    assert result.returncode == 1 and "`s' at 0xfa00 is not within" in result.stderr
 
 
 def test_a_bootloader_may_supply_the_third_byte_itself(mega):

@@ -152,6 +152,8 @@ void avr_check_progmem(Link *link) {
     has_strays = true;
     if (!overflowing && !is_placed_high(section)) overflowing = section;
   }
+  // An update sees the references of the changed objects only.
+  if (overflowing) link->needs_full_link = "data in flash lies beyond the reach of 16-bit pointers";
   const StrayObject *unreachable = has_strays ? find_unreachable(link) : NULL;
   if (unreachable) report_unreachable(link, unreachable);
   else if (overflowing)
