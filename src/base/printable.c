@@ -5,6 +5,11 @@
 
 #include "base/buffer.h"
 
+unsigned utf8_decode(Bytes text, int32_t *character) {
+  utf8proc_ssize_t size = utf8proc_iterate(text.data, (utf8proc_ssize_t)text.size, character);
+  return size > 0 ? (unsigned)size : 0;
+}
+
 static bool any_character(int32_t character) { return character >= 0; }
 
 // Unicode's overrides of the writing direction reorder the text that follows them.
@@ -23,8 +28,8 @@ static const char *escape(Arena *arena, const char *text, bool (*stays)(int32_t)
   const char *pending = text, *end = text + strlen(text);
   for (const char *at = text; at < end;) {
     int32_t character;
-    utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)at, end - at, &character);
-    if (size > 0 && stays(character)) {
+    unsigned size = utf8_decode((Bytes){(const uint8_t *)at, (size_t)(end - at)}, &character);
+    if (size && stays(character)) {
       at += size;
       continue;
     }

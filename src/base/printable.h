@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/bytes.h"
+
+// Reads the first character and returns its size, or 0 if the bytes are not UTF-8.
+unsigned utf8_decode(Bytes text, int32_t *character);
 
 // Valid UTF-8: only the bytes that are not part of a character are escaped.
 const char *text_as_utf8(Arena *arena, const char *text);

@@ -51,18 +51,17 @@ void stats_end_pass(Stats *stats, const char *pass) {
   stats->last = now;
 }
 
-static void print_row(FILE *stream, Usage usage) {
-  fprintf(stream, "%-28s%12.2f%14.2f%12.1f\n", usage.pass, usage.elapsed, usage.processor,
-          usage.memory);
+static void put_row(Buffer *out, Usage usage) {
+  put_format(out, "%-28s%12.2f%14.2f%12.1f\n", usage.pass, usage.elapsed, usage.processor,
+             usage.memory);
 }
 
-void stats_print(const Stats *stats, FILE *stream) {
-  if (!stats) return;
-  fprintf(stream, "%-28s%12s%14s%12s\n", "pass", "elapsed ms", "processor ms", "added MiB");
+void stats_put(const Stats *stats, Buffer *out) {
+  put_format(out, "%-28s%12s%14s%12s\n", "pass", "elapsed ms", "processor ms", "added MiB");
   Usage total = {"total", 0, stats->last.processor, stats->last.memory};
   FOR_EACH (Usage usage, stats->passes) {
-    print_row(stream, usage);
+    put_row(out, usage);
     total.elapsed += usage.elapsed;
   }
-  print_row(stream, total);
+  put_row(out, total);
 }

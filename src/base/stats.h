@@ -1,8 +1,7 @@
 // The time and memory that each pass takes, for --stats.
 #pragma once
 
-#include <stdio.h>
-
+#include "base/buffer.h"
 #include "base/vec.h"
 
 typedef struct Usage {
@@ -20,6 +19,6 @@ typedef struct Stats {
 // What the process has used so far is charged to a first pass.
 Stats *stats_start(Arena *arena);
 // Charges what was used since the previous call to this pass, which may run many times.
-// Without stats, both of these do nothing.
+// Without stats it does nothing.
 void stats_end_pass(Stats *stats, const char *pass);
-void stats_print(const Stats *stats, FILE *stream);
+void stats_put(const Stats *stats, Buffer *out);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "driver/help.h"
 #include "driver/option_match.h"
+#include "driver/remap.h"
 #include "driver/response.h"
 
 typedef struct Reading {
@@ -18,7 +19,7 @@ typedef struct Reading {
   const char *default_script;
   VEC(bool) saved_whole_archive;
   unsigned open_groups;
-  bool showed_version, warn_unresolved;
+  bool in_lib, showed_version, warn_unresolved;
 } Reading;
 
 static _Noreturn void reject_value(Link *link, const Argument *argument, const char *expected) {
@@ -47,19 +48,19 @@ static int read_choice(Link *link, const Argument *argument, const char *choices
   reject_value(link, argument, choices);
 }
 
-static InputSpec *add_input(Link *link, const char *name) {
-  InputSpec *input = &script_add(link->arena, &link->script, STATEMENT_INPUT)->input;
-  *input = (InputSpec){.name = name,
-                       .whole_archive = link->script.whole_archive,
-                       .format = link->script.input_format};
-  return input;
-}
-
-// A script with INSERT adds to another, which is the default one unless a further -T names it.
 static void read_script(Link *link, const char *name) {
   script_parse_file(link->arena, link->diag, &link->script, name);
-  link->options.has_script |= !link->script.has_insert;
-  link->script.has_insert = false;
+}
+
+// --remap-inputs may drop the input, and then nothing reads what is returned.
+static InputSpec *add_input(Link *link, const char *name) {
+  Statement *statement = script_add_input(link->arena, &link->script, name);
+  return statement ? &statement->input : NEW(link->arena, InputSpec);
+}
+
+static void start_group(Reading *reading) {
+  reading->open_groups++;
+  script_add(reading->link->arena, &reading->link->script, STATEMENT_GROUP_START);
 }
 
 static void end_group(Reading *reading) {
@@ -67,6 +68,31 @@ static void end_group(Reading *reading) {
   if (!reading->open_groups) diag_fatal(link->diag, "--end-group without --start-group");
   reading->open_groups--;
   script_add(link->arena, &link->script, STATEMENT_GROUP_END);
+}
+
+// The objects are searched as a group of archives with one member each.
+static void start_or_end_lib(Reading *reading, bool starts) {
+  if (reading->in_lib == starts)
+    diag_fatal(reading->link->diag, "%s",
+               starts ? "--start-lib cannot be nested" : "--end-lib without --start-lib");
+  reading->in_lib = starts;
+  if (starts) start_group(reading);
+  else end_group(reading);
+}
+
+// LLVM's plugin has most of lld's options under the same names, less their prefixes.
+static const char *llvm_plugin_option(Link *link, const Argument *argument) {
+  const char *name = argument->name + strspn(argument->name, "-");
+  if (text_equal(name, "mllvm")) return argument->value;
+  if (strstr(name, "lto-") && !text_equal(name, "lto-partitions")) name = strchr(name, '-') + 1;
+  return argument->value ? arena_format(link->arena, "%s=%s", name, argument->value) : name;
+}
+
+static void add_plugin_option(Link *link, const char *text) {
+  Options *options = &link->options;
+  TextList *list =
+      options->plugins.count ? &VEC_LAST(options->plugins).options : &options->llvm_options;
+  VEC_PUSH(link->arena, *list, text);
 }
 
 static void set_section_start(Link *link, const char *name, uint64_t address) {
@@ -87,7 +113,8 @@ static void read_section_start(Link *link, const Argument *argument) {
 
 // -Ttext sets SEGMENT_START("text", ...) as well as the address of .text.
 static void read_segment_start(Link *link, const Argument *argument) {
-  SectionStart given = {argument->name + strlen("-T"),
+  bool is_base = argument->option->value == ACTION_IMAGE_BASE;
+  SectionStart given = {is_base ? "text-segment" : argument->name + strlen("-T"),
                         read_number(link, argument, argument->value, 16)};
   if (argument->option->value == ACTION_START_OF)
     set_section_start(link, arena_format(link->arena, ".%s", given.name), given.address);
@@ -102,8 +129,9 @@ static void read_segment_start(Link *link, const Argument *argument) {
 static const char *read_build_id(Link *link, const Argument *argument) {
   const char *style = argument->value ? argument->value : "sha1";
   if (text_equal(style, "none")) return NULL;
-  if (text_equal(style, "sha1") || text_equal(style, "md5")) return style;
-  if (!starts_with(style, "0x")) reject_value(link, argument, "sha1, md5, 0xHEX or none");
+  if (text_equal(style, "sha1") || text_equal(style, "md5") || text_equal(style, "xx"))
+    return style;
+  if (!starts_with(style, "0x")) reject_value(link, argument, "sha1, md5, xx, 0xHEX or none");
   char *digits = arena_alloc(link->arena, strlen(style) + 1);
   size_t length = 0;
   for (const char *c = style; *c; c++)
@@ -149,11 +177,15 @@ static void act(Reading *reading, const Argument *argument) {
     if (!script_set_input_format(&link->script, value))
       reject_value(link, argument, "binary, default or the name of an ELF format");
     break;
-  case ACTION_START_GROUP:
-    reading->open_groups++;
-    script_add(link->arena, &link->script, STATEMENT_GROUP_START);
-    break;
+  case ACTION_START_GROUP: start_group(reading); break;
   case ACTION_END_GROUP: end_group(reading); break;
+  case ACTION_START_LIB: start_or_end_lib(reading, true); break;
+  case ACTION_END_LIB: start_or_end_lib(reading, false); break;
+  case ACTION_FLAVOR: options->lld_flavor = !read_choice(link, argument, "gnu"); break;
+  case ACTION_REMAP:
+    if (!add_remapping(link, value)) reject_value(link, argument, "GLOB=FILE");
+    break;
+  case ACTION_REMAP_FILE: read_remappings(link, value); break;
   case ACTION_PUSH_STATE:
     VEC_PUSH(link->arena, reading->saved_whole_archive, link->script.whole_archive);
     break;
@@ -164,14 +196,21 @@ static void act(Reading *reading, const Argument *argument) {
     reading->saved_whole_archive.count--;
     break;
   case ACTION_PLUGIN: VEC_PUSH(link->arena, options->plugins, (Plugin){.path = value}); break;
-  case ACTION_PLUGIN_OPTION:
-    if (!options->plugins.count) diag_fatal(link->diag, "-plugin-opt without -plugin");
-    VEC_PUSH(link->arena, VEC_LAST(options->plugins).options, value);
+  case ACTION_PLUGIN_OPTION: add_plugin_option(link, value); break;
+  case ACTION_LLVM_OPTION:
+    VEC_PUSH(link->arena, options->llvm_options, llvm_plugin_option(link, argument));
+    break;
+  case ACTION_LINKER_VERSION: link->script.linker_version = "Whittle " WHITTLE_VERSION; break;
+  case ACTION_NO_LINKER_VERSION: link->script.linker_version = NULL; break;
+  case ACTION_STATS:
+    options->stats = true;
+    options->stats_file = value;
     break;
   case ACTION_SCRIPT: read_script(link, value); break;
   case ACTION_DEFAULT_SCRIPT: reading->default_script = value; break;
   case ACTION_DEFSYM: script_parse_definition(link->arena, link->diag, &link->script, value); break;
   case ACTION_SECTION_START: read_section_start(link, argument); break;
+  case ACTION_IMAGE_BASE:
   case ACTION_START_OF:
   case ACTION_SEGMENT_START: read_segment_start(link, argument); break;
   case ACTION_PAGE_SIZE: read_page_size(link, argument); break;
@@ -273,13 +312,19 @@ static bool answer_query(Link *link, const Option *option) {
 static void finish(Reading *reading) {
   Link *link = reading->link;
   Options *options = &link->options;
+  if (reading->in_lib) diag_fatal(link->diag, "--start-lib without --end-lib");
   if (reading->open_groups) diag_warning(link->diag, "--start-group without --end-group");
   while (reading->open_groups) end_group(reading);
-  if (reading->default_script && !options->has_script) read_script(link, reading->default_script);
+  if (reading->default_script && !link->script.replaces_default)
+    read_script(link, reading->default_script);
+  options->has_script = link->script.replaces_default;
   if (reading->warn_unresolved && options->unresolved == UNRESOLVED_ERROR)
     options->unresolved = UNRESOLVED_WARN;
   if (options->outline_max && options->outline_min > options->outline_max)
     diag_fatal(link->diag, "--outline-min is larger than --outline-max");
+  if (options->no_section_headers && (options->relocatable || options->emit_relocs))
+    diag_fatal(link->diag, "-z nosectionheader would lose the relocations of -r and --emit-relocs");
+  if (options->no_section_headers) options->strip = STRIP_ALL;
   // Scripts that are loaded as inputs must not inherit what the last option happened to leave.
   link->script.whole_archive = false;
   link->script.input_format = INPUT_OBJECT;
@@ -333,13 +378,35 @@ static _Noreturn void run_host_linker(Link *link, int argc, char **argv) {
   diag_fatal(link->diag, "this link is for the host, whose ld cannot be run: %s", strerror(errno));
 }
 
+static ArgumentList command_line_arguments(Link *link, int argc, char **argv) {
+  return match_options(link->arena, command_line_words(link, argc, argv));
+}
+
+// They are matched apart, so that a last option without its value cannot take one from them.
+static void add_environment_arguments(Link *link, ArgumentList *arguments) {
+  TextList words = environment_words(link);
+  if (!words.count) return;
+  ArgumentList added = match_options(link->arena, words);
+  FOR_EACH (Argument argument, added) {
+    if (argument.problem)
+      argument.problem = arena_format(link->arena, OPTIONS_VARIABLE ": %s", argument.problem);
+    VEC_PUSH(link->arena, *arguments, argument);
+  }
+}
+
+ArgumentList all_arguments(const Link *link) {
+  Link scratch = {.arena = link->arena, .diag = link->diag};
+  ArgumentList arguments = command_line_arguments(&scratch, link->argc, link->argv);
+  add_environment_arguments(&scratch, &arguments);
+  return arguments;
+}
+
 bool parse_arguments(Link *link, int argc, char **argv) {
-  TextList words =
-      expand_response_files(link->arena, link->diag, argc, argv, &link->options.response_files);
-  ArgumentList arguments = match_options(link->arena, words);
+  ArgumentList arguments = command_line_arguments(link, argc, argv);
   if (is_host_link(argv[0], arguments)) run_host_linker(link, argc, argv);
   FOR_EACH (Argument argument, arguments)
     if (answer_query(link, argument.option)) return false;
+  add_environment_arguments(link, &arguments);
   find_output(link, arguments);
   FOR_EACH_REF (const Argument *argument, arguments) choose_color(link, argument);
   FOR_EACH (Argument argument, arguments)
@@ -349,7 +416,7 @@ bool parse_arguments(Link *link, int argc, char **argv) {
   Reading reading = {.link = link};
   FOR_EACH_REF (const Argument *argument, arguments) {
     if (argument->option) apply(&reading, argument);
-    else add_input(link, argument->value);
+    else add_input(link, argument->value)->is_lazy = reading.in_lib;
   }
   finish(&reading);
   return !reading.showed_version || has_inputs(&link->script);

@@ -2,11 +2,12 @@
 
 #include "base/buffer.h"
 #include "driver/option_table.h"
+#include "driver/response.h"
 
 enum { HELP_COLUMN = 30, LINE_WIDTH = 100 };
 
 // Build systems look for "GNU ld (...) N.N" to learn which options they may use.
-void print_version(void) { puts("GNU ld (compatible; this is Whittle " WHITTLE_VERSION ") 2.40"); }
+void print_version(void) { puts("GNU ld (compatible; this is Whittle " WHITTLE_VERSION ") 2.44"); }
 
 static const char emulations[] =
     "elf32lriscv elf64lriscv armelf avr1 avr2 avr25 avr3 avr31 avr35 avr4 avr5 avr51 avr6 "
@@ -47,7 +48,8 @@ static int print_wrapped(const char *text, char separator, int column, int inden
 void print_help(Arena *arena) {
   puts("Usage: ld.whittle [options] file...\n"
        "Long options take one dash or two, and their value after = or a space.\n"
-       "@FILE reads more arguments from FILE.");
+       "@FILE reads more arguments from FILE. Those in the variable " OPTIONS_VARIABLE
+       " come last.");
   for (const Option *option = option_table; option->help; option++) {
     if (option->kind == OPTION_HEADING) {
       // Builds search this text to learn what they may use.
@@ -92,6 +94,9 @@ void print_manual(Arena *arena) {
       print_roff_line("\\&", option->help, "");
     }
   }
-  puts(".SH EXIT STATUS\n0 if the link succeeded, and otherwise 1.\n"
+  puts(".SH ENVIRONMENT\n.TP\n.B " OPTIONS_VARIABLE "\n"
+       "More arguments, which follow those of the command line. They are quoted as in a response "
+       "file.\n"
+       ".SH EXIT STATUS\n0 if the link succeeded, and otherwise 1.\n"
        ".SH SEE ALSO\n.BR ld (1),\n.BR objcopy (1)");
 }

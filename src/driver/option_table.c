@@ -43,6 +43,13 @@ const Option option_table[] = {
     DO("-(, --start-group", NULL, START_GROUP,
        "Search the archives that follow until they yield nothing new."),
     DO("-), --end-group", NULL, END_GROUP, "End a group."),
+    DO("--start-lib", NULL, START_LIB, "Treat the objects that follow as members of one archive."),
+    DO("--end-lib", NULL, END_LIB, "End that archive."),
+    DO("-flavor", "gnu", FLAVOR,
+       "Take a command that was made for lld: an archive also serves the inputs after it."),
+    DO("--remap-inputs", "GLOB=FILE", REMAP,
+       "Take FILE for each later input that matches. /dev/null drops it."),
+    DO("--remap-inputs-file", "FILE", REMAP_FILE, "Read such rules, one on each line."),
     SET("--whole-archive", script.whole_archive, "Link every member of the archives that follow."),
     CLEAR("--no-whole-archive", script.whole_archive, "Link only the members that are needed."),
     DO("--push-state", NULL, PUSH_STATE, "Save the state of --whole-archive."),
@@ -55,7 +62,16 @@ const Option option_table[] = {
     SET("-EL", script.little_endian, "Choose the little-endian name in OUTPUT_FORMAT."),
     SET("--no-warn-mismatch", options.no_warn_mismatch, "Link objects whose ABIs differ."),
     DO("-plugin", "FILE", PLUGIN, "Use this plugin if an input needs link-time optimization."),
-    DO("-plugin-opt", "TEXT", PLUGIN_OPTION, "Pass an option to the last plugin."),
+    DO("-plugin-opt", "TEXT", PLUGIN_OPTION,
+       "Pass an option to the last plugin, or if there is none yet to LLVM's."),
+    SET("-plugin-save-temps", options.plugin_saves_temps, "Keep the plugin's temporary files."),
+    DO("--lto-O0, --lto-O1, --lto-O2, --lto-O3, --lto-whole-program-visibility, "
+       "--lto-debug-pass-manager, --opt-remarks-with-hotness, --save-temps",
+       NULL, LLVM_OPTION, "Pass on one of lld's options to LLVM's plugin."),
+    DO("-mllvm, --lto-partitions, --lto-sample-profile, --lto-obj-path, --thinlto-jobs, "
+       "--thinlto-cache-dir, --thinlto-cache-policy, --opt-remarks-filename, "
+       "--opt-remarks-format, --opt-remarks-passes, --opt-remarks-hotness-threshold",
+       "VALUE", LLVM_OPTION, "Likewise."),
 
     HEADING("Symbols"),
     TEXT("-e, --entry", "SYMBOL", options.entry, "Start at this symbol or address."),
@@ -67,6 +83,8 @@ const Option option_table[] = {
          "Send references to __wrap_SYMBOL, and those to __real_SYMBOL to SYMBOL."),
     SET("--allow-multiple-definition, -z muldefs", options.allow_multiple_definition,
         "Take the first of several definitions."),
+    CLEAR("--no-allow-multiple-definition", options.allow_multiple_definition,
+          "Report them (default)."),
     DO("--unresolved-symbols", "METHOD", UNRESOLVED,
        "One of report-all, ignore-all, ignore-in-object-files and ignore-in-shared-libs."),
     ENUM("-z undefs", options.unresolved, UNRESOLVED_IGNORE, "Ignore undefined symbols."),
@@ -82,16 +100,22 @@ const Option option_table[] = {
     CLEAR("--no-export-dynamic", options.export_dynamic, "Let it (default)."),
     SET("--warn-common", options.warn_common,
         "Warn when a common symbol meets another definition."),
+    CLEAR("--no-warn-common", options.warn_common, "Do not (default)."),
 
     HEADING("Layout"),
     DO("-T, --script", "FILE", SCRIPT, "Read a linker script in place of the default one."),
     DO("-dT, --default-script", "FILE", DEFAULT_SCRIPT,
        "Read this script last, unless there is a -T."),
+    TEXT("--section-ordering-file", "FILE", options.section_ordering_file,
+         "Put the patterns in FILE first in the output sections that it names."),
+    SET("--enable-non-contiguous-regions", options.non_contiguous_regions,
+        "Let sections that do not fit their region go on to the next pattern that matches."),
     DO("-Ttext, -Tdata, -Tbss", "ADDRESS", START_OF,
        "Place .text, .data or .bss at a hexadecimal address."),
     DO("--section-start", "SECTION=ADDRESS", SECTION_START, "Place any output section likewise."),
     DO("-Ttext-segment, -Trodata-segment, -Tldata-segment", "ADDRESS", SEGMENT_START,
        "Set the value of SEGMENT_START."),
+    DO("--image-base", "ADDRESS", IMAGE_BASE, "As -Ttext-segment."),
     SET("--gc-sections", options.gc_sections, "Leave out sections that nothing uses."),
     CLEAR("--no-gc-sections", options.gc_sections, "Keep them (default)."),
     SET("--gc-keep-exported", options.gc_keep_exported,
@@ -113,7 +137,8 @@ const Option option_table[] = {
     SET("--no-check-sections", options.no_check_sections, "Allow overlaps."),
     ENUM("-n, --nmagic", options.paging, PAGING_NMAGIC, "Do not align segments to pages."),
     ENUM("-N, --omagic", options.paging, PAGING_OMAGIC, "As -n, and make code writable."),
-    ENUM("--no-omagic", options.paging, PAGING_ON, "Align segments to pages (default)."),
+    ENUM("--no-omagic, --no-nmagic", options.paging, PAGING_ON,
+         "Align segments to pages (default)."),
     PAGE_SIZE_OF("-z max-page-size", options.max_page_size, "Set the page size and MAXPAGESIZE."),
     PAGE_SIZE_OF("-z common-page-size", options.common_page_size, "Set COMMONPAGESIZE."),
 
@@ -147,7 +172,7 @@ const Option option_table[] = {
     PASS("--share-saves", PASS_SHARE_SAVES, "On AVR, share the pushes that start functions (-Oz)."),
     NUMBER("--outline-min", "BYTES", options.outline_min, "Share no shorter sequence."),
     NUMBER("--outline-max", "BYTES", options.outline_max, "Share no longer sequence."),
-    LIST("--no-rewrite", "GLOB", options.no_rewrite,
+    LIST("--no-rewrite, --keep-unique", "GLOB", options.no_rewrite,
          "Exempt matching files, sections and symbols from these passes."),
     SET("--verify", options.verify,
         "Decode the image afresh and check rewritten code against the original."),
@@ -173,7 +198,13 @@ const Option option_table[] = {
     DO("--compress-debug-sections", "none|zlib|zlib-gabi|zstd", COMPRESS_DEBUG,
        "Compress debug sections."),
     DO("--build-id", "[STYLE]", BUILD_ID,
-       "Add a build ID note: sha1 (default), md5, 0xHEX or none."),
+       "Add a build ID note: sha1 (default), md5, xx, 0xHEX or none."),
+    DO("--enable-linker-version", NULL, LINKER_VERSION,
+       "Let LINKER_VERSION, in the default script and those that follow, store the version."),
+    DO("--disable-linker-version", NULL, NO_LINKER_VERSION, "Do not (default)."),
+    SET("-z nosectionheader", options.no_section_headers,
+        "Leave out the section headers, and with them symbols and debug information."),
+    CLEAR("-z sectionheader", options.no_section_headers, "Keep them (default)."),
     SET("--eh-frame-hdr", options.eh_frame_hdr, "Add a search table for .eh_frame."),
     CLEAR("--no-eh-frame-hdr", options.eh_frame_hdr, "Do not (default)."),
     ENUM("-z execstack", options.executable_stack, SWITCH_ON, "Mark the stack as executable."),
@@ -205,6 +236,8 @@ const Option option_table[] = {
     CLEAR("--print-map-discarded", options.map_omits_discarded,
           "List discarded sections in the map (default)."),
     SET("--no-print-map-discarded", options.map_omits_discarded, "Do not."),
+    SET("--print-map-locals", options.map_has_locals, "List local symbols in the map too."),
+    CLEAR("--no-print-map-locals", options.map_has_locals, "Do not (default)."),
     SET("--cref", options.cross_reference, "Add a cross reference table to the map, or print it."),
     SET("--print-memory-usage", options.print_memory_usage, "Print how full each region is."),
     LIST("--size-report", "FILE", options.size_reports,
@@ -222,7 +255,9 @@ const Option option_table[] = {
     DO("-t, --trace", NULL, TRACE, "Print each input's name. Twice, also archive members."),
     LIST("-y, --trace-symbol", "SYMBOL", options.traced_symbols,
          "Print the files that define or use SYMBOL."),
-    SET("--stats", options.stats, "Print the time that each pass took, and the memory used."),
+    DO("--stats", "[FILE]", STATS,
+       "Print the time that each pass took and the memory used, or write that to FILE."),
+    CLEAR("--no-stats", options.stats, "Do not (default)."),
     SET("--verbose", options.verbose,
         "Print the default script, if it is used, and what an incremental link changed."),
     CLEAR("--demangle", options.no_demangle, "Show C++ names readably (default)."),
@@ -230,6 +265,11 @@ const Option option_table[] = {
     DO("--color-diagnostics", "[always|never|auto]", COLOR,
        "Colour messages. The default, auto, does so on a terminal unless NO_COLOR is set."),
     DO("--no-color-diagnostics", NULL, NO_COLOR, "Do not."),
+    SET("--error-rwx-segments", options.error_rwx_segments,
+        "Fail if a loaded segment is both writable and executable."),
+    CLEAR("--no-error-rwx-segments", options.error_rwx_segments, "Do not (default)."),
+    SET("--no-warn-rwx-segments", options.allows_rwx_segments, "Overrule --error-rwx-segments."),
+    CLEAR("--warn-rwx-segments", options.allows_rwx_segments, "Do not (default)."),
     DO("--fatal-warnings", NULL, FATAL_WARNINGS, "Treat warnings as errors."),
     DO("--no-fatal-warnings", NULL, NO_FATAL_WARNINGS, "Do not (default)."),
     DO("-w, --no-warnings", NULL, NO_WARNINGS, "Print no warnings."),
@@ -253,6 +293,7 @@ const Option option_table[] = {
     SET("--pic-veneer", options.pic_veneer, "Make veneers position-independent."),
     SET("--no-merge-exidx-entries", options.no_merge_exidx_entries,
         "Keep equal neighbours in the unwind index."),
+    CLEAR("--merge-exidx-entries", options.no_merge_exidx_entries, "Merge them (default)."),
     SET("--no-enum-size-warning", options.no_enum_size_warning, "Do not warn of mixed enum sizes."),
     SET("--no-wchar-size-warning", options.no_wchar_size_warning,
         "Do not warn of mixed wchar_t sizes."),
@@ -280,14 +321,19 @@ const Option option_table[] = {
               "--undefined-version, --no-undefined-version, --warn-textrel, --warn-shared-textrel, "
               "--long-plt, -z now, -z lazy, -z relro, -z norelro, -z text, -z notext, "
               "-z textoff, -z combreloc, -z nocombreloc, -z nocopyreloc, -z nodefaultlib, "
-              "-z nodelete, -z nodlopen, -z origin",
+              "-z nodelete, -z nodlopen, -z origin, -z nomemory-seal, --apply-dynamic-relocs, "
+              "--no-apply-dynamic-relocs",
               NULL, "These concern dynamic linking."),
     NO_EFFECT(
         "-rpath, -rpath-link, -h, -soname, -I, --dynamic-linker, --hash-style, --exclude-libs, "
-        "--version-script, --dynamic-list, --export-dynamic-symbol",
+        "--version-script, --dynamic-list, --export-dynamic-symbol, "
+        "--export-dynamic-symbol-list, --pack-dyn-relocs",
         "VALUE", "So do these."),
-    NO_EFFECT("--warn-rwx-segments, --no-warn-rwx-segments, --no-error-rwx-segments, --warn-once, "
-              "--warn-execstack, --no-warn-execstack, --no-error-execstack, --warn-section-align, "
+    NO_EFFECT("--warn-execstack, --no-warn-execstack, --warn-execstack-objects, --error-execstack, "
+              "--no-error-execstack",
+              NULL, "Only -z execstack makes the stack executable, and never an object."),
+    NO_EFFECT("--warn-once, --warn-section-align, --check-uleb128, --no-check-uleb128, "
+              "--warn-backrefs, --no-warn-backrefs, --no-print-icf-sections, "
               "--warn-constructors, --warn-multiple-gp, --warn-alternate-em, "
               "--no-warn-search-mismatch, --debug-stubs, --debug-relax, "
               "--enable-non-contiguous-regions-warnings",
@@ -295,10 +341,12 @@ const Option option_table[] = {
     NO_EFFECT(
         "--no-keep-memory, --reduce-memory-overheads, --traditional-format, --strip-discarded, "
         "--map-whole-files, --no-map-whole-files, --no-accept-unknown-input-arch, -g, -Qy, "
-        "-z noseparate-code, -z nocommon",
-        NULL, "These tune GNU ld's workings, or ask for what Whittle does anyway."),
+        "-z noseparate-code, -z nocommon, --rosegment, --no-rosegment, --no-gdb-index, "
+        "--no-dependent-libraries, --mmap-output-file, --no-mmap-output-file, "
+        "--no-fat-lto-objects",
+        NULL, "These tune another linker's workings, or ask for what Whittle does anyway."),
     NO_EFFECT("--hash-size, --max-cache-size, --stub-group-size, -G, --gpsize, -A, --architecture, "
-              "-fuse-ld, -flto-partition",
+              "-fuse-ld, -flto-partition, --error-limit",
               "VALUE", "So do these."),
     NO_EFFECT("-flto", "[VALUE]", "The inputs say whether there is link-time optimization."),
     NO_EFFECT("--use-blx, --fix-v4bx, --fix-cortex-a8, --no-fix-cortex-a8, --fix-arm1176, "
@@ -312,7 +360,7 @@ const Option option_table[] = {
     REFUSE("-EB, --be8", NULL, "Whittle links little-endian targets only."),
     REFUSE("-c, --mri-script, --retain-symbols-file, --package-metadata", "VALUE",
            "Whittle does not implement this, and ignoring it would change the output."),
-    REFUSE("--enable-non-contiguous-regions, --fix-stm32l4xx-629360, -z separate-code", "[VALUE]",
+    REFUSE("--fix-stm32l4xx-629360, -z separate-code, -z memory-seal", "[VALUE]",
            "Whittle does not implement this, and ignoring it would change the image."),
     {0},
 };

@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "debug/debug.h"
 #include "driver/arguments.h"
+#include "driver/budgets.h"
 #include "driver/relink.h"
 #include "driver/sizes.h"
 #include "driver/targets.h"
@@ -69,6 +70,7 @@ static void write_output_file(Link *link, Bytes elf) {
 
 static void write_image(Link *link) {
   build_segments(link);
+  check_segments(link);
   Buffer image = build_image(link);
   stats_end_pass(link->stats, "build the image");
   if (!link->diag->errors) rewrite_verify(link->program, buffer_bytes(&image));
@@ -86,9 +88,26 @@ static void link_object(Link *link) {
   write_output_file(link, object);
 }
 
-void arrange_image(Link *link) {
+// Each section has its output section by now, and these passes decide its size and address.
+static void size_and_lay_out(Link *link) {
   const Target *target = link->target;
-  target->after_load(link);
+  link->program = rewrite_start(link);
+  print_why_live(link);
+  merge_constants(link);
+  stats_end_pass(link->stats, "merge constants");
+  rewrite_code(link->program);
+
+  eh_frame_before_layout(link);
+  run_hook(link, target->before_layout);
+  run_hook(link, link->hooks.lay_out ? link->hooks.lay_out : lay_out);
+  check_layout(link);
+  run_hook(link, target->after_layout);
+  rewrite_name_bodies(link->program);
+  stats_end_pass(link->stats, "lay out");
+}
+
+void arrange_image(Link *link) {
+  link->target->after_load(link);
   link->build_id = build_id_add(link);
   eh_frame_before_gc(link);
   debug_before_gc(link);
@@ -105,20 +124,9 @@ void arrange_image(Link *link) {
   check_references(link);
   if (link->diag->errors) print_why_live(link); // it shows who needs an undefined symbol
   stop_unless_forced(link);
+  spread_over_regions(link, size_and_lay_out);
   stats_end_pass(link->stats, "place sections");
-  link->program = rewrite_start(link);
-  print_why_live(link);
-  merge_constants(link);
-  stats_end_pass(link->stats, "merge constants");
-  rewrite_code(link->program);
-
-  eh_frame_before_layout(link);
-  run_hook(link, target->before_layout);
-  run_hook(link, link->hooks.lay_out ? link->hooks.lay_out : lay_out);
-  check_layout(link);
-  run_hook(link, target->after_layout);
-  rewrite_name_bodies(link->program);
-  stats_end_pass(link->stats, "lay out");
+  size_and_lay_out(link);
 }
 
 static void link_image(Link *link) {
@@ -157,6 +165,15 @@ void run_passes(Link *link) {
   write_dependency_file(link, output_path(link));
 }
 
+static void print_stats(Link *link) {
+  const char *path = link->options.stats_file;
+  if (!link->stats) return;
+  Buffer text = {.arena = link->arena};
+  stats_put(link->stats, &text);
+  if (path) write_report(link, path, &text);
+  else fputs(buffer_text(&text), link->diag->stream);
+}
+
 int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
   jmp_buf escape;
   Link *link = NEW(arena, Link);
@@ -169,9 +186,10 @@ int run_linker(Arena *arena, FILE *messages, int argc, char **argv) {
     if (link->options.stats) link->stats = stats_start(arena);
     link_or_update(link);
     stats_end_pass(link->stats, "write");
-    stats_print(link->stats, messages);
+    print_stats(link);
   }
   if (!link->diag->errors) return 0;
+  if (link->options.lost_backslashes) diag_note(link->diag, "%s", link->options.lost_backslashes);
   if (link->options.incremental || link->options.print_incremental) return 1;
   // An image from an earlier link must not pass for this one's.
   if ((link->options.output || link->files_read.count) && !output_is_an_input(link) &&

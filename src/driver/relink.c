@@ -9,9 +9,7 @@
 #include "base/text.h"
 #include "driver/arguments.h"
 #include "driver/help.h"
-#include "driver/option_match.h"
 #include "driver/passes.h"
-#include "driver/response.h"
 #include "driver/targets.h"
 #include "incremental/incremental.h"
 #include "output/reports.h"
@@ -34,11 +32,13 @@ static bool may_differ(const Option *option) {
                                   AT(print_memory_usage),
                                   AT(stats),
                                   AT(map_omits_discarded),
+                                  AT(map_has_locals),
                                   AT(no_demangle)};
   if (option->kind == OPTION_ACTION)
     return option->value == ACTION_PLUGIN || option->value == ACTION_PLUGIN_OPTION ||
            option->value == ACTION_COLOR || option->value == ACTION_NO_COLOR ||
-           option->value == ACTION_PRINT_MAP || option->value == ACTION_SHOW_VERSION;
+           option->value == ACTION_PRINT_MAP || option->value == ACTION_SHOW_VERSION ||
+           option->value == ACTION_STATS;
   for (size_t i = 0; i < COUNT_OF(fields); i++)
     if (option->offset == fields[i]) return true;
   return false;
@@ -50,9 +50,7 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
 
 static uint64_t hash_options(Link *link) {
   uint64_t hash = 0;
-  TextList words =
-      expand_response_files(link->arena, link->diag, link->argc, link->argv, &(TextList){0});
-  ArgumentList arguments = match_options(link->arena, words);
+  ArgumentList arguments = all_arguments(link);
   FOR_EACH (Argument argument, arguments)
     if (argument.option && !may_differ(argument.option))
       hash = hash_text(argument.value, hash_text(argument.name, hash + argument.negated));
@@ -94,13 +92,19 @@ static const char *obstacle_in_options(const Link *link) {
   if (options->keep_output_on_error) return "--noinhibit-exec may leave a wrong image";
   FOR_EACH (const char *path, options->response_files)
     if (!file_can_be_reread(path)) return "a response file can be read only once";
+  if (options->no_section_headers) return "-z nosectionheader leaves no section for the state";
+  if (options->error_rwx_segments) return "--error-rwx-segments judges the whole image";
+  if (options->lld_flavor) return "-flavor gnu searches archives out of order";
+  FOR_EACH (const Statement *statement, link->script.statements)
+    if (statement->kind == STATEMENT_INPUT && statement->input.is_lazy)
+      return "any object after --start-lib may come to be needed";
   if (options->cmse_implib) return "secure gateways depend on every object";
   return NULL;
 }
 
 static bool reports_on_every_input(const Options *options) {
   return wants_reports(options) || options->trace_files || options->traced_symbols.count ||
-         options->print_gc_sections;
+         options->print_gc_sections || options->map_has_locals;
 }
 
 // A link that may be given up. It keeps its messages until that is known.

@@ -4,67 +4,104 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 typedef struct Expansion {
-  Arena *arena;
-  Diag *diag;
-  TextList words, *files;
+  Link *link;
+  TextList words;
 } Expansion;
+
+typedef struct Word {
+  const char *text, *end; // unquoted, and where it ends in its source
+  bool has_open_quote;
+  bool lost_backslash; // before a character that needs no escape, as in a Windows path
+} Word;
+
+static Word read_word(char *out, const char *in) {
+  Word word = {.text = out};
+  char quote = 0;
+  for (; *in && (quote || !isspace((uint8_t)*in)); in++) {
+    if (*in == '\\' && in[1]) {
+      *out++ = *++in;
+      word.lost_backslash |= !isspace((uint8_t)*in) && !strchr("\\\"'", *in);
+    } else if (*in == quote) {
+      quote = 0;
+    } else if (!quote && (*in == '"' || *in == '\'')) {
+      quote = *in;
+    } else {
+      *out++ = *in;
+    }
+  }
+  *out = 0;
+  word.end = in;
+  word.has_open_quote = quote;
+  return word;
+}
+
+char *read_text_file(Link *link, const char *path, const char *kind) {
+  Bytes bytes;
+  if (!file_read(link->arena, path, &bytes))
+    diag_fatal(link->diag, "cannot read %s %s: %s", kind, path, strerror(errno));
+  if (bytes.size && memchr(bytes.data, 0, bytes.size))
+    diag_fatal(link->diag, "%s: not a %s: it holds NUL bytes (if it is UTF-16, save it as UTF-8)",
+               path, kind);
+  char *text = arena_text(link->arena, bytes.size ? (const char *)bytes.data : "", bytes.size);
+  return starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
 
 static void add_word(Expansion *expansion, const char *word, unsigned depth);
 
-// Unquotes the word in place and returns what follows it, or NULL if a quote is left open.
-static char *cut_word(char *word) {
-  char *in = word, *out = word, quote = 0;
-  for (; *in && (quote || !isspace((uint8_t)*in)); in++) {
-    if (*in == '\\' && in[1]) *out++ = *++in;
-    else if (*in == quote) quote = 0;
-    else if (!quote && (*in == '"' || *in == '\'')) quote = *in;
-    else *out++ = *in;
-  }
-  char *rest = *in ? in + 1 : in;
-  *out = 0;
-  return quote ? NULL : rest;
-}
-
-static void add_file(Expansion *expansion, const char *path, unsigned depth) {
-  Diag *diag = expansion->diag;
-  if (depth > MAX_RESPONSE_DEPTH)
-    diag_fatal(diag, "%s: response files are nested more than %d deep", path, MAX_RESPONSE_DEPTH);
-  if (expansion->files->count == MAX_RESPONSE_FILES)
-    diag_fatal(diag, "%s: more than %d response files were read", path, MAX_RESPONSE_FILES);
-  VEC_PUSH(expansion->arena, *expansion->files, path);
-  Bytes bytes;
-  if (!file_read(expansion->arena, path, &bytes))
-    diag_fatal(diag, "cannot read response file %s: %s", path, strerror(errno));
-  if (!bytes.size) return;
-  if (memchr(bytes.data, 0, bytes.size))
-    diag_fatal(diag,
-               "%s: not a response file: it holds NUL bytes (if it is UTF-16, save it as UTF-8)",
-               path);
-  char *text = arena_text(expansion->arena, (const char *)bytes.data, bytes.size);
-  if (!strncmp(text, "\xef\xbb\xbf", 3)) text += 3;
+static void add_words(Expansion *expansion, const char *source, const char *text, unsigned depth) {
+  Link *link = expansion->link;
+  char *room = arena_alloc(link->arena, strlen(text) + 1);
   for (;;) {
     while (isspace((uint8_t)*text)) text++;
     if (!*text) return;
-    char *word = text;
-    text = cut_word(word);
-    if (!text) diag_fatal(diag, "%s: the quote in '%.40s' is never closed", path, word);
-    add_word(expansion, word, depth);
+    Word word = read_word(room, text);
+    if (word.lost_backslash && !link->options.lost_backslashes)
+      link->options.lost_backslashes =
+          arena_format(link->arena,
+                       "%s: %.*s was read as %s, because a backslash escapes the next character; "
+                       "write / or \\\\ in each path",
+                       source, (int)(word.end - text), text, word.text);
+    if (word.has_open_quote)
+      diag_fatal(link->diag, "%s: the quote in '%.40s' is never closed", source, word.text);
+    add_word(expansion, word.text, depth);
+    room += strlen(word.text) + 1;
+    text = word.end;
   }
+}
+
+static void add_file(Expansion *expansion, const char *path, unsigned depth) {
+  Link *link = expansion->link;
+  if (depth > MAX_RESPONSE_DEPTH)
+    diag_fatal(link->diag, "%s: response files are nested more than %d deep", path,
+               MAX_RESPONSE_DEPTH);
+  if (link->options.response_files.count == MAX_RESPONSE_FILES)
+    diag_fatal(link->diag, "%s: more than %d response files were read", path, MAX_RESPONSE_FILES);
+  VEC_PUSH(link->arena, link->options.response_files, path);
+  add_words(expansion, path, read_text_file(link, path, "response file"), depth);
 }
 
 static void add_word(Expansion *expansion, const char *word, unsigned depth) {
   // The name of an input may start with @ too.
   if (word[0] == '@' && (file_exists(word + 1) || !file_exists(word)))
     add_file(expansion, word + 1, depth + 1);
-  else VEC_PUSH(expansion->arena, expansion->words, word);
+  else VEC_PUSH(expansion->link->arena, expansion->words, word);
 }
 
-TextList expand_response_files(Arena *arena, Diag *diag, int argc, char **argv, TextList *files) {
-  Expansion expansion = {.arena = arena, .diag = diag, .files = files};
+TextList command_line_words(Link *link, int argc, char **argv) {
+  Expansion expansion = {.link = link};
   for (int i = 1; i < argc; i++) add_word(&expansion, argv[i], 0);
+  return expansion.words;
+}
+
+TextList environment_words(Link *link) {
+  Expansion expansion = {.link = link};
+  const char *text = getenv(OPTIONS_VARIABLE);
+  if (text) add_words(&expansion, OPTIONS_VARIABLE, text, 0);
   return expansion.words;
 }

@@ -10,7 +10,8 @@ const Target *target_for_emulation(Link *link) {
   if (!name) return NULL;
   if (starts_with(name, "elf32lriscv")) return &riscv32_target;
   if (starts_with(name, "elf64lriscv")) return &riscv64_target;
-  if (text_equal(name, "armelf")) return &arm_target;
+  // clang and Zig give lld the second name even for a bare core.
+  if (text_equal(name, "armelf") || text_equal(name, "armelf_linux_eabi")) return &arm_target;
   if (starts_with(name, "avr")) return &avr_target;
   diag_fatal(
       link->diag,

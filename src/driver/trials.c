@@ -43,8 +43,8 @@ static void start_again(void *context, Buffer *answer) {
 }
 
 static bool can_be_loaded_again(const Link *link) {
-  for (int i = 1; i < link->argc; i++)
-    if (link->argv[i][0] == '@' && !file_can_be_reread(link->argv[i] + 1)) return false;
+  FOR_EACH (const char *path, link->options.response_files)
+    if (!file_can_be_reread(path)) return false;
   FOR_EACH (const char *path, link->script.files_read)
     if (!file_can_be_reread(path)) return false;
   FOR_EACH (const char *path, link->files_read)

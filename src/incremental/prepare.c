@@ -60,6 +60,7 @@ static void after_resolution(Link *link) {
 
 static void lay_out_for_updates(Link *link) {
   Preparation *all = link->hooks.context;
+  if (link->has_spilled) all->obstacle = "sections have spilled from one region into another";
   all->has_laid_out = !all->obstacle;
   if (all->obstacle) lay_out(link);
   else all->pools = lay_out_with_pools(link, all->setting.patch);

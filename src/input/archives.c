@@ -3,7 +3,7 @@
 // sweep, only the entries that a new member has asked for are looked at again.
 #include "base/file.h"
 #include "base/text.h"
-#include "input/loader.h"
+#include "input/lto.h"
 
 typedef struct Candidate {
   Key name;
@@ -33,7 +33,32 @@ OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   return open;
 }
 
+OpenArchive *open_lazy_object(Loader *loader, const char *path, Bytes bytes) {
+  Link *link = loader->link;
+  ElfFile file;
+  ElfSymbolTable table;
+  if (holds_only_ir(bytes))
+    diag_fatal(link->diag,
+               "%s: after --start-lib a file needs machine code, and this has only IR for "
+               "link-time optimization; put it in an archive",
+               path);
+  const char *problem = elf_open(bytes, &file);
+  if (!problem) problem = elf_open_symbols(&file, &table);
+  if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", path, problem);
+  OpenArchive *open = NEW(link->arena, OpenArchive);
+  *open = (OpenArchive){path, {bytes, .has_index = true}, .is_lone_object = true};
+  for (uint32_t i = table.first_global; i < table.count; i++) {
+    ElfSymbol symbol = elf_symbol(&table, i);
+    const char *name = elf_string(table.names, symbol.name);
+    if (name && symbol.section != SHN_UNDEF)
+      VEC_PUSH(link->arena, open->archive.index, (ArchiveSymbol){name, 0});
+  }
+  list_candidates(link, open);
+  return open;
+}
+
 static ArchiveMember read_member(Link *link, const OpenArchive *open, uint64_t offset) {
+  if (open->is_lone_object) return (ArchiveMember){.name = open->path, open->archive.bytes};
   ArchiveMember member;
   check(link, open->path, archive_member(link->arena, &open->archive, offset, &member));
   if (open->archive.is_thin) {
@@ -60,7 +85,7 @@ static void extract(Loader *loader, OpenArchive *open, const uint64_t *offset, S
   ArchiveMember member = read_member(link, open, *offset);
   load_object(loader, &(ObjectSource){.bytes = member.bytes,
                                       .path = member.name,
-                                      .archive = open->path,
+                                      .archive = open->is_lone_object ? NULL : open->path,
                                       .wanted_for = wanted_for});
 }
 
@@ -112,7 +137,7 @@ typedef struct Search {
   uint64_t *due;          // a bit for each entry that is to be considered
   uint32_t *heads, *next; // chains of entries by the hash of their names
   size_t seen_files;
-  bool had_default_script;
+  bool had_main_script;
 } Search;
 
 enum { BITS = 64 };
@@ -128,7 +153,7 @@ static uint32_t *chain_of(const Search *search, Key name) {
 static Search start_search(Loader *loader, Arena *arena, OpenArchive *const *archives,
                            size_t count) {
   Search search = {loader, 1, .seen_files = loader->link->files.count,
-                   .had_default_script = loader->has_default_script};
+                   .had_main_script = loader->has_main_script};
   for (size_t i = 0; i < count; i++) search.count += archives[i]->candidates.count;
   search.due = NEW_UNSET(arena, uint64_t, search.count / BITS + 1);
   search.heads = NEW_ARRAY(arena, uint32_t, search.count);
@@ -157,8 +182,8 @@ static void follow_new_files(Search *search) {
     for (uint32_t i = file->first_global; i < file->symbol_count; i++)
       if (is_wanted(file_symbol(file, i))) make_due(search, file_symbol(file, i));
   }
-  if (search->had_default_script != loader->has_default_script) make_all_due(search);
-  search->had_default_script = loader->has_default_script;
+  if (search->had_main_script != loader->has_main_script) make_all_due(search);
+  search->had_main_script = loader->has_main_script;
 }
 
 // The first from this one on, or if there is none a number that is not below `end`.

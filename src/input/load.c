@@ -3,35 +3,11 @@
 #include "input/lto.h"
 #include "script/references.h"
 
-enum { MAX_SCRIPT_INPUTS = 1000 };
-
 InputFile *add_file(Link *link, const char *path) {
   InputFile *file = NEW(link->arena, InputFile);
   *file = (InputFile){.name = path, .path = path, .id = (uint32_t)link->files.count};
   VEC_PUSH(link->arena, link->files, file);
   return file;
-}
-
-static void require_script_roots(Link *link) {
-  const char *entry = link->options.entry ? link->options.entry : link->script.entry;
-  if (entry && !link->options.relocatable) symbol_require(link, entry);
-  FOR_EACH (const char *name, link->script.externs) symbol_require(link, name);
-}
-
-static void add_default_script(Loader *loader) {
-  Link *link = loader->link;
-  if (!link->target || loader->has_default_script ||
-      (link->options.has_script && !link->script.has_insert))
-    return;
-  loader->has_default_script = true;
-  const char *text = link->options.relocatable ? "" : link->target->default_script(link);
-  // People cut the script out from between these lines.
-  const char *rule = "==================================================";
-  if (link->options.verbose)
-    printf("using internal linker script:\n%s\n%s\n%s\n", rule, text, rule);
-  script_parse(link->arena, link->diag, &link->script, "<default script>",
-               (Bytes){(const uint8_t *)text, strlen(text)});
-  require_script_roots(link);
 }
 
 static void check_architecture(Loader *loader, const InputFile *file) {
@@ -76,28 +52,8 @@ InputFile *load_object(Loader *loader, const ObjectSource *source) {
   }
   if (!lto_claim(loader, file, source)) read_object(loader, file);
   resolve_globals(link, file);
-  add_default_script(loader);
+  complete_main_script(loader);
   return file;
-}
-
-// The script's statements take the place of the file, so they move up to follow statement `at`.
-static void load_script(Link *link, const char *path, Bytes text, size_t at) {
-  if (text.size && memchr(text.data, 0, text.size))
-    diag_fatal(link->diag, "%s: the file is not an ELF object, an archive or a script", path);
-  if (link->script.files_read.count > MAX_SCRIPT_INPUTS)
-    diag_fatal(link->diag, "%s: more than %d scripts were read; does one name itself?", path,
-               MAX_SCRIPT_INPUTS);
-  VEC_PUSH(link->arena, link->script.files_read, path);
-  StatementList *statements = &link->script.statements;
-  size_t old_count = statements->count;
-  script_parse(link->arena, link->diag, &link->script, path, text);
-  for (size_t i = old_count; i < statements->count; i++) {
-    Statement *moved = statements->items[i];
-    at++;
-    memmove(statements->items + at + 1, statements->items + at, (i - at) * sizeof(Statement *));
-    statements->items[at] = moved;
-  }
-  require_script_roots(link);
 }
 
 static void load_input(Loader *loader, Statement *statement, size_t at) {
@@ -110,6 +66,7 @@ static void load_input(Loader *loader, Statement *statement, size_t at) {
   OpenArchive *archive = map_get(&loader->archives, text_key(path));
   Bytes bytes = archive ? archive->archive.bytes : read_listed_input(loader, path);
   if (link->options.trace_files) puts(path);
+  bool is_object = elf_has_magic(bytes) || is_bitcode(bytes);
   if (input->format == INPUT_BINARY) {
     load_binary(link, path, bytes);
   } else if (archive_has_magic(bytes)) {
@@ -117,12 +74,15 @@ static void load_input(Loader *loader, Statement *statement, size_t at) {
     VEC_PUSH(link->arena, loader->searched, archive);
     if (input->whole_archive) extract_all(loader, archive);
     else extract_needed(loader, archive);
-  } else if (elf_has_magic(bytes) || is_bitcode(bytes)) {
+  } else if (is_object && input->is_lazy && !input->whole_archive) {
+    // The group that --end-lib closes searches it.
+    VEC_PUSH(link->arena, loader->searched, open_lazy_object(loader, path, bytes));
+  } else if (is_object) {
     load_object(loader,
                 &(ObjectSource){.bytes = bytes, .path = path, .just_symbols = input->just_symbols});
   } else {
     link->script.whole_archive = input->whole_archive;
-    load_script(link, path, bytes, at);
+    load_script(loader, path, bytes, at);
   }
 }
 
@@ -178,19 +138,19 @@ static void apply_symbol_options(Link *link) {
   FOR_EACH (const char *name, options->traced_symbols) symbol_intern(link, name)->traced = true;
   FOR_EACH (const char *name, options->undefined) symbol_require(link, name);
   FOR_EACH (const char *name, options->required) symbol_require(link, name);
-  require_script_roots(link);
 }
 
 void load_inputs(Link *link, TargetChooser *choose_target) {
   Loader loader = {.link = link, .choose_target = choose_target};
   apply_symbol_options(link);
-  add_default_script(&loader);
+  start_scripts(&loader);
   if (link->script.startup) {
     Statement *startup = NEW(link->arena, Statement);
     *startup = (Statement){.kind = STATEMENT_INPUT, .input = {.name = link->script.startup}};
     VEC_INSERT(link->arena, link->script.statements, 0, startup);
   }
   load_statements(&loader);
+  if (link->options.lld_flavor) rescan_group(&loader, (ArchiveRange){0, loader.searched.count});
   lto_compile(&loader);
   if (!link->files_read.count && !link->options.verbose) diag_fatal(link->diag, "no input files");
   if (!link->target)

@@ -8,6 +8,7 @@ typedef struct OpenArchive {
   const char *path;
   Archive archive;
   VEC(struct Candidate) candidates; // the index entries; none once all members are taken
+  bool is_lone_object;              // of --start-lib; the archive's bytes are its one member
   Map extracted;                    // by member offset
 } OpenArchive;
 
@@ -19,11 +20,13 @@ typedef struct ArchiveRange {
 typedef struct Loader {
   Link *link;
   TargetChooser *choose_target;
-  bool has_default_script, has_read_ahead;
-  Map archives;                // by path
-  Map comdat_groups;           // a section of the first group with each signature
-  Map link_once_names;         // the first .gnu.linkonce section with each name
-  VEC(OpenArchive *) searched; // in order, once for each mention
+  bool has_main_script, has_read_ahead;
+  StatementList late_statements; // of input scripts, waiting to follow the default script
+  const char *entry_of_inputs;   // the last ENTRY in an input script
+  Map archives;                  // by path
+  Map comdat_groups;             // a section of the first group with each signature
+  Map link_once_names;           // the first .gnu.linkonce section with each name
+  VEC(OpenArchive *) searched;   // in order, once for each mention
   VEC(ArchiveRange) groups;
   Map inputs_by_name, inputs_by_base_name; // a statement, and a list, of the first so many:
   size_t named_statements;
@@ -60,6 +63,8 @@ void place_common_symbols(Link *link);
 
 // archives.c
 OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes);
+// An object of --start-lib, as an archive with that one member.
+OpenArchive *open_lazy_object(Loader *loader, const char *path, Bytes bytes);
 // Lets every index entry extract its member again.
 void list_candidates(Link *link, OpenArchive *open);
 // Searches the archives until they yield nothing.
@@ -67,6 +72,13 @@ void rescan_group(Loader *loader, ArchiveRange group);
 void extract_all(Loader *loader, OpenArchive *open);
 void extract_needed(Loader *loader, OpenArchive *open);
 bool archive_suits_target(Loader *loader, OpenArchive *open);
+
+// scripts.c
+void start_scripts(Loader *loader);
+// Adds the default script, if it is wanted and the target is known by now, and what follows it.
+void complete_main_script(Loader *loader);
+// The script's statements follow statement `at`, or all others if they describe output sections.
+void load_script(Loader *loader, const char *path, Bytes text, size_t at);
 
 // pattern_files.c
 // The statement that has to be loaded now, because the pattern names its file, or NULL.

@@ -39,6 +39,11 @@ static bool is_slim(const ElfFile *elf) {
   return false;
 }
 
+bool holds_only_ir(Bytes bytes) {
+  ElfFile elf;
+  return is_bitcode(bytes) || (!elf_open(bytes, &elf) && has_gcc_ir(&elf) && is_slim(&elf));
+}
+
 static void make_stand_in(Link *link, const IrFile *ir) {
   Buffer entries = {.arena = link->arena}, names = {.arena = link->arena};
   elf_put_symbol(&entries, true, &(ElfSymbol){0});

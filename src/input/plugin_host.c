@@ -6,7 +6,7 @@
 #include "base/plugin.h"
 #include "base/text.h"
 
-enum { API_VERSION = 1, GNU_LD_VERSION = 240 };
+enum { API_VERSION = 1, GNU_LD_VERSION = 244 };
 
 // The interface gives callbacks no context, so this state cannot live in the Link.
 static PluginHost *current;
@@ -91,6 +91,7 @@ static PluginStatus add_library_path(const char *folder) {
 }
 
 static void clean_up(PluginHost *host) {
+  if (host->link->options.plugin_saves_temps) return;
   while (host->cleanup_hooks.count) host->cleanup_hooks.items[--host->cleanup_hooks.count]();
 }
 
@@ -138,6 +139,9 @@ static void start_plugin(Link *link, const Plugin *plugin) {
   };
   VEC(PluginOffer) offers = {0};
   for (size_t i = 0; i < COUNT_OF(common); i++) VEC_PUSH(link->arena, offers, common[i]);
+  if (strstr(path_base_name(plugin->path), "LLVM"))
+    FOR_EACH (const char *option, link->options.llvm_options)
+      VEC_PUSH(link->arena, offers, (PluginOffer){TAG_OPTION, .text = option});
   // Libraries need not be passed through, as every archive is searched again.
   FOR_EACH (const char *option, plugin->options)
     if (!starts_with(option, "-pass-through="))

@@ -6,28 +6,31 @@
 
 enum { MAX_SECTION_CONTENTS = 1 << 29 };
 
-static bool takes_memory(const OutputSection *output) {
-  return output->exists && output_is_allocated(output) && output->size && !output_is_tbss(output);
+// `start` is where the section runs, or where its load image is.
+static uint64_t check_placement(Link *link, const Region *region, const OutputSection *output,
+                                uint64_t start, uint64_t over) {
+  if (start >= region->origin && range_fits(start - region->origin, output->size, region->length))
+    return over;
+  if (start < region->origin || (output->spec->address && start == output->address &&
+                                 start - region->origin > region->length)) {
+    diag_error(link->diag, "address 0x%" PRIx64 " of section `%s' is not within region `%s'", start,
+               output->name, region->name);
+    return over;
+  }
+  if (!over)
+    diag_error(link->diag, "section `%s' will not fit in region `%s'", output->name, region->name);
+  return MAX(over, start - region->origin + output->size - region->length);
 }
 
 static void check_region(Link *link, const Region *region) {
   uint64_t over = 0;
   FOR_EACH (const OutputSection *output, link->outputs) {
-    bool loads_here = output->load_region == region && output_is_loaded(output);
-    if (!takes_memory(output) || (output->region != region && !loads_here)) continue;
-    uint64_t start = output->region == region ? output->address : output->load_address;
-    if (start >= region->origin && range_fits(start - region->origin, output->size, region->length))
-      continue;
-    if (start < region->origin || (output->spec->address && output->region == region &&
-                                   start - region->origin > region->length)) {
-      diag_error(link->diag, "address 0x%" PRIx64 " of section `%s' is not within region `%s'",
-                 start, output->name, region->name);
-      continue;
-    }
-    if (!over)
-      diag_error(link->diag, "section `%s' will not fit in region `%s'", output->name,
-                 region->name);
-    over = MAX(over, start - region->origin + output->size - region->length);
+    if (!output_takes_memory(output)) continue;
+    if (output->region == region)
+      over = check_placement(link, region, output, output->address, over);
+    if (output->image_region == region &&
+        (output->region != region || output->load_address != output->address))
+      over = check_placement(link, region, output, output->load_address, over);
   }
   if (over)
     diag_error(link->diag, "region `%s' overflowed by %" PRIu64 " byte%s", region->name, over,
@@ -40,7 +43,7 @@ static void check_output(Link *link, const OutputSection *output) {
                "section `%s' would hold %" PRIu64
                " bytes, over the limit of 512 MiB; check the addresses in it",
                output->name, output->size);
-  if (!takes_memory(output)) return;
+  if (!output_takes_memory(output)) return;
   uint64_t limit = link->target->is_64bit ? UINT64_MAX : UINT32_MAX;
   uint64_t start = MAX(output->address, output_is_loaded(output) ? output->load_address : 0);
   if (start > limit || output->size - 1 > limit - start)
@@ -66,7 +69,7 @@ static int compare_spans(const void *a, const void *b) {
 static bool check_overlaps(Link *link, bool of_load_addresses) {
   VEC(Span) spans = {0};
   FOR_EACH (const OutputSection *output, link->outputs) {
-    if (!takes_memory(output) || (of_load_addresses && !output_is_loaded(output))) continue;
+    if (!output_takes_memory(output) || (of_load_addresses && !output_is_loaded(output))) continue;
     uint64_t start = of_load_addresses ? output->load_address : output->address;
     VEC_PUSH(link->arena, spans, (Span){start, start + output->size - 1, output->name});
   }
@@ -131,7 +134,7 @@ static void check_thread_local(Link *link) {
   const OutputSection *last = NULL, *between = NULL;
   FOR_EACH (const OutputSection *output, link->outputs) {
     if (!(output->flags & SHF_TLS)) {
-      if (last && takes_memory(output) && output->address >= last->address) between = output;
+      if (last && output_takes_memory(output) && output->address >= last->address) between = output;
       continue;
     }
     if (!output->size) continue;
@@ -145,6 +148,7 @@ static void check_thread_local(Link *link) {
 
 void check_layout(Link *link) {
   walk_script(link, true);
+  find_image_regions(link);
   FOR_EACH (const OutputSection *output, link->outputs) {
     check_output(link, output);
     check_segment_names(link, output);
@@ -159,4 +163,12 @@ void check_layout(Link *link) {
   FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live) check_origins(link, section);
   find_entry(link);
+}
+
+void check_segments(Link *link) {
+  if (!link->options.error_rwx_segments || link->options.allows_rwx_segments) return;
+  FOR_EACH_REF (const Segment *segment, link->segments)
+    if (segment->type == PT_LOAD && segment->memory_size && segment->flags == (PF_R | PF_W | PF_X))
+      diag_error(link->diag, "the LOAD segment at 0x%" PRIx64 " has RWX permissions",
+                 segment->address);
 }

@@ -61,14 +61,31 @@ static bool is_defined(const Evaluator *evaluator, const char *name) {
          assigned_this_round(evaluator->link, symbol);
 }
 
+static bool is_used(const OutputSection *output) {
+  return output->is_mentioned || output_has_inputs(output);
+}
+
+// SIZEOF or ALIGNOF of the first section in use after the one that the walk entered last.
+static Value next_section_property(const Link *link, const Expr *expr) {
+  for (size_t at = link->outputs_walked; at < link->outputs.count; at++) {
+    const OutputSection *next = link->outputs.items[at];
+    if (is_used(next) && !next->is_discard)
+      return number(expr->kind == EXPR_SIZEOF ? next->size : next->alignment);
+  }
+  return number(expr->kind == EXPR_ALIGNOF);
+}
+
 static Value section_property(Evaluator *evaluator, const Expr *expr) {
   OutputSection *output = find_declared_output(evaluator->link, expr->name);
+  if (!output && text_equal(expr->name, "NEXT_SECTION") &&
+      (expr->kind == EXPR_SIZEOF || expr->kind == EXPR_ALIGNOF))
+    return next_section_property(evaluator->link, expr);
   if (!output) return fail(evaluator, expr, "undefined section");
   switch (expr->kind) {
   case EXPR_ADDR: return within(output, output->address);
   case EXPR_LOADADDR: return absolute(output->load_address);
   case EXPR_SIZEOF: return number(output->size);
-  default: return number(output->is_mentioned || output_has_inputs(output) ? output->alignment : 0);
+  default: return number(is_used(output) ? output->alignment : 0);
   }
 }
 

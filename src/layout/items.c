@@ -65,9 +65,10 @@ static void warn_of_region(Link *link, ScriptPlace place, const char *name, cons
 
 static void declare_region(Link *link, const RegionSpec *spec) {
   Region **region = (Region **)map_slot(link->arena, &link->regions_by_name, text_key(spec->name));
+  size_t index = *region ? (*region)->index : link->regions.count;
   if (*region) warn_of_region(link, spec->place, spec->name, "is declared again");
   else VEC_PUSH(link->arena, link->regions, *region = NEW(link->arena, Region));
-  **region = (Region){.name = spec->name, .spec = spec};
+  **region = (Region){.name = spec->name, .spec = spec, .index = index};
 }
 
 static void build_regions(Link *link) {
@@ -175,42 +176,70 @@ size_t position_after(const Link *link, ptrdiff_t after) {
   return link->items.count;
 }
 
-static void insert_items(Link *link, const Statement *insert, const ItemList *moved) {
-  ptrdiff_t anchor = -1, previous = -1;
-  for (size_t at = 0; at < link->items.count && anchor < 0; at++) {
-    const OutputSection *output = link->items.items[at]->output;
-    if (!output || output->disabled) continue;
-    if (text_equal(output->name, insert->insert.section)) anchor = (ptrdiff_t)at;
-    else previous = (ptrdiff_t)at;
+static ptrdiff_t position_of(const Link *link, const Item *item) {
+  ptrdiff_t at = (ptrdiff_t)link->items.count - 1;
+  while (at >= 0 && link->items.items[at] != item) at--;
+  return at;
+}
+
+static bool is_enabled_output(const Item *item) { return item->output && !item->output->disabled; }
+
+// Of several sections with the name, the first to be declared counts, wherever it has moved since.
+static ptrdiff_t find_anchor(Link *link, const ItemList *declared, const Statement *insert) {
+  FOR_EACH (const Item *item, *declared) {
+    if (!is_enabled_output(item) || !text_equal(item->output->name, insert->insert.section))
+      continue;
+    ptrdiff_t at = position_of(link, item);
+    if (at >= 0) return at;
   }
-  if (anchor < 0) {
-    script_error(link, insert->place, "%s not found for insert", insert->insert.section);
-    diag_stop_on_errors(link->diag);
-  }
-  size_t at = position_after(link, insert->insert.before ? previous : anchor);
+  diag_fatal(link->diag, "%s",
+             script_describe(
+                 link->arena, insert->place,
+                 arena_format(link->arena, "%s not found for insert", insert->insert.section)));
+}
+
+static void insert_items(Link *link, const ItemList *declared, const Statement *insert,
+                         const ItemList *moved) {
+  ptrdiff_t after = find_anchor(link, declared, insert);
+  after -= insert->insert.before;
+  while (after >= 0 && !is_enabled_output(link->items.items[after])) after--;
+  size_t at = position_after(link, after);
   FOR_EACH (Item *item, *moved) {
     VEC_INSERT(link->arena, link->items, at, item);
     at++;
   }
 }
 
-// INSERT moves everything before it, back to the start.
+// The position after the start of the innermost group around this item, or else 0.
+static size_t start_of_group(const Link *link, size_t at) {
+  for (size_t depth = 0; at; at--) {
+    StatementKind kind = link->items.items[at - 1]->statement->kind;
+    if (kind == STATEMENT_GROUP_START && !depth--) break;
+    depth += kind == STATEMENT_GROUP_END;
+  }
+  return at;
+}
+
+// INSERT moves everything before it, back to the start of the command or of its --start-group.
 void apply_inserts(Link *link) {
+  ItemList declared = {0};
+  FOR_EACH (Item *item, link->items) VEC_PUSH(link->arena, declared, item);
   for (size_t at = 0; at < link->items.count; at++) {
     const Statement *statement = link->items.items[at]->statement;
     if (statement->kind != STATEMENT_INSERT) continue;
+    size_t first = start_of_group(link, at);
     ItemList moved = {0};
     size_t kept = 0;
     for (size_t i = 0; i < link->items.count; i++) {
       Item *item = link->items.items[i];
       StatementKind kind = item->statement->kind;
-      if (i < at &&
+      if (i >= first && i < at &&
           (kind == STATEMENT_OUTPUT || kind == STATEMENT_ASSIGN || kind == STATEMENT_ASSERT))
         VEC_PUSH(link->arena, moved, item);
       else if (i != at) link->items.items[kept++] = item;
     }
     link->items.count = kept;
-    insert_items(link, statement, &moved);
+    insert_items(link, &declared, statement, &moved);
     at = SIZE_MAX; // start over
   }
 }

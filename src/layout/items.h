@@ -53,6 +53,15 @@ static inline bool output_is_tbss(const OutputSection *output) {
   return output->flags & SHF_TLS && output->type == SHT_NOBITS;
 }
 
+static inline bool output_takes_memory(const OutputSection *output) {
+  return output->exists && output_is_allocated(output) && output->size && !output_is_tbss(output);
+}
+
+// Sets each output section's image_region, for the present addresses.
+void find_image_regions(Link *link);
+// Puts a pattern's sections, which are in the order of loading, in the order that it asks for.
+void sort_pattern(Link *link, Item *item);
+
 // One walk over the script. With `report`, errors are reported. True if something moved.
 bool walk_script(Link *link, bool report);
 void script_error(Link *link, ScriptPlace place, const char *format, ...) PRINTF_LIKE(3);

@@ -38,6 +38,7 @@ typedef struct Matcher {
   size_t visit;
   VEC(const FileSpec *) takers; // of that file
   GlobValues found;
+  VEC(const Rule *) matching; // all that match the latest section, if later patterns are wanted
 } Matcher;
 
 static FileSpec *spec_of(Matcher *matcher, const char *text) {
@@ -160,7 +161,7 @@ typedef struct Match {
 // With `conditions`, notes which conditional output sections would get this writable input.
 static Match match(Matcher *matcher, const Section *section, bool conditions) {
   if (matcher->file != section->file) visit_file(matcher, section->file);
-  matcher->found.count = 0;
+  matcher->found.count = matcher->matching.count = 0;
   FOR_EACH (const FileSpec *spec, matcher->takers)
     glob_index_find(matcher->link->arena, &spec->rules, section->name, &matcher->found);
   Match found = {0};
@@ -171,6 +172,7 @@ static Match match(Matcher *matcher, const Section *section, bool conditions) {
       output->disabled = output->spec->constraint == ONLY_IF_READ_ONLY;
     if (!found.first || rule->order < found.first->order) found.first = rule;
     found.keep |= rule->item->statement->pattern.keep;
+    if (matcher->link->later_patterns) VEC_PUSH(matcher->link->arena, matcher->matching, rule);
   }
   return found;
 }
@@ -199,8 +201,26 @@ bool section_is_unique(const Link *link, const Section *section) {
   return false;
 }
 
+static int compare_rules(const void *a, const void *b) {
+  return COMPARE((*(const Rule *const *)a)->order, (*(const Rule *const *)b)->order);
+}
+
+// These are the first in each further output section. A section never spills into /DISCARD/.
+static void list_later_patterns(Matcher *matcher, const Section *section) {
+  Link *link = matcher->link;
+  VEC_SORT(matcher->matching, compare_rules);
+  const OutputSection *previous = section->item->output;
+  FOR_EACH (const Rule *rule, matcher->matching) {
+    if (rule->item->output != previous && !rule->item->output->is_discard)
+      VEC_PUSH(link->arena, link->later_patterns[section->id], rule->item);
+    previous = rule->item->output;
+  }
+}
+
 void match_sections(Link *link) {
   Matcher matcher = {.link = link};
+  if (link->options.non_contiguous_regions)
+    link->later_patterns = NEW_ARRAY(link->arena, ItemList, link->sections.count);
   index_patterns(&matcher);
   decide_conditions(&matcher);
   FOR_EACH_SECTION (Section *section, link->sections) {
@@ -208,6 +228,7 @@ void match_sections(Link *link) {
     Match found = match(&matcher, section, false);
     section->keep |= found.keep;
     section->item = found.first && !section_is_unique(link, section) ? found.first->item : NULL;
+    if (section->item && link->later_patterns) list_later_patterns(&matcher, section);
     if (section->item ? section->item->output->is_discard
                       : link->options.orphans == ORPHANS_DISCARD) {
       section->discarded = true;

@@ -8,8 +8,7 @@
 typedef struct Sortable {
   Section *section;
   const Section *as; // the one by whose name or alignment it is sorted
-  SortKey keys[2];
-  bool by_file;
+  SortKey keys[2], by_file;
 } Sortable;
 
 // .ctors.N and .dtors.N count down from 65535. Negative if the name holds no priority.
@@ -23,6 +22,8 @@ static long init_priority(const char *name) {
 }
 
 static int compare_by(SortKey key, const Section *a, const Section *b) {
+  if (key == SORT_BY_NAME_REVERSED) return compare_by(SORT_BY_NAME, b, a);
+  if (key == SORT_BY_INIT_PRIORITY_REVERSED) return compare_by(SORT_BY_INIT_PRIORITY, b, a);
   if (key == SORT_BY_ALIGNMENT) return COMPARE(b->alignment, a->alignment);
   if (key == SORT_BY_INIT_PRIORITY) {
     long first = init_priority(a->name), second = init_priority(b->name);
@@ -39,6 +40,7 @@ static int compare_sortables(const void *left, const void *right) {
     order = strcmp(first->archive ? first->archive : first->path,
                    second->archive ? second->archive : second->path);
     if (!order) order = strcmp(first->path, second->path);
+    if (a->by_file == SORT_BY_NAME_REVERSED) order = COMPARE(0, order);
   }
   for (size_t i = 0; i < 2 && !order; i++) order = compare_by(b->keys[i], a->as, b->as);
   return order;
@@ -53,8 +55,9 @@ static Sortable sortable(Link *link, const Item *item, Section *section) {
     memcpy(entry.keys, pattern->sort, sizeof entry.keys);
     bool runs_in_sequence =
         text_equal(pattern->glob, ".init") || text_equal(pattern->glob, ".fini");
-    if (entry.keys[0] != SORT_NEVER && entry.keys[0] != SORT_BY_INIT_PRIORITY && !entry.keys[1] &&
-        !runs_in_sequence)
+    bool by_priority =
+        entry.keys[0] == SORT_BY_INIT_PRIORITY || entry.keys[0] == SORT_BY_INIT_PRIORITY_REVERSED;
+    if (entry.keys[0] != SORT_NEVER && !by_priority && !entry.keys[1] && !runs_in_sequence)
       entry.keys[entry.keys[0] != SORT_UNSPECIFIED] = link->options.sort_section;
     break;
   }
@@ -107,7 +110,7 @@ static void list_by_tree(Arena *arena, const SortableList *list, Section **sorte
   }
 }
 
-static void sort_pattern(Link *link, Item *item) {
+void sort_pattern(Link *link, Item *item) {
   if (item->sections.count < 2 || !item_is_sorted(link, item)) return;
   SortableList list = {0};
   FOR_EACH (Section *section, item->sections)

@@ -278,9 +278,8 @@ static uint64_t thread_local_alignment(Link *link, const OutputSection *first) {
 static Alignments set_address(Walk *walk, OutputSection *output) {
   Link *link = walk->link;
   Alignments alignments = {.requested = alignment_of(walk, output->spec->alignment)};
-  FOR_EACH (const Item *item, output->items)
-    if (item->sections.count && output->spec->input_alignment)
-      output->alignment = MAX(output->alignment, alignment_of(walk, output->spec->input_alignment));
+  if (output->spec->input_alignment && output_has_inputs(output))
+    output->alignment = alignment_of(walk, output->spec->input_alignment);
   output->alignment = MAX(output->alignment, alignments.requested);
   bool starts_tls = output->flags & SHF_TLS && !link->tls_alignment;
   if (starts_tls) output->alignment = link->tls_alignment = thread_local_alignment(link, output);
@@ -314,6 +313,7 @@ static void walk_output(Walk *walk, OutputSection *output) {
   Link *link = walk->link;
   const OutputSpec *spec = output->spec;
   if (output->disabled) return;
+  link->outputs_walked++;
   if (spec->address) walk->at.dot = evaluate_absolute(&walk->at, spec->address);
   bool needed = describe_by_inputs(link, output), has_inputs = output->type != SHT_NULL;
   if (!has_inputs) describe_by_script(output);
@@ -371,7 +371,7 @@ bool walk_script(Link *link, bool report) {
   Walk walk = {.link = link, .at = {.link = link, .report = report}};
   reset_regions(&walk);
   link->script_round++;
-  link->tls_alignment = 0;
+  link->tls_alignment = link->outputs_walked = 0;
   FOR_EACH (Item *item, link->items) {
     walk_item(&walk, item);
     // After any assignment, a section that is in no region starts at `.`.

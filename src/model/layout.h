@@ -8,9 +8,14 @@ typedef struct Region {
   const char *name;
   const RegionSpec *spec; // NULL for the default region, which is all of memory
   uint64_t origin, length;
+  size_t index;        // in Link.regions
   uint64_t next;       // the end of what is placed so far
   OutputSection *last; // whose load offset the next section inherits
 } Region;
+
+static inline bool region_holds(const Region *region, uint64_t address) {
+  return address >= region->origin && address - region->origin < region->length;
+}
 
 typedef struct Item {
   const Statement *statement; // its kind is the item's
@@ -60,6 +65,7 @@ struct OutputSection {
   uint64_t address, load_address, size;
   uint64_t fill_value; // of the `=fill` expression
   Region *region, *load_region;
+  const Region *image_region; // where its bytes are stored, however that was said; or NULL
   TextList segment_names;
   Symbol *start_symbol, *stop_symbol; // __start_NAME and __stop_NAME, if they are wanted
 

@@ -52,10 +52,13 @@ struct Link {
   Map boundable;      // the SectionList of each name that is a C identifier
   Map script_symbols; // name to ScriptSymbol
   uint32_t script_round;
-  uint32_t placement;    // counts the times that any section may have changed
-  uint64_t headers_size; // zero unless the script asks for SIZEOF_HEADERS
-  ItemList items;        // the top level of the script
-  OutputList outputs;    // in order, those that do not exist too
+  uint32_t placement;       // counts the times that any section may have changed
+  uint64_t headers_size;    // zero unless the script asks for SIZEOF_HEADERS
+  ItemList items;           // the top level of the script
+  ItemList *later_patterns; // by section id, for --enable-non-contiguous-regions; else NULL
+  bool has_spilled;         // a section went on to one of those
+  OutputList outputs;       // in order, those that do not exist too
+  size_t outputs_walked;    // how many of them the present walk of the script has entered
   Map outputs_by_name;
   VEC(Region *) regions;
   Map regions_by_name;

@@ -71,10 +71,15 @@ typedef struct Plugin {
 typedef struct Options {
   const char *output, *emulation, *entry, *output_format, *sysroot;
   bool has_script; // the default script is not wanted
+  const char *section_ordering_file;
+  bool lld_flavor; // an archive is searched for later inputs too
   VEC(Plugin) plugins;
+  TextList llvm_options; // for LLVM's plugin, wherever the command names it
+  bool plugin_saves_temps;
   VEC(TargetOption) target_options;
   uint64_t threads;
   TextList response_files;
+  const char *lost_backslashes; // a note on the first word in them that looks like a Windows path
 
   // Symbols
   TextList undefined, required, wrapped, traced_symbols, may_be_undefined;
@@ -86,7 +91,7 @@ typedef struct Options {
   bool gc_sections, gc_keep_exported, start_stop_gc, print_gc_sections, no_check_sections;
   Switch relax, executable_stack;
   Orphans orphans;
-  bool unique_orphans;
+  bool unique_orphans, non_contiguous_regions;
   TextList unique_sections; // globs
   SortKey sort_section;
   SortCommon sort_common;
@@ -104,11 +109,12 @@ typedef struct Options {
   bool verify, print_size_savings;
 
   // Output
-  bool relocatable, emit_relocs, eh_frame_hdr, keep_output_on_error;
+  bool relocatable, emit_relocs, eh_frame_hdr, keep_output_on_error, no_section_headers;
+  bool error_rwx_segments, allows_rwx_segments;
   Strip strip;
   Discard discard;
   Compression compress_debug;
-  const char *build_id; // "sha1", "md5" or "0x..."
+  const char *build_id; // "sha1", "md5", "xx" or "0x..."
 
   // Incremental links
   Relink incremental;
@@ -117,7 +123,8 @@ typedef struct Options {
 
   // Reports
   const char *map_file, *dependency_file; // "-" is standard output
-  bool cross_reference, print_memory_usage, verbose, map_omits_discarded, stats;
+  bool cross_reference, print_memory_usage, verbose, map_omits_discarded, map_has_locals, stats;
+  const char *stats_file;
   unsigned trace_files;
   TextList size_reports, why_live;
   const char *size_baseline, *why_extract; // the latter may be "-"

@@ -3,6 +3,8 @@
 #include <md5.h>
 #include <sha1.h>
 #include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/text.h"
 
@@ -45,6 +47,11 @@ void build_id_fill(Link *link, const Section *note, uint8_t *image, size_t size)
     SHA1Init(&hash);
     SHA1Update(&hash, image, size);
     SHA1Final(value, &hash);
+  } else if (text_equal(style, "xx")) {
+    XXH128_canonical_t hash;
+    _Static_assert(sizeof hash == MD5_DIGEST_LENGTH, "the note has the room of an MD5 digest");
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(image, size));
+    memcpy(value, &hash, sizeof hash);
   } else {
     MD5_CTX hash;
     MD5Init(&hash);

@@ -191,6 +191,8 @@ void writer_finish(ElfWriter *writer, uint16_t type) {
                       .sections_offset = writer->file.size};
   if (header.section_count >= SHN_LORESERVE) writer->sections.items[0].size = header.section_count;
   if (header.names_index >= SHN_LORESERVE) writer->sections.items[0].link = header.names_index;
+  if (link->options.no_section_headers)
+    header.sections_offset = writer->sections.count = header.section_count = header.names_index = 0;
   FOR_EACH_REF (const ElfSection *section, writer->sections)
     elf_put_section(&writer->file, is_64bit, section);
   Buffer front = {.arena = link->arena};

@@ -1,6 +1,7 @@
 // The link map, column for column as GNU ld 2.40 writes it.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "output/reports.h"
 #include "script/print.h"
 
@@ -10,7 +11,7 @@ typedef struct MapWriter {
   Link *link;
   Buffer *out;
   int digits;          // of an address
-  SymbolList *symbols; // each section's globals, by section id
+  SymbolList *symbols; // those to list in each section, by section id
   uint64_t dot;        // the end of what has been listed in this output section
   Bytes fill;
 } MapWriter;
@@ -142,7 +143,9 @@ static void put_input_section(MapWriter *m, const Section *section) {
   VEC_SORT(symbols, compare_values);
   FOR_EACH (const Symbol *symbol, symbols)
     put_format(m->out, "%*s%s%*s%s\n", NAME_WIDTH, "", address_text(m, symbol_address(symbol)),
-               NAME_WIDTH, "", symbol_display_name(m->link, symbol));
+               NAME_WIDTH,
+               m->link->options.map_has_locals && symbol->binding == STB_LOCAL ? "(local) " : "",
+               symbol_display_name(m->link, symbol));
   m->dot = MAX(m->dot, section->address + section->new_size);
 }
 
@@ -253,15 +256,27 @@ static void put_script(MapWriter *m, const char *output_path) {
   for (size_t i = end; i < items.count; i++) put_item(m, items.items[i]);
 }
 
+static void list_symbol(MapWriter *m, Symbol *symbol) {
+  if (symbol->section)
+    VEC_PUSH(m->link->arena, m->symbols[section_home_of(symbol->section, symbol->value)->id],
+             symbol);
+}
+
+static void list_locals(MapWriter *m) {
+  FOR_EACH (InputFile *file, m->link->files)
+    FOR_EACH_REF (Symbol *symbol, file->named_locals)
+      if (symbol->name[0] && symbol->name[0] != '$' && !starts_with(symbol->name, ".L"))
+        list_symbol(m, symbol);
+}
+
 void put_map(Link *link, Buffer *out, const char *output_path) {
   MapWriter m = {.link = link,
                  .out = out,
                  .digits = link->target->is_64bit ? 16 : 8,
                  .symbols = NEW_ARRAY(link->arena, SymbolList, link->sections.count),
                  .dot = UINT64_MAX};
-  FOR_EACH (Symbol *symbol, link->globals)
-    if (symbol->section)
-      VEC_PUSH(link->arena, m.symbols[section_home_of(symbol->section, symbol->value)->id], symbol);
+  FOR_EACH (Symbol *symbol, link->globals) list_symbol(&m, symbol);
+  if (link->options.map_has_locals) list_locals(&m);
   put_archive_members(&m);
   put_common_symbols(&m);
   if (!link->options.map_omits_discarded) put_discarded_sections(&m);

@@ -11,10 +11,6 @@ typedef struct Span {
 
 typedef VEC(Span) SpanList;
 
-static bool region_holds(const Region *region, uint64_t address) {
-  return address >= region->origin && address - region->origin < region->length;
-}
-
 // A section that the script appends to a full region still belongs to it.
 static const Region *region_at(const Link *link, uint64_t address, const Region *named,
                                bool is_appended) {
@@ -32,7 +28,7 @@ static SectionAccount locate(const Link *link, const OutputSection *output) {
   if (!output_is_loaded(output)) return section;
   section.load_region = output->load_address == output->address
                             ? section.region
-                            : region_at(link, output->load_address, output->load_region, true);
+                            : region_at(link, output->load_address, output->image_region, true);
   return section;
 }
 
@@ -75,8 +71,7 @@ Account account_for(Link *link) {
   Account account = {0};
   SpanList loaded = {0};
   FOR_EACH (const OutputSection *output, link->outputs) {
-    if (!output->exists || !output_is_allocated(output) || !output->size || output_is_tbss(output))
-      continue;
+    if (!output_takes_memory(output)) continue;
     VEC_PUSH(link->arena, account.sections, locate(link, output));
     if (output_is_in_flash(link, output))
       VEC_PUSH(link->arena, loaded, (Span){output->load_address, output->size, output->alignment});

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "script/characters.h"
 
-enum { MAX_SHOWN_AROUND = 100 };
+enum { MAX_SHOWN_AROUND = 100, MAX_STRAYS_REPORTED = 6 };
 
 static uint8_t byte_at(const Parser *p, size_t at) {
   return at < p->source->text.size ? p->source->text.data[at] : 0;
@@ -23,11 +24,22 @@ static const char *text_at(Parser *p, size_t at, size_t length) {
 
 static bool is_line_end(uint8_t c) { return c == '\n' || c == '\r'; }
 
-// Editors also leave byte-order marks, no-break spaces and the end-of-file mark of DOS.
-static unsigned blank_length(const Parser *p, size_t at) {
+static Bytes rest_at(const Parser *p, size_t at) {
+  return (Bytes){p->source->text.data + at, p->source->text.size - at};
+}
+
+// GNU ld passes over these, so there are working scripts that have them.
+static bool is_stray(uint8_t c) {
+  return (c && c < ' ') || c == 0x7f || c == '@' || c == '`' || c == '\'';
+}
+
+// Any ASCII that can be part of a token counts as a letter here.
+static Character classify(const Parser *p, size_t at) {
+  enum { DOS_END_OF_FILE = 0x1a };
   uint8_t c = byte_at(p, at);
-  if (c < 0x80) return isspace(c) || c == 0x1a;
-  return has_at(p, at, "\xef\xbb\xbf") ? 3 : has_at(p, at, "\xc2\xa0") ? 2 : 0;
+  if (c >= 0x80) return character_at(rest_at(p, at));
+  if (isspace(c) || c == DOS_END_OF_FILE) return (Character){CHARACTER_BLANK, 1, c};
+  return (Character){is_stray(c) ? CHARACTER_STRAY : CHARACTER_LETTER, 1, c};
 }
 
 static void skip_block_comment(Parser *p) {
@@ -37,31 +49,46 @@ static void skip_block_comment(Parser *p) {
   p->at += 2;
 }
 
-// GNU ld passes over these, so there are working scripts that have them.
-static bool is_stray(uint8_t c) {
-  return (c && c < ' ') || c == 0x7f || c == '@' || c == '`' || c == '\'';
+static bool is_in_name(uint8_t c) { return isalnum(c) || c == '_' || c == '.'; }
+
+// GNU ld would make two names of one, and both would match nothing.
+static bool splits_name(const Parser *p, Character stray) {
+  size_t end = p->at;
+  while (classify(p, end).kind == CHARACTER_STRAY && end - p->at < MAX_SHOWN_AROUND)
+    end += classify(p, end).size;
+  return (stray.code < 0 || stray.code >= 0x80) && p->at && is_in_name(byte_at(p, p->at - 1)) &&
+         is_in_name(byte_at(p, end));
 }
 
-static void skip_stray(Parser *p) {
-  if (!p->reported_stray)
+static void skip_stray(Parser *p, Character stray) {
+  ScriptPlace place = {p->source, p->at};
+  if (stray.kind == CHARACTER_OPERATOR || splits_name(p, stray))
+    lex_fail(p, place, "the %s cannot stand here; retype it, or put the name in \"quotes\"",
+             character_name(p->arena, rest_at(p, p->at)));
+  // The parser comes by again when it has looked ahead.
+  if (p->at >= p->strays_end && p->strays_reported++ < MAX_STRAYS_REPORTED)
     diag_warning(p->diag, "%s",
-                 script_describe(p->arena, (ScriptPlace){p->source, p->at},
-                                 "ignoring this stray character, and any further ones"));
-  p->reported_stray = true;
-  p->at++;
+                 script_describe(p->arena, place,
+                                 arena_format(p->arena, "ignoring the stray %s%s",
+                                              character_name(p->arena, rest_at(p, p->at)),
+                                              p->strays_reported == MAX_STRAYS_REPORTED
+                                                  ? ", and any further ones"
+                                                  : "")));
+  p->at += stray.size;
+  p->strays_end = MAX(p->strays_end, p->at);
 }
 
 static char skip_to_token(Parser *p) {
   for (;;) {
-    unsigned blank = blank_length(p, p->at);
-    if (blank) {
-      p->at += blank;
+    Character next = classify(p, p->at);
+    if (next.kind == CHARACTER_BLANK) {
+      p->at += next.size;
     } else if (has_at(p, p->at, "/*")) {
       skip_block_comment(p);
     } else if (byte_at(p, p->at) == '#') {
       while (byte_at(p, p->at) && !is_line_end(byte_at(p, p->at))) p->at++;
-    } else if (is_stray(byte_at(p, p->at))) {
-      skip_stray(p);
+    } else if (next.kind != CHARACTER_LETTER) {
+      skip_stray(p, next);
     } else {
       return (char)byte_at(p, p->at);
     }
@@ -102,7 +129,8 @@ void lex_expect(Parser *p, const char *punctuation) {
   if (!lex_accept(p, punctuation)) lex_expected(p, arena_format(p->arena, "'%s'", punctuation));
 }
 
-static bool is_in_word(const Parser *p, size_t at, WordKind kind) {
+// The size of the character there, or 0 if it is no part of such a word.
+static unsigned size_in_word(const Parser *p, size_t at, WordKind kind) {
   static const char *const punctuation[] = {
       [WORD_KEYWORD] = "_",
       [WORD_SYMBOL] = "_.$/\\~",
@@ -111,21 +139,24 @@ static bool is_in_word(const Parser *p, size_t at, WordKind kind) {
       [WORD_PATTERN] = "_.$/\\~-+[]:=*?^!,",
   };
   uint8_t c = byte_at(p, at);
-  if (isalnum(c) || c == '_') return true;
-  if (c >= 0x80) return !blank_length(p, at);
+  if (isalnum(c) || c == '_') return 1;
+  if (c >= 0x80) {
+    Character character = classify(p, at);
+    return character.kind == CHARACTER_LETTER ? character.size : 0;
+  }
   // In `lib/*.o` no comment starts.
-  if (kind != WORD_PATTERN && has_at(p, at, "/*")) return false;
+  if (kind != WORD_PATTERN && has_at(p, at, "/*")) return 0;
   return c && strchr(punctuation[kind], c);
 }
 
 static uint32_t word_length(const Parser *p, size_t at, WordKind kind) {
   uint32_t length = 0;
-  while (is_in_word(p, at + length, kind)) length++;
+  for (unsigned size; (size = size_in_word(p, at + length, kind));) length += size;
   return length;
 }
 
 bool lex_keyword(Parser *p, WordKind kind, const char *keyword) {
-  return lex_sees(p, keyword) && !is_in_word(p, p->at + strlen(keyword), kind) &&
+  return lex_sees(p, keyword) && !size_in_word(p, p->at + strlen(keyword), kind) &&
          lex_accept(p, keyword);
 }
 

@@ -12,8 +12,9 @@ typedef struct Parser {
   const ScriptSource *source;
   uint32_t at;
   unsigned include_depth, expr_depth;
-  bool reported_stray;
-  bool in_fill; // where a hexadecimal number may have any length
+  unsigned strays_reported;
+  uint32_t strays_end; // of the last stray character that was met
+  bool in_fill;        // where a hexadecimal number may have any length
 } Parser;
 
 // Each kind of word has the characters of the one before, and more.

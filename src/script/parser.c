@@ -20,6 +20,21 @@ Statement *script_add(Arena *arena, Script *script, StatementKind kind) {
   return add_statement(&(Parser){.arena = arena}, &script->statements, kind, (ScriptPlace){0});
 }
 
+static const char *remapped(const Script *script, const char *name) {
+  FOR_EACH (Remapping rule, script->remappings)
+    if (glob_matches(rule.glob, name)) return rule.replacement;
+  return name;
+}
+
+Statement *script_add_input(Arena *arena, Script *script, const char *name) {
+  name = remapped(script, name);
+  if (!name) return NULL;
+  Statement *statement = script_add(arena, script, STATEMENT_INPUT);
+  statement->input = (InputSpec){
+      .name = name, .whole_archive = script->whole_archive, .format = script->input_format};
+  return statement;
+}
+
 bool script_set_input_format(Script *script, const char *name) {
   bool is_binary = text_equal(name, "binary");
   script->input_format = is_binary ? INPUT_BINARY : INPUT_OBJECT;
@@ -38,7 +53,23 @@ static void start_text(Parser *p, const char *name, Bytes text) {
   ScriptSource *source = NEW(p->arena, ScriptSource);
   *source = (ScriptSource){name, text};
   p->source = source;
-  p->at = 0;
+  p->at = p->strays_end = 0;
+}
+
+static void refuse_repeat(Parser *p, ScriptPlace place, const TextList *names, const char *name) {
+  FOR_EACH (const char *earlier, *names)
+    if (text_equal(earlier, name))
+      lex_fail(p, place, "linker script file '%s' appears multiple times", name);
+}
+
+// A second copy of a main script would match nothing, and then assign each symbol again.
+static void note_script(Parser *p, ScriptPlace place, const char *name, bool is_main) {
+  Script *script = p->script;
+  refuse_repeat(p, place, &script->main_scripts, name);
+  if (is_main) refuse_repeat(p, place, &script->other_scripts, name);
+  TextList *names = is_main ? &script->main_scripts : &script->other_scripts;
+  VEC_PUSH(p->arena, *names, name);
+  script->replaces_default = true;
 }
 
 static void start_file(Parser *p, ScriptPlace place, const char *name) {
@@ -71,6 +102,7 @@ static void parse_include(Parser *p, ParseItem *parse_item, StatementList *list)
     lex_fail(p, place, "INCLUDE is nested more than %d deep", MAX_INCLUDE_DEPTH);
   Parser inner = *p;
   inner.include_depth++;
+  note_script(p, place, name, false);
   start_file(&inner, place, name);
   parse_whole_text(&inner, parse_item, list);
 }
@@ -217,11 +249,10 @@ static void parse_input(Parser *p) {
       ScriptPlace place = lex_place(p);
       bool is_library = lex_accept(p, "-l");
       const char *name = lex_name(p, WORD_FILE, "a file name");
-      Statement *statement = add_statement(p, &p->script->statements, STATEMENT_INPUT, place);
+      Statement *statement = script_add_input(p->arena, p->script, name);
+      if (!statement) continue;
+      statement->place = place;
       statement->input.is_library = is_library;
-      statement->input.name = name;
-      statement->input.whole_archive = p->script->whole_archive;
-      statement->input.format = p->script->input_format;
     }
   }
 }
@@ -233,7 +264,6 @@ static void parse_group(Parser *p) {
 }
 
 static void parse_sections(Parser *p) {
-  p->script->has_sections = true;
   parse_block(p, parse_sections_item, &p->script->statements);
 }
 
@@ -247,7 +277,7 @@ static void parse_insert(Parser *p) {
   if (!statement->insert.before && !lex_keyword(p, WORD_FILE, "AFTER"))
     lex_expected(p, "AFTER or BEFORE");
   statement->insert.section = lex_name(p, WORD_FILE, "a section name");
-  p->script->has_insert = true;
+  p->script->replaces_default = p->script->replaced_default_before;
 }
 
 static void parse_ban(Parser *p, bool only_to_first) {
@@ -280,7 +310,7 @@ static void parse_search_dir(Parser *p) {
 
 static void parse_startup(Parser *p) {
   if (p->script->startup) lex_fail(p, lex_place(p), "there is a STARTUP file already");
-  p->script->startup = parse_file_argument(p);
+  p->script->startup = remapped(p->script, parse_file_argument(p));
 }
 
 static void parse_output(Parser *p) {
@@ -379,10 +409,25 @@ void script_parse(Arena *arena, Diag *diag, Script *script, const char *name, By
   parse_whole_text(&p, parse_command, &script->statements);
 }
 
+void script_parse_input(Arena *arena, Diag *diag, Script *script, const char *path, Bytes text) {
+  note_script(&(Parser){.arena = arena, .diag = diag, .script = script}, (ScriptPlace){0}, path,
+              false);
+  VEC_PUSH(arena, script->files_read, path);
+  script_parse(arena, diag, script, path, text);
+}
+
 void script_parse_file(Arena *arena, Diag *diag, Script *script, const char *name) {
   Parser p = {.arena = arena, .diag = diag, .script = script};
+  script->replaced_default_before = script->replaces_default;
+  note_script(&p, (ScriptPlace){0}, name, true);
   start_file(&p, (ScriptPlace){0}, name);
   parse_whole_text(&p, parse_command, &script->statements);
+}
+
+void script_parse_ordering(Arena *arena, Diag *diag, Script *script, const char *name) {
+  Parser p = {.arena = arena, .diag = diag, .script = script};
+  start_file(&p, (ScriptPlace){0}, name);
+  parse_whole_text(&p, parse_ordering_item, &script->statements);
 }
 
 void script_parse_definition(Arena *arena, Diag *diag, Script *script, const char *text) {

@@ -26,6 +26,8 @@ bool parse_entry(Parser *p);
 
 // sections.c
 ParseItem parse_sections_item;
+// `name : { ... }` in the file of --section-ordering-file.
+ParseItem parse_ordering_item;
 
 // pattern.c
 void parse_input_pattern(Parser *p, InputPattern *pattern);

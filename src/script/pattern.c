@@ -28,25 +28,46 @@ static SortKey parse_sort(Parser *p) {
 
 static bool can_nest(SortKey key) { return key == SORT_BY_NAME || key == SORT_BY_ALIGNMENT; }
 
-static SectionPattern parse_section_pattern(Parser *p) {
-  SectionPattern pattern = {0};
+// Also consumes the opening parenthesis.
+static bool parse_reverse(Parser *p) {
+  if (!lex_keyword(p, WORD_PATTERN, "REVERSE")) return false;
+  lex_expect(p, "(");
+  return true;
+}
+
+// GNU ld leaves a sort by alignment as it is.
+static SortKey reversed(SortKey key) {
+  if (key == SORT_BY_INIT_PRIORITY) return SORT_BY_INIT_PRIORITY_REVERSED;
+  return key == SORT_BY_NAME ? SORT_BY_NAME_REVERSED : key;
+}
+
+// A name with the sorts around it. REVERSE stands around one sort, or around the name itself.
+static SectionPattern parse_sorted_name(Parser *p, const char *what) {
+  ScriptPlace start = lex_place(p);
+  bool reverses_sort = parse_reverse(p);
   SortKey outer = parse_sort(p);
   ScriptPlace place = lex_place(p);
   SortKey inner = outer ? parse_sort(p) : SORT_UNSPECIFIED;
   if (inner && !(can_nest(outer) && can_nest(inner)))
     lex_fail(p, place, "only sorts by name and by alignment can be nested");
+  if (reverses_sort && outer && (inner || reversed(outer) == outer))
+    lex_fail(p, start, "REVERSE takes one sort, by name or by priority");
+  bool reverses_name = !reverses_sort && parse_reverse(p);
+  SectionPattern pattern = {.sort = {outer, inner == outer ? SORT_UNSPECIFIED : inner}};
   parse_excluded_files(p, &pattern.excluded_files);
-  pattern.glob = lex_name(p, WORD_PATTERN, "a section pattern");
-  if (inner) lex_expect(p, ")");
-  if (outer) lex_expect(p, ")");
-  pattern.sort[0] = outer;
-  pattern.sort[1] = inner == outer ? SORT_UNSPECIFIED : inner;
+  pattern.glob = lex_name(p, WORD_PATTERN, what);
+  for (int open = reverses_sort + !!outer + !!inner + reverses_name; open; open--)
+    lex_expect(p, ")");
+  if (reverses_sort || reverses_name) {
+    pattern.sort[0] = reversed(outer ? outer : SORT_BY_NAME);
+    pattern.sort[1] = reversed(pattern.sort[1]);
+  }
   return pattern;
 }
 
 static void parse_section_list(Parser *p, InputPattern *pattern, const char *closer) {
   do {
-    SectionPattern section = parse_section_pattern(p);
+    SectionPattern section = parse_sorted_name(p, "a section pattern");
     VEC_PUSH(p->arena, pattern->sections, section);
   } while (!lex_accept(p, closer));
 }
@@ -78,13 +99,13 @@ static void parse_flags(Parser *p, InputPattern *pattern) {
 
 static void parse_file_pattern(Parser *p, InputPattern *pattern) {
   ScriptPlace place = lex_place(p);
-  SortKey sort = parse_sort(p);
-  if (sort == SORT_BY_ALIGNMENT || sort == SORT_BY_INIT_PRIORITY)
+  SectionPattern files = parse_sorted_name(p, "an input section pattern or an assignment");
+  SortKey sort = files.sort[0] == SORT_NEVER ? SORT_UNSPECIFIED : files.sort[0];
+  if (files.sort[1] || (sort && sort != SORT_BY_NAME && sort != SORT_BY_NAME_REVERSED))
     lex_fail(p, place, "files can only be sorted by name");
-  pattern->sort_files = sort == SORT_BY_NAME;
-  parse_excluded_files(p, &pattern->excluded_files);
-  pattern->file = lex_name(p, WORD_PATTERN, "an input section pattern or an assignment");
-  if (sort) lex_expect(p, ")");
+  pattern->sort_files = sort;
+  pattern->excluded_files = files.excluded_files;
+  pattern->file = files.glob;
 }
 
 void parse_input_pattern(Parser *p, InputPattern *pattern) {

@@ -76,21 +76,27 @@ static void put_excluded_files(Buffer *out, TextList files) {
   if (files.count) put_text(out, ") ");
 }
 
+static const struct {
+  const char *before, *after;
+} sorts[] = {[SORT_UNSPECIFIED] = {"", ""},
+             [SORT_NEVER] = {"SORT_NONE(", ")"},
+             [SORT_BY_NAME] = {"SORT_BY_NAME(", ")"},
+             [SORT_BY_ALIGNMENT] = {"SORT_BY_ALIGNMENT(", ")"},
+             [SORT_BY_INIT_PRIORITY] = {"SORT_BY_INIT_PRIORITY(", ")"},
+             [SORT_BY_NAME_REVERSED] = {"SORT_BY_NAME(REVERSE(", "))"},
+             [SORT_BY_INIT_PRIORITY_REVERSED] = {"SORT_BY_INIT_PRIORITY(REVERSE(", "))"}};
+
 static void put_section_pattern(Buffer *out, const SectionPattern *pattern) {
-  static const char *const sorts[] = {[SORT_UNSPECIFIED] = "",
-                                      [SORT_NEVER] = "SORT_NONE(",
-                                      [SORT_BY_NAME] = "SORT_BY_NAME(",
-                                      [SORT_BY_ALIGNMENT] = "SORT_BY_ALIGNMENT(",
-                                      [SORT_BY_INIT_PRIORITY] = "SORT_BY_INIT_PRIORITY("};
-  put_format(out, "%s%s", sorts[pattern->sort[0]], sorts[pattern->sort[1]]);
+  put_format(out, "%s%s", sorts[pattern->sort[0]].before, sorts[pattern->sort[1]].before);
   put_excluded_files(out, pattern->excluded_files);
-  put_format(out, "%s%s%s", pattern->glob, pattern->sort[1] ? ")" : "",
-             pattern->sort[0] ? ")" : "");
+  put_format(out, "%s%s%s", pattern->glob, sorts[pattern->sort[1]].after,
+             sorts[pattern->sort[0]].after);
 }
 
 void put_input_pattern(Buffer *out, const InputPattern *pattern) {
   put_excluded_files(out, pattern->excluded_files);
-  put_format(out, pattern->sort_files ? "SORT_BY_NAME(%s)(" : "%s(", pattern->file);
+  put_format(out, "%s%s%s(", sorts[pattern->sort_files].before, pattern->file,
+             sorts[pattern->sort_files].after);
   for (size_t i = 0; i < pattern->sections.count; i++) {
     if (i) put_text(out, " ");
     put_section_pattern(out, &pattern->sections.items[i]);

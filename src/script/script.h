@@ -102,6 +102,8 @@ typedef enum SortKey {
   SORT_BY_NAME,
   SORT_BY_ALIGNMENT,
   SORT_BY_INIT_PRIORITY,
+  SORT_BY_NAME_REVERSED,
+  SORT_BY_INIT_PRIORITY_REVERSED,
 } SortKey;
 
 typedef struct SectionPattern {
@@ -116,7 +118,8 @@ typedef struct InputPattern {
   TextList excluded_files;
   VEC(SectionPattern) sections;             // none: every section of the file
   uint64_t required_flags, forbidden_flags; // SHF_ bits from INPUT_SECTION_FLAGS
-  bool keep, sort_files;
+  SortKey sort_files;                       // by name, perhaps reversed, or unspecified
+  bool keep;
 } InputPattern;
 
 typedef VEC(struct Statement *) StatementList;
@@ -158,6 +161,7 @@ typedef struct InputSpec {
   const char *path; // where the loader found it
   bool is_library;  // -lNAME or -l:FILE
   bool whole_archive, just_symbols;
+  bool is_lazy;  // after --start-lib: an object is linked only if it is needed
   bool is_taken; // by the loader, which a pattern may make do so early
   InputFormat format;
 } InputSpec;
@@ -179,6 +183,7 @@ typedef enum StatementKind {
 
 typedef struct Statement {
   StatementKind kind;
+  bool is_ordering; // it comes from --section-ordering-file
   ScriptPlace place;
   union {
     Assignment assignment;
@@ -232,6 +237,11 @@ typedef struct CrossReferenceBan {
   bool only_to_first; // NOCROSSREFS_TO
 } CrossReferenceBan;
 
+// One rule of --remap-inputs.
+typedef struct Remapping {
+  const char *glob, *replacement; // no replacement drops the input
+} Remapping;
+
 // The command line's files, groups and --defsym options are statements too, because their order
 // relative to a script's matters.
 typedef struct Script {
@@ -244,25 +254,36 @@ typedef struct Script {
   TextList externs;
   TextList files_read;
   const char *entry, *startup, *output_name, *output_format, *output_arch, *map_file;
-  bool has_sections, has_insert;
-  bool sane_expressions; // LD_FEATURE("SANE_EXPR")
+  // GNU ld reads a default script unless this holds after the command line. Opening a script sets
+  // it, even by INCLUDE. An INSERT puts it back to what it was before the present -T.
+  bool replaces_default, replaced_default_before;
+  TextList main_scripts, other_scripts; // as -T and -dT name them, and as INCLUDE and inputs do
+  bool sane_expressions;                // LD_FEATURE("SANE_EXPR")
   bool force_common_allocation, inhibit_common_allocation, force_group_allocation;
 
   // What earlier options mean for the text that is parsed next.
   InputFormat input_format; // -b and TARGET
   bool whole_archive;
-  bool little_endian;     // -EL picks the third name of OUTPUT_FORMAT
-  bool ignore_search_dir; // -nostdlib
+  VEC(Remapping) remappings;
+  const char *linker_version; // what LINKER_VERSION stores, or NULL for nothing
+  bool little_endian;         // -EL picks the third name of OUTPUT_FORMAT
+  bool ignore_search_dir;     // -nostdlib
 } Script;
 
 // Each of these appends to the script. A syntax error is fatal.
 void script_parse(Arena *arena, Diag *diag, Script *script, const char *name, Bytes text);
-// Looks for the file as -T and INCLUDE do.
+// The same, for a script that is among the input files.
+void script_parse_input(Arena *arena, Diag *diag, Script *script, const char *path, Bytes text);
+// The script of -T or -dT, which may be in a library folder.
 void script_parse_file(Arena *arena, Diag *diag, Script *script, const char *name);
+// The file of --section-ordering-file, whose patterns go first in output sections that exist.
+void script_parse_ordering(Arena *arena, Diag *diag, Script *script, const char *name);
 // The NAME=EXPRESSION of --defsym.
 void script_parse_definition(Arena *arena, Diag *diag, Script *script, const char *text);
 // Appends a statement to the top level, for the command line.
 Statement *script_add(Arena *arena, Script *script, StatementKind kind);
+// Appends an input with the present options, after --remap-inputs. NULL if that drops it.
+Statement *script_add_input(Arena *arena, Script *script, const char *name);
 // Reads a name of -b or TARGET. False if it is no format that can be linked.
 bool script_set_input_format(Script *script, const char *name);
 

@@ -36,9 +36,48 @@ static bool parse_data(Parser *p, StatementList *body) {
   return false;
 }
 
+// Reads what follows a backslash: \n, \r, \t, a byte in octal, or else the character itself.
+static uint8_t read_escape(const char **text) {
+  unsigned value = 0, digits = 0;
+  for (; digits < 3 && value < 040 && **text >= '0' && **text <= '7'; digits++)
+    value = value * 8 + (unsigned)(*(*text)++ - '0');
+  if (digits) return (uint8_t)value;
+  char c = *(*text)++;
+  return c == 'n' ? '\n' : c == 'r' ? '\r' : c == 't' ? '\t' : (uint8_t)c;
+}
+
+static void add_byte(Parser *p, StatementList *body, ScriptPlace place, uint8_t byte) {
+  Statement *statement = add_statement(p, body, STATEMENT_DATA, place);
+  statement->data.size = 1;
+  statement->data.value = expr_named(p, EXPR_NUMBER, place, NULL);
+  statement->data.value->number = byte;
+}
+
+// ASCIZ and LINKER_VERSION become a BYTE for each character.
+static bool parse_string(Parser *p, StatementList *body) {
+  enum { MAX_STRING = 1 << 16 };
+  ScriptPlace place = lex_place(p);
+  const char *text;
+  if (lex_keyword(p, WORD_PATTERN, "ASCIZ")) text = lex_name(p, WORD_PATTERN, "a string");
+  else if (lex_keyword(p, WORD_PATTERN, "LINKER_VERSION")) text = p->script->linker_version;
+  else return false;
+  if (!text) return true;
+  if (strlen(text) > MAX_STRING)
+    lex_fail(p, place, "this string is longer than the limit of %d bytes", MAX_STRING);
+  while (*text) {
+    uint8_t c = (uint8_t)*text++;
+    if (c != '\\') add_byte(p, body, place, c);
+    else if (*text) add_byte(p, body, place, read_escape(&text));
+  }
+  add_byte(p, body, place, 0);
+  return true;
+}
+
 static void parse_body_item(Parser *p, StatementList *body) {
   ScriptPlace place = lex_place(p);
-  if (skip_constructors(p) || parse_data(p, body) || parse_common_statement(p, body)) return;
+  if (skip_constructors(p) || parse_data(p, body) || parse_string(p, body) ||
+      parse_common_statement(p, body))
+    return;
   if (lex_keyword(p, WORD_PATTERN, "FILL")) {
     lex_expect(p, "(");
     add_statement(p, body, STATEMENT_FILL, place)->fill = parse_fill(p);
@@ -228,4 +267,32 @@ void parse_sections_item(Parser *p, StatementList *list) {
   if (parse_entry(p) || parse_common_statement(p, list)) return;
   if (lex_keyword(p, WORD_REGION, "OVERLAY")) parse_overlay(p, list);
   else parse_output_section(p, list);
+}
+
+static OutputSpec *find_output(const Parser *p, const char *name) {
+  FOR_EACH (const Statement *statement, p->script->statements)
+    if (statement->kind == STATEMENT_OUTPUT && text_equal(statement->output->name, name))
+      return statement->output;
+  return NULL;
+}
+
+void parse_ordering_item(Parser *p, StatementList *list) {
+  if (parse_entry(p) || parse_common_statement(p, list)) return;
+  ScriptPlace place = lex_place(p);
+  const char *name = parse_section_name(p);
+  OutputSpec *output = find_output(p, name);
+  if (!output) lex_fail(p, place, "the linker script has no output section `%s' to add to", name);
+  lex_expect(p, ":");
+  StatementList added = {0};
+  parse_block(p, parse_body_item, &added);
+  // They go before the script's own first pattern, and so after what this file has added.
+  size_t at = 0;
+  while (at < output->body.count &&
+         (output->body.items[at]->kind != STATEMENT_PATTERN || output->body.items[at]->is_ordering))
+    at++;
+  FOR_EACH (Statement *statement, added) {
+    statement->is_ordering = true;
+    VEC_INSERT(p->arena, output->body, at, statement);
+    at++;
+  }
 }

@@ -27,7 +27,9 @@ class RandomLink:
 
 
 class Generator:
-    def __init__(self, seed: int):
+    def __init__(self, seed: int, gnu_ld_version: tuple[int, int]):
+        # Whittle follows the newer GNU ld on SUBALIGN, and the older on merged constants.
+        self.has_newer_rules = gnu_ld_version > (2, 40)
         self.random = random.Random(seed)
         self.has_regions = self.chance(0.75)
         self.flash = self.random.choice([0, 0x8000000, 0x8000000, 0x8000104])
@@ -76,6 +78,8 @@ class Generator:
         section, contents = self.random.choice([
             (f'.rodata.str1.{alignment}, "aMS", %progbits, 1', f'.string "{text}"'),
             (f'.rodata.cst4.{alignment}, "aM", %progbits, 4', f".4byte {len(text)}")])
+        if self.has_newer_rules:
+            section = section.partition(",")[0] + ', "a"'
         return f".section {section}; .balign {alignment}, 0; .globl {label}; {label}: {contents}"
 
     def source(self, file: int) -> list[str]:
@@ -167,8 +171,12 @@ class Generator:
             load = f"AT(LOADADDR({last}) + SIZEOF({last}))"
         elif self.has_regions and self.chance(0.7 if "data" in kind and in_ram else 0.1):
             load_region = "AT>flash"
-        alignment = self.maybe(0.25, f"ALIGN({self.alignment()})", f"ALIGN({self.alignment()})",
-                               "ALIGN_WITH_INPUT", f"SUBALIGN({self.alignment()})")
+        requested = [f"ALIGN({self.alignment()})" for _ in range(2)]
+        forced = self.alignment()
+        # The newer GNU ld lets SUBALIGN misalign the thread-local template.
+        if not self.has_newer_rules or kind in THREAD_LOCAL:
+            forced = max(ALIGNMENTS)
+        alignment = self.maybe(0.25, *requested, "ALIGN_WITH_INPUT", f"SUBALIGN({forced})")
         region = self.maybe(0.9 * self.has_regions, ">ram" if in_ram else ">flash")
         segment = self.maybe(self.has_segments * (0.8 if self.outputs else 1),
                              ":ram" if "bss" in kind else ":data" if in_ram else ":code")
@@ -235,5 +243,5 @@ class Generator:
                           self.options)
 
 
-def random_link(seed: int) -> RandomLink:
-    return Generator(seed).link()
+def random_link(seed: int, gnu_ld_version: tuple[int, int]) -> RandomLink:
+    return Generator(seed, gnu_ld_version).link()

@@ -43,7 +43,10 @@ def list_segments(image: Image) -> list[str]:
     for segment in image.segments:
         names = [section.name for section in sections if holds(segment, section)]
         if names and segment.type in ("LOAD", "TLS", "ARM_EXIDX", "NOTE"):
-            lines.append(f"{segment.type} {segment.flags} with {' '.join(names)}, loaded "
+            # Whether an empty section makes its segment writable differs among GNU ld's versions.
+            writes = any("W" in s.flags for s in sections if holds(segment, s))
+            flags = segment.flags if writes else segment.flags.replace("W", "")
+            lines.append(f"{segment.type} {flags} with {' '.join(names)}, loaded "
                          f"{(segment.address - segment.load_address) % 2**32:#x} lower")
     return lines
 

@@ -60,3 +60,43 @@ def test_quoted_paths_with_spaces_and_accents(rv32):
 def test_utf16_is_refused_with_the_cure(rv32, option):
     rv32.file("wide", codecs.BOM_UTF16_LE + "x=1;".encode("utf-16-le"))
     assert "save it as UTF-8" in rv32.ld_error(rv32.asm("nop"), option)
+
+
+@pytest.mark.parametrize("before, after, named", [
+    ("“".encode(), "”".encode(), "character “ (U+201C)"),
+    ("‘".encode(), "’".encode(), "character ‘ (U+2018)"),
+    ("\N{ZERO WIDTH SPACE}".encode(), b"", "(U+200B)"),
+    (b"\x93", b"\x94", "byte 0x93 (not UTF-8)")])
+def test_pasted_punctuation_is_named_and_passed_over(rv32, before, after, named):
+    code = rv32.asm('nop; .section .vectors, "a"; .4byte 1')
+    text = b"SECTIONS { .text 0 : { KEEP(*(%s.vectors%s)) *(.text) } }"
+    pasted = rv32.ld(code, "--gc-sections -e 0 -T", rv32.file("pasted.ld", text % (before, after)))
+    assert pasted.word(0) == 1
+    assert "pasted.ld:1:31: ignoring the stray " in pasted.stderr
+    assert pasted.stderr.count(named) == 1
+
+
+@pytest.mark.parametrize("script, message", [
+    ("x = \N{EN DASH}4;", "1:5: the character – (U+2013) cannot stand here"),
+    ("x = \N{MINUS SIGN}4;", "(U+2212)"),
+    ("SECTIONS { .text : { *(.te\N{SOFT HYPHEN}xt) } }", "1:27: the character")])
+def test_a_look_alike_that_would_change_the_meaning_is_refused(rv32, script, message):
+    assert message in rv32.ld_error(rv32.asm("nop"), script=script)
+
+
+def test_names_may_have_letters_of_any_alphabet(rv32):
+    image = rv32.ld(rv32.asm("nop", name="début_中"), script="INPUT() größe = 4; début_中 = 5;")
+    assert (image["größe"], image.stderr) == (4, "")
+
+
+@pytest.mark.parametrize("words", [r"objects\code.o", r"code.o -Tscripts\board.ld",
+                                   r"code.o -Lsdk\lib -lhal", r"@more\arguments"])
+def test_a_windows_path_that_lost_its_backslashes_is_explained(rv32, words):
+    rv32.asm("nop", name="code")
+    rv32.file("arguments", words)
+    assert "a backslash escapes the next character" in rv32.ld_error("@arguments", output="x.elf")
+
+
+def test_needed_escapes_draw_no_such_note(rv32):
+    rv32.file("arguments", r"no\ such\\file.o")
+    assert "backslash" not in rv32.ld_error("@arguments")

@@ -34,7 +34,7 @@ def test_an_error_shows_the_line_with_a_caret(rv32):
     ("SECTIONS { .a : { INPUT_SECTION_FLAGS(X) *(.a) } }", "1:39: expected a section flag"),
     ("SECTIONS { .a : { *(SORT_NONE(SORT(.a))) } }", "1:31: only sorts by name and by alignment"),
     ("INCLUDE nowhere.ld", "1:9: cannot find linker script nowhere.ld"),
-    ("INCLUDE script.ld", "1:9: INCLUDE is nested more than 16 deep"),
+    ("INCLUDE script.ld", "1:9: linker script file 'script.ld' appears multiple times"),
 ])
 def test_mistakes_are_named(rv32, script, message):
     assert "script.ld:" + message in refusal(rv32, script)
@@ -42,7 +42,7 @@ def test_mistakes_are_named(rv32, script, message):
 
 def test_stray_characters_only_draw_a_warning(rv32):
     image = rv32.ld(rv32.asm("nop"), script="x = 1;` y = 2;@")
-    assert image["y"] == 2 and "script.ld:1:7: ignoring this stray character" in image.stderr
+    assert image["y"] == 2 and "script.ld:1:7: ignoring the stray character `" in image.stderr
 
 
 def test_an_error_in_an_included_file_names_that_file(rv32):

@@ -1,0 +1,35 @@
+#include "driver/remap.h"
+
+#include "base/text.h"
+#include "driver/response.h"
+
+static void add_rule(Link *link, const char *glob, const char *file) {
+  bool drops = text_equal(file, "/dev/null") || text_equal(file, "NUL");
+  VEC_PUSH(link->arena, link->script.remappings, (Remapping){glob, drops ? NULL : file});
+}
+
+bool add_remapping(Link *link, const char *rule) {
+  const char *equals = strchr(rule, '=');
+  if (!equals || equals == rule || !equals[1]) return false;
+  add_rule(link, arena_text(link->arena, rule, (size_t)(equals - rule)), equals + 1);
+  return true;
+}
+
+void read_remappings(Link *link, const char *path) {
+  static const char separators[] = "= \t\f\v";
+  char *lines, *words;
+  char *text = read_text_file(link, path, "remapping file");
+  VEC_PUSH(link->arena, link->script.files_read, path);
+  for (char *line = strtok_r(text, "\r\n", &lines); line; line = strtok_r(NULL, "\r\n", &lines)) {
+    line[strcspn(line, "#")] = 0;
+    const char *glob = strtok_r(line, separators, &words);
+    if (!glob) continue;
+    const char *file = strtok_r(NULL, separators, &words);
+    if (!file) diag_fatal(link->diag, "%s: expected a file after '%.100s'", path, glob);
+    if (strtok_r(NULL, separators, &words))
+      diag_fatal(link->diag,
+                 "%s: the rule for '%.100s' has more than one file; names cannot hold blanks here",
+                 path, glob);
+    add_rule(link, glob, file);
+  }
+}
