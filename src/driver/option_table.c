@@ -270,6 +270,11 @@ const Option option_table[] = {
     CLEAR("--no-error-rwx-segments", options.error_rwx_segments, "Do not (default)."),
     SET("--no-warn-rwx-segments", options.allows_rwx_segments, "Overrule --error-rwx-segments."),
     CLEAR("--warn-rwx-segments", options.allows_rwx_segments, "Do not (default)."),
+    SET("--error-execstack", options.error_execstack,
+        "Fail if an object asks for an executable stack and no -z option decides."),
+    CLEAR("--no-error-execstack", options.error_execstack, "Do not (default)."),
+    SET("--no-warn-execstack", options.allows_execstack, "Overrule --error-execstack."),
+    CLEAR("--warn-execstack", options.allows_execstack, "Do not (default)."),
     DO("--fatal-warnings", NULL, FATAL_WARNINGS, "Treat warnings as errors."),
     DO("--no-fatal-warnings", NULL, NO_FATAL_WARNINGS, "Do not (default)."),
     DO("-w, --no-warnings", NULL, NO_WARNINGS, "Print no warnings."),
@@ -329,10 +334,8 @@ const Option option_table[] = {
         "--version-script, --dynamic-list, --export-dynamic-symbol, "
         "--export-dynamic-symbol-list, --pack-dyn-relocs",
         "VALUE", "So do these."),
-    NO_EFFECT("--warn-execstack, --no-warn-execstack, --warn-execstack-objects, --error-execstack, "
-              "--no-error-execstack",
-              NULL, "Only -z execstack makes the stack executable, and never an object."),
-    NO_EFFECT("--warn-once, --warn-section-align, --check-uleb128, --no-check-uleb128, "
+    NO_EFFECT("--warn-once, --warn-execstack-objects, "
+              "--warn-section-align, --check-uleb128, --no-check-uleb128, "
               "--warn-backrefs, --no-warn-backrefs, --no-print-icf-sections, "
               "--warn-constructors, --warn-multiple-gp, --warn-alternate-em, "
               "--no-warn-search-mismatch, --debug-stubs, --debug-relax, "

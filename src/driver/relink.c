@@ -93,7 +93,8 @@ static const char *obstacle_in_options(const Link *link) {
   FOR_EACH (const char *path, options->response_files)
     if (!file_can_be_reread(path)) return "a response file can be read only once";
   if (options->no_section_headers) return "-z nosectionheader leaves no section for the state";
-  if (options->error_rwx_segments) return "--error-rwx-segments judges the whole image";
+  if (options->error_rwx_segments || options->error_execstack)
+    return "--error-rwx-segments and --error-execstack judge the whole image";
   if (options->lld_flavor) return "-flavor gnu searches archives out of order";
   FOR_EACH (const Statement *statement, link->script.statements)
     if (statement->kind == STATEMENT_INPUT && statement->input.is_lazy)

@@ -165,7 +165,16 @@ void check_layout(Link *link) {
   find_entry(link);
 }
 
+static void check_stack_notes(Link *link) {
+  const Options *options = &link->options;
+  if (!options->error_execstack || options->allows_execstack || options->executable_stack) return;
+  FOR_EACH (const InputFile *file, link->files)
+    if (file->stack_note && file->stack_note->flags & SHF_EXECINSTR)
+      diag_error(link->diag, "%s: its .note.GNU-stack asks for an executable stack", file->name);
+}
+
 void check_segments(Link *link) {
+  check_stack_notes(link);
   if (!link->options.error_rwx_segments || link->options.allows_rwx_segments) return;
   FOR_EACH_REF (const Segment *segment, link->segments)
     if (segment->type == PT_LOAD && segment->memory_size && segment->flags == (PF_R | PF_W | PF_X))

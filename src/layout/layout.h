@@ -30,7 +30,7 @@ void assign_addresses(Link *link);
 // The same, if nothing but sections that are not allocated has changed since. Sorts their edits.
 void reassign_unallocated(Link *link);
 void build_segments(Link *link);
-// Applies --error-rwx-segments.
+// Applies --error-rwx-segments and --error-execstack.
 void check_segments(Link *link);
 
 uint64_t max_page_size(const Link *link);

@@ -110,7 +110,7 @@ typedef struct Options {
 
   // Output
   bool relocatable, emit_relocs, eh_frame_hdr, keep_output_on_error, no_section_headers;
-  bool error_rwx_segments, allows_rwx_segments;
+  bool error_rwx_segments, allows_rwx_segments, error_execstack, allows_execstack;
   Strip strip;
   Discard discard;
   Compression compress_debug;

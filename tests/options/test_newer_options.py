@@ -53,6 +53,12 @@ def test_a_writable_code_segment_can_be_made_an_error(rv32):
     assert rv32.ld(code, "--error-rwx-segments --no-warn-rwx-segments").stderr == ""
 
 
+def test_an_executable_stack_can_be_made_an_error(rv32):
+    code = rv32.asm('.globl _start; _start: nop; .section .note.GNU-stack, "x"', name="nested")
+    assert "nested.o: its .note.GNU-stack" in rv32.ld_error(code, "--error-execstack")
+    assert rv32.ld(code, "--error-execstack -z noexecstack").stderr == ""
+
+
 def test_a_build_id_by_xxhash_follows_the_contents(rv32):
     notes = [rv32.ld(defining(rv32, "_start", n), "--build-id=xx").sections[".note.gnu.build-id"]
              for n in (1, 2)]
