@@ -11,7 +11,8 @@ from .cases import Case
 from .programs import Program, Unit
 from .targets import TARGETS
 
-PARTS = ["gcc.c-torture/execute", "g++.dg/eh", "gcc.dg/*.h"]
+# The two suites, and what their tests include.
+PARTS = ["gcc.c-torture/execute", "g++.dg/eh", "gcc.dg/*.h", "gcc.dg/tree-ssa/pr*.c"]
 LEVELS = {"O0": "-O0", "Os": "-Os -ffunction-sections -fdata-sections", "O2": "-O2"}
 STEPS = 50_000_000
 
@@ -26,7 +27,7 @@ def testsuite() -> Path:
         sh("tar -xJf", archive, "-C", folder, "--strip-components=3 --wildcards",
            [f"*/gcc/testsuite/{part}" for part in PARTS], timeout=1200)
 
-    return cache.made(archive.name.removesuffix(".tar.xz"), extract)
+    return cache.made(f"{gcc}-{cache.digest(archive, PARTS)[:8]}", extract)
 
 
 def directives(text: str, name: str) -> list[str]:
