@@ -15,6 +15,8 @@ def layout(image):
 def test_the_default_script_lays_out_newlib_as_gnu_ld_does(project, specs):
     main = project.c('#include <stdio.h>\nint main(void) { puts("x"); }')
     for name, choice in (("ours", ["-B", WHITTLE_FOR_GCC]), ("theirs", [])):
-        project.sh("arm-none-eabi-gcc", project.board.cpu, choice, specs, main, "-o", name)
+        # GNU ld 2.44 has a larger page size than 2.40 and Whittle.
+        project.sh("arm-none-eabi-gcc", project.board.cpu, choice, specs, main,
+                   "-z max-page-size=4096 -o", name)
     ours, theirs = (Image(project.folder / name, project.board) for name in ("ours", "theirs"))
     assert layout(ours) == layout(theirs)

@@ -115,3 +115,34 @@ def test_the_target_is_inferred_from_the_first_object(rv32, m3):
 def test_a_probe_can_link_to_dev_null(project):
     project.sh(WHITTLE, project.board.emulation, unit(project, "main", "_start"), "-o /dev/null")
     assert project.sh("test -c /dev/null").returncode == 0
+
+
+@on("rv32", "m3")
+def test_the_default_script_starts_the_zeroed_range_on_a_boundary(project):
+    """Start-up code clears it by words. GNU ld 2.40 starts it at the odd end of the data."""
+    code = project.asm("""
+        .text; .balign 4; .globl _start; _start: .4byte 0
+        .data; .balign 4; .byte 1, 2, 3, 4, 5
+        .bss; .balign 8; .globl zeroed; zeroed: .fill 8
+        .section .note.ABI-tag, "a", %note; .balign 4; .4byte 0, 0, 1
+        .section .rodata; .4byte 1
+    """)
+    image = project.ld(code)
+    assert image["__bss_start"] == image["zeroed"] > image["_edata"]
+    assert image.sections[".note.ABI-tag"].address >= image.sections[".rodata"].end
+    if project.board.gnu_ld_version >= (2, 44):
+        project.ld_like_gnu(code, "-z max-page-size=4096")
+
+
+def test_the_default_script_puts_the_got_before_the_data(rv32):
+    code = rv32.asm(".option pic; .globl _start; _start: la a0, value; .data; value: .4byte 1")
+    sections = rv32.ld(code, "--no-relax").sections
+    assert sections[".got"].end <= sections[".data"].address
+
+
+@on("rv32", "m3")
+def test_the_default_script_can_store_the_linkers_version(project):
+    code = project.c("void _start(void) {}")
+    plain, marked = (project.ld(code, option) for option in ("", "--enable-linker-version"))
+    assert b"Whittle" in marked.sections[".comment"].data
+    assert b"Whittle" not in plain.sections[".comment"].data
