@@ -25,6 +25,9 @@ def test_functions_are_inlined_across_files_and_archives(project):
 def test_the_layout_is_gnu_lds(project):
     plain = project.c("int triple(int); int plain(void) { return triple(1); }")
     inputs = [project.c(MAIN, "-flto"), plain, project.c(TRIPLE, "-flto")]
+    if project.board.family == "avr":
+        # avr-ld 2.26 and 2.44 differ in where they put the helpers of a member that is found late.
+        inputs.append("-Wl,-u,printf")
     ours, theirs = (project.link(inputs, "-Os -flto -Wl,--no-relax,-u,plain", gnu=gnu)
                     for gnu in (False, True))
     assert functions_and_variables(ours) == functions_and_variables(theirs)
