@@ -14,8 +14,8 @@ LDLIBS = -l:libz.a -l:libzstd.a -l:libmd.a -l:libsupc++.a -l:libjansson.a -l:lib
 SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
-SOURCES = $(sort $(wildcard src/*/*.c src/arch/*/*.c))
-HEADERS = $(wildcard src/*/*.h src/arch/*/*.h tests/unit/*.h)
+SOURCES = $(sort $(shell find src -name '*.c'))
+HEADERS = $(shell find src tests/unit -name '*.h')
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
 EMBEDDED = $(patsubst src/%,$(BUILD)/embedded/%.inc,$(wildcard src/report/page/*))
 LINKER = $(BUILD)/bin/ld.whittle

@@ -8,8 +8,8 @@
 // find the registers that it has saved. If it ends in a call, the caller's rules are those from the
 // end of the use, and the body's give the stack pointer as it will be then.
 #include "base/text.h"
+#include "code/code.h"
 #include "debug/follow.h"
-#include "model/code.h"
 #include "model/frames.h"
 
 // The rules for the input range [start, end) of a section.

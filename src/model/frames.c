@@ -1,8 +1,8 @@
 #include "model/frames.h"
 
-#include "model/code.h"
 #include "model/moves.h"
 #include "model/rework.h"
+#include "model/shared_code.h"
 
 static const FrameRecord *find_cie(const Frames *frames, uint64_t offset) {
   const FrameRecord *all = frames->records.items;

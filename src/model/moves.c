@@ -1,6 +1,6 @@
 #include "model/moves.h"
 
-#include "model/code.h"
+#include "model/shared_code.h"
 
 bool place_is_dropped(InputPlace place) {
   return place.section && !section_home_of(place.section, place.offset)->live;

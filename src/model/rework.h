@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-
-enum { NO_REGISTER = UINT8_MAX };
+#include "model/registers.h"
 
 // Before each instruction that starts in the input range [start, end), the value that the input
 // has in `from` is in `to`, or is lost if that is NO_REGISTER. These are DWARF's numbers too.

@@ -1,6 +1,6 @@
 // Cuts each output section into parts, so that every byte has exactly one owner.
 #include "base/text.h"
-#include "model/code.h"
+#include "code/code.h"
 #include "report/account.h"
 #include "report/text.h"
 #include "script/references.h"

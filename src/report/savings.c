@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "model/code.h"
+#include "code/code.h"
 #include "report/text.h"
 
 static Untouched *entry_for(Link *link, LeftAlone *left_alone, const char *reason) {

@@ -3,8 +3,8 @@
 // to each other. That a symbol merely shares a live section is the last explanation tried.
 #include "base/printable.h"
 #include "base/text.h"
+#include "code/code.h"
 #include "layout/items.h"
-#include "model/code.h"
 #include "output/reports.h"
 #include "report/report.h"
 #include "script/references.h"

@@ -1,8 +1,8 @@
 // -Os and -Oz. The later steps do nothing if the first gave NULL.
 #pragma once
 
+#include "code/rewriter.h"
 #include "model/link.h"
-#include "model/rewriter.h"
 
 // Sections are placed. Decodes the code, if a pass needs that, and removes dead functions.
 Program *rewrite_start(Link *link);

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "arch/arm/decode.h"
-#include "arch/arm/thumb.h"
+#include "arch/arm/isa/decode.h"
+#include "arch/arm/isa/thumb.h"
 
 int main(void) {
   static const char *const names[] = {"unknown", "plain", "nop",  "system", "exception", "ldrex",

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "arch/avr/instructions.h"
+#include "arch/avr/isa/instructions.h"
 
 int main(int argc, char **argv) {
   (void)argv;

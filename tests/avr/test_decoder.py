@@ -65,7 +65,7 @@ def objdump(project, words: range, machine: str) -> dict[int, tuple[int, ...]]:
 @pytest.fixture
 def decoder(uno):
     uno.sh("cc -std=c11 -o decode_all -I", ROOT / "src", ROOT / "tests/avr/decode_all.c",
-           ROOT / "src/arch/avr/instructions.c")
+           ROOT / "src/arch/avr/isa/instructions.c")
 
     def decode(*options: str) -> dict[int, tuple[int, ...]]:
         lines = uno.sh("./decode_all", *options).stdout.splitlines()

@@ -7,8 +7,8 @@ from harness import ROOT
 
 pytestmark = pytest.mark.build_independent
 
-LAYERS = ["base", "format", "script", "model", "arch", "input", "layout", "rewrite", "debug",
-          "output", "report", "incremental", "driver"]
+LAYERS = ["base", "format", "script", "model", "code", "arch", "input", "layout", "analysis",
+          "safety", "rewrite", "debug", "output", "report", "incremental", "driver"]
 SOURCE = ROOT / "src"
 FILES = sorted(path.relative_to(SOURCE) for path in SOURCE.rglob("*.[ch]"))
 

@@ -1,7 +1,7 @@
 // Turns the linker into one with a fault, which the environment describes. Link with --wrap.
 #include <stdlib.h>
 
-#include "rewrite/webs.h"
+#include "rewrite/registers/webs.h"
 
 void __real_rewrite_verify(Program *program, Bytes image);
 void __real_match_registers(Program *program, Webs **webs);

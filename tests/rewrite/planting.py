@@ -14,7 +14,7 @@ LIBRARIES = "-lz -lzstd -lmd -lsupc++ -ljansson -lutf8proc"
 def build_with_linker(source: Path, name: str, *options: Argument, without: str = "") -> Path:
     """A program made of the source and the linker's own objects."""
     build = WHITTLE.parents[1]
-    sources = [*ROOT.glob("src/*/*.c"), *ROOT.glob("src/arch/*/*.c")]
+    sources = list(ROOT.glob("src/**/*.c"))
     objects = [build / "obj" / own.relative_to(ROOT / "src").with_suffix(".o")
                for own in sources if own.name != without]
     partial = build / f"{name}.{os.getpid()}"

@@ -1,8 +1,8 @@
-#include "arch/arm/thumb.h"
-#include "arch/arm/unwind.h"
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/link/unwind.h"
 #include "arch/targets.h"
+#include "code/rewriter.h"
 #include "model/properties.h"
-#include "model/rewriter.h"
 
 // An object made from a binary file states no version, but holds no code either.
 static void check_abi_versions(Link *link) {

@@ -1,5 +1,5 @@
-#include "arch/avr/avr.h"
-#include "arch/avr/rewriter.h"
+#include "arch/avr/link/avr.h"
+#include "arch/avr/rewrite/rewriter.h"
 #include "arch/targets.h"
 #include "base/text.h"
 

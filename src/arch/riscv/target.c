@@ -1,4 +1,4 @@
-#include "arch/riscv/rewriter.h"
+#include "arch/riscv/rewrite/rewriter.h"
 #include "arch/targets.h"
 #include "model/properties.h"
 

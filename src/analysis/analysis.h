@@ -1,0 +1,30 @@
+// What is known about the decoded program: its functions, the ways into them, and its registers.
+#pragma once
+
+#include "code/rewriter.h"
+#include "code/tasks.h"
+#include "model/link.h"
+
+// decode.c
+void decode_program(Program *program);
+// The decoded instruction that covers what a reference names, or NULL.
+Insn *referenced_insn(const Program *program, const Reloc *ref);
+// What runs after it if it does not branch. NULL if nothing does, or if that is unknown.
+Insn *next_to_run(const Insn *insn);
+// Whether control may go on from it into data or out of the section.
+bool runs_off(const Insn *insn);
+void remove_dead_sections(Program *program);
+bool is_exempt(const Link *link, const Section *section);
+
+static inline bool code_is_decoded(const Code *code) {
+  return code && code->section->live && !code->opaque;
+}
+
+// targets.c. Compacts the code that was touched, lists the functions and their exits, and sets
+// every Insn.target. The second is for a pass that may change instructions or costs anywhere.
+void resolve_targets(Program *program);
+void resolve_all_targets(Program *program);
+
+void find_entries(Program *program);     // entries.c
+void find_arguments(Program *program);   // arguments.c
+void compute_liveness(Program *program); // liveness.c

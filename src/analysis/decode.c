@@ -1,0 +1,196 @@
+// Decodes the code sections, and divides them into functions and placement groups.
+#include "analysis/analysis.h"
+#include "base/file.h"
+#include "base/pages.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "script/references.h"
+
+// Scripts mark off RAM code, boot stages and privileged ranges with symbols and addresses.
+static bool ends_group(const Item *item) {
+  if (!assigns_dot(item->statement)) return item->symbol;
+  const Expr *value = item->statement->assignment.value;
+  return value->kind != EXPR_ALIGN_DOT &&
+         !(value->kind == EXPR_ALIGN && value->operands[0]->kind == EXPR_DOT);
+}
+
+static void assign_groups(Program *program) {
+  uint32_t group = 0;
+  FOR_EACH (const OutputSection *output, program->link->outputs) {
+    group++;
+    FOR_EACH (const Item *item, output->items) {
+      group += ends_group(item);
+      FOR_EACH (const Section *section, item->sections) program->groups.items[section->id] = group;
+    }
+  }
+}
+
+bool is_exempt(const Link *link, const Section *section) {
+  const InputFile *file = section->file;
+  const char *names[] = {section->name,
+                         section->output->name,
+                         file->name,
+                         file->path,
+                         path_base_name(file->path),
+                         file->archive,
+                         file->archive ? path_base_name(file->archive) : NULL};
+  FOR_EACH (const char *glob, link->options.no_rewrite)
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+      if (names[i] && glob_matches(glob, names[i])) return true;
+  return false;
+}
+
+static void list_symbol(Program *program, Symbol *symbol) {
+  if (!symbol->section || symbol->type == STT_SECTION || !symbol->name[0] ||
+      is_temporary_name(symbol->name))
+    return;
+  Code *code = code_of(program, symbol->section);
+  if (code) VEC_PUSH(program->link->arena, code->symbols, symbol);
+}
+
+static uint64_t value_of(const void *symbol) { return (*(Symbol *const *)symbol)->value; }
+
+static void add_function(Arena *arena, Code *code, const Symbol *symbol, uint64_t start) {
+  if (code->functions.count) VEC_LAST(code->functions).end = (uint32_t)start;
+  if (code->functions.count && VEC_LAST(code->functions).start == start) code->functions.count--;
+  VEC_PUSH(
+      arena, code->functions,
+      (Function){
+          .code = code, .symbol = symbol, .start = (uint32_t)start, .end = code->section->size});
+}
+
+// Padding and literals after a function's end go with it.
+static void end_function(Arena *arena, Code *code, uint64_t end, uint64_t next_start) {
+  const Insn *insn = code_insn_at(code, end);
+  while (insn && insn->offset < next_start && !is_instruction(insn))
+    insn = code_insn_at(code, insn->offset + insn->size);
+  if (insn && insn->offset < next_start) add_function(arena, code, NULL, MAX(end, insn->offset));
+}
+
+// Hand-written functions may overlap; each then reaches to the start of the next.
+static void find_functions(Arena *arena, Code *code) {
+  uint64_t covered = 0;
+  add_function(arena, code, NULL, 0);
+  FOR_EACH (const Symbol *symbol, code->symbols) {
+    if (symbol->type != STT_FUNC || !symbol->size || symbol->value >= code->section->size) continue;
+    if (covered && covered < symbol->value) end_function(arena, code, covered, symbol->value);
+    add_function(arena, code, symbol, symbol->value);
+    // avr-libc measures some sizes from the start of the section.
+    covered = MAX(covered, MIN(symbol->value + symbol->size, code->section->size));
+  }
+  if (covered) end_function(arena, code, covered, code->section->size);
+  code_compact(code);
+  FOR_EACH_REF (const Function *function, code->functions)
+    if (function->first == function->last || function->first->offset != function->start)
+      code->opaque = "a symbol lies inside an instruction";
+}
+
+static void start_decoding(void *context, Code *code, Worker *worker) {
+  const Program *program = context;
+  VEC_RANK(code->symbols, value_of);
+  if (program->rewriter->decode_alone)
+    code->opaque = program->rewriter->decode_alone(program, worker->arena, code);
+}
+
+static void finish_decoding(void *context, Code *code, Worker *worker) {
+  const Rewriter *rewriter = ((const Program *)context)->rewriter;
+  Arena scratch = {0};
+  if (!code->opaque && rewriter->check_decoded)
+    code->opaque = rewriter->check_decoded(&scratch, code);
+  arena_release(&scratch);
+  if (!code->opaque) find_functions(worker->arena, code);
+  if (code->opaque) code->insns.count = code->functions.count = 0;
+  code->falls_through = code->opaque;
+  FOR_EACH_IN_CODE (Insn *insn, code) {
+    insn->bytes = code->section->data + insn->offset;
+    bool may_be_last = insn + 1 == insn->function->last || !is_instruction(insn + 1);
+    code->falls_through |=
+        may_be_last && insn->function == &VEC_LAST(code->functions) && runs_off(insn);
+  }
+}
+
+void decode_program(Program *program) {
+  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 64 };
+  Link *link = program->link;
+  size_t bytes = 0;
+  // Compilers sign their objects, and assemblers do not.
+  bool *is_compiled = NEW_ARRAY(link->arena, bool, link->files.count);
+  FOR_EACH (const InputFile *file, link->files)
+    is_compiled[file->id] = file_find_section(file, ".comment");
+  FOR_EACH_SECTION (Section *section, link->sections) {
+    Code *code = NULL;
+    if (section->live && section_is_allocated(section) && section_is_code(section) &&
+        section->data && section->size) {
+      code = code_new(link, section);
+      code->alignment = program->rewriter->code_alignment;
+      code->is_compiled = is_compiled[section->file->id];
+      VEC_PUSH(link->arena, program->codes, code);
+      bytes += section->size;
+    }
+    VEC_PUSH(link->arena, program->by_id, code);
+    VEC_PUSH(link->arena, program->groups, 0);
+  }
+  program->threads = threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD);
+  if (program->threads > 1) pages_prepare(bytes * MEMORY_FOR_A_BYTE);
+  assign_groups(program);
+  FOR_EACH (InputFile *file, link->files)
+    FOR_EACH_LOCAL (Symbol *symbol, file) list_symbol(program, symbol);
+  FOR_EACH_SYMBOL (Symbol *symbol, link->globals) list_symbol(program, symbol);
+  const Rewriter *rewriter = program->rewriter;
+  if (rewriter->start) rewriter->start(program);
+  each_code(program, link->arena, start_decoding, program);
+  FOR_EACH (Code *code, program->codes)
+    if (rewriter->decode && !code->opaque) code->opaque = rewriter->decode(program, code);
+  each_code(program, link->arena, finish_decoding, program);
+  resolve_all_targets(program);
+}
+
+Insn *referenced_insn(const Program *program, const Reloc *ref) {
+  const Code *code = ref->symbol ? code_of(program, ref->symbol->section) : NULL;
+  return code ? code_insn_at(code, reloc_offset(ref)) : NULL;
+}
+
+static Insn *after_padding(const Insn *insn) {
+  const InsnList *all = &insn->function->code->insns;
+  Insn *next = all->items + (insn - all->items) + 1;
+  while (next < all->items + all->count && next->flow == FLOW_PADDING) next++;
+  return next < all->items + all->count && next->flow != FLOW_DATA ? next : NULL;
+}
+
+// A compiler ends a function with a call only if that does not return.
+static bool never_returns(const Insn *insn, const Insn *next) {
+  bool is_last = !next || next->function != insn->function;
+  return is_last && insn_is_call(insn) && insn->function->symbol &&
+         insn->function->code->is_compiled && !(insn->flags & INSN_CONDITIONAL);
+}
+
+Insn *next_to_run(const Insn *insn) {
+  if (!insn_continues(insn)) return NULL;
+  Insn *next = after_padding(insn);
+  return never_returns(insn, next) ||
+                 (insn->flow == FLOW_PADDING && next && next->function != insn->function)
+             ? NULL
+             : next;
+}
+
+bool runs_off(const Insn *insn) {
+  return insn_continues(insn) && insn->flow != FLOW_PADDING && !after_padding(insn) &&
+         !never_returns(insn, NULL);
+}
+
+void remove_dead_sections(Program *program) {
+  FOR_EACH (const OutputSection *output, program->link->outputs)
+    FOR_EACH (Item *item, output->items) {
+      size_t kept = 0;
+      FOR_EACH (Section *section, item->sections) {
+        if (section->link_order && !section->link_order->live) section->live = false;
+        if (section->live) item->sections.items[kept++] = section;
+      }
+      item->sections.count = kept;
+    }
+  size_t kept = 0;
+  FOR_EACH (Code *code, program->codes)
+    if (code->section->live) program->codes.items[kept++] = code;
+    else code->is_untidy = true; // for the exits that led there
+  program->codes.count = kept;
+}

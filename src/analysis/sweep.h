@@ -1,0 +1,90 @@
+// Solves one function for a backward analysis whose sets are kept in Insn.live.
+#pragma once
+
+#include "analysis/solver.h"
+#include "analysis/spread.h"
+
+// Each gives the set before an instruction.
+typedef struct Transfer {
+  // The quick way, for one that goes on to the next instruction or jumps within its function.
+  Registers (*plain)(const Solver *solver, const Insn *insn, Registers after, Registers at_target);
+  Registers (*any)(Solver *solver, const Insn *insn);
+} Transfer;
+
+// The jumps of one sweep that lead back to what it has yet to visit, and the sets that they took.
+enum { MAX_LOOPS = 256 };
+typedef struct Loops {
+  size_t count;
+  const Insn *heads[MAX_LOOPS];
+  Registers seen[MAX_LOOPS];
+} Loops;
+
+static inline void note_loop(Loops *loops, const Insn *jump) {
+  if (!function_holds(jump->function, jump->target) || jump->target > jump) return;
+  if (loops->count < MAX_LOOPS) {
+    loops->heads[loops->count] = jump->target;
+    loops->seen[loops->count] = jump->target->live;
+  }
+  loops->count++;
+}
+
+// Whether a sweep that changed something has to be repeated.
+static inline bool loops_are_stale(const Loops *loops) {
+  for (size_t i = 0; i < loops->count; i++)
+    if (i == MAX_LOOPS || loops->seen[i] != loops->heads[i]->live) return true;
+  return false;
+}
+
+typedef struct Spreading {
+  Solver *solver;
+  Transfer transfer;
+  bool is_visible;
+} Spreading;
+
+static inline bool spread_to(void *context, Insn *insn) {
+  Spreading *spreading = context;
+  Registers set = spreading->transfer.any(spreading->solver, insn) | insn->live;
+  if (set == insn->live) return false;
+  __atomic_store_n(&insn->live, set, __ATOMIC_RELAXED);
+  spreading->is_visible |= insn->flags & INSN_BOUNDARY;
+  return true;
+}
+
+// The body of a Step. It is inlined so that the transfer is too.
+static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, Function *function,
+                                                               Transfer transfer) {
+  bool is_visible = false;
+  for (size_t sweeps = 0, is_stale = true; is_stale; sweeps++) {
+    if (sweeps >= USUAL_SWEEPS) {
+      Spreading spreading = {solver, transfer, is_visible};
+      spread_backwards(function, spread_to, &spreading);
+      is_visible = spreading.is_visible;
+    }
+    Loops loops;
+    loops.count = 0;
+    Registers set = 0, at_cases = function->live_at_cases;
+    bool precedes_instruction = false, changed = false;
+    for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
+      fetch_insn(insn, -INSNS_AHEAD);
+      if (precedes_instruction && insn->flow == FLOW_NEXT) {
+        set = transfer.plain(solver, insn, set, 0);
+      } else if (precedes_instruction && is_local_jump(insn)) {
+        note_loop(&loops, insn);
+        set = transfer.plain(solver, insn, insn->flags & INSN_CONDITIONAL ? set : 0,
+                             insn->target->live);
+      } else {
+        note_loop(&loops, insn);
+        set = transfer.any(solver, insn);
+        precedes_instruction = is_instruction(insn);
+      }
+      set |= insn->live;
+      if (insn->flags & INSN_ENTERED) function->live_at_cases |= set;
+      if (set == insn->live) continue;
+      __atomic_store_n(&insn->live, set, __ATOMIC_RELAXED);
+      changed = true;
+      is_visible |= insn->flags & INSN_BOUNDARY;
+    }
+    is_stale = at_cases != function->live_at_cases || (changed && loops_are_stale(&loops));
+  }
+  return is_visible;
+}

@@ -1,0 +1,346 @@
+#include "arch/arm/isa/decode.h"
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/link/arm.h"
+#include "base/text.h"
+
+#define TYPE(name, size) [name] = {#name, size}
+
+const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT] = {
+    TYPE(R_ARM_NONE, 0),
+    TYPE(R_ARM_GNU_VTENTRY, 0),
+    TYPE(R_ARM_GNU_VTINHERIT, 0),
+    TYPE(R_ARM_ABS32, 4),
+    TYPE(R_ARM_ABS32_NOI, 4),
+    TYPE(R_ARM_ABS16, 2),
+    TYPE(R_ARM_ABS8, 1),
+    TYPE(R_ARM_REL32, 4),
+    TYPE(R_ARM_REL32_NOI, 4),
+    TYPE(R_ARM_PREL31, 4),
+    TYPE(R_ARM_SBREL32, 4),
+    TYPE(R_ARM_TARGET1, 4),
+    TYPE(R_ARM_TARGET2, 4),
+    TYPE(R_ARM_GOTOFF32, 4),
+    TYPE(R_ARM_BASE_PREL, 4),
+    TYPE(R_ARM_GOT_BREL, 4),
+    TYPE(R_ARM_GOT_PREL, 4),
+    TYPE(R_ARM_TLS_GD32, 4),
+    TYPE(R_ARM_TLS_LDM32, 4),
+    TYPE(R_ARM_TLS_LDO32, 4),
+    TYPE(R_ARM_TLS_IE32, 4),
+    TYPE(R_ARM_TLS_LE32, 4),
+    TYPE(R_ARM_TLS_GOTDESC, 4),
+    TYPE(R_ARM_THM_TLS_CALL, 4),
+    TYPE(R_ARM_THM_TLS_DESCSEQ16, 2),
+    TYPE(R_ARM_THM_TLS_DESCSEQ32, 4),
+    TYPE(R_ARM_THM_CALL, 4),
+    TYPE(R_ARM_THM_JUMP24, 4),
+    TYPE(R_ARM_THM_JUMP19, 4),
+    TYPE(R_ARM_THM_JUMP11, 2),
+    TYPE(R_ARM_THM_JUMP8, 2),
+    TYPE(R_ARM_THM_JUMP6, 2),
+    TYPE(R_ARM_THM_PC8, 2),
+    TYPE(R_ARM_THM_PC12, 4),
+    TYPE(R_ARM_THM_ALU_PREL_11_0, 4),
+    TYPE(R_ARM_THM_MOVW_ABS_NC, 4),
+    TYPE(R_ARM_THM_MOVT_ABS, 4),
+    TYPE(R_ARM_THM_MOVW_PREL_NC, 4),
+    TYPE(R_ARM_THM_MOVT_PREL, 4),
+    TYPE(R_ARM_THM_MOVW_BREL_NC, 4),
+    TYPE(R_ARM_THM_MOVT_BREL, 4),
+    TYPE(R_ARM_THM_ALU_ABS_G0_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G1_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G2_NC, 2),
+    TYPE(R_ARM_THM_ALU_ABS_G3, 2),
+    // Arm state. These are known so that such code can be collected, or refused in plain words.
+    TYPE(R_ARM_PC24, 4),
+    TYPE(R_ARM_PLT32, 4),
+    TYPE(R_ARM_CALL, 4),
+    TYPE(R_ARM_JUMP24, 4),
+    TYPE(R_ARM_V4BX, 4),
+    TYPE(R_ARM_MOVW_ABS_NC, 4),
+    TYPE(R_ARM_MOVT_ABS, 4),
+    TYPE(R_ARM_MOVW_PREL_NC, 4),
+    TYPE(R_ARM_MOVT_PREL, 4),
+    TYPE(R_ARM_TLS_CALL, 4),
+    TYPE(R_ARM_TLS_DESCSEQ, 4),
+};
+
+const char *arm_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol) {
+  enum { THM_BF16 = 136, THM_BF18 = 138, GOTFUNCDESC = 161, TLS_IE32_FDPIC = 167 };
+  const char *what = NULL;
+  if (type >= THM_BF16 && type <= THM_BF18) what = "a branch future (R_ARM_THM_BF*) to";
+  else if (type >= GOTFUNCDESC && type <= TLS_IE32_FDPIC)
+    what = "a reference of the FDPIC ABI (-mfdpic), which needs a dynamic loader, to";
+  else if (type == R_ARM_LDR_PC_G0 || type == R_ARM_ABS12 ||
+           (type >= R_ARM_ALU_PC_G0_NC && type <= R_ARM_MOVW_BREL))
+    what = "a reference from code in Arm state, which Cortex-M lacks, to";
+  return what ? arena_format(arena, "%s `%s'", what, symbol) : NULL;
+}
+
+int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
+  if (type == R_ARM_ABS32) return (int32_t)load32(place); // nearly all that debug sections have
+  switch (type) {
+  case R_ARM_PREL31: return sign_extend(load32(place), 31);
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24: return thumb_offset24(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP19: return thumb_offset19(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP11: return sign_extend(load16(place), 11) * 2 + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP8: return sign_extend(load16(place), 8) * 2 + THUMB_PC_BIAS;
+  // These two fields are unsigned, so the ABI lets the bias wrap around.
+  case R_ARM_THM_JUMP6: return (thumb_offset6(load16(place)) + THUMB_PC_BIAS) & 0x7f;
+  case R_ARM_THM_PC8: return (place[0] * 4 + THUMB_PC_BIAS) & 0x3ff;
+  case R_ARM_THM_PC12: return thumb_load_offset(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_ALU_PREL_11_0: return thumb_adr_offset(thumb_load32(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_MOVW_ABS_NC:
+  case R_ARM_THM_MOVT_ABS:
+  case R_ARM_THM_MOVW_PREL_NC:
+  case R_ARM_THM_MOVT_PREL:
+  case R_ARM_THM_MOVW_BREL_NC:
+  case R_ARM_THM_MOVT_BREL: return sign_extend(thumb_immediate16(thumb_load32(place)), 16);
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3: return place[0];
+  default: {
+    // The word of a descriptor holds its distance from the call, which is no part of the target.
+    unsigned size = arm_is_tls_descriptor(type) ? 0 : arm_reloc_types[type].size;
+    return size ? sign_extend(load_le(place, size), size * 8) : 0;
+  }
+  }
+}
+
+static bool is_for_arm_state(uint32_t type) {
+  return type == R_ARM_PC24 || type == R_ARM_V4BX || type == R_ARM_TLS_CALL ||
+         type == R_ARM_TLS_DESCSEQ || (type >= R_ARM_PLT32 && type <= R_ARM_JUMP24) ||
+         (type >= R_ARM_MOVW_ABS_NC && type <= R_ARM_MOVT_PREL);
+}
+
+static bool is_branch(uint32_t type) {
+  return type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19 ||
+         type == R_ARM_THM_JUMP11 || type == R_ARM_THM_JUMP8 || type == R_ARM_THM_JUMP6;
+}
+
+// By the ABI, the addend of an instruction that adds to the PC makes up for the PC's bias. In its
+// compact relocations, clang leaves that part in the instruction instead. If both have it, the
+// instruction is a leftover: nothing branches to just before a symbol.
+bool arm_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact) {
+  uint32_t type = reloc->type;
+  if (!is_branch(type) && type != R_ARM_THM_PC8 && type != R_ARM_THM_PC12 &&
+      type != R_ARM_THM_ALU_PREL_11_0)
+    return !arm_is_tls_descriptor(type);
+  bool bias_is_in_place = is_compact && !arm_read_addend(type, place) &&
+                          !(is_branch(type) && reloc->addend == -THUMB_PC_BIAS);
+  if (!bias_is_in_place) reloc->addend += THUMB_PC_BIAS;
+  return true;
+}
+
+static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
+  int64_t offset = addend - THUMB_PC_BIAS;
+  switch (type) {
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24: return thumb_with_offset24(code, offset);
+  case R_ARM_THM_JUMP19: return thumb_with_offset19(code, offset);
+  case R_ARM_THM_PC12: return thumb_with_load_offset(code, offset);
+  case R_ARM_THM_ALU_PREL_11_0: return thumb_with_adr_offset(code, offset);
+  default: return thumb_with_immediate16(code, addend);
+  }
+}
+
+bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend) {
+  int64_t offset = addend - THUMB_PC_BIAS;
+  if (arm_is_tls_descriptor(type)) return !addend;
+  switch (type) {
+  case R_ARM_PREL31: store32(place, (load32(place) & 0x80000000) | bits(addend, 30, 0)); break;
+  case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
+  case R_ARM_THM_JUMP8: place[0] = (uint8_t)bits(offset, 8, 1); break;
+  case R_ARM_THM_JUMP6: store16(place, thumb_with_offset6(load16(place), offset)); break;
+  case R_ARM_THM_PC8: place[0] = (uint8_t)bits(offset, 9, 2); break;
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3: place[0] = (uint8_t)addend; break;
+  default:
+    if (starts_with(arm_reloc_types[type].name, "R_ARM_THM_"))
+      thumb_store32(place, wide_with_addend(type, thumb_load32(place), addend));
+    else if (is_for_arm_state(type)) return arm_read_addend(type, place) == addend;
+    else store_le(place, arm_reloc_types[type].size, addend);
+  }
+  return !arm_reloc_types[type].size || arm_read_addend(type, place) == addend;
+}
+
+uint32_t arm_actual_type(const Link *link, uint32_t type) {
+  static const uint32_t target2[] = {
+      [TARGET2_REL] = R_ARM_REL32, [TARGET2_ABS] = R_ARM_ABS32, [TARGET2_GOT_REL] = R_ARM_GOT_PREL};
+  if (type == R_ARM_TARGET1) return link->options.target1_rel ? R_ARM_REL32 : R_ARM_ABS32;
+  return type == R_ARM_TARGET2 ? target2[link->options.target2] : type;
+}
+
+static unsigned branch_width(const Link *link, uint32_t type) {
+  switch (type) {
+  case R_ARM_THM_JUMP8: return 9;
+  case R_ARM_THM_JUMP11: return 12;
+  case R_ARM_THM_JUMP19: return 21;
+  default: return arm_state(link)->features & ARM_SHORT_CALLS ? 23 : 25;
+  }
+}
+
+// A script or --defsym may give the address of Thumb code with its low bit set.
+static int32_t branch_offset(uint64_t from, uint64_t to) {
+  return arm_distance(from + THUMB_PC_BIAS, to & ~(uint64_t)1);
+}
+
+bool arm_branch_reaches(const Link *link, uint32_t type, uint64_t from, uint64_t to) {
+  return fits_signed(branch_offset(from, to), branch_width(link, type));
+}
+
+static void write_nop(const Fixup *fixup, uint32_t type) {
+  if (arm_reloc_types[type].size == 2) store16(fixup->bytes, THUMB_NOP);
+  else if (arm_features(fixup->link, fixup->section) & ARM_HAS_THUMB2)
+    thumb_store32(fixup->bytes, THUMB_NOP_W);
+  else thumb_store32(fixup->bytes, THUMB_B << 16 | THUMB_NOP);
+}
+
+static void relocate_branch(const Fixup *fixup, uint32_t type) {
+  uint8_t *place = fixup->bytes;
+  // A branch to an undefined weak symbol goes to the next instruction, and a call leaves lr alone.
+  if (symbol_is_undefined_weak(fixup->reloc->symbol)) {
+    write_nop(fixup, type);
+    return;
+  }
+  int32_t offset = branch_offset(fixup->address, arm_branch_destination(fixup, type));
+  if (type == R_ARM_THM_JUMP6) fixup_check_range(fixup, offset, 0, 126);
+  else fixup_check_signed(fixup, offset, branch_width(fixup->link, type));
+  // There is no Arm state to go to, so a blx becomes a bl.
+  if (type == R_ARM_THM_CALL) thumb_store32(place, THUMB_BL);
+  arm_write_addend(type, place, (int64_t)offset + THUMB_PC_BIAS);
+}
+
+static void relocate_literal(const Fixup *fixup, uint32_t type, uint64_t value) {
+  int32_t offset = arm_distance(thumb_literal_base(fixup->address), value);
+  if (type != R_ARM_THM_PC8) fixup_check_range(fixup, offset, -4095, 4095);
+  else if (fixup_check_range(fixup, offset, 0, 1020)) fixup_check_multiple(fixup, offset, 4);
+  arm_write_addend(type, fixup->bytes, (int64_t)offset + THUMB_PC_BIAS);
+}
+
+// Under -frwpi, r9 holds the start of the one segment of variables.
+static uint64_t static_base(const Fixup *fixup) {
+  ArmState *state = arm_state(fixup->link);
+  const OutputSection *output = symbol_output(fixup->reloc->symbol);
+  if (fixup->dead) return 0;
+  FOR_EACH_REF (const Segment *segment, fixup->link->segments)
+    FOR_EACH (const OutputSection *member, segment->sections) {
+      if (segment->type != PT_LOAD || member != output) continue;
+      if (!section_is_allocated(fixup->section)) return segment->address;
+      if (state->static_base && state->static_base != segment)
+        fixup_error(fixup, "needs a second static base: variables lie in more than one segment");
+      state->static_base = segment;
+      return segment->address;
+    }
+  fixup_error(fixup, "has no static base: the target is in no loadable segment");
+  return 0;
+}
+
+static void set_half(const Fixup *fixup, uint64_t value) {
+  thumb_store32(fixup->bytes, thumb_with_immediate16(thumb_load32(fixup->bytes), value));
+}
+
+static void set_narrow(const Fixup *fixup, unsigned size) {
+  int64_t limit = (int64_t)1 << size * 8;
+  fixup_check_range(fixup, (int32_t)fixup->target, -limit / 2, limit - 1);
+  store_le(fixup->bytes, size, fixup->target);
+}
+
+static void set_prel31(const Fixup *fixup, uint64_t value) {
+  int32_t offset = arm_distance(fixup->address, value);
+  if (!symbol_is_undefined_weak(fixup->reloc->symbol)) fixup_check_signed(fixup, offset, 31);
+  arm_write_addend(R_ARM_PREL31, fixup->bytes, offset);
+}
+
+static uint64_t thread_local_word(const Fixup *fixup, uint32_t type) {
+  const Symbol *symbol = fixup->reloc->symbol;
+  if (fixup->dead) return fixup->target;
+  if (symbol->section && !(symbol->section->flags & SHF_TLS))
+    fixup_error(fixup, "needs a thread-local variable, but the definition is an ordinary one");
+  if (type == R_ARM_TLS_LE32 || type == R_ARM_TLS_GOTDESC)
+    return arm_thread_offset(fixup->link, fixup->target);
+  if (type == R_ARM_TLS_LDO32) return fixup->target - fixup->link->tls_address;
+  return arm_got_slot_address(fixup) - fixup->address;
+}
+
+// Code loads r0 with the distance to a TLS descriptor, and calls a resolver that turns that into
+// the variable's offset from the thread pointer. The linker knows the offset, so the literal
+// becomes that, and the call goes, whether it is one `bl` or is written out as add, ldr and blx.
+static void drop_descriptor_step(const Fixup *fixup, uint32_t type) {
+  uint16_t half = load16(fixup->bytes);
+  if (thumb_is_wide(half) != (arm_reloc_types[type].size == 4))
+    fixup_error(fixup, "marks an instruction of another size");
+  write_nop(fixup, type);
+}
+
+// A label of Thumb code comes as its offset plus one. That bit must outlive the instruction there.
+static uint64_t target_of(const Fixup *fixup) {
+  const Reloc *reloc = fixup->reloc;
+  const Section *section = reloc->symbol->section;
+  if (!(reloc->addend & 1) || !fixup->link->code_rewritten || fixup->dead || !section ||
+      reloc->symbol->type != STT_SECTION || !section_is_code(section))
+    return fixup->target;
+  Reloc even = *reloc;
+  even.addend--;
+  return reloc_target(fixup->link, &even) + 1;
+}
+
+void arm_relocate(const Fixup *fixup) {
+  const Link *link = fixup->link;
+  uint8_t *place = fixup->bytes;
+  uint32_t type = arm_actual_type(link, fixup->reloc->type);
+  uint64_t here = fixup->address, target = target_of(fixup);
+  uint64_t value = target | (fixup->reloc->symbol->thumb && !fixup->dead);
+  switch (type) {
+  case R_ARM_NONE:
+  case R_ARM_GNU_VTENTRY:
+  case R_ARM_GNU_VTINHERIT: break;
+  case R_ARM_ABS32: store32(place, value); break;
+  case R_ARM_ABS32_NOI: store32(place, target); break;
+  case R_ARM_ABS16: set_narrow(fixup, 2); break;
+  case R_ARM_ABS8: set_narrow(fixup, 1); break;
+  case R_ARM_REL32: store32(place, value - here); break;
+  case R_ARM_REL32_NOI: store32(place, target - here); break;
+  case R_ARM_PREL31: set_prel31(fixup, value); break;
+  case R_ARM_SBREL32: store32(place, value - static_base(fixup)); break;
+  case R_ARM_GOTOFF32: store32(place, value - arm_got_address(link)); break;
+  case R_ARM_BASE_PREL: store32(place, arm_got_address(link) + fixup->reloc->addend - here); break;
+  case R_ARM_GOT_BREL: store32(place, arm_got_slot_address(fixup) - arm_got_address(link)); break;
+  case R_ARM_GOT_PREL: store32(place, arm_got_slot_address(fixup) - here); break;
+  case R_ARM_TLS_GD32:
+  case R_ARM_TLS_LDM32:
+  case R_ARM_TLS_LDO32:
+  case R_ARM_TLS_IE32:
+  case R_ARM_TLS_GOTDESC:
+  case R_ARM_TLS_LE32: store32(place, thread_local_word(fixup, type)); break;
+  case R_ARM_THM_TLS_CALL:
+  case R_ARM_THM_TLS_DESCSEQ16:
+  case R_ARM_THM_TLS_DESCSEQ32: drop_descriptor_step(fixup, type); break;
+  case R_ARM_THM_CALL:
+  case R_ARM_THM_JUMP24:
+  case R_ARM_THM_JUMP19:
+  case R_ARM_THM_JUMP11:
+  case R_ARM_THM_JUMP8:
+  case R_ARM_THM_JUMP6: relocate_branch(fixup, type); break;
+  case R_ARM_THM_PC8:
+  case R_ARM_THM_PC12: relocate_literal(fixup, type, target); break;
+  case R_ARM_THM_ALU_PREL_11_0: relocate_literal(fixup, type, value); break;
+  case R_ARM_THM_MOVW_ABS_NC: set_half(fixup, value); break;
+  case R_ARM_THM_MOVT_ABS: set_half(fixup, target >> 16); break;
+  case R_ARM_THM_MOVW_PREL_NC: set_half(fixup, value - here); break;
+  case R_ARM_THM_MOVT_PREL: set_half(fixup, (target - here) >> 16); break;
+  case R_ARM_THM_MOVW_BREL_NC: set_half(fixup, value - static_base(fixup)); break;
+  case R_ARM_THM_MOVT_BREL: set_half(fixup, (target - static_base(fixup)) >> 16); break;
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3:
+    place[0] = (uint8_t)(value >> 8 * (type - R_ARM_THM_ALU_ABS_G0_NC));
+    break;
+  default: fixup_error(fixup, "belongs to code in Arm state, and only Thumb code is supported");
+  }
+}

@@ -1,0 +1,337 @@
+// Veneers carry branches that cannot reach their targets, such as calls between flash and RAM.
+//
+// A veneer lies in its callers' output section, so that RAM code never passes through flash. It
+// goes after the last code there, since a section such as .init may run on into the next one.
+// Branches keep their relocations: they look for a veneer again when they are written.
+#include "arch/arm/isa/decode.h"
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/link/arm.h"
+#include "base/parallel.h"
+
+enum { LARGEST_VENEER = 28 };
+
+// Callers that agree in all of this can share a veneer.
+typedef struct VeneerKey {
+  const void *place; // an output section, or for a short jump a pattern, which is in one group
+  const void *base;  // the target's section, or else its symbol
+  uint64_t offset;
+  uint32_t features, execute_only;
+} VeneerKey;
+
+typedef struct Veneer {
+  VeneerKey key;
+  Reloc target;
+  Section *section;
+  struct Veneer *next; // with the same key
+  bool needed;         // in this round
+  bool dropped;        // in some round; if it comes back, it stays
+  bool far;            // a b.w has failed to reach the target
+} Veneer;
+
+typedef struct Veneers {
+  Map by_key, by_section, by_address;
+  VEC(Veneer *) all;
+} Veneers;
+
+typedef struct Code {
+  uint8_t bytes[LARGEST_VENEER];
+  uint32_t size;
+  bool ends_in_literal;
+  uint32_t clobbers;
+} Code;
+
+static void emit16(Code *code, uint32_t instruction) {
+  store16(code->bytes + code->size, instruction);
+  code->size += 2;
+}
+
+static void emit32(Code *code, uint32_t instruction) {
+  emit16(code, instruction >> 16);
+  emit16(code, instruction);
+}
+
+static void emit_literal(Code *code, uint32_t value) {
+  emit16(code, value);
+  emit16(code, value >> 16);
+  code->ends_in_literal = true;
+}
+
+// Builds a nonzero value in r0 from the top byte down, passing over zero bytes.
+static void emit_bytewise(Code *code, uint32_t value) {
+  unsigned shift = 0;
+  bool started = false;
+  for (int low = 24; low >= 0; low -= 8, shift += 8) {
+    uint32_t byte = bits(value, low + 7, low);
+    if (!byte) continue;
+    if (started) emit16(code, shift << 6);            // lsls r0, r0, #shift
+    emit16(code, (started ? 0x3000 : 0x2000) | byte); // adds or movs r0, #byte
+    started = true;
+    shift = 0;
+  }
+}
+
+// The smallest code that the core can run from the callers' kind of memory.
+static Code assemble(const Link *link, const Veneer *veneer) {
+  Code code = {0};
+  uint64_t pc = veneer->section->address + THUMB_PC_BIAS;
+  uint32_t target = (uint32_t)reloc_target(link, &veneer->target) | 1;
+  bool literal_allowed = !veneer->key.execute_only;
+  if (!veneer->far) {
+    emit32(&code, thumb_with_offset24(THUMB_B_W, arm_distance(pc, target - 1)));
+  } else if (link->options.pic_veneer && veneer->key.features & ARM_HAS_MOVW) {
+    uint32_t distance = (uint32_t)(target - (pc + 8));
+    emit32(&code, thumb_with_immediate16(0xf2400c00, distance));       // movw ip
+    emit32(&code, thumb_with_immediate16(0xf2c00c00, distance >> 16)); // movt ip
+    emit16(&code, 0x44fc);                                             // add ip, pc
+    emit16(&code, 0x4760);                                             // bx ip
+    code.clobbers = thumb_register(THUMB_IP);
+  } else if (literal_allowed && veneer->key.features & ARM_HAS_THUMB2) {
+    emit32(&code, 0xf8dff000); // ldr.w pc, [pc]
+    emit_literal(&code, target);
+  } else if (veneer->key.features & ARM_HAS_MOVW) {
+    emit32(&code, thumb_with_immediate16(0xf2400c00, target));       // movw ip
+    emit32(&code, thumb_with_immediate16(0xf2c00c00, target >> 16)); // movt ip
+    emit16(&code, 0x4760);                                           // bx ip
+    code.clobbers = thumb_register(THUMB_IP);
+  } else {
+    // ARMv6-M can load only low registers, and none is free: the address goes by the stack.
+    bool relative = link->options.pic_veneer;
+    uint32_t value = relative ? (uint32_t)(target - (pc + (literal_allowed ? 4 : 2))) : target;
+    emit16(&code, 0xb403); // push {r0, r1}
+    if (literal_allowed) {
+      emit16(&code, relative ? 0x4802 : 0x4801); // ldr r0, literal
+      if (relative) emit16(&code, 0x4478);       // add r0, pc
+    } else {
+      if (relative) emit16(&code, 0x4679); // mov r1, pc
+      emit_bytewise(&code, value);
+      code.clobbers = THUMB_FLAGS;
+      if (relative) emit32(&code, 0x18409901); // adds r0, r0, r1; ldr r1, [sp, #4]
+    }
+    emit16(&code, 0x9001); // str r0, [sp, #4]
+    emit16(&code, 0xbd01); // pop {r0, pc}
+    if (literal_allowed && relative) emit16(&code, THUMB_NOP);
+    if (literal_allowed) emit_literal(&code, value);
+  }
+  return code;
+}
+
+static void write_veneer(Link *link, Section *section, uint8_t *contents) {
+  const Veneer *veneer =
+      map_get(&arm_state(link)->veneers->by_section, key_of(&section->id, sizeof section->id));
+  Code code = assemble(link, veneer);
+  if (!section->size) return;
+  link->target->write_nops(contents, section->size);
+  memcpy(contents, code.bytes, code.size);
+}
+
+static VeneerKey key_for(const Fixup *branch) {
+  const Symbol *symbol = branch->reloc->symbol;
+  const Section *caller = branch->section;
+  return (VeneerKey){.place = branch->reloc->type == R_ARM_THM_JUMP11 ? (const void *)caller->item
+                                                                      : caller->output,
+                     .base = symbol->section ? (const void *)symbol->section : symbol,
+                     .offset = (symbol->section ? symbol->value : 0) + branch->reloc->addend,
+                     .features = arm_features(branch->link, caller),
+                     .execute_only = (caller->flags & SHF_ARM_PURECODE) != 0};
+}
+
+static Veneer *find_veneer(const Fixup *branch, uint32_t type) {
+  const Veneers *veneers = arm_state(branch->link)->veneers;
+  VeneerKey key = key_for(branch);
+  Veneer *veneer = veneers ? map_get(&veneers->by_key, key_of(&key, sizeof key)) : NULL;
+  while (veneer &&
+         !arm_branch_reaches(branch->link, type, branch->address, veneer->section->address))
+    veneer = veneer->next;
+  return veneer;
+}
+
+static bool needs_veneer(const Fixup *branch, uint32_t type) {
+  return type != R_ARM_THM_JUMP6 && type != R_ARM_THM_JUMP8 &&
+         !arm_branch_reaches(branch->link, type, branch->address, branch->target);
+}
+
+uint64_t arm_branch_destination(const Fixup *fixup, uint32_t type) {
+  const Veneer *veneer = needs_veneer(fixup, type) ? find_veneer(fixup, type) : NULL;
+  return veneer && veneer->section->size ? veneer->section->address : fixup->target;
+}
+
+static Section *last_code_of(const OutputSection *output) {
+  for (size_t i = output->items.count; i--;) {
+    const SectionList *sections = &output->items.items[i]->sections;
+    for (size_t j = sections->count; j--;)
+      if (section_is_code(sections->items[j]) && sections->items[j]->live)
+        return sections->items[j];
+  }
+  return NULL;
+}
+
+// The section that a new veneer should follow, or NULL if no place is in reach.
+static Section *choose_anchor(const Fixup *branch, uint32_t type) {
+  Section *candidates[] = {type == R_ARM_THM_JUMP11 ? NULL : last_code_of(branch->section->output),
+                           branch->section};
+  for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+    Section *anchor = candidates[i];
+    if (anchor && arm_branch_reaches(branch->link, type, branch->address,
+                                     anchor->address + anchor->new_size + LARGEST_VENEER))
+      return anchor;
+  }
+  return NULL;
+}
+
+static Veneer *add_veneer(const Fixup *branch, Section *anchor) {
+  Link *link = branch->link;
+  ArmState *state = arm_state(link);
+  if (!state->veneers) state->veneers = NEW(link->arena, Veneers);
+  Veneer *veneer = NEW(link->arena, Veneer);
+  *veneer = (Veneer){.key = key_for(branch), .target = *branch->reloc};
+  uint64_t flags = SHF_ALLOC | SHF_EXECINSTR | (branch->section->flags & SHF_ARM_PURECODE);
+  Section *section = link_add_section(link, ".text.veneer", SHT_PROGBITS, flags, 2);
+  veneer->section = section;
+  section->finish = write_veneer;
+  output_insert_after(link, anchor, section);
+
+  Veneers *veneers = state->veneers;
+  void **slot = map_slot(link->arena, &veneers->by_key, key_of(&veneer->key, sizeof veneer->key));
+  veneer->next = *slot;
+  *slot = veneer;
+  *map_slot(link->arena, &veneers->by_section, key_of(&section->id, sizeof section->id)) = veneer;
+  VEC_PUSH(link->arena, veneers->all, veneer);
+  return veneer;
+}
+
+// It gets only branches that need a veneer.
+typedef void BranchVisitor(void *context, const Fixup *branch);
+
+typedef struct Visit {
+  Link *link;
+  BranchVisitor *visitor;
+  void *context;
+} Visit;
+
+static void visit_branch(const Visit *visit, Section *section, const Reloc *reloc,
+                         uint64_t address) {
+  if (!symbol_is_defined(reloc->symbol)) return;
+  Fixup branch = {visit->link, section, reloc, .address = address,
+                  .target = reloc_target(visit->link, reloc)};
+  if (needs_veneer(&branch, reloc->type) && !symbol_is_dead(reloc->symbol))
+    visit->visitor(visit->context, &branch);
+}
+
+static void serve(void *context, const Fixup *branch) {
+  (void)context;
+  Veneer *veneer = find_veneer(branch, branch->reloc->type);
+  Section *anchor = veneer ? NULL : choose_anchor(branch, branch->reloc->type);
+  if (anchor) veneer = add_veneer(branch, anchor);
+  if (veneer) veneer->needed = true;
+}
+
+static bool is_long_branch(const Reloc *reloc) {
+  return reloc->type == R_ARM_THM_CALL || reloc->type == R_ARM_THM_JUMP24 ||
+         reloc->type == R_ARM_THM_JUMP19;
+}
+
+// From the sections' addresses alone, which is quick. Every core's branches reach farther.
+static bool is_surely_near(const Section *from, const Reloc *reloc) {
+  uint64_t near = reloc->type == R_ARM_THM_JUMP19 ? 1 << 19 : 3 << 20;
+  const Symbol *symbol = reloc->symbol;
+  const Section *to = symbol->section;
+  return to && !to->replacement && !to->pieces.count && !reloc->addend &&
+         symbol->value <= to->size &&
+         MAX(from->address + from->new_size, to->address + to->new_size) -
+                 MIN(from->address, to->address) <
+             near;
+}
+
+static void visit_section(const Visit *visit, Section *section) {
+  if (!section->live || !section->output || !section_is_allocated(section) || section->replacement)
+    return;
+  FOR_EACH_RELOC (const Reloc *reloc, section)
+    if (is_long_branch(reloc) && !is_surely_near(section, reloc) &&
+        !section_edit_at(section, reloc->offset))
+      visit_branch(visit, section, reloc, section_address_of(section, reloc->offset));
+  // A site ends in its branch. ARMv6-M's jumps to shared code are short, and count on a veneer.
+  FOR_EACH_EDIT (const Edit *site, section) {
+    uint32_t size = site->reloc.type == R_ARM_THM_JUMP11 ? 2 : 4;
+    if (site->kind == EDIT_SITE && site->new_size >= size &&
+        (size == 2 || (is_long_branch(&site->reloc) && !is_surely_near(section, &site->reloc))))
+      visit_branch(visit, section, &site->reloc,
+                   section->address + site->new_offset + site->new_size - size);
+  }
+}
+
+enum { SECTIONS_FOR_A_TASK = 128, TASKS_FOR_A_THREAD = 8 };
+
+static void note_need(void *needs_any, const Fixup *branch) {
+  ((bool *)needs_any)[branch->section->id] = true;
+}
+
+static void survey(void *context, size_t task) {
+  const Visit *visit = context;
+  const SectionList *all = &visit->link->sections;
+  size_t first = task * SECTIONS_FOR_A_TASK;
+  SectionList some = {all->items + first, .count = MIN(SECTIONS_FOR_A_TASK, all->count - first)};
+  FOR_EACH_REFERRER (Section *section, some) visit_section(visit, section);
+}
+
+// Early rounds see provisional addresses, so a veneer may be dropped again, but only once.
+static bool resize_veneer(const Link *link, Veneer *veneer) {
+  Section *section = veneer->section;
+  uint64_t old_size = section->size, old_alignment = section->alignment;
+  if (!veneer->needed && !veneer->dropped) {
+    veneer->dropped = true;
+    section->size = 0;
+    section->alignment = 2;
+  } else if (veneer->needed || old_size) {
+    veneer->far |= !(veneer->key.features & ARM_HAS_MOVW) ||
+                   !arm_branch_reaches(link, R_ARM_THM_JUMP24, section->address,
+                                       reloc_target(link, &veneer->target));
+    Code code = assemble(link, veneer);
+    section->size = MAX(section->size, code.size);
+    if (code.ends_in_literal) section->alignment = 4;
+    section->output->alignment = MAX(section->output->alignment, section->alignment);
+  }
+  veneer->needed = false;
+  return section->size != old_size || section->alignment != old_alignment;
+}
+
+bool arm_update_veneers(Link *link) {
+  size_t count = link->sections.count,
+         tasks = (count + SECTIONS_FOR_A_TASK - 1) / SECTIONS_FOR_A_TASK;
+  bool *needs_any = NEW_ARRAY(link->arena, bool, count);
+  run_parallel(threads_for(link->options.threads, tasks / TASKS_FOR_A_THREAD), tasks, survey,
+               &(Visit){link, note_need, needs_any});
+  for (size_t id = 0; id < count; id++)
+    if (needs_any[id]) visit_section(&(Visit){link, serve, NULL}, link->sections.items[id]);
+  const Veneers *veneers = arm_state(link)->veneers;
+  bool changed = false;
+  if (veneers)
+    FOR_EACH (Veneer *veneer, veneers->all) changed |= resize_veneer(link, veneer);
+  return changed;
+}
+
+void arm_name_veneers(Link *link) {
+  Veneers *veneers = arm_state(link)->veneers;
+  if (!veneers) return;
+  FOR_EACH (Veneer *veneer, veneers->all) {
+    Section *section = veneer->section;
+    const Symbol *target = veneer->target.symbol;
+    if (!section->size) continue;
+    Key address = key_of(&section->address, sizeof section->address);
+    *map_slot(link->arena, &veneers->by_address, address) = veneer;
+    const char *name = target->type == STT_SECTION ? target->section->name : target->name;
+    name = arena_format(link->arena, "__%s_veneer", name);
+    symbol_add_local(link, name, section, 0, section->size, STT_FUNC)->thumb = true;
+    symbol_add_local(link, "$t", section, 0, 0, STT_NOTYPE);
+    Code code = assemble(link, veneer);
+    if (code.ends_in_literal) symbol_add_local(link, "$d", section, code.size - 4, 0, STT_NOTYPE);
+  }
+}
+
+uint64_t arm_beyond_veneer(Link *link, uint64_t address, uint64_t *clobbers) {
+  const Veneers *veneers = arm_state(link)->veneers;
+  const Veneer *veneer =
+      veneers ? map_get(&veneers->by_address, key_of(&address, sizeof address)) : NULL;
+  if (!veneer) return address;
+  *clobbers |= assemble(link, veneer).clobbers;
+  return reloc_target(link, &veneer->target);
+}

@@ -1,0 +1,319 @@
+// Turns rewritten Thumb code into edits.
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/rewrite/rewrite.h"
+
+// A larger alignment than any literal needs was asked for by the programmer.
+enum { LARGEST_NATURAL_ALIGNMENT = 8 };
+
+typedef struct Emitter {
+  Link *link;
+  Rewriting *state;
+  Code *code;
+  Section *section;
+  bool compresses, removes_padding, relays;
+  VEC(Literal *) pool; // of a body
+  uint32_t pool_end;
+} Emitter;
+
+static void add_site(Emitter *emitter, uint32_t offset, uint32_t size, Reloc ref, Site site) {
+  Link *link = emitter->link;
+  ref.offset = offset;
+  if (!ref.symbol) ref.symbol = emitter->code->self;
+  section_add_edit(link, emitter->section,
+                   (Edit){.kind = EDIT_SITE,
+                          .offset = offset,
+                          .old_size = size,
+                          .new_size = site.largest,
+                          .operand = (uint32_t)emitter->state->sites.count,
+                          .reloc = ref});
+  VEC_PUSH(link->arena, emitter->state->sites, site);
+}
+
+static void add_alignment(Emitter *emitter, uint32_t offset, uint64_t alignment) {
+  section_add_edit(emitter->link, emitter->section,
+                   (Edit){.kind = EDIT_ALIGN, .offset = offset, .operand = (uint32_t)alignment});
+}
+
+static void replace_bytes(Emitter *emitter, uint32_t offset, uint32_t size, const uint8_t *bytes,
+                          uint32_t new_size) {
+  section_add_edit(emitter->link, emitter->section,
+                   (Edit){.kind = EDIT_BYTES,
+                          .offset = offset,
+                          .old_size = size,
+                          .new_size = new_size,
+                          .bytes = bytes});
+}
+
+static void replace_with_half(Emitter *emitter, const Insn *insn, uint32_t code) {
+  uint8_t *bytes = arena_alloc(emitter->link->arena, 2);
+  store16(bytes, code);
+  replace_bytes(emitter, insn->offset, insn->size, bytes, 2);
+}
+
+static Reloc with_type(Reloc ref, uint32_t type) {
+  ref.type = type;
+  return ref;
+}
+
+static void emit_call(Emitter *emitter, const Insn *insn) {
+  add_site(emitter, insn->offset, insn->size, with_type(insn->ref, R_ARM_THM_CALL),
+           (Site){.kind = SITE_BRANCH, .code = THUMB_BL, .smallest = 4, .largest = 4});
+}
+
+static Site branch_site(const Insn *insn) {
+  Site site = {.kind = SITE_BRANCH, .short_form = THUMB_B, .smallest = 2};
+  if (insn->flags & INSN_MADE) {
+    site.code = (uint32_t)insn->key;
+    site.largest = site.code == THUMB_B ? 2 : 4;
+    return site;
+  }
+  Thumb thumb = insn_decode(insn);
+  site.code = thumb.code;
+  site.largest = thumb.size;
+  if (thumb.op == OP_BRANCH_IF_ZERO) site.short_form = (uint16_t)thumb.code;
+  else if (thumb.condition != THUMB_ALWAYS) site.short_form = THUMB_B_COND | thumb.condition << 8;
+  return site;
+}
+
+// For veneers. Of the short forms, only a jump that the linker made may need one.
+static uint32_t branch_type(const Insn *insn, uint32_t code) {
+  if (code <= UINT16_MAX) return insn->flags & INSN_MADE ? R_ARM_THM_JUMP11 : R_ARM_NONE;
+  code &= THUMB_BL;
+  return code == THUMB_BL    ? R_ARM_THM_CALL
+         : code == THUMB_B_W ? R_ARM_THM_JUMP24
+                             : R_ARM_THM_JUMP19;
+}
+
+// A jump takes no bytes where its target comes next. One that was written that way is a delay, and
+// one that is all of its function gives that an address of its own.
+static bool may_vanish(const Emitter *emitter, const Insn *jump) {
+  const Program *program = emitter->state->program;
+  if (!emitter->compresses || !jump->target || jump->target == jump ||
+      jump->flags & (INSN_CONDITIONAL | INSN_FROZEN) || jump == jump->function->first)
+    return false;
+  const Code *to = jump->target->function->code;
+  if (to == emitter->code && !(jump->flags & INSN_MADE) &&
+      jump->ref.addend == jump->offset + jump->size)
+    return false;
+  return program->groups.items[to->section->id] == program->groups.items[emitter->section->id];
+}
+
+// The site stands for [first, jump].
+static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Site site) {
+  site.may_vanish = first == jump && may_vanish(emitter, jump);
+  site.may_relay = emitter->relays && is_local_jump(jump) && !(jump->flags & INSN_FROZEN) &&
+                   !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
+                   site.short_form >= THUMB_B_COND;
+  const Insn *goal = jump->target;
+  site.goal_ignores_flags = site.may_relay && goal->flow != FLOW_JUMP &&
+                            !(goal->flags & INSN_MADE && goal->live & THUMB_FLAGS);
+  add_site(emitter, first->offset, jump->offset + jump->size - first->offset,
+           with_type(jump->ref, branch_type(jump, site.code)), site);
+}
+
+static void emit_made(Emitter *emitter, const Insn *insn) {
+  if (insn->flow == FLOW_CALL) emit_call(emitter, insn);
+  else if (insn->flow == FLOW_JUMP) add_branch(emitter, insn, insn, branch_site(insn));
+  else replace_with_half(emitter, insn, (uint32_t)insn->key);
+}
+
+static void emit_branch(Emitter *emitter, const Insn *insn, bool may_shrink) {
+  if (insn->ref.type && (!may_shrink || !symbol_is_defined(insn->ref.symbol))) return;
+  Site site = branch_site(insn);
+  if (!may_shrink) site.smallest = site.largest;
+  add_branch(emitter, insn, insn, site);
+}
+
+// A compiler branches over a jump where it fears that a conditional branch may not reach, and
+// shared code leaves more such pairs behind.
+static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
+  const Insn *jump = skip + 1;
+  if (jump >= end - 1 || !is_local_jump(skip) || skip->target != jump + 1 ||
+      jump->flow != FLOW_JUMP || !(is_local_jump(jump) || jump->flags & INSN_MADE) ||
+      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
+      jump->operand & MARK_TARGETED || jump->offset != skip->offset + skip->size)
+    return false;
+  uint32_t skipping = branch_site(skip).short_form;
+  if (skipping >> 12 != THUMB_B_COND >> 12) return false;
+  Site site = branch_site(jump);
+  site.short_form = (uint16_t)(skipping ^ 0x100);
+  site.is_pair = !(emitter->code->variant & ARM_HAS_THUMB2);
+  site.largest = site.is_pair ? site.largest + 2 : 4;
+  if (!site.is_pair) site.code = THUMB_B_COND_W | bits(site.short_form, 11, 8) << 22;
+  add_branch(emitter, skip, jump, site);
+  return true;
+}
+
+static void emit_literal(Emitter *emitter, Literal *literal) {
+  add_alignment(emitter, literal->offset, 4);
+  add_site(emitter, literal->offset, literal->size, literal->reloc,
+           (Site){.kind = SITE_LITERAL, .largest = (uint8_t)literal->size, .literal = literal});
+}
+
+// A body gets its own copy of each literal that it loads.
+static Literal *literal_in_pool(Emitter *emitter, const Literal *original) {
+  FOR_EACH (Literal *literal, emitter->pool)
+    if (literal->contents == original->contents &&
+        literal->reloc.symbol == original->reloc.symbol &&
+        literal->reloc.addend == original->reloc.addend)
+      return literal;
+  Literal *literal = arena_copy(emitter->link->arena, original, sizeof *original);
+  literal->code = emitter->code;
+  literal->offset = emitter->pool_end;
+  emitter->pool_end += literal->size;
+  VEC_PUSH(emitter->link->arena, emitter->pool, literal);
+  return literal;
+}
+
+static void emit_load(Emitter *emitter, const Insn *insn) {
+  Literal *literal = emitter->state->literals.items[insn_index(insn)];
+  if (literal->code != emitter->code) literal = literal_in_pool(emitter, literal);
+  add_site(emitter, insn->offset, insn->size, (Reloc){.addend = literal->offset},
+           (Site){.kind = SITE_LOAD,
+                  .code = insn_decode(insn).code,
+                  .largest = insn_decode(insn).size,
+                  .literal = literal});
+}
+
+static void emit_nearby(Emitter *emitter, const Insn *insn) {
+  add_site(
+      emitter, insn->offset, insn->size, insn->ref,
+      (Site){.kind = SITE_LOAD, .code = insn_decode(insn).code, .largest = (uint8_t)insn->size});
+}
+
+static void emit_table(Emitter *emitter, const Insn *insn) {
+  add_site(emitter, insn->offset, insn->size, (Reloc){0},
+           (Site){.kind = SITE_TABLE, .table = emitter->state->tables.items[insn_index(insn)]});
+  VEC_LAST(emitter->section->edits).new_size = insn->size;
+}
+
+// Padding before data goes in any case, since the data is aligned afresh.
+static void emit_padding(Emitter *emitter, const Insn *insn, const Insn *end) {
+  const Insn *next = insn;
+  while (next < end && next->flow == FLOW_PADDING) next++;
+  bool precedes_data = next < end && next->flow == FLOW_DATA;
+  if ((emitter->removes_padding || precedes_data) && !(insn->flags & INSN_ENTERED))
+    section_delete(emitter->link, emitter->section, insn->offset, insn->size);
+}
+
+static void emit_input(Emitter *emitter, const Insn *insn) {
+  switch (insn_kind(insn)) {
+  case KIND_BRANCH:
+  case KIND_FAR_JUMP: emit_branch(emitter, insn, emitter->compresses); break;
+  case KIND_CALL:
+    if (!insn->ref.type) emit_call(emitter, insn);
+    break;
+  case KIND_LOAD: emit_load(emitter, insn); break;
+  case KIND_NEARBY: emit_nearby(emitter, insn); break;
+  case KIND_NARROWED: replace_with_half(emitter, insn, insn_index(insn)); break;
+  case KIND_LITERAL: emit_literal(emitter, emitter->state->literals.items[insn_index(insn)]); break;
+  case KIND_TABLE: emit_table(emitter, insn); break;
+  case KIND_CASE_LABEL:
+    if (insn[-1].flow != FLOW_DATA || insn_kind(insn - 1) != KIND_CASE_LABEL)
+      add_alignment(emitter, insn->offset, 4);
+    break;
+  case KIND_PLAIN:
+    if (insn->flags & (INSN_INLINED | INSN_REWORKED))
+      replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
+    break;
+  case KIND_BLOB: break;
+  }
+}
+
+static void mark_targets(const Function *function) {
+  FOR_EACH_INSN (insn, function)
+    if (insn->flow != FLOW_PADDING) insn->operand &= ~(uint32_t)MARK_TARGETED;
+  FOR_EACH_INSN (insn, function)
+    if (is_local_jump(insn) && insn->target->flow != FLOW_PADDING)
+      insn->target->operand |= MARK_TARGETED;
+}
+
+static void emit_function(Emitter *emitter, const Function *function) {
+  mark_targets(function);
+  FOR_EACH_INSN (insn, function) {
+    if (insn->flow == FLOW_PADDING) emit_padding(emitter, insn, function->last);
+    else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
+    else if (insn->flags & INSN_MADE) emit_made(emitter, insn);
+    else emit_input(emitter, insn);
+  }
+}
+
+// Its bytes stay, except where they refer to a neighbour.
+static void emit_frozen(Emitter *emitter, const Function *function) {
+  FOR_EACH_INSN (insn, function) {
+    if (insn->ref.symbol != emitter->code->self ||
+        (insn->ref.addend >= function->start && insn->ref.addend < function->end))
+      continue;
+    if (insn_kind(insn) == KIND_NEARBY) emit_nearby(emitter, insn);
+    else if (insn_kind(insn) == KIND_BRANCH) emit_branch(emitter, insn, false);
+    else emit_call(emitter, insn);
+  }
+}
+
+static bool is_rigid(const Function *function) {
+  for (const Insn *insn = function->first; function->frozen && insn < function->last; insn++)
+    if (insn->flow != FLOW_PADDING) return true;
+  return false;
+}
+
+// Frozen code keeps its place within the section's alignment. Other code was aligned for speed or
+// for its literals, unless the program can see its address.
+static void align_function(Emitter *emitter, const Function *function, uint64_t alignment) {
+  uint32_t start = function->start, excess = 0;
+  bool is_seen = function->address_taken || (!start && emitter->code->address_taken);
+  if (is_rigid(function)) excess = (uint32_t)(start % alignment);
+  else if (function->frozen ||
+           (emitter->removes_padding && !is_seen && alignment <= LARGEST_NATURAL_ALIGNMENT))
+    alignment = 2;
+  else if (start) alignment = MIN(alignment, start & -start);
+
+  if (!start) emitter->section->alignment = alignment;
+  else if (alignment > 2) add_alignment(emitter, start, alignment);
+  if (!excess) return;
+  uint8_t *nops = arena_alloc(emitter->link->arena, excess);
+  emitter->link->target->write_nops(nops, excess);
+  replace_bytes(emitter, start, 0, nops, excess);
+}
+
+static void finish_body(Emitter *emitter) {
+  Link *link = emitter->link;
+  Section *section = emitter->section;
+  symbol_add_local(link, "$t", section, 0, 0, STT_NOTYPE);
+  if (emitter->pool.count) {
+    VEC_PUSH(link->arena, emitter->code->symbols,
+             symbol_add_local(link, "$d", section, section->size, 0, STT_NOTYPE));
+    uint8_t *data = arena_alloc(link->arena, emitter->pool_end);
+    section->data = memcpy(data, section->data, section->size);
+    section->size = emitter->code->symbols.items[0]->size = emitter->pool_end;
+    FOR_EACH (Literal *literal, emitter->pool) emit_literal(emitter, literal);
+  }
+  const UnwindEntry *entry = arm_body_entry(emitter->state->program, emitter->code);
+  if (entry) arm_copy_entry(link, section, entry);
+}
+
+void arm_emit(Program *program, Code *code) {
+  Link *link = program->link;
+  bool all_frozen = true;
+  FOR_EACH_REF (const Function *function, code->functions) all_frozen &= function->frozen != NULL;
+  if (all_frozen && !code->changed) return;
+  Emitter emitter = {.link = link,
+                     .state = arm_rewriting(program),
+                     .code = code,
+                     .section = code->section,
+                     .compresses = pass_is_on(&link->options, PASS_COMPRESS),
+                     .removes_padding = pass_is_on(&link->options, PASS_REMOVE_PADDING),
+                     .relays = pass_is_on(&link->options, PASS_SPRINGBOARDS),
+                     .pool_end = code->section->size};
+  if (!code->changed && !code->section->rework && !emitter.compresses && !emitter.removes_padding &&
+      !pass_is_on(&link->options, PASS_SHARE_LITERALS))
+    return;
+  uint64_t alignment = code->section->alignment, rigid_end = UINT64_MAX;
+  FOR_EACH_REF (const Function *function, code->functions) {
+    if (function->first == function->last) continue;
+    bool rigid = is_rigid(function);
+    if (!rigid || function->start != rigid_end) align_function(&emitter, function, alignment);
+    if (rigid) rigid_end = function->end;
+    (rigid ? emit_frozen : emit_function)(&emitter, function);
+  }
+  if (code->shared) finish_body(&emitter);
+}

@@ -1,0 +1,112 @@
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/rewrite/rewrite.h"
+
+enum {
+  VENEER_SIZE = 13,       // on ARMv6-M, with its share of padding
+  LARGEST_POOLED = 760,   // a body with its literals: all loads then reach
+  LARGEST_VENEERED = 400, // a section: a b.n reaches past it, and a veneer for each of its jumps
+};
+
+static bool only_transfers(uint32_t type) {
+  return type == R_ARM_NONE || type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 ||
+         type == R_ARM_THM_JUMP19 || type == R_ARM_THM_JUMP11 || type == R_ARM_THM_JUMP8 ||
+         type == R_ARM_THM_JUMP6;
+}
+
+static bool literals_are_in_reach(const Program *program, const Insn *transfer) {
+  const Code *body = code_of(program, transfer->ref.symbol->section);
+  if (!body || !body->shared) return true;
+  uint32_t pool = 0;
+  FOR_EACH_REF (const Insn *insn, body->insns)
+    if (insn->flow == FLOW_NEXT && insn_kind(insn) == KIND_LOAD)
+      pool += arm_rewriting(program)->literals.items[insn_index(insn)]->size;
+  return !pool || body->section->size + pool <= LARGEST_POOLED;
+}
+
+// ARMv6-M has no b.w. Far jumps are a bl if lr is free, and otherwise go through a veneer, which in
+// execute-only memory would change the flags.
+static bool make_jump(const Code *code, Insn *insn, bool ends_body) {
+  bool keeps_lr = ends_body || insn->live & REGISTER_LR;
+  insn->reads = keeps_lr ? REGISTER_LR : 0;
+  insn->writes = 0;
+  insn->near_cost = 2;
+  insn->reach = SHORT_JUMP_REACH;
+  insn->cost = 4;
+  if (code->variant & ARM_HAS_MOVW) {
+    insn->key = THUMB_B_W;
+  } else if (!keeps_lr) {
+    insn->key = THUMB_BL;
+    insn->writes = REGISTER_LR;
+  } else {
+    insn->key = THUMB_B;
+    insn->cost = 2 + VENEER_SIZE;
+    return !(code->variant & SHF_ARM_PURECODE) &&
+           (ends_body || (!code->falls_through && code->section->size <= LARGEST_VENEERED));
+  }
+  return true;
+}
+
+static bool make_transfer(Program *program, const Code *code, Insn *insn) {
+  bool was_call = insn_kind(insn) == KIND_CALL;
+  insn->operand = KIND_PLAIN;
+  insn->carried = 0;
+  if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
+    uint32_t target = insn->flow == FLOW_RETURN ? THUMB_LR : bits(load16(insn->bytes), 6, 3);
+    insn->key = THUMB_BX | target << 3;
+    insn->reads = thumb_register(target) | REGISTER_LR;
+    insn->writes = 0;
+    insn->cost = 2;
+    return insn->flow == FLOW_RETURN || target != THUMB_LR;
+  }
+  if (!symbol_is_defined(insn->ref.symbol) || !literals_are_in_reach(program, insn)) return false;
+  if (insn->flow == FLOW_JUMP) return make_jump(code, insn, was_call);
+  insn_set_kind(insn, KIND_CALL, 0);
+  insn->key = THUMB_BL;
+  insn->reads = 0;
+  insn->writes = REGISTER_LR;
+  insn->cost = 4;
+  return true;
+}
+
+static void start(Program *program) {
+  Rewriting *state = arm_state(program->link)->rewriting = NEW(program->link->arena, Rewriting);
+  state->program = program;
+}
+
+// Narrowing comes first, since its result may then match what a compiler wrote that way.
+static bool improve(Program *program, bool after_sharing) {
+  return !after_sharing && pass_is_on(&program->link->options, PASS_COMPRESS) &&
+         arm_narrow(program);
+}
+
+static const uint8_t links[] = {THUMB_LR};
+
+// Counting r2, r3 and ip as live at every return costs next to nothing, and assembly may pass them.
+const Rewriter arm_rewriter = {
+    .arguments = ((1 << THUMB_LR) - 1) | THUMB_FLAGS,
+    .kept = (1 << THUMB_LR) - 1,
+    .links = links,
+    .link_count = COUNT_OF(links),
+    .code_alignment = 2,
+    .shortest_call = 4,
+    .flags = THUMB_FLAGS,
+    .renamable = (1 << THUMB_SP) - 1,
+    .preserved = 0xff0,
+    .scratch = 0xf,
+    .crosses_jumps = true,
+    .start = start,
+    .decode_alone = arm_scan_code,
+    .decode = arm_scan_rest,
+    .check_decoded = arm_scan_flow,
+    .only_transfers = only_transfers,
+    .inspect = arm_inspect,
+    .unwind_identity = arm_unwind_identity,
+    .borders_of = arm_borders_of,
+    .improve = improve,
+    .get_operands = arm_get_operands,
+    .set_operands = arm_set_operands,
+    .make_transfer = make_transfer,
+    .emit = arm_emit,
+    .read_transfer = arm_read_transfer,
+    .read_back = arm_read_back,
+};

@@ -1,0 +1,209 @@
+// Splits the data among a section's instructions into literals, case tables, padding and the rest.
+#include "arch/arm/isa/thumb.h"
+#include "arch/arm/rewrite/rewrite.h"
+
+uint32_t arm_number_for(Program *program, const void *bytes, size_t size) {
+  Map *numbers = &arm_rewriting(program)->numbers;
+  uint32_t **number = (uint32_t **)map_slot(program->link->arena, numbers, key_of(bytes, size));
+  if (!*number) {
+    *number = NEW(program->link->arena, uint32_t);
+    **number = (uint32_t)numbers->count;
+  }
+  return **number;
+}
+
+typedef struct Splitter {
+  Scan *scan;
+  Arena scratch;
+  InsnList pieces;
+  uint32_t at; // all before it is in pieces
+} Splitter;
+
+static Insn *add_piece(Splitter *splitter, Kind kind, uint32_t size, size_t index) {
+  const Scan *scan = splitter->scan;
+  const uint8_t *bytes = scan->section->data + splitter->at;
+  Insn piece = {.offset = splitter->at,
+                .size = size,
+                .key = (uint64_t)arm_number_for(scan->program, bytes, size) << 32,
+                .flags = INSN_UNSHARED,
+                .cost = (uint8_t)MIN(size, UINT8_MAX),
+                .flow = FLOW_DATA,
+                .bytes = bytes};
+  insn_set_kind(&piece, kind, index);
+  VEC_PUSH(&splitter->scratch, splitter->pieces, piece);
+  splitter->at += size;
+  return &VEC_LAST(splitter->pieces);
+}
+
+static bool has_relocs(const Section *section, uint32_t start, uint32_t end) {
+  return section_first_reloc(section, start) != section_first_reloc(section, end);
+}
+
+// What an assembler leaves between one aligned thing and the next.
+static bool is_padding(const Splitter *splitter, uint32_t end) {
+  const Section *section = splitter->scan->section;
+  uint32_t size = end - splitter->at;
+  if (size % 2 || size >= MIN(end & -end, section->alignment) ||
+      has_relocs(section, splitter->at, end))
+    return false;
+  for (uint32_t at = splitter->at; at < end; at += 2) {
+    uint16_t half = load16(section->data + at);
+    if (half && half != THUMB_NOP && half != 0x46c0 && half != 0xd4d4) return false;
+  }
+  return true;
+}
+
+static void add_unclaimed(Splitter *splitter, uint32_t end, bool is_addressed) {
+  for (; splitter->at < end; is_addressed = false) {
+    uint32_t stop = MIN(end, scan_next_bound(splitter->scan, splitter->at));
+    bool pads = !is_addressed && is_padding(splitter, stop);
+    Insn *piece = add_piece(splitter, KIND_BLOB, stop - splitter->at, 0);
+    if (!pads) piece->flags |= INSN_MAY_BE_FILL;
+    if (!pads) continue;
+    piece->flow = FLOW_PADDING;
+    piece->operand = 2;
+  }
+}
+
+static Literal *add_literal(Splitter *splitter, uint32_t size) {
+  const Scan *scan = splitter->scan;
+  const Reloc *reloc;
+  if (!scan_reloc_in(scan, splitter->at, size, &reloc) ||
+      (reloc && !arm_is_movable(scan->link, reloc->type)))
+    return NULL;
+  Rewriting *state = arm_rewriting(scan->program);
+  Insn *piece = add_piece(splitter, KIND_LITERAL, size, state->literals.count);
+  if (reloc) piece->ref = *reloc;
+  if (reloc) piece->key = (uint64_t)arm_number_for(scan->program, &reloc->type, 1) << 32;
+  Literal *literal = NEW(scan->link->arena, Literal);
+  *literal = (Literal){.code = scan->code,
+                       .offset = piece->offset,
+                       .size = size,
+                       .bytes = piece->bytes,
+                       .reloc = piece->ref,
+                       .contents = (uint32_t)(piece->key >> 32)};
+  VEC_PUSH(scan->link->arena, state->literals, literal);
+  return literal;
+}
+
+// The last literal is this one. Its only user pays for two of its bytes. With more, a call could
+// seem cheaper than a lone load, and the code would grow under the branches that pass over it.
+static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
+  uint32_t code = thumb_load_with_offset(insn_decode(user).code, 0);
+  user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
+  user->flags &= ~(uint32_t)INSN_UNSHARED;
+  if (literal->reloc.symbol) {
+    user->ref = literal->reloc;
+    user->ref.offset = user->offset;
+    user->flags &= ~(uint32_t)INSN_KEY_ONLY;
+  }
+  insn_set_kind(user, KIND_LOAD, arm_rewriting(splitter->scan->program)->literals.count - 1);
+  user->carried = (uint8_t)(1 + literal->size - (literal->users == 1 ? 2 : 0));
+  if (literal->users > 1) return;
+  user->cost += 2;
+  VEC_LAST(splitter->pieces).cost -= 2;
+}
+
+// The table runs up to `end`, less any zeros that pad it.
+static bool add_table(Splitter *splitter, CaseTable *table, uint32_t end) {
+  const Scan *scan = splitter->scan;
+  const uint8_t *bytes = scan->section->data + splitter->at;
+  uint32_t size = end - splitter->at, width = table->width;
+  if (size % 2 || has_relocs(scan->section, splitter->at, end)) return false;
+  while (size && !load_le(bytes + size - width, width)) size -= width;
+  for (uint32_t at = 0; at < size; at += width) {
+    uint64_t entry = load_le(bytes + at, width);
+    if (table->is_signed) entry = (uint64_t)sign_extend(entry, width * 8);
+    VEC_PUSH(scan->link->arena, table->targets, splitter->at + table->origin + 2 * (uint32_t)entry);
+  }
+  Rewriting *state = arm_rewriting(scan->program);
+  add_piece(splitter, KIND_TABLE, (uint32_t)align_up(size, 2), state->tables.count);
+  VEC_PUSH(scan->link->arena, state->tables, table);
+  return size;
+}
+
+static void add_case_labels(Splitter *splitter, uint32_t end) {
+  const Scan *scan = splitter->scan;
+  const Reloc *reloc;
+  while (splitter->at % 4 == 0 && splitter->at + 4 <= end &&
+         scan_reloc_in(scan, splitter->at, 4, &reloc) && reloc && reloc->type == R_ARM_ABS32 &&
+         reloc->symbol->section == scan->section && reloc->symbol->type != STT_FUNC &&
+         scan_in_one_function(scan, splitter->at, (uint32_t)(reloc->symbol->value + reloc->addend)))
+    add_piece(splitter, KIND_CASE_LABEL, 4, 0)->ref = *reloc;
+}
+
+// The claims [first, last) are all on one place, and `end` is as far as they can go.
+static const char *add_claimed(Splitter *splitter, const Claim *first, const Claim *last,
+                               uint32_t end) {
+  Insn *users = splitter->scan->code->insns.items;
+  Kind kind = first->kind;
+  for (const Claim *claim = first; claim < last; claim++) {
+    if (claim->kind == KIND_TABLE && last - first > 1) return "has a case table with other uses";
+    if (claim->kind != kind || claim->size != first->size) kind = KIND_BLOB;
+  }
+  if (kind == KIND_TABLE)
+    return add_table(splitter, first->table, end) ? NULL
+                                                  : "has a case table that is not understood";
+  Literal *literal = kind == KIND_LITERAL && first->size <= end - splitter->at
+                         ? add_literal(splitter, first->size)
+                         : NULL;
+  if (literal) literal->users = (uint32_t)(last - first);
+  for (const Claim *claim = first; literal && claim < last; claim++)
+    use_literal(splitter, &users[claim->user], literal);
+  if (kind == KIND_CASE_LABEL) add_case_labels(splitter, end);
+  if (splitter->at == first->offset) add_unclaimed(splitter, end, true);
+  return NULL;
+}
+
+static int compare_claims(const void *a, const void *b) {
+  return COMPARE(((const Claim *)a)->offset, ((const Claim *)b)->offset);
+}
+
+// Puts the pieces in place of the spans that they came from.
+static void merge_pieces(Scan *scan, const InsnList *pieces) {
+  InsnList *insns = &scan->code->insns;
+  size_t old_count = 0;
+  while (old_count < insns->count && insns->items[old_count].flow != FLOW_DATA) old_count++;
+  for (size_t i = old_count; i < insns->count; i++)
+    if (insns->items[i].flow != FLOW_DATA) insns->items[old_count++] = insns->items[i];
+  insns->count = old_count + pieces->count;
+  VEC_RESERVE(scan->link->arena, *insns, insns->count);
+  for (size_t left = pieces->count; left;) {
+    Insn *to = &insns->items[old_count + left - 1];
+    if (old_count && insns->items[old_count - 1].offset > pieces->items[left - 1].offset)
+      *to = insns->items[--old_count];
+    else *to = pieces->items[--left];
+  }
+}
+
+static const char *split(Splitter *splitter) {
+  Scan *scan = splitter->scan;
+  const Claim *claims = scan->claims.items;
+  size_t next = 0, count = scan->claims.count;
+  FOR_EACH_IN_CODE (const Insn *span, scan->code) {
+    if (span->flow != FLOW_DATA) continue;
+    uint32_t end = span->offset + span->size;
+    splitter->at = span->offset;
+    while (next < count && claims[next].offset >= span->offset && claims[next].offset < end) {
+      size_t first = next;
+      while (next < count && claims[next].offset == claims[first].offset) next++;
+      add_unclaimed(splitter, claims[first].offset, false);
+      uint32_t limit = MIN(MIN(end, scan_next_bound(scan, splitter->at)),
+                           next < count ? claims[next].offset : end);
+      const char *problem = add_claimed(splitter, claims + first, claims + next, limit);
+      if (problem) return problem;
+    }
+    add_unclaimed(splitter, end, false);
+  }
+  if (next < count) return "takes the address of its own code, or reads it";
+  merge_pieces(scan, &splitter->pieces);
+  return NULL;
+}
+
+const char *scan_data(Scan *scan) {
+  VEC_SORT(scan->claims, compare_claims);
+  Splitter splitter = {.scan = scan};
+  const char *problem = split(&splitter);
+  arena_release(&splitter.scratch);
+  return problem;
+}

@@ -1,0 +1,88 @@
+// Removes the code that tests for a weak function, and calls it, if the program has none.
+//
+// It runs before any instruction is dropped from the list, so it passes over those marked deleted.
+#include "arch/avr/rewrite/simplify.h"
+
+enum { TEST_LENGTH = 4, OP_OR = 0x2800, OP_SBIW = 0x9700, OP_BREQ = 0xf001 };
+
+static Insn *kept_from(Insn *insn) {
+  const Insn *last = insn->function->last;
+  while (insn < last && insn->flags & INSN_DELETED) insn++;
+  return insn;
+}
+
+static bool loads_address(const Insn *insn, const Symbol *symbol, bool is_high) {
+  uint32_t type = insn->ref.type - is_high;
+  return (insn->key & 0xf000) == OP_LDI && insn->ref.symbol == symbol && !insn->ref.addend &&
+         (type == R_AVR_LO8_LDI || type == R_AVR_LO8_LDI_PM || type == R_AVR_LO8_LDI_GS);
+}
+
+// Two ldi, an or or sbiw, and a breq or brne within the function.
+static bool tests_address(const Insn *first, const bool *is_label) {
+  const Function *function = first->function;
+  if (!first->ref.symbol || function->last - first <= TEST_LENGTH ||
+      (first > function->first && first[-1].flags & INSN_GLUED))
+    return false;
+  for (unsigned i = 0; i < TEST_LENGTH; i++)
+    if (first[i].flags & (INSN_DELETED | INSN_GLUED | INSN_IN_LOOP | INSN_ENTERED) ||
+        (i && is_label[first + i - function->first]))
+      return false;
+  const Insn *test = first + 2, *branch = first + 3;
+  return loads_address(first, first->ref.symbol, false) &&
+         loads_address(first + 1, first->ref.symbol, true) &&
+         test->reads == (first[0].writes | first[1].writes) &&
+         ((test->key & 0xfc00) == OP_OR || (test->key & 0xffcf) == OP_SBIW) &&
+         (branch->key & ~(uint64_t)BRANCH_INVERTS) == OP_BREQ && branch->target &&
+         branch->target->function == function;
+}
+
+// The test goes if it can lead to one place only. A zero that may be a result is still loaded.
+static bool settle_test(Program *program, Insn *first) {
+  Insn *branch = first + TEST_LENGTH - 1, *next = kept_from(branch + 1);
+  Insn *goal = kept_from(branch->target);
+  bool is_absent = symbol_is_undefined_weak(first->ref.symbol);
+  if (!is_absent && goal != next) return false;
+  if (branch->key != OP_BREQ) goal = next;
+  if (goal == first->function->last || goal->live & first[2].writes & ALL_FLAGS) return false;
+  bool is_needed = goal->live & first[2].reads;
+  if (is_needed && !is_absent) return false;
+  for (Insn *insn = is_needed ? first + 2 : first; insn <= branch; insn++)
+    insn->flags |= INSN_DELETED;
+  if (goal == next) return true;
+  branch->flags = INSN_MADE;
+  branch->ref = code_local_ref(first->function->code, branch, goal->offset);
+  branch->target = goal;
+  program->rewriter->make_transfer(program, first->function->code, branch);
+  branch->cost = branch->near_cost;
+  return true;
+}
+
+static void remove_unreached(Arena *arena, Function *function) {
+  Insn *first = function->first;
+  bool *is_reached = NEW_ARRAY(arena, bool, function->last - first + 1);
+  for (bool grew = true; grew;) {
+    grew = false;
+    FOR_EACH_INSN (insn, function) {
+      bool *here = &is_reached[insn - first], is_deleted = insn->flags & INSN_DELETED;
+      *here |= insn == first || insn->flags & (INSN_BOUNDARY | INSN_ENTERED);
+      here[1] |= *here && (is_deleted || insn_continues(insn));
+      if (!*here || is_deleted || !insn->target || insn->target->function != function) continue;
+      grew |= !is_reached[insn->target - first];
+      is_reached[insn->target - first] = true;
+    }
+  }
+  for (Insn *insn = function->last; insn-- > first;) {
+    bool leads_to_next = insn->flags & INSN_MADE && kept_from(insn + 1) == insn->target;
+    if (!is_reached[insn - first] || leads_to_next) insn->flags |= INSN_DELETED;
+  }
+}
+
+void avr_remove_absent_calls(Program *program, Arena *arena, Function *function,
+                             const bool *is_label) {
+  for (bool has_changed = true; has_changed;) {
+    has_changed = false;
+    FOR_EACH_INSN (insn, function)
+      has_changed |= tests_address(insn, is_label) && settle_test(program, insn);
+    if (has_changed) remove_unreached(arena, function);
+  }
+}

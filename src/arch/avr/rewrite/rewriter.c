@@ -1,0 +1,118 @@
+#include "arch/avr/rewrite/rewriter.h"
+
+static bool make_transfer(Program *program, const Code *code, Insn *insn) {
+  (void)code;
+  const Link *link = program->link;
+  // The stack of avr1 is three return addresses in hardware.
+  if (insn->flow == FLOW_CALL && avr_state(link)->family->number == 1) return false;
+  insn->operand = 0;
+  insn->reads = insn->writes = 0;
+  if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
+    avr_describe_transfer(link, insn, insn->flow == FLOW_CALL ? OP_RCALL : OP_RJMP);
+    insn->ref.type = R_AVR_CALL;
+    return true;
+  }
+  insn->key = insn->flow == FLOW_RETURN ? OP_RET : indirect_jump_for(insn_word(insn));
+  if (insn->flow == FLOW_JUMP_INDIRECT) insn->reads = POINTER_Z;
+  insn->cost = insn->near_cost = 2;
+  return true;
+}
+
+// An entry keeps an address of its own, and a skip its victim.
+static bool may_vanish(const Insn *insn) {
+  const Function *function = insn->function;
+  return insn->key == OP_RJMP && insn > function->first && insn + 1 == function->last &&
+         !(insn->flags & (INSN_FROZEN | INSN_BOUNDARY | INSN_ENTERED)) &&
+         !(insn[-1].flags & INSN_GLUED);
+}
+
+static void emit_site(Link *link, Section *section, const Insn *insn) {
+  uint32_t operand =
+      insn->operand | (insn->operand & (SITE_SAVES | SITE_RESTORES) ? 0 : insn_word(insn));
+  bool is_far_branch = is_branch(insn_word(insn)) && insn->size == 4;
+  if (is_far_branch && insn->flags & (INSN_FROZEN | INSN_IN_LOOP)) operand |= SITE_STAYS_LONG;
+  if (may_vanish(insn)) operand |= SITE_MAY_VANISH;
+  Reloc ref = insn->ref;
+  ref.offset = insn->offset;
+  ref.type = is_branch(insn_word(insn)) ? R_AVR_7_PCREL : R_AVR_CALL;
+  avr_add_site(link, section, ref, insn->size, operand);
+}
+
+static void emit_relocated(Link *link, Section *section, const Insn *insn, uint32_t operand) {
+  Reloc ref = insn->ref;
+  ref.offset = insn->offset;
+  avr_add_site(link, section, ref, insn->size, operand);
+}
+
+static void emit_key(Link *link, Section *section, const Insn *insn, uint64_t key) {
+  uint32_t size = instruction_size((uint16_t)key);
+  uint8_t *bytes = arena_alloc(link->arena, size);
+  store_le(bytes, size, key);
+  section_add_edit(link, section,
+                   (Edit){.kind = EDIT_BYTES,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .new_size = size,
+                          .bytes = bytes});
+}
+
+// Every direct transfer is a site that may also grow, since its target can have moved away.
+static void emit(Program *program, Code *code) {
+  Link *link = program->link;
+  Section *section = code->section;
+  avr_relay_branches(program, code);
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
+    if (insn_is_site(insn)) emit_site(link, section, insn);
+    else if (insn->operand & SITE_SETS_BASE) emit_relocated(link, section, insn, insn->operand);
+    else if (insn->operand & SITE_ON_BASE)
+      emit_key(link, section, insn, insn->operand & SITE_OPCODE);
+    else if (insn->flags & INSN_REWORKED && insn->ref.symbol && insn->ref.type != R_AVR_NONE)
+      emit_relocated(link, section, insn, SITE_RELOCATED | insn_word(insn));
+    else if (insn->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED) || insn->key == OP_RCALL)
+      emit_key(link, section, insn, insn->key);
+  }
+}
+
+static bool improve(Program *program, bool after_sharing) {
+  const Options *options = &program->link->options;
+  if (after_sharing) {
+    if (options->level == LEVEL_OZ && pass_is_on(options, PASS_COMPRESS)) avr_use_bases(program);
+    avr_join_returns(program);
+  } else if (pass_is_on(options, PASS_SHARE_SAVES)) {
+    // Its routine comes back by eijmp, and without stubs the program may change EIND.
+    if (!options->no_stubs || !avr_has(program->link, AVR_LONG_PC)) avr_share_saves(program);
+    avr_share_restores(program);
+  }
+  return true;
+}
+
+static const uint8_t links[] = {LINK_STACK};
+
+// The calling convention passes nothing in r0, X, Z or the arithmetic flags.
+#define CARRIED_BY_CALLS (0x03fffffeULL | POINTER_Y | FLAG_I)
+
+static void start(Program *program) { avr_mark_code(program->link); }
+
+const Rewriter avr_rewriter = {
+    .arguments = CARRIED_BY_CALLS,
+    .kept = CARRIED_BY_CALLS,
+    .unpassed = ~CARRIED_BY_CALLS,
+    .shortest_call = 2,
+    .links = links,
+    .link_count = COUNT_OF(links),
+    .code_alignment = 2,
+    .flags = ALL_FLAGS,
+    .rewrites_unnamed_code = true,
+    .has_switch_helpers = true,
+    .crosses_jumps = true,
+    .start = start,
+    .decode_alone = avr_decode,
+    .only_transfers = avr_only_transfers,
+    .inspect = avr_find_hazards,
+    .simplify = avr_simplify,
+    .improve = improve,
+    .make_transfer = make_transfer,
+    .emit = emit,
+    .read_transfer = avr_read_transfer,
+    .read_back = avr_read_back,
+};

@@ -1,0 +1,77 @@
+// The AVR side of -Os and -Oz.
+//
+// A direct jump, call or branch has its short form without the distance as its key, and a site's
+// flags as its operand. Any other instruction has its own bytes as its key.
+#pragma once
+
+#include "arch/avr/isa/instructions.h"
+#include "arch/avr/link/avr.h"
+#include "code/rewriter.h"
+
+extern const Rewriter avr_rewriter;
+
+static inline uint16_t insn_word(const Insn *insn) { return (uint16_t)insn->key; }
+
+static inline bool insn_is_site(const Insn *insn) {
+  return (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) && !is_skip(insn_word(insn));
+}
+
+static inline int32_t avr_return_address_size(const Link *link) {
+  return avr_has(link, AVR_LONG_PC) ? 3 : 2;
+}
+
+static inline ImageView view_after(ImageView view, uint32_t size) {
+  return (ImageView){{view.bytes.data + size, view.bytes.size - size}, view.address + size};
+}
+
+// What insn_port gives for an access to RAM or to no address at all, and for an address that only
+// layout decides.
+enum { PORT_NONE = -0x100, PORT_UNKNOWN = -0x101 };
+
+// decode.c
+const char *avr_decode(const Program *program, Arena *arena, Code *code);
+void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode);
+// The I/O address that an instruction names. Those of memory-mapped registers are negative.
+int32_t insn_port(const Link *link, const Insn *insn);
+
+// hazards.c
+void avr_find_hazards(Program *program);
+
+// branches.c
+// By index in the function: whether anything but the previous instruction leads there.
+bool *avr_find_labels(Arena *arena, const Function *function);
+void avr_join_returns(Program *program);
+// The last step before emitting.
+void avr_relay_branches(Program *program, Code *code);
+
+// simplify.c
+void avr_simplify(Program *program);
+
+// saves.c
+#define AVR_SAVES_ROUTINE "__prologue_saves__"
+void avr_share_saves(Program *program);
+// Whether the image has the shared form of the prologue that starts with this instruction.
+bool avr_read_saves(const Program *program, const Insn *original, ImageView view, Readback *found);
+
+// restores.c
+void avr_share_restores(Program *program);
+// Likewise for an epilogue.
+bool avr_read_restores(const Program *program, const Insn *original, ImageView view,
+                       Readback *found);
+
+// bases.c
+void avr_use_bases(Program *program);
+// Likewise for accesses through Z.
+bool avr_read_base(const Program *program, const Section *section, const Insn *original,
+                   ImageView view, Readback *found);
+
+// stack.c
+uint32_t avr_added_stack(const Link *link);
+
+// read_back.c
+// Whether the image has this instruction, which is no site, as it was.
+bool avr_read_plain(const Program *program, const Section *section, const Insn *original,
+                    ImageView view, Readback *found);
+bool avr_read_transfer(const Program *program, ImageView view, Readback *found);
+bool avr_read_back(const Program *program, const Section *section, const Insn *original,
+                   ImageView view, Readback *found);

@@ -1,0 +1,122 @@
+// Shares the prologues that save registers and make a stack frame.
+//
+// GDB reads no frame information for AVR. It knows the plain prologue, and the one that GCC writes
+// for -mcall-prologues, so that is the form used here, with libgcc's routine or a copy of it:
+//
+//   ldi r26, lo8(frame);  ldi r27, hi8(frame);  ldi r30, pm_lo8(1f);  ldi r31, pm_hi8(1f)
+//   rjmp __prologue_saves__ + 2 * (registers that are not saved);  1:
+//
+// The stack ends up as it was. A function without a frame keeps its pushes, since GDB would take
+// its Y for a frame pointer.
+#include "arch/avr/rewrite/routines.h"
+
+enum { LOADS_SIZE = 8, OP_SBC_Y_ZERO = 0x09d1 }; // the four ldi, and sbc r29, r1
+
+#define CLOBBERED (1ULL | POINTER_X | POINTER_Z)
+
+typedef struct Prologue {
+  uint32_t saves, frame; // in bytes
+  uint32_t length, size; // in instructions and in bytes; zero if there is none
+} Prologue;
+
+static uint16_t push_at(uint32_t slot) { return OP_PUSH | saved_register(slot) << 4; }
+
+// `sbiw r28, n`, or `subi r28, lo8(n)` and its second half. Returns what follows, or NULL.
+static const Insn *read_subtraction(const Insn *insn, const Function *function, uint32_t *size) {
+  uint16_t low = plain_word(insn, function);
+  if ((low & 0xff30) == 0x9720) {
+    *size = bits(low, 7, 6) << 4 | bits(low, 3, 0);
+    return insn + 1;
+  }
+  if ((low & 0xf0f0) != 0x50c0) return NULL;
+  uint16_t high = plain_word(insn + 1, function);
+  *size = immediate_of(low) | (high == OP_SBC_Y_ZERO ? 0 : immediate_of(high) << 8);
+  return high == OP_SBC_Y_ZERO || (high & 0xf0f0) == 0x40d0 ? insn + 2 : NULL;
+}
+
+static Prologue read_prologue(const Link *link, const Function *function) {
+  const Insn *insn = function->first;
+  Prologue found = {0};
+  uint32_t slot = 0;
+  while (slot < MAX_SAVES - 2 && plain_word(insn, function) != push_at(slot)) slot++;
+  for (found.saves = MAX_SAVES - slot; slot < MAX_SAVES; slot++)
+    if (plain_word(insn++, function) != push_at(slot)) return (Prologue){0};
+  // A small frame is made by `rcall .+0` and by pushing r0 or r1.
+  for (uint16_t word; (word = plain_word(insn, function)) == OP_RCALL || (word & ~0x10) == OP_PUSH;)
+    found.frame += (uint32_t)-insn++->stack_change;
+  if (plain_word(insn++, function) != OP_IN_Y_LOW || plain_word(insn++, function) != OP_IN_Y_HIGH)
+    return (Prologue){0};
+
+  uint32_t size = 0;
+  const Insn *after = found.frame ? NULL : read_subtraction(insn, function, &size);
+  Words write = avr_stack_pointer_write(link);
+  if (after && avr_has_words(after, function, &write))
+    insn = after + write.count, found.frame = size;
+  found.length = (uint32_t)(insn - function->first);
+  found.size = insn[-1].offset + 2 - function->start;
+  return insn < function->last ? found : (Prologue){0};
+}
+
+static int32_t gain_of(const Link *link, const Function *function) {
+  if (function->first->live & CLOBBERED) return 0;
+  Prologue prologue = read_prologue(link, function);
+  if (!prologue.length || avr_is_entered_within(function->first, prologue.length)) return 0;
+  return MAX((int32_t)prologue.size - LOADS_SIZE - 2, 0);
+}
+
+static void share(Program *program, Function *function, Code *routine) {
+  Prologue prologue = read_prologue(program->link, function);
+  Insn *first = function->first;
+  avr_describe_transfer(program->link, first, OP_RCALL);
+  avr_enter_routine(program, first, prologue.length, routine, prologue.saves, LOADS_SIZE);
+  first->operand = SITE_SAVES | prologue.frame;
+  first->flags |= INSN_UNSHARED;
+  first->stack_change = -(int32_t)(prologue.saves + prologue.frame);
+}
+
+void avr_share_saves(Program *program) { avr_use_routine(program, ROUTINE_SAVES, gain_of, share); }
+
+// Where Z cannot point, the site takes its old size and keeps its instructions.
+uint32_t avr_size_saves(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  Fixup jump = fixup_after(fixup, LOADS_SIZE);
+  uint32_t size = LOADS_SIZE + avr_jump_size(&jump, MAX(at_least, LOADS_SIZE) - LOADS_SIZE);
+  bool fits = size >= at_least && avr_pointer_reaches(fixup->link, fixup->address + size);
+  return fits ? size : site->old_size;
+}
+
+static void put_loads(uint8_t *out, uint32_t frame, uint64_t next) {
+  uint8_t values[] = {(uint8_t)frame, (uint8_t)(frame >> 8), (uint8_t)(next >> 1),
+                      (uint8_t)(next >> 9)};
+  static const uint8_t registers[] = {26, 27, 30, 31};
+  for (size_t i = 0; i < COUNT_OF(values); i++)
+    store16(out + 2 * i, encode_ldi(registers[i], values[i]));
+}
+
+void avr_write_saves(const Fixup *fixup, const Edit *site) {
+  if (site->new_size == site->old_size) {
+    memcpy(fixup->bytes, fixup->section->data + site->offset, site->old_size);
+    return;
+  }
+  put_loads(fixup->bytes, site->operand & SITE_OPCODE, fixup->address + site->new_size);
+  Fixup jump = fixup_after(fixup, LOADS_SIZE);
+  avr_write_jump(&jump, OP_RJMP, site->new_size - LOADS_SIZE);
+}
+
+bool avr_read_saves(const Program *program, const Insn *original, ImageView view, Readback *found) {
+  const Link *link = program->link;
+  Prologue prologue = read_prologue(link, original->function);
+  Readback jump;
+  if (original->offset != original->function->start || !prologue.length ||
+      view.bytes.size < LOADS_SIZE ||
+      !avr_read_transfer(program, view_after(view, LOADS_SIZE), &jump) || jump.flow != FLOW_JUMP)
+    return false;
+  found->size = LOADS_SIZE + jump.size;
+  found->consumed = prologue.length;
+  found->clobbers = CLOBBERED;
+  uint8_t loads[LOADS_SIZE];
+  put_loads(loads, prologue.frame, view.address + found->size);
+  return !memcmp(loads, view.bytes.data, LOADS_SIZE) &&
+         avr_pointer_reaches(link, view.address + found->size) &&
+         avr_holds_routine(link, ROUTINE_SAVES, image_view_at(program, jump.target).bytes,
+                           prologue.saves);
+}

@@ -1,0 +1,198 @@
+// proposals.c only guesses. A guess is used if it has the original's effects on symbolic values,
+// and leaves every live register as the original does.
+#include "arch/avr/rewrite/simplify.h"
+
+#include "base/text.h"
+
+#define SCRATCH (1ULL | 0x0ffc0000ULL | POINTER_Z)
+
+Trial *trial_reset(Trial *trial) {
+  trial->has_failed = false;
+  trial->length = 0;
+  return trial;
+}
+
+static Insn *trial_insn(Trial *trial, unsigned at) {
+  for (; trial->length <= at; trial->length++)
+    trial->insns[trial->length] = trial->first[trial->length];
+  Insn *insn = &trial->insns[at];
+  trial->has_failed |= insn->writes & ~(trial->own | ALL_FLAGS) ||
+                       insn->flags & (INSN_IN_LOOP | INSN_UNSHARED | INSN_DELETED);
+  return insn;
+}
+
+// A relocation that a site can apply, or none.
+static bool may_be_recoded(const Insn *insn) {
+  uint32_t type = insn->ref.symbol ? insn->ref.type : R_AVR_NONE;
+  return type == R_AVR_NONE || type == R_AVR_16 ||
+         (type >= R_AVR_LO8_LDI && type <= R_AVR_HH8_LDI_NEG);
+}
+
+void trial_set(Trial *trial, unsigned at, uint16_t word) {
+  Insn *insn = trial_insn(trial, at), decoded;
+  uint8_t bytes[4] = {0};
+  store16(bytes, word);
+  avr_decode_instruction((Bytes){bytes, sizeof bytes}, false, &decoded);
+  trial->has_failed |= decoded.writes & ~(trial->own | ALL_FLAGS) || !may_be_recoded(insn) ||
+                       decoded.reads & ~(insn->reads | trial->own | POINTER_Y | 2 | ALL_FLAGS) ||
+                       (insn->flags & INSN_USES_STACK && !is_push(word));
+  bool names_port = insn->flags & (INSN_LOADS | INSN_STORES); // which may be SREG
+  insn->key = (insn->key & ~0xffffULL) | word;
+  insn->reads = decoded.reads | (names_port ? insn->reads & ALL_FLAGS : 0);
+  insn->writes = decoded.writes | (names_port ? insn->writes & ALL_FLAGS : 0);
+  insn->flags |= INSN_REWORKED;
+}
+
+void trial_delete(Trial *trial, unsigned at) {
+  Insn *insn = trial_insn(trial, at);
+  const Insn *place = trial->first + at;
+  trial->has_failed |= insn->flags & (INSN_GLUED | INSN_ENTERED) || insn->flow != FLOW_NEXT ||
+                       (place > place->function->first && place[-1].flags & INSN_GLUED);
+  insn->flags |= INSN_DELETED;
+  insn->reads = insn->writes = 0;
+}
+
+static bool agree(const Values *old, const Values *new, Registers live) {
+  return old->effects == new->effects && !(values_differing(old, new) & live);
+}
+
+bool trial_apply(Trial *trial) {
+  if (trial->has_failed) return false;
+  Insn *first = trial->first;
+  Values old = *trial->values, new = old;
+  for (unsigned at = 0; at < trial->length; at++) {
+    values_run(&old, &first[at]);
+    values_run(&new, &trial->insns[at]);
+    if (first[at].target && !agree(&old, &new, first[at].target->live)) return false;
+  }
+  if (!agree(&old, &new, first[trial->length].live)) return false;
+  memcpy(first, trial->insns, trial->length * sizeof(Insn));
+  for (Insn *insn = first + trial->length; --insn > first;)
+    insn->live =
+        (insn[1].live & ~insn->writes) | insn->reads | (insn->target ? insn->target->live : 0);
+  return true;
+}
+
+// Compiled code keeps r1 zero, except from a multiplication to the next instructions. A function
+// that clears it for no reason that can be seen knows better, as an interrupt handler does.
+static bool keeps_zero(const Function *function, const bool *is_label) {
+  bool is_zero = true;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->key == OP_RETI ||
+        (!is_zero && (insn->flow != FLOW_NEXT || is_label[insn - function->first])))
+      return false;
+    if (!(insn->writes & 2)) continue;
+    if (is_zero && is_clear(insn_word(insn))) return false;
+    is_zero = is_clear(insn_word(insn));
+  }
+  return !function->has_unseen_callers && !starts_with(function->symbol->name, "__vector");
+}
+
+// One that the function does not save may be a global variable, and Y may be a frame pointer.
+static Registers own_registers(const Function *function) {
+  Registers pushed = 0, popped = 0;
+  for (const Insn *insn = function->first; insn < function->last && is_push(insn_word(insn));
+       insn++)
+    pushed |= insn->reads;
+  // A push alone may pass an argument.
+  FOR_EACH_INSN (insn, function)
+    if (is_pop(insn_word(insn))) popped |= insn->writes;
+  Registers own = SCRATCH | (pushed & popped);
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_USES_STACK && insn->writes & POINTER_Y && !is_pop(insn_word(insn)))
+      own &= ~POINTER_Y;
+  return own & ~2ULL;
+}
+
+static bool simplify_function(Function *function, const bool *is_label, bool has_zero) {
+  Values values;
+  Trial trial = {.values = &values, .own = own_registers(function)};
+  bool has_changed = false;
+  Insn *end = function->first; // of the straight line
+  FOR_EACH_INSN (insn, function) {
+    if (insn >= end) {
+      values = values_unknown(has_zero);
+      for (end = insn; is_straight(end) && (end == insn || !is_label[end - function->first]);)
+        end++;
+      if (insn == end) continue;
+    }
+    trial.first = insn;
+    trial.count = (unsigned)MIN(end - insn, MAX_TRIAL);
+    while (!(insn->flags & INSN_DELETED) && avr_propose(&trial)) has_changed = true;
+    values_run(&values, insn);
+  }
+  return has_changed;
+}
+
+// A variable in a pair of registers may be described by the first alone.
+static void record_lost(Link *link, const Insn *insn, Registers lost, size_t latest[32]) {
+  Rework *rework = rework_of(link, insn->function->code);
+  lost |= (lost & 0xaaaaaaaa) >> 1;
+  for (uint8_t number = 0; number < 32; number++) {
+    if (!(lost >> number & 1)) continue;
+    if (!latest[number] || rework->renamings.items[latest[number] - 1].end != insn->offset) {
+      VEC_PUSH(link->arena, rework->renamings, (Renaming){insn->offset, 0, number, NO_REGISTER});
+      latest[number] = rework->renamings.count;
+    }
+    rework->renamings.items[latest[number] - 1].end = insn->offset + insn->size;
+  }
+}
+
+// Runs both versions through the whole function, and returns the registers that differ at the end
+// of some straight line. Given those, and a link, it records where debuggers may not trust which.
+static Registers compare(Link *link, const Function *function, const Insn *originals,
+                         const bool *is_label, bool has_zero, Registers doubtful) {
+  Values old, new;
+  Registers differing = 0, inherited = 0;
+  size_t latest[32] = {0};
+  bool starts_line = true;
+  FOR_EACH_INSN (insn, function) {
+    const Insn *original = &originals[insn - function->first];
+    if (starts_line || is_label[insn - function->first]) {
+      old = new = values_unknown(has_zero);
+      inherited = insn == function->first ? 0 : doubtful & ~original->live;
+    }
+    if (link) record_lost(link, insn, values_differing(&old, &new) | inherited, latest);
+    starts_line = !is_straight(insn);
+    if (starts_line) continue;
+    values_run(&old, original);
+    values_run(&new, insn);
+    inherited &= ~original->writes;
+    if (insn->target || is_label[insn + 1 - function->first] || !is_straight(insn + 1))
+      differing |= values_differing(&old, &new);
+  }
+  return differing;
+}
+
+static int compare_renamings(const void *left, const void *right) {
+  const Renaming *a = left, *b = right;
+  return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
+}
+
+static void simplify_code(Program *program, Arena *arena, Code *code) {
+  Link *link = program->link;
+  bool renames = pass_is_on(&link->options, PASS_RENAME_REGISTERS) &&
+                 !avr_has(link, AVR_LACKS_MOVW | AVR_BANKED_RAM);
+  FOR_EACH_REF (Function *function, code->functions) {
+    if (function->frozen || function->is_dead || !function->symbol) continue;
+    const bool *is_label = avr_find_labels(arena, function);
+    bool has_zero = keeps_zero(function, is_label);
+    const Insn *originals = arena_copy(arena, function->first,
+                                       (size_t)(function->last - function->first) * sizeof(Insn));
+    if (renames && simplify_function(function, is_label, has_zero))
+      compare(link, function, originals, is_label, has_zero,
+              compare(NULL, function, originals, is_label, has_zero, 0));
+    if (pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
+      avr_remove_absent_calls(program, arena, function, is_label);
+    FOR_EACH_INSN (insn, function)
+      if (insn->flags & INSN_DELETED) insn_delete(insn);
+  }
+  if (code->section->rework) VEC_SORT(rework_of(link, code)->renamings, compare_renamings);
+}
+
+void avr_simplify(Program *program) {
+  Arena arena = {0};
+  FOR_EACH (Code *code, program->codes)
+    if (code->is_compiled) simplify_code(program, &arena, code);
+  arena_release(&arena);
+}

@@ -1,0 +1,121 @@
+#include "arch/riscv/isa/extensions.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+static Extension *find_extension(const Isa *isa, const char *name) {
+  FOR_EACH_REF (Extension *extension, *isa)
+    if (text_equal(extension->name, name)) return extension;
+  return NULL;
+}
+
+bool isa_has(const Isa *isa, const char *name) { return find_extension(isa, name); }
+
+void isa_unite(Arena *arena, Isa *isa, const Isa *other) {
+  FOR_EACH (Extension added, *other) {
+    Extension *known = find_extension(isa, added.name);
+    if (!known) VEC_PUSH(arena, *isa, added);
+    else if (added.major > known->major ||
+             (added.major == known->major && added.minor > known->minor))
+      *known = added;
+  }
+}
+
+// A long name may hold digits, so its version is found from the end.
+static const char *end_of_name(const char *text) {
+  if (!strchr("zsx", *text)) return text + 1;
+  const char *end = text + strcspn(text, "_");
+  while (isdigit((unsigned char)end[-1])) end--;
+  if (end[-1] == 'p' && isdigit((unsigned char)*end) && isdigit((unsigned char)end[-2]))
+    for (end--; isdigit((unsigned char)end[-1]);) end--;
+  return end;
+}
+
+bool isa_parse(Arena *arena, const char *text, bool is_64bit, Isa *isa) {
+  if (!starts_with(text, is_64bit ? "rv64" : "rv32")) return false;
+  for (text += strlen("rv32"); *text; text += *text == '_') {
+    if (!islower((unsigned char)*text)) return false;
+    char *end = (char *)end_of_name(text);
+    Extension extension = {.name = arena_text(arena, text, (size_t)(end - text))};
+    if (isdigit((unsigned char)*end)) extension.major = strtoul(end, &end, 10);
+    if (end[0] == 'p' && isdigit((unsigned char)end[1]))
+      extension.minor = strtoul(end + 1, &end, 10);
+    VEC_PUSH(arena, *isa, extension);
+    text = end;
+  }
+  return true;
+}
+
+// Single letters come first, then z names by the letter that they extend, then s and x names.
+static size_t rank(const char *name) {
+  const char *order = "eimafdqlcbkjtpvnh";
+  if (name[0] == 's' || name[0] == 'x') return name[0] == 's' ? 200 : 300;
+  const char *found = strchr(order, name[name[0] == 'z']);
+  return (name[0] == 'z' ? 100 : 0) + (found ? (size_t)(found - order) : 99);
+}
+
+static int compare_extensions(const void *left, const void *right) {
+  const Extension *a = left, *b = right;
+  return rank(a->name) != rank(b->name) ? COMPARE(rank(a->name), rank(b->name))
+                                        : strcmp(a->name, b->name);
+}
+
+const char *isa_text(Arena *arena, Isa *isa, bool is_64bit) {
+  Buffer text = {.arena = arena};
+  put_text(&text, is_64bit ? "rv64" : "rv32");
+  VEC_SORT(*isa, compare_extensions);
+  FOR_EACH_REF (const Extension *extension, *isa)
+    put_format(&text, "%s%s%lup%lu", extension == isa->items ? "" : "_", extension->name,
+               extension->major, extension->minor);
+  return buffer_text(&text);
+}
+
+// Each side of a conflict is a list of extensions, any one of which is enough.
+typedef const char *const Alternatives[8];
+
+static const struct {
+  Alternatives one, other;
+} CONFLICTS[] = {
+    {{"e"}, {"i", "h"}},
+    // Floating-point values have registers of their own, or share the integer ones.
+    {{"f", "d", "q", "zfh", "zfhmin"}, {"zfinx", "zdinx", "zqinx", "zhinx", "zhinxmin"}},
+    // The rest give one encoding two meanings.
+    {{"zcd"}, {"zcmp", "zcmt", "zce", "xqccmp", "xqciac", "xqcicm", "xwchc"}},
+    {{"zcf"}, {"zclsd"}},
+    {{"zcmp", "zce"}, {"xqccmp"}},
+    {{"zcb", "zce"}, {"xwchc"}},
+    {{"v", "zve32x"}, {"xtheadvector"}},
+};
+
+static const char *first_listed(const Isa *isa, const Alternatives names) {
+  for (; *names; names++)
+    if (isa_has(isa, *names)) return *names;
+  return NULL;
+}
+
+// C includes Zcd if there is D, and Zcf if there is F. Not so in a partial link of code that has C
+// with code that has D and another use for those encodings.
+static const char *first_implied(const Isa *isa, const Alternatives names,
+                                 const Alternatives rivals) {
+  const char *listed = first_listed(isa, names);
+  if (listed || !isa_has(isa, "c") || first_listed(isa, rivals)) return listed;
+  if (text_equal(names[0], "zcd") && isa_has(isa, "d")) return "zcd (as part of c, with d)";
+  return text_equal(names[0], "zcf") && isa_has(isa, "f") ? "zcf (as part of c, with f)" : NULL;
+}
+
+static bool excludes(const Isa *a, const Isa *b, const char **a_has, const char **b_has) {
+  for (size_t i = 0; i < COUNT_OF(CONFLICTS); i++) {
+    *a_has = first_implied(a, CONFLICTS[i].one, CONFLICTS[i].other);
+    *b_has = first_listed(b, CONFLICTS[i].other);
+    // Some assemblers list I as a part of E.
+    if (*a_has && *b_has && !first_listed(b, CONFLICTS[i].one)) return true;
+  }
+  return false;
+}
+
+bool isas_conflict(const Isa *a, const Isa *b, const char **a_has, const char **b_has) {
+  return excludes(a, b, a_has, b_has) || excludes(b, a, b_has, a_has);
+}

@@ -1,0 +1,200 @@
+// Chooses and writes the forms of calls and of the upper halves of addresses.
+#include "arch/riscv/link/riscv.h"
+
+static bool is_used_early(const Link *link, const Symbol *symbol) {
+  const Map *early = &riscv_of(link)->early_symbols;
+  if (!early->count) return false;
+  Referent referent = reloc_referent(&(Reloc){.symbol = (Symbol *)symbol});
+  return map_get(early, key_of(&referent, sizeof referent));
+}
+
+int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset) {
+  const Symbol *pointer = riscv_of(link)->global_pointer;
+  int base = ZERO;
+  int64_t distance = as_register(link, address);
+  if (!fits_signed(distance, 12) && pointer) {
+    base = GP;
+    distance = as_register(link, address - symbol_address(pointer));
+  }
+  // The code that sets gp must not use it.
+  if (!fits_signed(distance, 12) ||
+      (base == GP && (symbol == pointer || is_used_early(link, symbol))))
+    return -1;
+  *offset = distance;
+  return base;
+}
+
+// GNU ld keeps it for code and for merged constants. So start-up code may count on that, before it
+// has set gp or while it runs at another address than it was linked for.
+bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol) {
+  const OutputSection *output = symbol->script_absolute ? NULL : symbol->output;
+  uint64_t flags = symbol->section ? symbol->section->flags : output ? output->flags : 0;
+  return !(flags & SHF_EXECINSTR) && (!(flags & SHF_MERGE) || riscv_of(link)->knows_start_up);
+}
+
+static int64_t distance_of(const Fixup *fixup) {
+  return as_register(fixup->link, fixup->target - fixup->address);
+}
+
+static uint32_t size_call(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  unsigned link_register = rd_of(site->operand);
+  bool has_short_form =
+      may_compress(fixup->section) &&
+      (link_register == ZERO || (link_register == RA && !fixup->link->target->is_64bit));
+  int64_t distance = distance_of(fixup);
+  if (site->reloc.type == SITE_JUMP && !at_least && link_register == ZERO &&
+      distance == site->new_size)
+    return 0;
+  if (at_least <= 2 && has_short_form && distance % 2 == 0 && fits_signed(distance, 12)) return 2;
+  if (rs1_of(site->operand) == ZERO) return 4;
+  bool near_zero = fits_signed(as_register(fixup->link, fixup->target), 12);
+  return at_least <= 4 && ((distance % 2 == 0 && fits_signed(distance, 21)) || near_zero) ? 4 : 8;
+}
+
+// Whether any address in the target's 4 KiB page could be in reach of a base register.
+static bool is_near_a_base(const Fixup *fixup) {
+  const Symbol *pointer = riscv_of(fixup->link)->global_pointer;
+  return fits_signed(as_register(fixup->link, fixup->target), 14) ||
+         (pointer &&
+          fits_signed(as_register(fixup->link, fixup->target - symbol_address(pointer)), 14));
+}
+
+static uint32_t size_lui(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  if (!at_least && is_near_a_base(fixup) && riscv_users_reach(fixup)) return 0;
+  int64_t high = high_part(as_register(fixup->link, fixup->target));
+  unsigned destination = rd_of(site->operand);
+  return at_least <= 2 && may_compress(fixup->section) && high && fits_signed(high, 6) &&
+                 destination != ZERO && destination != SP
+             ? 2
+             : 4;
+}
+
+// The last resort is the opposite branch over a jump.
+static uint32_t size_branch(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  uint32_t insn = site->operand;
+  bool has_short_form = may_compress(fixup->section) && funct3_of(insn) < 2 &&
+                        rs2_of(insn) == ZERO && rs1_of(insn) / 8 == 1;
+  if (at_least <= 2 && has_short_form && fits_signed(distance_of(fixup), 9)) return 2;
+  return at_least <= 4 && fits_signed(distance_of(fixup), 13) ? 4 : 8;
+}
+
+// The instruction of a SITE_LOW or SITE_PAIR, or zero if a pair needs its auipc.
+static uint32_t low_instruction(const Fixup *fixup, const Edit *site) {
+  int64_t offset = (int64_t)fixup->target;
+  bool is_pair = site->reloc.type == SITE_PAIR;
+  int base = switch_is_on(fixup->link->options.relax, true) &&
+                     (!is_pair || riscv_may_drop_auipc(fixup->link, site->reloc.symbol))
+                 ? riscv_short_base(fixup->link, site->reloc.symbol, fixup->target, &offset)
+                 : -1;
+  if (base < 0 && is_pair) return 0;
+  return with_low_part(base < 0 ? site->operand : with_rs1(site->operand, (unsigned)base), offset);
+}
+
+static uint32_t size_low(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  uint32_t insn = low_instruction(fixup, site);
+  if (!insn || at_least > 4) return 8;
+  return at_least <= 2 && may_compress(fixup->section) &&
+                 riscv_compress(insn, fixup->link->target->is_64bit)
+             ? 2
+             : 4;
+}
+
+uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least) {
+  const Link *link = fixup->link;
+  const Symbol *symbol = site->reloc.symbol;
+  int64_t offset;
+  switch (site->reloc.type) {
+  case R_RISCV_HI20: return size_lui(fixup, site, at_least);
+  case R_RISCV_PCREL_HI20:
+    return !at_least && rd_of(site->operand) != GP && riscv_may_drop_auipc(link, symbol) &&
+                   riscv_short_base(link, symbol, fixup->target, &offset) >= 0
+               ? 0
+               : 4;
+  case R_RISCV_TPREL_HI20:
+  case R_RISCV_TPREL_ADD:
+    offset = as_register(link, fixup->target - link->tls_address);
+    return !at_least && symbol_is_defined(symbol) && fits_signed(offset, 12) &&
+                   riscv_users_reach(fixup)
+               ? 0
+               : 4;
+  case R_RISCV_TLSDESC_ADD_LO12_:
+    return !at_least && fits_signed(riscv_thread_offset(link, &site->reloc), 12) ? 0 : 4;
+  case SITE_BRANCH: return size_branch(fixup, site, at_least);
+  case SITE_LOW:
+  case SITE_PAIR: return size_low(fixup, site, at_least);
+  default: return size_call(fixup, site, at_least);
+  }
+}
+
+static void relocate_as(const Fixup *fixup, uint32_t type, uint32_t skip) {
+  Reloc reloc = *fixup->reloc;
+  reloc.type = type;
+  Fixup plain = *fixup;
+  plain.reloc = &reloc;
+  plain.address += skip;
+  plain.bytes += skip;
+  riscv_relocate(&plain);
+}
+
+static void write_call(const Fixup *fixup, const Edit *site) {
+  unsigned link_register = rd_of(site->operand);
+  if (site->new_size == 2) {
+    store16(fixup->bytes,
+            with_cj_immediate(link_register == ZERO ? C_J : C_JAL, distance_of(fixup)));
+  } else if (site->new_size == 4) {
+    store32(fixup->bytes, OP_JAL | link_register << 7);
+    relocate_as(fixup, R_RISCV_JAL, 0);
+  } else if (site->new_size == 8) {
+    store32(fixup->bytes, OP_AUIPC | rs1_of(site->operand) << 7);
+    store32(fixup->bytes + 4, site->operand);
+    relocate_as(fixup, R_RISCV_CALL, 0);
+  }
+}
+
+static void write_branch(const Fixup *fixup, const Edit *site) {
+  uint32_t insn = site->operand;
+  if (site->new_size == 2) {
+    store16(fixup->bytes,
+            with_cb_immediate(C_BEQZ | funct3_of(insn) << 13 | (rs1_of(insn) & 7) << 7,
+                              distance_of(fixup)));
+  } else if (site->new_size == 4) {
+    store32(fixup->bytes, with_b_immediate(insn, distance_of(fixup)));
+  } else {
+    store32(fixup->bytes, with_b_immediate(insn ^ 1 << 12, 8));
+    store32(fixup->bytes + 4, OP_JAL);
+    relocate_as(fixup, R_RISCV_JAL, 4);
+  }
+}
+
+static void write_low(const Fixup *fixup, const Edit *site) {
+  uint32_t insn = low_instruction(fixup, site);
+  if (site->new_size == 2)
+    store16(fixup->bytes, riscv_compress(insn, fixup->link->target->is_64bit));
+  if (site->new_size == 4) store32(fixup->bytes, insn);
+  if (site->new_size != 8) return;
+  store32(fixup->bytes, OP_AUIPC | rs1_of(site->operand) << 7);
+  relocate_as(fixup, R_RISCV_PCREL_HI20, 0);
+  bool is_absolute = opcode_of(load32(fixup->bytes)) == OP_LUI;
+  store32(fixup->bytes + 4,
+          with_low_part(site->operand, is_absolute ? (int64_t)fixup->target : distance_of(fixup)));
+}
+
+void riscv_write_site(const Fixup *fixup, const Edit *site) {
+  switch (site->reloc.type) {
+  case R_RISCV_CALL:
+  case R_RISCV_CALL_PLT:
+  case SITE_JUMP: write_call(fixup, site); return;
+  case SITE_BRANCH: write_branch(fixup, site); return;
+  case SITE_LOW:
+  case SITE_PAIR: write_low(fixup, site); return;
+  default: break;
+  }
+  if (site->new_size == 2) {
+    store16(fixup->bytes, with_ci_immediate(C_LUI | rd_of(site->operand) << 7,
+                                            high_part((int64_t)fixup->target)));
+  } else if (site->new_size == 4) {
+    store32(fixup->bytes, site->operand);
+    uint32_t type = site->reloc.type;
+    relocate_as(fixup, type == R_RISCV_TLSDESC_ADD_LO12_ ? R_RISCV_TPREL_HI20 : type, 0);
+  }
+}

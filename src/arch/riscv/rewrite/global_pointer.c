@@ -1,0 +1,174 @@
+// Moves gp to the 4 KiB, in RAM or in flash, where it saves the most lui and auipc instructions.
+//
+// That is right only if the linker makes every use of gp itself, and if nothing runs before gp is
+// set but start-up code that can be followed from the entry point.
+#include "arch/riscv/rewrite/rewriter.h"
+
+enum { WINDOW = 4096, MARGIN = 32, MAX_START_UP = 256 };
+
+static bool is_reference_to(const Insn *insn, const Symbol *symbol) {
+  const Reloc *high = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
+  return high && high->symbol == symbol;
+}
+
+static void note_early_use(Link *link, const Insn *insn) {
+  if (!insn->ref.symbol || insn->flow != FLOW_NEXT) return;
+  Referent referent = reloc_referent(&(Reloc){.symbol = insn->ref.symbol});
+  *map_slot(link->arena, &riscv_of(link)->early_symbols,
+            key_of(arena_copy(link->arena, &referent, sizeof referent), sizeof referent)) = link;
+}
+
+typedef struct StartUp {
+  Link *link;
+  const Insn *seen[MAX_START_UP];
+  size_t count;
+} StartUp;
+
+// Every path from here has to set gp before it calls anything. What it addresses until then must
+// not come to depend on gp, however the data moves.
+static bool sets_gp_first(StartUp *start, const Insn *insn) {
+  while (insn && start->count < MAX_START_UP) {
+    for (size_t i = 0; i < start->count; i++)
+      if (start->seen[i] == insn) return true;
+    start->seen[start->count++] = insn;
+    if (insn->writes & register_bit(GP))
+      return is_reference_to(insn, riscv_of(start->link)->global_pointer);
+    note_early_use(start->link, insn);
+    if (insn->flow != FLOW_NEXT && insn->flow != FLOW_PADDING && insn->flow != FLOW_JUMP)
+      return false;
+    if (insn->flow == FLOW_JUMP && !sets_gp_first(start, insn->target)) return false;
+    if (!insn_continues(insn)) return true;
+    insn = insn == &VEC_LAST(insn->function->code->insns) ? NULL : insn + 1;
+  }
+  return false;
+}
+
+Insn *riscv_entry_instruction(const Program *program) {
+  Link *link = program->link;
+  const char *name = link->options.entry ? link->options.entry : link->script.entry;
+  const Symbol *entry = symbol_find(link, name ? name : "_start");
+  const Code *code = entry ? code_of(program, entry->section) : NULL;
+  return code ? code_insn_at(code, entry->value) : NULL;
+}
+
+// The last instruction of the function that sets gp, or NULL.
+static const Insn *setter_in(const Link *link, const Function *function) {
+  const Insn *setter = NULL;
+  FOR_EACH_INSN (insn, function)
+    if (insn->writes & register_bit(GP) && is_reference_to(insn, riscv_of(link)->global_pointer))
+      setter = insn;
+  return setter;
+}
+
+// False if it makes a call on the way.
+static bool note_uses_before(Link *link, const Insn *end) {
+  bool calls = false;
+  for (const Insn *insn = end->function->first; insn < end; insn++) {
+    note_early_use(link, insn);
+    calls |= insn_is_call(insn);
+  }
+  return !calls;
+}
+
+// Whatever else sets gp is an entry too: another hart's, or a resume or trap vector. So is what
+// jumps to that.
+static bool other_entries_are_visible(const Program *program) {
+  Link *link = program->link;
+  Arena scratch = {0};
+  const Insn **setters = NEW_ARRAY(&scratch, const Insn *, program->functions.count);
+  FOR_EACH (const Function *function, program->functions)
+    setters[function->index] = setter_in(link, function);
+  bool are_visible = true;
+  FOR_EACH (const Function *function, program->functions) {
+    if (setters[function->index]) are_visible &= note_uses_before(link, setters[function->index]);
+    FOR_EACH (Exit exit, function->exits)
+      if (!exit.is_call && exit.callee && !function->code->is_compiled &&
+          setters[exit.callee->index] && exit.target <= setters[exit.callee->index])
+        are_visible &= note_uses_before(link, exit.insn);
+  }
+  arena_release(&scratch);
+  return are_visible;
+}
+
+static bool start_up_is_visible(Program *program) {
+  bool is_visible =
+      sets_gp_first(&(StartUp){.link = program->link}, riscv_entry_instruction(program));
+  return other_entries_are_visible(program) && is_visible;
+}
+
+// Saving gp and restoring it, as a context switch does, depends on no value.
+static bool uses_gp_itself(const Insn *insn, const Symbol *pointer) {
+  bool calls_outside = (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) &&
+                       !insn->ref.symbol->section && symbol_is_defined(insn->ref.symbol);
+  if (calls_outside) return true;
+  if (!((insn->reads | insn->writes) & register_bit(GP)) || insn_traps(insn) ||
+      is_reference_to(insn, pointer))
+    return false;
+  return (opcode_of(insn->operand) != OP_STORE && opcode_of(insn->operand) != OP_LOAD) ||
+         rs1_of(insn->operand) == GP;
+}
+
+static bool all_uses_are_visible(const Program *program, const Symbol *pointer) {
+  FOR_EACH (const InputFile *file, program->link->files)
+    if (file->just_symbols) return false;
+  FOR_EACH (const Code *code, program->codes) {
+    if (code->opaque) return false;
+    FOR_EACH_IN_CODE (const Insn *insn, code)
+      if (uses_gp_itself(insn, pointer)) return false;
+  }
+  return pointer->state == SYMBOL_SCRIPT && !pointer->script_used;
+}
+
+typedef struct Access {
+  uint64_t address;
+  const Reloc *ref;
+} Access;
+
+static int compare_accesses(const void *a, const void *b) {
+  return COMPARE(((const Access *)a)->address, ((const Access *)b)->address);
+}
+
+static void move_to_best_window(Program *program, Symbol *pointer) {
+  Link *link = program->link;
+  VEC(Access) accesses = {0};
+  size_t best = 0;
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_IN_CODE (const Insn *insn, code) {
+      const Section *section = insn->flags & INSN_WANTS_BASE ? insn->ref.symbol->section : NULL;
+      if (!section || section_is_code(section)) continue;
+      Access access = {reloc_target(link, &insn->ref), &insn->ref};
+      if (fits_signed(as_register(link, access.address), 12)) continue;
+      best += fits_signed(as_register(link, access.address - symbol_address(pointer)), 12);
+      VEC_PUSH(link->arena, accesses, access);
+    }
+  VEC_SORT(accesses, compare_accesses);
+  const Access *first = NULL, *last = NULL;
+  for (size_t low = 0, high = 0; high < accesses.count; high++) {
+    while (accesses.items[high].address - accesses.items[low].address >= WINDOW - MARGIN) low++;
+    if (high - low + 1 <= best) continue;
+    best = high - low + 1;
+    first = &accesses.items[low];
+    last = &accesses.items[high];
+  }
+  if (!first) return;
+  // Code is still going to shrink, so gp is tied to the data. Past a section's end, offsets are
+  // plain distances whatever was merged, so an empty section of its own serves as the anchor.
+  Section *near = (Section *)reloc_referent(first->ref).base;
+  Section *anchor =
+      link_add_section(link, near->name, near->type, near->flags & (SHF_ALLOC | SHF_WRITE), 1);
+  output_insert_after(link, near, anchor);
+  pointer->state = SYMBOL_DEFINED;
+  pointer->section = anchor;
+  pointer->value = (first->address + last->address + 1) / 2 - anchor->address;
+}
+
+void riscv_place_global_pointer(Program *program) {
+  Link *link = program->link;
+  riscv_find_global_pointer(link);
+  Symbol *pointer = riscv_of(link)->global_pointer;
+  if (!pointer || !switch_is_on(link->options.relax, true)) return;
+  riscv_of(link)->knows_start_up = start_up_is_visible(program);
+  if (riscv_of(link)->knows_start_up && pass_is_on(&link->options, PASS_MOVE_GP) &&
+      all_uses_are_visible(program, pointer))
+    move_to_best_window(program, pointer);
+}

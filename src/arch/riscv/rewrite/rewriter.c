@@ -1,0 +1,205 @@
+#include "arch/riscv/rewrite/rewriter.h"
+
+enum { FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
+
+// ra has the 2-byte call, and t0 is the other register that return prediction knows.
+static const uint8_t LINKS[] = {RA, T0, T1, T2, T3, T4, T5, T6};
+
+static bool exists(const Link *link, unsigned reg) {
+  return reg < 16 || !(link->elf_flags & FLAG_RVE);
+}
+
+static bool only_transfers(uint32_t type) {
+  return type == R_RISCV_CALL || type == R_RISCV_CALL_PLT || type == R_RISCV_JAL ||
+         type == R_RISCV_BRANCH || type == R_RISCV_RVC_JUMP || type == R_RISCV_RVC_BRANCH;
+}
+
+static void inspect(Program *program) {
+  if (program->link->options.outline_tp) riscv_dedicate_tp(program);
+  riscv_inspect(program);
+}
+
+// Its size is that before sharing, with any gaps that the script leaves.
+static bool is_small(const OutputSection *output) { return output->size < REACH_OF_JAL / 2; }
+
+static bool is_in_reach_of_jal(const Code *code, const Insn *insn) {
+  const Section *target = insn->ref.symbol->section;
+  return target && section_home_of(target, 0)->output == code->section->output &&
+         is_small(code->section->output);
+}
+
+static unsigned free_register(const Link *link, Registers live) {
+  for (size_t i = 2; i < COUNT_OF(LINKS); i++)
+    if (exists(link, LINKS[i]) && !(live & register_bit(LINKS[i]))) return LINKS[i];
+  return ZERO;
+}
+
+static bool make_transfer(Program *program, const Code *code, Insn *insn) {
+  const Link *link = program->link;
+  if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
+    insn->key = insn->operand =
+        insn->flow == FLOW_RETURN ? with_rs1(OP_JALR, insn->link) : insn->operand & ~(31U << 7);
+    insn->reads = register_bit(rs1_of(insn->operand)) | register_bit(insn->link);
+    insn->writes = 0;
+    insn->cost = insn->near_cost =
+        code->variant && rs1_of(insn->operand) && !i_immediate(insn->operand) ? 2 : 4;
+    return exists(link, insn->link);
+  }
+  if (insn->flow == FLOW_CALL) {
+    insn->operand = with_rs1(OP_JALR | insn->link << 7, insn->link);
+  } else {
+    unsigned scratch = is_in_reach_of_jal(code, insn) ? ZERO : free_register(link, insn->live);
+    if (!scratch && !is_in_reach_of_jal(code, insn)) return false;
+    insn->operand = with_rs1(OP_JALR, scratch);
+  }
+  riscv_describe_transfer(link, code, insn);
+  return exists(link, insn->link);
+}
+
+static void add_site(Link *link, Code *code, const Insn *insn, uint32_t kind, uint32_t floor) {
+  Reloc reloc = {insn->offset, kind, insn->ref.symbol, insn->ref.addend};
+  section_add_edit(link, code->section,
+                   (Edit){.kind = EDIT_SITE,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .operand = insn->operand,
+                          .new_size = MAX(insn->likely_cost, floor),
+                          .floor = floor,
+                          .reloc = reloc});
+}
+
+static void add_bytes(Link *link, Code *code, const Insn *insn, const uint8_t *bytes) {
+  section_add_edit(link, code->section,
+                   (Edit){.kind = EDIT_BYTES,
+                          .offset = insn->offset,
+                          .old_size = insn->size,
+                          .new_size = insn->cost,
+                          .bytes = bytes,
+                          .reloc = insn->ref});
+}
+
+static const uint8_t *encoded(Link *link, uint32_t word) {
+  uint8_t *bytes = arena_alloc(link->arena, 4);
+  store32(bytes, word);
+  return bytes;
+}
+
+static const uint8_t *encode_indirect_jump(Link *link, const Insn *insn) {
+  enum { C_JR = 0x8002 };
+  return encoded(link, insn->cost == 2 ? C_JR | rs1_of(insn->operand) << 7 : insn->operand);
+}
+
+// Code that is left alone keeps its sizes, but its branches without relocations still have to
+// find their targets among the other functions' edits.
+static void emit_jump(Link *link, Code *code, const Insn *insn) {
+  bool is_fixed = insn->flags & INSN_FROZEN || !pass_is_on(&link->options, PASS_COMPRESS) ||
+                  !switch_is_on(link->options.relax, true);
+  if (insn->flags & INSN_FROZEN && insn->ref.symbol != code->self) return;
+  if (is_fixed && insn->size == 8 && !(insn->flags & INSN_MADE))
+    return; // ordinary relaxation has it
+  // A jump to what comes next takes no bytes, which must not give two functions one address
+  // that the program or an unwinder can see.
+  bool is_seen = code->address_taken || insn->context == EH_FRAME_CONTEXT;
+  uint32_t least = insn == insn->function->first && is_seen ? 2 : 0;
+  add_site(link, code, insn, insn->flags & INSN_CONDITIONAL ? SITE_BRANCH : SITE_JUMP,
+           is_fixed && !(insn->flags & INSN_MADE) ? insn->size : least);
+}
+
+// What it refers to, if anything, is a relaxable %hi or %lo.
+static void emit_reworked(Link *link, Code *code, const Insn *insn) {
+  bool relaxes = switch_is_on(link->options.relax, true);
+  if (insn->ref.symbol) {
+    bool is_high = insn->ref.type == R_RISCV_HI20;
+    add_site(link, code, insn, is_high ? R_RISCV_HI20 : SITE_LOW,
+             relaxes && (!is_high || riscv_is_linear(&insn->ref)) ? 0 : 4);
+    return;
+  }
+  add_bytes(link, code, insn,
+            encoded(link, insn->cost == 2 ? riscv_compress(insn->operand, link->target->is_64bit)
+                                          : insn->operand));
+}
+
+static void emit(Program *program, Code *code) {
+  Link *link = program->link;
+  bool relaxes = switch_is_on(link->options.relax, true);
+  FOR_EACH_IN_CODE (const Insn *insn, code) {
+    bool is_low = insn->key & KEY_RELAXABLE &&
+                  (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
+    if ((insn->flags & (INSN_INLINED | INSN_REWORKED)) == INSN_INLINED)
+      add_bytes(link, code, insn, insn->bytes);
+    else if (insn->target && is_table_jump(insn->operand))
+      add_bytes(link, code, insn, encoded(link, insn->operand));
+    else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) emit_jump(link, code, insn);
+    else if (insn->flags & INSN_MADE) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
+    else if (insn->flags & INSN_FROZEN) continue;
+    else if (insn->key & KEY_PAIR) add_site(link, code, insn, SITE_PAIR, relaxes ? 0 : 8);
+    else if (insn->flags & INSN_REWORKED) emit_reworked(link, code, insn);
+    else if (is_low && relaxes && pass_is_on(&link->options, PASS_COMPRESS))
+      add_site(link, code, insn, SITE_LOW, 0);
+  }
+}
+
+// Sharing should not count on bytes that relaxation is going to remove anyway.
+static void estimate_relaxation(Program *program) {
+  const Link *link = program->link;
+  FOR_EACH (Code *code, program->codes)
+    FOR_EACH_IN_CODE (Insn *insn, code) {
+      if (!(insn->key & KEY_RELAXABLE) || !switch_is_on(link->options.relax, true)) continue;
+      uint64_t target = reloc_target(link, &insn->ref);
+      int64_t offset;
+      if (insn->flags & INSN_WANTS_BASE &&
+          (!(insn->key & KEY_PAIR) || riscv_may_drop_auipc(link, insn->ref.symbol)) &&
+          riscv_short_base(link, insn->ref.symbol, target, &offset) >= 0)
+        insn->cost -= 4;
+      else if (insn->ref.type == R_RISCV_TPREL_HI20 || insn->ref.type == R_RISCV_TPREL_ADD)
+        insn->cost = 0;
+      else if (insn->ref.type == R_RISCV_HI20 && code->variant &&
+               fits_signed(high_part(as_register(link, target)), 6))
+        insn->cost = 2;
+      insn->near_cost = insn->cost;
+    }
+}
+
+// A jal or a branch has no register to grow with, so its two ends have to stay as close as they
+// are.
+static void anchor_short_transfers(const Program *program) {
+  FOR_EACH (const Function *function, program->functions)
+    FOR_EACH (Exit exit, function->exits)
+      if (exit.code && exit.code != function->code &&
+          !(is_small(function->code->section->output) && is_small(exit.code->section->output)) &&
+          exit.insn->size < 8)
+        code_keep_close(function->code, exit.code);
+}
+
+static bool improve(Program *program, bool after_sharing) {
+  if (after_sharing && program->link->options.zcmt) riscv_use_table_jumps(program);
+  if (after_sharing) return program->link->options.zcmt;
+  anchor_short_transfers(program);
+  riscv_place_global_pointer(program);
+  estimate_relaxation(program);
+  return true;
+}
+
+const Rewriter RISCV_REWRITER = {
+    .arguments = ARGUMENT_REGISTERS | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
+    .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
+    .renamable = 0xffffffffULL << T0 & 0xffffffff,
+    .preserved = 3 << 8 | 0x3ffULL << 18,
+    .scratch = 0x3f << 10,
+    .shortest_call = 2,
+    .links = LINKS,
+    .link_count = COUNT_OF(LINKS),
+    .code_alignment = 2,
+    .crosses_jumps = true,
+
+    .decode_alone = riscv_decode,
+    .only_transfers = only_transfers,
+    .inspect = inspect,
+    .improve = improve,
+    .get_operands = riscv_get_operands,
+    .set_operands = riscv_set_operands,
+    .make_transfer = make_transfer,
+    .emit = emit,
+    .read_transfer = riscv_read_transfer,
+    .read_back = riscv_read_back,
+};

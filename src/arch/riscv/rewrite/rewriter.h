@@ -1,0 +1,48 @@
+// RISC-V's part in -Os and -Oz.
+//
+// An Insn's operand is its 32-bit instruction without the bits that a reference decides. Every
+// direct call and jump has the form of a jalr there, and an auipc that feeds only the next
+// instruction is one Insn with it.
+#pragma once
+
+#include "arch/riscv/link/riscv.h"
+#include "code/rewriter.h"
+
+enum { REACH_OF_SHORT_JUMP = 2048 };
+
+#define ARGUMENT_REGISTERS (0xffULL << 10)
+#define TEMPORARIES (7ULL << T0 | 15ULL << T3)
+
+// Above the instruction in a key.
+#define KEY_RELAXABLE (1ULL << 32)
+#define KEY_PAIR (1ULL << 33)
+
+extern const Rewriter RISCV_REWRITER;
+
+// decode.c
+const char *riscv_decode(const Program *program, Arena *arena, Code *code);
+// The 32-bit form of the instruction at the front, or zero. Sets its size.
+uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
+// Sets the key, the registers and the costs of a direct call or jump from its operand.
+void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn);
+
+// inspect.c
+void riscv_inspect(Program *program);
+
+// operands.c
+bool riscv_get_operands(const Program *program, const Insn *insn, Operands *operands);
+void riscv_set_operands(const Program *program, Arena *arena, Insn *insn,
+                        const uint8_t registers[3]);
+
+// global_pointer.c
+void riscv_place_global_pointer(Program *program);
+// NULL if the entry point is not in decoded code.
+Insn *riscv_entry_instruction(const Program *program);
+
+void riscv_use_table_jumps(Program *program); // table_jumps.c
+void riscv_dedicate_tp(Program *program);     // thread_pointer.c
+
+// read_back.c
+bool riscv_read_transfer(const Program *program, ImageView view, Readback *found);
+bool riscv_read_back(const Program *program, const Section *section, const Insn *original,
+                     ImageView view, Readback *found);

@@ -1,0 +1,215 @@
+#include "code/rewriter.h"
+#include "model/link.h"
+
+Code *code_new(Link *link, Section *section) {
+  Code *code = NEW(link->arena, Code);
+  *code = (Code){section, .id = section->id, .input_size = section->size,
+                 .self = section_symbol(link, section)};
+  return code;
+}
+
+// Instructions are spread evenly. The code must have some.
+static size_t index_moved(const Code *code, size_t index, int64_t bytes) {
+  int64_t count = (int64_t)code->insns.count;
+  int64_t moved = (int64_t)index + bytes * count / MAX(code->input_size, 1);
+  return (size_t)MIN(MAX(moved, 0), count - 1);
+}
+
+const Insn *code_insn_near(const Code *code, uint64_t offset) {
+  if (!offset || offset >= code->input_size || !code->insns.count) return code->insns.items;
+  return code->insns.items + index_moved(code, 0, (int64_t)offset);
+}
+
+// The search widens from a guess, which in long code is first corrected by its own error.
+Insn *code_insn_at(const Code *code, uint64_t offset) {
+  enum { LONG = 1024 };
+  Insn *insns = code->insns.items;
+  size_t count = code->insns.count;
+  if (!count || offset < insns->offset) return NULL;
+  if (offset - insns->offset < insns->size) return insns;
+  int64_t wanted = (int64_t)MIN(offset, code->input_size);
+  size_t low = index_moved(code, 0, wanted);
+  for (int i = 0; i < 2 && count > LONG; i++)
+    low = index_moved(code, low, wanted - insns[low].offset);
+  size_t high = low + 1;
+  for (size_t step = 1; insns[low].offset > offset; step *= 2) {
+    high = low;
+    low -= MIN(low, step);
+  }
+  for (size_t step = 1; high < count && insns[high].offset <= offset; step *= 2) {
+    low = high;
+    high = MIN(high + step, count);
+  }
+  SKIP_WHILE(low, high - 1, insns[low + 1].offset <= offset);
+  return offset - insns[low].offset < insns[low].size ? &insns[low] : NULL;
+}
+
+Symbol *section_symbol(Link *link, Section *section) {
+  Symbol *symbol = NEW(link->arena, Symbol);
+  *symbol = (Symbol){.name = "",
+                     .file = section->file,
+                     .section = section,
+                     .state = SYMBOL_DEFINED,
+                     .type = STT_SECTION};
+  return symbol;
+}
+
+void function_freeze(Function *function, const char *reason) {
+  if (function->frozen) return;
+  function->frozen = reason;
+  FOR_EACH_INSN (insn, function) insn->flags |= INSN_FROZEN;
+}
+
+bool function_has_switch(const Function *function) {
+  FOR_EACH_INSN (insn, function)
+    if (jumps_to_cases(insn)) return true;
+  return false;
+}
+
+size_t function_count_switches(const Function *function) {
+  size_t count = 0;
+  FOR_EACH_INSN (insn, function) count += jumps_to_cases(insn);
+  return count;
+}
+
+bool function_leads_nowhere(const Function *function) {
+  FOR_EACH (Exit exit, function->exits)
+    if (exit.callee != function) return false;
+  return true;
+}
+
+const bool *code_find_ends(Arena *arena, const Code *code) {
+  bool *is_end = NEW_ARRAY(arena, bool, code->section->size + 1);
+  FOR_EACH (const Symbol *name, code->symbols)
+    if (name->type == STT_FUNC && name->size &&
+        range_fits(name->value, name->size, code->section->size))
+      is_end[name->value + name->size] = true;
+  return is_end;
+}
+
+void code_freeze(Code *code, const char *reason) {
+  if (code->is_frozen) return;
+  code->is_frozen = true;
+  FOR_EACH_REF (Function *function, code->functions) {
+    function_freeze(function, reason);
+    function->has_unseen_callers = true;
+  }
+}
+
+// Anchored code moves to the front of its pattern, and so away from any later pattern.
+void code_keep_close(Code *a, Code *b) {
+  a->anchored = b->anchored = true;
+  const Section *one = a->section, *other = b->section;
+  if (one->item == other->item) return;
+  bool is_first = one->output == other->output ? one->address < other->address
+                                               : one->output->address < other->output->address;
+  (is_first ? a : b)->anchors_earlier = true;
+}
+
+void insn_delete(Insn *insn) {
+  Code *code = insn->function->code;
+  if (insn + 1 < code->insns.items + code->insns.count)
+    insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
+  insn->flags |= INSN_DELETED;
+  code_touch(code);
+}
+
+Rework *rework_of(Link *link, Code *code) {
+  if (!code->section->rework) code->section->rework = NEW(link->arena, Rework);
+  return (Rework *)code->section->rework;
+}
+
+void code_compact(Code *code) {
+  Insn *from = code->insns.items, *to = from, *end = from + code->insns.count;
+  FOR_EACH_REF (Function *function, code->functions) {
+    function->first = to;
+    for (; from < end && from->offset < function->end; from++) {
+      fetch_insn(from, INSNS_AHEAD);
+      if (from->flags & INSN_DELETED) continue;
+      if (to != from) *to = *from;
+      if (to->function != function) to->function = function;
+      to++;
+    }
+    function->last = to;
+  }
+  code->insns.count = (size_t)(to - code->insns.items);
+}
+
+void body_copies_from(Section *body, Section *origin) {
+  body->flags = origin->flags & ~(uint32_t)(SHF_GROUP | SHF_GNU_RETAIN);
+  body->elf_flags = origin->elf_flags;
+  body->copied_from = origin->copied_from ? origin->copied_from : origin;
+}
+
+Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size) {
+  Link *link = program->link;
+  Section *beside = near->section;
+  Section *section = link_add_section(link, ".text.shared", SHT_PROGBITS, 0, near->alignment);
+  section->keep = false;
+  section->size = size;
+  section->data = arena_alloc(link->arena, size);
+  body_copies_from(section, beside);
+  section->output = beside->output;
+  section->item = beside->item; // ordering lists it there
+
+  Code *body = code_new(link, section);
+  body->variant = near->variant;
+  body->alignment = near->alignment;
+  body->is_compiled = true;
+  section->shared = body->shared = NEW(link->arena, SharedCode);
+  body->address = near->address + near->size;
+  code_touch(body);
+  body->shared->body = section;
+  // The serial number and the final size complete the name later.
+  Symbol *name = symbol_add_local(link, prefix, section, 0, size, STT_FUNC);
+  name->thumb = link->target->has_thumb_bit;
+  VEC_PUSH(link->arena, body->symbols, name);
+  VEC_PUSH(link->arena, body->functions, (Function){.code = body, .symbol = name, .end = size});
+
+  while (program->by_id.count <= section->id) {
+    VEC_PUSH(link->arena, program->by_id, NULL);
+    VEC_PUSH(link->arena, program->groups, 0);
+  }
+  program->by_id.items[section->id] = body;
+  program->groups.items[section->id] = program->groups.items[beside->id];
+  VEC_PUSH(link->arena, program->codes, body);
+  VEC_PUSH(link->arena, link->shared_code, body->shared);
+  return body;
+}
+
+bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body) {
+  SharedCode *shared = body->shared;
+  const Insn *last = first + count - 1;
+  Insn transfer = {.offset = first->offset,
+                   .size = last->offset + last->size - first->offset,
+                   .ref = {first->offset, 0, body->symbols.items[0], 0},
+                   .live = first->live,
+                   .flags =
+                       INSN_MADE | (first->flags & (INSN_ENTERED | INSN_BOUNDARY | INSN_IN_LOOP)),
+                   .context = last->context,
+                   .flow = shared->is_called ? FLOW_CALL : FLOW_JUMP,
+                   .link = shared->link,
+                   .bytes = first->bytes,
+                   .function = first->function};
+  if (!program->rewriter->make_transfer(program, code, &transfer)) return false;
+  for (size_t i = 0; i < count; i++) {
+    if (shared->is_called) transfer.stack_change += first[i].stack_change;
+    transfer.flags |= first[i].flags & (INSN_SAVES_LINK | INSN_USES_STACK | INSN_SETS_FRAME);
+    first[i].flags |= INSN_DELETED;
+  }
+  *first = transfer;
+  code_touch(code);
+  VEC_PUSH(program->link->arena, shared->uses,
+           (CodeRange){code->section, transfer.offset, transfer.size});
+  return true;
+}
+
+ImageView image_view_at(const Program *program, uint64_t address) {
+  FOR_EACH (const OutputSection *output, program->link->outputs) {
+    uint64_t into = address - output->address;
+    if (output->exists && output_is_loaded(output) && into < output->size)
+      return (ImageView){{program->image.data + output->file_offset + into, output->size - into},
+                         address};
+  }
+  return (ImageView){.address = address};
+}

@@ -1,0 +1,297 @@
+// Decoded code, as the rewriting passes and the targets both see it.
+//
+// A target decodes each code section into instructions. The passes replace ranges of them with
+// calls and jumps to shared bodies, which are code like any other and may be rewritten in turn.
+// Only at the end does the target turn the result into edits.
+#pragma once
+
+#include "model/registers.h"
+#include "model/reloc.h"
+#include "model/shared_code.h"
+
+static inline Registers register_bit(unsigned number) {
+  return number < LINK_STACK ? 1ULL << number : 0;
+}
+
+typedef enum Flow {
+  FLOW_NEXT,
+  FLOW_JUMP, // to `ref`
+  FLOW_CALL, // to `ref`, with the return address in `link`
+  FLOW_RETURN,
+  FLOW_SWITCH,        // to one of the function's INSN_ENTERED instructions
+  FLOW_JUMP_INDIRECT, // either that, or a tail call
+  FLOW_CALL_INDIRECT,
+  FLOW_STOP,    // nothing follows it
+  FLOW_DATA,    // literals and tables
+  FLOW_PADDING, // up to a multiple of `operand`; control may pass through
+} Flow;
+
+enum InsnFlag {
+  INSN_CONDITIONAL = 1 << 0,  // it may do nothing and go on to the next
+  INSN_GLUED = 1 << 1,        // no sequence may end between this and the next
+  INSN_UNSHARED = 1 << 2,     // it must run where it is
+  INSN_LOADS = 1 << 3,        // from memory or a device
+  INSN_STORES = 1 << 4,       // or has another effect that registers do not show
+  INSN_USES_STACK = 1 << 5,   // a pushed return address would disturb it
+  INSN_SAVES_LINK = 1 << 6,   // it puts the function's return address on the stack
+  INSN_KEY_ONLY = 1 << 7,     // `key` says all; `ref` only names a literal that it needs
+  INSN_WANTS_BASE = 1 << 8,   // it goes away if `ref` is close to the data base register
+  INSN_ENTERED = 1 << 9,      // reached by a computed address: a table's case, a landing pad
+  INSN_BOUNDARY = 1 << 10,    // something refers to this place, so no sequence may span it
+  INSN_FROZEN = 1 << 11,      // its function is left alone
+  INSN_MADE = 1 << 12,        // it replaces its input range: see Rewriter.make_transfer
+  INSN_INLINED = 1 << 13,     // it replaces a call with the callee's one instruction, in `bytes`
+  INSN_DELETED = 1 << 14,     // gone at the next code_compact
+  INSN_IN_LOOP = 1 << 15,     // in a short loop without calls
+  INSN_REWORKED = 1 << 16,    // it has other registers or another place than in the input
+  INSN_RENAMABLE = 1 << 17,   // it may get other registers
+  INSN_MOVABLE = 1 << 18,     // and change places with neighbours that may too
+  INSN_FRAME_SLOT = 1 << 19,  // it saves or restores one of the caller's registers
+  INSN_EPILOGUE = 1 << 20,    // see Function.has_scanned_frame
+  INSN_EARLY = 1 << 21,       // it may run before start-up code is done
+  INSN_SETS_FRAME = 1 << 22,  // it gives the frame pointer its value
+  INSN_MAY_BE_FILL = 1 << 23, // zeros, or data that no instruction is known to read
+  INSN_STEPS = 1 << 24,       // it adds or subtracts a constant
+};
+
+// Most passes read only the first cache line.
+typedef struct Insn {
+  struct Function *function; // first, for insn_become
+  struct Insn *target;       // of a direct jump or call into decoded code
+  Registers reads;           // of a call, only what the instruction itself reads
+  Registers writes;          // what may keep its value is in `reads` too
+  Registers live;            // before it runs
+  uint32_t offset, size;     // its input range; a section's instructions do not overlap
+  uint32_t flags;
+  uint32_t operand;        // the target's own
+  uint8_t cost, near_cost; // the bytes that it will probably take in the image
+  uint8_t likely_cost;     // one of the two, for the estimated addresses
+  uint8_t carried;         // more that a body needs for it, such as a literal
+  uint8_t flow, link;
+
+  // Instructions with equal keys and equal references have equal effects. Leave out whatever
+  // `ref` decides, such as a branch's distance and its width.
+  uint64_t key;
+  Reloc ref;            // no symbol if it has none; for a place in its own section, use Code.self
+  const uint8_t *bytes; // the input's
+  uint32_t reach;       // how far `ref` may be for `near_cost`, or zero
+  int32_t stack_change; // where that is a constant
+  uint32_t context;     // calls may move into one shared tail only if theirs are equal: unwind data
+  uint32_t origin;      // the index that it had in its function, before reordering
+  uint64_t unused;      // for the size of two cache lines
+} Insn;
+
+typedef SMALL_VEC(Insn) InsnList;
+
+// A direct call, or a jump that does not stay within its function. Passes that ask only about these
+// need not walk through all instructions.
+typedef struct Exit {
+  Insn *insn;
+  struct Code *code; // that it leads into; this and the next two are NULL if that is not decoded
+  struct Function *callee;
+  Insn *target;
+  uint32_t gap; // the bytes between the exit before and this one
+  uint32_t end; // the estimated offset after it, in its section
+  // Copies, which spare reading the two instructions.
+  uint32_t target_offset, reach;
+  uint8_t cost, near_cost, likely_cost;
+  bool is_call;
+} Exit;
+
+// A stretch of a section: a function symbol's, or what lies between those.
+typedef struct Function {
+  struct Code *code;
+  Insn *first, *last;    // last is past its end
+  SMALL_VEC(Exit) exits; // as of the last resolve_targets
+  uint32_t last_gap;     // after those
+  uint32_t index;        // in Program.functions
+  bool address_taken, has_unseen_callers, is_dead;
+  bool is_pinned;         // it stays for as long as its section does
+  bool reads_its_caller;  // it looks at, or skips, what lies at its return address
+  bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
+  bool has_cases;         // some instruction is INSN_ENTERED
+  Registers live_at_return, live_at_cases;
+  Registers unread;            // neither it nor what it calls reads the caller's value
+  Registers private_registers; // callee-saved, but read or changed by it or by what it calls
+  Registers own_registers;     // those among which its values may move
+  Registers frame_pointer;     // if it has one
+  const Symbol *symbol;        // NULL if no function symbol bounds it
+  uint32_t start, end;
+  const char *frozen; // why it is left alone, or NULL
+} Function;
+
+// Instructions do not fit in the cache, and processors fetch too little of them ahead.
+enum { INSNS_AHEAD = 12 };
+static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
+  fetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof *from));
+}
+
+#define FOR_EACH_INSN(insn, function)                                                              \
+  for (Insn *insn = (function)->first; insn < (function)->last; fetch_insn(insn++, INSNS_AHEAD))
+
+// Most passes read only the first cache line.
+typedef struct Code {
+  Section *section;
+  SMALL_VEC(Function) functions;
+  struct SharedCode *shared; // of a body
+  uint64_t address;          // estimated
+  uint32_t size;             // estimated
+  uint32_t id, input_size;   // its section's
+  uint32_t variant;          // the target's: only code of one variant is shared
+  uint8_t alignment;         // the least that it needs
+  bool is_compiled;          // and not written in assembly
+  bool falls_through;        // into whatever is placed next
+  bool anchored;             // it keeps its order among the others that are, at the front
+  bool anchors_earlier;      // and so does all before it in its pattern
+  bool address_taken;        // other than a case label's, so it must stay distinct
+  bool changed;
+  bool is_untidy;          // since the last resolve_targets
+  bool has_stale_liveness; // as of that
+
+  InsnList insns;
+  Symbol *self;       // the section's start, for references within it
+  SymbolList symbols; // those in the section, by value, without the assembler's labels
+  void *decoding;     // the target's, from one step of decoding to the next
+  const char *opaque; // why it could not be decoded; then there are no instructions
+  bool is_frozen;     // by code_freeze
+} Code;
+
+#define FOR_EACH_IN_CODE(declaration, code)                                                        \
+  FOR_EACH_AS(                                                                                     \
+      declaration, (code)->insns,                                                                  \
+      (fetch_insn((code)->insns.items + each_at, INSNS_AHEAD), (code)->insns.items + each_at))
+
+typedef VEC(Code *) CodeList;
+typedef VEC(Function *) FunctionList;
+
+typedef struct Program {
+  Link *link;
+  const struct Rewriter *rewriter;
+  void *target_state;
+  CodeList codes;              // the input's, then the bodies
+  FunctionList functions;      // of all those, as of the last resolve_targets
+  size_t threads;              // that this much code repays
+  VEC(Code *) by_id;           // by section id; NULL for data
+  VEC(uint32_t) groups;        // by section id: code is shared only within a placement group
+  bool *leads_on;              // by input section id: it is empty, but a label in it is used
+  Registers private_arguments; // beyond the convention, for functions reached by address
+  Registers global_registers;  // callee-saved, but some function uses them without saving them
+  SectionList folded;
+  struct Original *original; // for --verify
+  Bytes image;               // likewise
+} Program;
+
+// What the short form would save, if it leads from this code into other code.
+static inline uint32_t exit_saving(const Exit *exit, const Code *from) {
+  return exit->code && exit->code != from && exit->reach && exit->near_cost < exit->cost
+             ? (uint32_t)(exit->cost - exit->near_cost)
+             : 0;
+}
+
+// Where an input offset will roughly be.
+static inline uint32_t code_estimate_offset(const Code *code, uint32_t offset) {
+  return (uint32_t)((uint64_t)offset * code->size / code->input_size);
+}
+
+static inline bool insn_is_call(const Insn *insn) {
+  return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
+}
+
+static inline bool is_instruction(const Insn *insn) {
+  return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
+}
+
+// It does not look at the instruction, which may be NULL, out of the cache, or another thread's.
+static inline bool function_holds(const Function *function, const Insn *insn) {
+  return (uintptr_t)insn - (uintptr_t)function->first <
+         (uintptr_t)function->last - (uintptr_t)function->first;
+}
+
+static inline bool is_local_jump(const Insn *insn) {
+  return insn->flow == FLOW_JUMP && function_holds(insn->function, insn->target);
+}
+
+static inline bool jumps_to_cases(const Insn *insn) {
+  return insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT;
+}
+
+// Within one function. Other threads may meanwhile ask which function the instruction is in.
+static inline void insn_become(Insn *insn, const Insn *other) {
+  memcpy(&insn->target, &other->target, sizeof *insn - offsetof(Insn, target));
+}
+
+// A handler takes over, and may read nearly any register.
+static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
+
+static inline uint32_t insn_likely_size(const Insn *insn) {
+  return insn->flow == FLOW_DATA ? insn->size : insn->likely_cost;
+}
+
+static inline void note_frame_pointer(Insn *insn) {
+  insn->flags |= INSN_SETS_FRAME;
+  insn->function->frame_pointer |= insn->writes;
+}
+
+// Whether the next instruction may run after it.
+static inline bool insn_continues(const Insn *insn) {
+  return insn->flow == FLOW_NEXT || insn->flow == FLOW_PADDING || insn_is_call(insn) ||
+         insn->flags & INSN_CONDITIONAL;
+}
+
+// It calls nothing, and touches no memory but the function's own frame.
+static inline bool insn_stays_private(const Insn *insn) {
+  return !insn_is_call(insn) && (!(insn->flags & (INSN_LOADS | INSN_STORES)) ||
+                                 (insn->flags & INSN_USES_STACK && !insn->stack_change));
+}
+
+// Whether its references are uses, as those of tables that only describe code are not.
+static inline bool uses_what_it_names(const Section *section) {
+  return section->live && section_is_allocated(section) && !section->passive &&
+         !section_only_describes(section);
+}
+
+// NULL for data, and for code that is not in the output.
+static inline Code *code_of(const Program *program, const Section *section) {
+  if (!section) return NULL;
+  while (section->replacement) section = section->replacement;
+  return section->live && section->id < program->by_id.count ? program->by_id.items[section->id]
+                                                             : NULL;
+}
+Code *code_new(Link *link, Section *section);
+// The instruction that covers this input offset, or NULL.
+Insn *code_insn_at(const Code *code, uint64_t offset);
+// Where the search for that starts.
+const Insn *code_insn_near(const Code *code, uint64_t offset);
+// A reference to an offset in the code's own section.
+static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t offset) {
+  return (Reloc){from->offset, 0, code->self, offset};
+}
+Symbol *section_symbol(Link *link, Section *section);
+static inline void code_touch(Code *code) { code->changed = code->is_untidy = true; }
+static inline uint64_t reloc_offset(const Reloc *ref) {
+  return ref->symbol->value + (uint64_t)ref->addend;
+}
+// Leaves it alone from now on. The reason completes "left alone: ...".
+void function_freeze(Function *function, const char *reason);
+// Whatever arrives there goes on to the next instruction.
+void insn_delete(Insn *insn);
+// It calls and jumps to no other directly, so it works wherever it is copied to.
+bool function_leads_nowhere(const Function *function);
+// Some jump of its own may lead to its INSN_ENTERED instructions.
+bool function_has_switch(const Function *function);
+size_t function_count_switches(const Function *function);
+// By offset, whether a function symbol ends there. Those of hand-written code may overlap.
+const bool *code_find_ends(Arena *arena, const Code *code);
+// Nothing in the section moves or goes.
+void code_freeze(Code *code, const char *reason);
+// For the two ends of a branch that cannot grow. Ordering then brings them no further apart.
+void code_keep_close(Code *a, Code *b);
+struct Rework *rework_of(Link *link, Code *code);
+// Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
+void code_compact(Code *code);
+void body_copies_from(Section *body, Section *origin);
+// Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol
+// named PREFIX.<serial>.<bytes>. The caller fills in its data and instructions, then compacts it.
+Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size);
+// Puts a call or jump to the body in place of [first, first + count). False if there is none.
+bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body);

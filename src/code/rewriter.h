@@ -1,0 +1,124 @@
+// What -Os and -Oz need from an architecture. Hooks marked optional may be NULL.
+#pragma once
+
+#include "code/code.h"
+#include "model/rework.h"
+
+// A stretch of the finished image, for --verify.
+typedef struct ImageView {
+  Bytes bytes; // to the end of the output section
+  uint64_t address;
+} ImageView;
+
+typedef struct Readback {
+  uint32_t size;      // of the bytes that were read, which may be none
+  uint32_t consumed;  // how many original instructions they stand for; zero means one
+  uint64_t target;    // of a direct jump or call
+  Registers clobbers; // beyond what the original writes, and apart from the link register
+  uint8_t flow, link;
+  bool is_inverted;   // of a branch within a function: it is taken where the original is not
+  uint8_t entry_size; // of a call: the bytes at its target that only complete the link
+} Readback;
+
+#define ANY_OPERAND UINT32_MAX
+
+// The registers that an instruction names, and what they have to be for its short form.
+typedef struct Operands {
+  uint8_t registers[3]; // the result and two sources, or NO_REGISTER
+  bool is_move;         // of the first source, with no other effect
+  bool commutes;
+  bool is_tied;       // one field names both the result and the first source
+  bool is_stack_slot; // it loads its result or stores its second source there, whole
+  uint8_t saving;     // of the short form; zero if the registers make no difference
+  bool short_is_tied; // the result has to be the first source
+  int16_t slot;       // from the stack pointer
+  uint32_t unfit;     // the registers that its fields cannot hold
+  uint32_t short_registers;
+} Operands;
+
+enum { NO_UNWINDING = 1 };
+
+// What a section's neighbours meet at its two ends.
+typedef struct Borders {
+  uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
+  bool ends_in_data;            // which is yet to be added after its last instruction
+} Borders;
+
+typedef struct Rewriter {
+  // The calling convention is trusted only for calls whose target is unknown.
+  Registers arguments;  // what such a callee may read
+  Registers kept;       // always live at a return: callee-saved and reserved registers, results
+  Registers unpassed;   // no indirect transfer passes these, unless it reads them itself
+  const uint8_t *links; // link registers for bodies, best first; the first is the ABI's
+  uint8_t link_count;
+  uint8_t shortest_call;      // in bytes
+  uint8_t code_alignment;     // the least that code needs, unless decoding raises Code.alignment
+  Registers flags;            // the condition flags, if there are any
+  Registers renamable;        // those that hold only what the compiler put there
+  Registers preserved;        // of those, the callee-saved ones
+  Registers scratch;          // of those, the ones that no program can reserve
+  bool rewrites_unnamed_code; // if it is only called or jumped to, even without a function symbol
+  bool has_switch_helpers;    // a jump out of a function may come back to one of its cases
+
+  bool crosses_jumps; // a made jump may stay within its function
+
+  // Optional. Called once, before any of the others.
+  void (*start)(Program *program);
+  // These fill code->insns so that they cover the section, and set code->variant. Relocations are
+  // loaded. They return NULL, or why the section stays untouched. The first runs on any thread, and
+  // the second afterwards, on one section after another. Either may be missing.
+  const char *(*decode_alone)(const Program *program, Arena *arena, Code *code);
+  const char *(*decode)(Program *program, Code *code);
+  // Optional, and on any thread again.
+  const char *(*check_decoded)(Arena *scratch, Code *code);
+  // Whether a relocation of this type cannot let the program see its target's address.
+  bool (*only_transfers)(uint32_t type);
+  // Optional. Functions are bounded, and targets resolved. May set flags and freeze functions.
+  void (*inspect)(Program *program);
+  // Optional. A value that is equal for two code sections only if their unwind data is.
+  uint64_t (*unwind_identity)(Program *program, const Section *section);
+  // Optional. Neighbours that unwind in the same way share an entry of the index.
+  Borders (*borders_of)(const Program *program, const Code *code);
+  // Optional. As `improve`, but it checks its own work, and --verify starts from the result.
+  // Short loops are marked.
+  void (*simplify)(Program *program);
+  // Optional. The target's own passes. Called before sharing starts and after it ends, with
+  // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
+  // False if no instruction can have changed.
+  bool (*improve)(Program *program, bool after_sharing);
+
+  // Optional, for renaming and reordering, on any thread. False unless the instruction can be
+  // encoded anew with any renamable registers and, if it is FLOW_NEXT, in the input range of any
+  // other that can. Renamable registers have numbers below 32.
+  bool (*get_operands)(const Program *program, const Insn *insn, Operands *operands);
+  // Sets the key, the registers and the costs to suit.
+  void (*set_operands)(const Program *program, Arena *arena, Insn *insn,
+                       const uint8_t registers[3]);
+
+  // Completes an INSN_MADE instruction whose flow, link, live set and reference are filled in:
+  // FLOW_CALL or FLOW_JUMP to a body; FLOW_RETURN from one; or a body's final call, which keeps
+  // its other fields, as FLOW_JUMP or FLOW_JUMP_INDIRECT. Sets key, reads, writes, the costs and
+  // the reach. False if that cannot be encoded here; if true, it must work at any distance.
+  bool (*make_transfer)(Program *program, const Code *code, Insn *insn);
+  // Optional. Completes the instruction that a body called with `entry->link` has to start with.
+  // False if it needs none.
+  bool (*make_entry)(Program *program, Insn *entry);
+  // Adds the edits for one decoded section or body. Input ranges that no instruction covers are
+  // deleted already, as is needless padding. A body has its first use's relocations, except
+  // those of its own branches. Target.before_layout follows, and must skip what edits cover.
+  void (*emit)(Program *program, Code *code);
+  // Optional. All edits are added.
+  void (*finish)(Program *program);
+
+  // These decode the image afresh, and must not consult edits.
+  // Whether the bytes are an unconditional direct call or jump, or a return through `link`.
+  bool (*read_transfer)(const Program *program, ImageView view, Readback *found);
+  // Whether the bytes do what the original instruction did, which may also be FLOW_DATA. The
+  // caller checks the target of a direct jump or call. A call that ended a body comes as the
+  // jump that it should be now, with INSN_MADE.
+  bool (*read_back)(const Program *program, const Section *section, const Insn *original,
+                    ImageView view, Readback *found);
+} Rewriter;
+
+// For read_back, to follow a literal. Empty if no loaded section holds the address.
+ImageView image_view_at(const Program *program, uint64_t address);

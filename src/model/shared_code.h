@@ -1,0 +1,33 @@
+// What the debug and unwind tables need to know about a shared body.
+#pragma once
+
+#include "model/section.h"
+
+// In place of a link register: the call pushes its return address.
+enum { LINK_STACK = 64 };
+
+// A context for code that .eh_frame describes. A body has no entry there.
+#define EH_FRAME_CONTEXT UINT32_MAX
+
+typedef struct CodeRange {
+  Section *section;
+  uint32_t offset, size;
+} CodeRange;
+
+typedef struct StackStep {
+  uint32_t end; // the input offset after the instruction
+  int32_t change;
+} StackStep;
+
+// A body's input bytes are a copy of its first use's, with room for an entry and a return if need
+// be. A use may lie in another body, or within a larger range that was replaced later.
+typedef struct SharedCode {
+  Section *body;
+  VEC(CodeRange) uses;
+  bool is_called;    // otherwise it is a tail, and jumped to
+  bool ends_in_call; // it jumps to that callee, which returns to the use
+  bool is_private;   // the target made it from bytes of its own, and verifies it
+  uint8_t link;      // a register, which has the same number in DWARF, or LINK_STACK
+  uint32_t context;  // of the calls in a tail
+  VEC(StackStep) stack_steps;
+} SharedCode;

@@ -1,0 +1,238 @@
+// Renames registers so that sequences which differ only in those become equal, and can be shared.
+//
+// Repeats are sought with each register replaced by the distance back to the last mention of its
+// web. One variant of a repeat leads, and the others try to take its registers. The webs of those
+// that succeed are then fixed, so that a lesser repeat does not undo the match.
+#include "rewrite/registers/rename.h"
+#include "rewrite/share/queue.h"
+
+enum { CALL_COST = 4, MAX_RETRIED = 32, CACHED = 256 };
+
+typedef struct Variant {
+  uint64_t hash;
+  uint32_t start, rigidity; // how many of its registers cannot change
+} Variant;
+
+typedef struct Matcher {
+  Program *program;
+  Stream stream;
+  Webs **webs; // by function index; NULL if it keeps its registers
+  Taken taken;
+  struct Place *places;  // by place in the stream
+  const uint64_t **keys; // by function index, without registers
+  Renamer renamer;
+  VEC(Variant) variants;
+  VEC(uint32_t) matched;
+} Matcher;
+
+typedef struct Place {
+  Webs *webs;
+  const Mention *mention; // NULL without operands
+} Place;
+
+static Webs *webs_at(const Matcher *matcher, uint32_t at) { return matcher->places[at].webs; }
+
+static const Mention *mention_at(const Matcher *matcher, uint32_t at) {
+  return matcher->places[at].mention;
+}
+
+// With one register in the place of all that can be renamed.
+static void find_keys(void *context, Function *function, Worker *worker) {
+  const Matcher *matcher = context;
+  const Rewriter *rewriter = matcher->program->rewriter;
+  const Webs *webs = matcher->webs[function->index];
+  if (!webs) return;
+  uint64_t *key = NEW_UNSET(worker->arena, uint64_t, webs->mentions.count);
+  matcher->keys[function->index] = key;
+  const Insn *insn = function->first;
+  FOR_EACH_REF (const Mention *mention, webs->mentions) {
+    *key = insn->key;
+    if (mention->has_operands) {
+      Insn plain = *insn;
+      Operands operands = mention->operands;
+      for (int i = 0; i < 3; i++)
+        if (register_bit(operands.registers[i]) & rewriter->renamable)
+          operands.registers[i] = (uint8_t)__builtin_ctzll(rewriter->renamable);
+      rewriter->set_operands(matcher->program, worker->arena, &plain, operands.registers);
+      *key = plain.key;
+    }
+    key++, insn++;
+  }
+}
+
+// Sources come before the result, and each mention has a place of its own.
+static void measure_distances(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Matcher *matcher = context;
+  Webs *webs = matcher->webs[function->index];
+  if (!webs) return;
+  uint32_t at = matcher->stream.starts[function->index];
+  FOR_EACH_REF (const Mention *mention, webs->mentions) {
+    matcher->places[at] = (Place){webs, mention->has_operands ? mention : NULL};
+    for (uint32_t i = 0; mention->has_operands && i < 3; i++) {
+      uint32_t web = mention->webs[(i + 1) % 3], *last = &webs->webs.items[web].last_mention;
+      if (web != NO_WEB && *last)
+        matcher->stream.distances[at][i] = (uint8_t)MIN(3 * at + i - *last, UINT8_MAX);
+      *last = 3 * at + i;
+    }
+    at++;
+  }
+}
+
+static Variant variant_at(const Matcher *matcher, uint32_t start, uint32_t length) {
+  Variant variant = {.start = start};
+  for (uint32_t at = start; at < start + length; at++) {
+    const Mention *mention = mention_at(matcher, at);
+    for (int i = 0; mention && i < 3; i++) {
+      const Web *web = &webs_at(matcher, at)->webs.items[mention->webs[i]];
+      variant.hash = (variant.hash + web->current + 1) * 0x9e3779b97f4a7c15;
+      variant.rigidity += !(web->allowed & (web->allowed - 1));
+    }
+  }
+  return variant;
+}
+
+static int compare_variants(const void *a, const void *b) {
+  return COMPARE(((const Variant *)a)->hash, ((const Variant *)b)->hash);
+}
+
+// Occurrences lie far apart, and their registers three pointers away.
+static void fetch_occurrences(const Matcher *matcher, const Repeat *repeat, uint32_t first) {
+  const uint32_t *start = repeat->starts + first,
+                 *end = repeat->starts + MIN(first + FETCH_BATCH, repeat->count);
+  for (const uint32_t *at = start; at < end; at++) {
+    fetch(&matcher->places[*at]);
+    fetch(&matcher->places[*at + repeat->length - 1]);
+    fetch(&matcher->stream.tokens[*at]);
+  }
+  for (const uint32_t *at = start; at < end; at++) {
+    if (webs_at(matcher, *at)) fetch(&webs_at(matcher, *at)->webs);
+    for (uint32_t i = 0; i < repeat->length; i++) fetch(mention_at(matcher, *at + i));
+  }
+  for (const uint32_t *at = start; at < end; at++)
+    for (uint32_t i = 0; i < repeat->length; i++) {
+      const Mention *mention = mention_at(matcher, *at + i);
+      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[0]]);
+      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[1]]);
+    }
+}
+
+// The most common variant, and of those the least able to follow another.
+static Variant choose_leader(Matcher *matcher, const Repeat *repeat) {
+  matcher->variants.count = 0;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i % FETCH_BATCH == 0) fetch_occurrences(matcher, repeat, i);
+    VEC_PUSH(matcher->stream.arena, matcher->variants,
+             variant_at(matcher, repeat->starts[i], repeat->length));
+  }
+  VEC_SORT(matcher->variants, compare_variants);
+  const Variant *all = matcher->variants.items, *leader = all;
+  for (uint32_t first = 0, end = 0, most = 0; first < repeat->count; first = end) {
+    while (end < repeat->count && all[end].hash == all[first].hash) end++;
+    if (end - first < most || (end - first == most && all[first].rigidity <= leader->rigidity))
+      continue;
+    most = end - first;
+    leader = &all[first];
+  }
+  return *leader;
+}
+
+// Returns the bytes that following costs, or a number above the limit if it was not done.
+static int32_t follow(Matcher *matcher, uint32_t start, uint32_t leader, uint32_t length,
+                      int32_t limit) {
+  Renamer *renamer = &matcher->renamer;
+  const uint32_t *tokens = matcher->stream.tokens;
+  if (!webs_at(matcher, start) || !webs_at(matcher, leader) ||
+      memcmp(tokens + start, tokens + leader, length * sizeof *tokens) != 0)
+    return limit + 1;
+  start_trial(renamer, webs_at(matcher, start));
+  bool works = true;
+  for (uint32_t i = 0; works && i < length; i++) {
+    const Mention *own = mention_at(matcher, start + i), *model = mention_at(matcher, leader + i);
+    for (int k = 0; own && model && k < 3; k++)
+      works &= wish_for(renamer, own->webs[k],
+                        webs_at(matcher, leader)->webs.items[model->webs[k]].current);
+  }
+  int32_t cost = works && grant_wishes(renamer) ? trial_cost(renamer) : limit + 1;
+  if (cost > limit) undo_changes(renamer, renamer->trial_start);
+  return cost;
+}
+
+static void take(Matcher *matcher, uint32_t start, uint32_t length) {
+  for (uint32_t at = start; at < start + length; at++) {
+    const Mention *mention = mention_at(matcher, at);
+    for (int i = 0; mention && i < 3; i++)
+      webs_at(matcher, at)->webs.items[mention->webs[i]].allowed = 0;
+  }
+  take_places(matcher->taken, start, length);
+}
+
+static int32_t cost_of(const Matcher *matcher, const Repeat *repeat) {
+  int32_t cost = 0;
+  for (uint32_t i = 0; i < repeat->length; i++)
+    cost += matcher->stream.traits[repeat->starts[0] + i].cost;
+  return cost;
+}
+
+static int64_t gain_of(int32_t cost, size_t count) {
+  return (int64_t)count * (cost - CALL_COST) - cost;
+}
+
+// Afterwards the leading variant is gone from the repeat, one way or the other.
+static void match(Matcher *matcher, Repeat *repeat) {
+  Variant leader = choose_leader(matcher, repeat);
+  int32_t cost = cost_of(matcher, repeat), limit = cost - CALL_COST - 1, spent = 0;
+  matcher->matched.count = matcher->renamer.changes.count = 0;
+  uint32_t left = 0;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i % FETCH_BATCH == 0 && repeat->count > CACHED) fetch_occurrences(matcher, repeat, i);
+    uint32_t start = repeat->starts[i];
+    bool is_equal = variant_at(matcher, start, repeat->length).hash == leader.hash;
+    int32_t price = is_equal ? 0 : follow(matcher, start, leader.start, repeat->length, limit);
+    if (price > limit && !is_equal) {
+      repeat->starts[left++] = start;
+      continue;
+    }
+    spent += price;
+    VEC_PUSH(matcher->stream.arena, matcher->matched, start);
+  }
+  repeat->count = left;
+  size_t equal = 0;
+  const Repeat matched = {matcher->matched.items, (uint32_t)matcher->matched.count,
+                          .length = repeat->length};
+  FOR_EACH (uint32_t start, matcher->matched) {
+    if (each_at % FETCH_BATCH == 0 && matched.count > CACHED)
+      fetch_occurrences(matcher, &matched, (uint32_t)each_at);
+    equal += variant_at(matcher, start, repeat->length).hash == leader.hash;
+  }
+  if (gain_of(cost, equal) <= spent) {
+    undo_changes(&matcher->renamer, 0);
+    if (repeat->count > MAX_RETRIED) repeat->count = 0; // or the time would be quadratic
+    return;
+  }
+  FOR_EACH (uint32_t start, matcher->matched) take(matcher, start, repeat->length);
+}
+
+void match_registers(Program *program, Webs **webs) {
+  Arena arena = {0};
+  Matcher matcher = {program, .webs = webs, .renamer.arena = &arena,
+                     .keys = NEW_ARRAY(&arena, const uint64_t *, program->functions.count)};
+  each_function(program, &arena, find_keys, &matcher);
+  Stream *stream = &matcher.stream;
+  *stream = make_stream_of(program, &arena, matcher.keys);
+  stream->call_cost = CALL_COST;
+  stream->distances = arena_alloc(&arena, (stream->count + 1) * sizeof *stream->distances);
+  matcher.taken = taken_none(stream);
+  matcher.places = NEW_ARRAY(&arena, Place, stream->count);
+  each_function(program, NULL, measure_distances, &matcher);
+  Queue queue = make_queue(&arena, find_repeats(stream));
+  for (Repeat *top; (top = queue_take(&queue));) {
+    drop_taken(top, matcher.taken);
+    int64_t gain = top->count < 2 ? 0 : gain_of(cost_of(&matcher, top), top->count);
+    if (gain <= 0) continue;
+    if (gain < top->gain) top->gain = (uint32_t)gain;
+    else match(&matcher, top);
+    if (top->count > 1) queue_put_back(&queue, top);
+  }
+  arena_release(&arena);
+}

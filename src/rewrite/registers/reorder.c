@@ -1,0 +1,110 @@
+// Puts straight-line code in one standard order, so that more of it repeats.
+//
+// Compilers interleave independent work to hide delays, differently in each place. Here registers
+// are saved first and restored last, and each other value is computed just before it is needed.
+// All other loads and stores keep their order, since any of them may be volatile.
+#include "rewrite/registers/webs.h"
+
+enum { MAX_WINDOW = 64 };
+
+typedef enum Role { SAVE, ACCESS, VALUE, RESTORE } Role;
+
+typedef struct Window {
+  Insn *insns;
+  unsigned count, placed_count;
+  uint64_t needs[MAX_WINDOW], placed; // sets of the window's instructions
+  Role roles[MAX_WINDOW];
+  uint8_t order[MAX_WINDOW];
+} Window;
+
+static Role role_of(const Insn *insn) {
+  if (insn->flags & INSN_FRAME_SLOT) return insn->flags & INSN_STORES ? SAVE : RESTORE;
+  return insn->flags & (INSN_LOADS | INSN_STORES) ? ACCESS : VALUE;
+}
+
+static void find_needs(Window *window) {
+  for (unsigned at = 0; at < window->count; at++) {
+    const Insn *insn = &window->insns[at];
+    window->needs[at] = 0;
+    for (unsigned earlier = 0; earlier < at; earlier++) {
+      const Insn *other = &window->insns[earlier];
+      bool depends = insn->reads & other->writes || insn->writes & (other->reads | other->writes) ||
+                     (window->roles[at] == ACCESS && window->roles[earlier] == ACCESS);
+      window->needs[at] |= (uint64_t)depends << earlier;
+    }
+  }
+}
+
+static void place(Window *window, unsigned at) {
+  if (window->placed >> at & 1) return;
+  while (window->needs[at] & ~window->placed)
+    place(window, (unsigned)__builtin_ctzll(window->needs[at] & ~window->placed));
+  window->placed |= 1ULL << at;
+  window->order[window->placed_count++] = (uint8_t)at;
+}
+
+// Saves go from the lowest register up, and restores and values from the highest down.
+static uint64_t rank_of(const Window *window, unsigned at) {
+  const Insn *insn = &window->insns[at];
+  Role role = window->roles[at];
+  if (insn->flags & INSN_DELETED) return 0;
+  uint32_t within = role == SAVE     ? (uint32_t)insn->reads
+                    : role == ACCESS ? at
+                                     : ~(uint32_t)insn->writes;
+  return (uint64_t)role << 32 | within;
+}
+
+static void choose_order(Window *window) {
+  uint64_t ranks[MAX_WINDOW];
+  window->placed = window->placed_count = 0;
+  for (unsigned at = 0; at < window->count; at++) ranks[at] = rank_of(window, at);
+  while (window->placed_count < window->count) {
+    unsigned best = MAX_WINDOW;
+    for (unsigned at = 0; at < window->count; at++)
+      if (!(window->placed >> at & 1) && (best == MAX_WINDOW || ranks[at] < ranks[best])) best = at;
+    place(window, best);
+  }
+}
+
+static void apply_order(Window *window) {
+  enum { OF_THE_PLACE = INSN_ENTERED | INSN_BOUNDARY };
+  Insn before[MAX_WINDOW];
+  for (unsigned at = 0; at < window->count; at++)
+    if (window->order[at] != at) before[at] = window->insns[at];
+  for (unsigned at = 0; at < window->count; at++) {
+    if (window->order[at] == at) continue;
+    Insn *insn = &window->insns[at];
+    insn_become(insn, &before[window->order[at]]);
+    insn->ref.offset = insn->offset = before[at].offset;
+    insn->size = before[at].size;
+    insn->flags = (insn->flags & ~OF_THE_PLACE) | (before[at].flags & OF_THE_PLACE) | INSN_REWORKED;
+  }
+}
+
+static void finish_window(Window *window) {
+  if (window->count > 1) {
+    find_needs(window);
+    choose_order(window);
+    apply_order(window);
+  }
+  window->count = 0;
+}
+
+void reorder_instructions(Function *function) {
+  Arena arena = {0};
+  bool *is_label = NEW_ARRAY(&arena, bool, function->last - function->first);
+  FOR_EACH_INSN (insn, function)
+    if (is_local_jump(insn)) is_label[insn->target - function->first] = true;
+  Window window;
+  window.count = 0;
+  FOR_EACH_INSN (insn, function) {
+    if (!(insn->flags & INSN_MOVABLE) || is_label[insn - function->first] ||
+        window.count == MAX_WINDOW || insn->flags & (INSN_ENTERED | INSN_BOUNDARY))
+      finish_window(&window);
+    if (!(insn->flags & INSN_MOVABLE)) continue;
+    if (!window.count) window.insns = insn;
+    window.roles[window.count++] = role_of(insn);
+  }
+  finish_window(&window);
+  arena_release(&arena);
+}

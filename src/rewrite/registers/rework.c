@@ -1,0 +1,153 @@
+// Runs the passes that give instructions other registers and another order.
+//
+// Each instruction takes the place of one of its function's originals, and a needless move keeps
+// one until the end. A function's result is used only if it passes a check against the original.
+#include "rewrite/registers/webs.h"
+
+static bool is_self_contained(const Function *function) {
+  if (function->frozen || function->first == function->last) return false;
+  FOR_EACH_INSN (insn, function) {
+    const Insn *next = next_to_run(insn);
+    if (runs_off(insn) || (next && next->function != function)) return false;
+  }
+  return true;
+}
+
+static void mark_instructions(const Program *program, Function *function) {
+  const Rewriter *rewriter = program->rewriter;
+  Registers plain =
+      (rewriter->renamable | register_bit(rewriter->links[0])) & ~function->frame_pointer;
+  FOR_EACH_INSN (insn, function) {
+    Operands operands;
+    insn->origin = (uint32_t)(insn - function->first);
+    if ((insn->flow != FLOW_NEXT && !is_local_jump(insn)) ||
+        !rewriter->get_operands(program, insn, &operands))
+      continue;
+    insn->flags |= INSN_RENAMABLE;
+    // Flags that nothing reads are no reason to stay in place.
+    if (insn->flow == FLOW_NEXT && !(insn->writes & rewriter->flags & insn[1].live))
+      insn->writes &= ~rewriter->flags;
+    if (insn->flow == FLOW_NEXT && !(insn->writes & ~plain)) insn->flags |= INSN_MOVABLE;
+  }
+  mark_saves(program, function);
+}
+
+typedef struct Work {
+  const Insn *originals;
+  Rework rework;
+  bool is_wanted;
+  Verdict verdict;
+} Work;
+
+typedef struct Reworker {
+  Program *program;
+  bool renames, reorders, matches;
+  Work *works; // by function index
+  Webs **webs; // likewise
+  Arena lasting[MAX_THREADS];
+} Reworker;
+
+static size_t size_of(const Function *function) {
+  return (size_t)(function->last - function->first) * sizeof(Insn);
+}
+
+// On its own, because it looks at the function's neighbour.
+static void choose(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Reworker *reworker = context;
+  // Assembly may give its registers meanings that nothing shows.
+  reworker->works[function->index].is_wanted =
+      function->code->is_compiled && is_self_contained(function);
+}
+
+static void start(void *context, Function *function, Worker *worker) {
+  Reworker *reworker = context;
+  const Program *program = reworker->program;
+  Work *work = &reworker->works[function->index];
+  if (!work->is_wanted) return;
+  FOR_EACH (Exit exit, function->exits) {
+    fetch(exit.target);
+    if (exit.callee) fetch(&exit.callee->private_registers);
+  }
+  mark_instructions(program, function);
+  work->originals = arena_copy(worker->arena, function->first, size_of(function));
+  if (reworker->reorders) reorder_instructions(function);
+  if (!reworker->renames) return;
+  Webs *webs = find_webs(program, worker, function);
+  choose_registers(worker->arena, webs);
+  apply_webs(program, &reworker->lasting[worker->number], webs);
+  if (reworker->reorders) reorder_instructions(function);
+  if (reworker->matches)
+    reworker->webs[function->index] =
+        copy_webs(worker->arena, find_webs(program, worker, function));
+}
+
+static bool is_reworked(const Function *function) {
+  FOR_EACH_INSN (insn, function)
+    if (insn->flags & INSN_REWORKED) return true;
+  return false;
+}
+
+static void check(void *context, Function *function, Worker *worker) {
+  Reworker *reworker = context;
+  Work *work = &reworker->works[function->index];
+  const Webs *webs = reworker->webs[function->index];
+  if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
+  if (work->is_wanted && is_reworked(function))
+    work->verdict =
+        check_rework(reworker->program, worker->arena, function, work->originals, &work->rework);
+}
+
+static int compare_renamings(const void *left, const void *right) {
+  const Renaming *a = left, *b = right;
+  return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->start, b->start);
+}
+
+static void settle(void *context, Code *code, Worker *worker) {
+  const Reworker *reworker = context;
+  Rework *rework = NULL;
+  FOR_EACH_REF (Function *function, code->functions) {
+    const Work *work = &reworker->works[function->index];
+    if (work->verdict != VERDICT_SAME) memcpy(function->first, work->originals, size_of(function));
+    bool is_changed = false;
+    FOR_EACH_INSN (insn, function) {
+      is_changed |= insn->flags & INSN_REWORKED;
+      if (insn->flags & INSN_DELETED) insn_delete(insn);
+      // The registers in which other functions pass values are the same as before.
+      if (work->is_wanted && !is_entry(insn)) insn->live = 0;
+    }
+    if (work->is_wanted) function->live_at_cases = 0;
+    if (!is_changed) continue;
+    if (!rework) code->section->rework = rework = NEW(worker->arena, Rework);
+    FOR_EACH (RuleShift shift, work->rework.rule_shifts)
+      VEC_PUSH(worker->arena, rework->rule_shifts, shift);
+    FOR_EACH (Renaming renaming, work->rework.renamings)
+      VEC_PUSH(worker->arena, rework->renamings, renaming);
+  }
+  if (rework) VEC_SORT(rework->renamings, compare_renamings);
+}
+
+void rework_functions(Program *program) {
+  Link *link = program->link;
+  Reworker reworker = {program, .renames = pass_is_on(&link->options, PASS_RENAME_REGISTERS),
+                       .reorders = pass_is_on(&link->options, PASS_REORDER_INSTRUCTIONS)};
+  if (!program->rewriter->get_operands || (!reworker.renames && !reworker.reorders)) return;
+  Arena arena = {0};
+  reworker.matches = reworker.renames && pass_is_on(&link->options, PASS_OUTLINE);
+  reworker.works = NEW_ARRAY(&arena, Work, program->functions.count);
+  reworker.webs = NEW_ARRAY(&arena, Webs *, program->functions.count);
+  find_conventions(program);
+  each_function(program, NULL, choose, &reworker);
+  each_function(program, &arena, start, &reworker);
+  if (reworker.matches) match_registers(program, reworker.webs);
+  each_function(program, &arena, check, &reworker);
+  FOR_EACH (const Function *function, program->functions)
+    if (link->options.verify && reworker.works[function->index].verdict == VERDICT_DIFFERENT)
+      diag_error(link->diag, "--verify: renaming or reordering would change a value\n  at %s",
+                 link_describe_place(link, function->code->section, function->start));
+  each_code(program, link->arena, settle, &reworker);
+  for (size_t i = 0; i < MAX_THREADS; i++) arena_adopt(link->arena, &reworker.lasting[i]);
+  arena_release(&arena);
+  resolve_all_targets(program);
+  compute_liveness(program);
+}

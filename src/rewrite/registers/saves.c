@@ -1,0 +1,66 @@
+// Finds the stack slots in which a function keeps its caller's registers. No pointer reaches those,
+// so their loads and stores may pass any others.
+#include "rewrite/registers/webs.h"
+
+typedef struct Frame {
+  Registers stored_first, restored, doubtful;
+  int32_t slots[FIRST_FREE_WEB];
+} Frame;
+
+// Zero unless the stack pointer has just one value within the frame, and there are calls.
+static int32_t frame_size(const Program *program, const Function *function) {
+  int32_t size = 0;
+  bool has_calls = false;
+  FOR_EACH_INSN (insn, function) {
+    has_calls |= insn_is_call(insn);
+    if (insn_is_call(insn) && insn->link != program->rewriter->links[0]) return 0;
+    if (!(insn->writes & register_bit(program->link->target->dwarf_stack_pointer))) continue;
+    if (!insn->stack_change || (size && insn->stack_change != size)) return 0;
+    size = size ? size : -insn->stack_change;
+  }
+  return has_calls ? size : 0;
+}
+
+// The register that it stores in a stack slot or loads from one, or NO_REGISTER.
+static unsigned slot_access(const Program *program, const Insn *insn, int32_t *slot) {
+  Operands operands;
+  if (!(insn->flags & (INSN_LOADS | INSN_STORES)) ||
+      !program->rewriter->get_operands(program, insn, &operands) || !operands.is_stack_slot)
+    return NO_REGISTER;
+  *slot = operands.slot;
+  return operands.registers[insn->flags & INSN_STORES ? 2 : 0];
+}
+
+// A compiler saves a register before it uses it, above its locals, and restores it from there.
+static Frame find_frame(const Program *program, const Function *function) {
+  Frame frame = {0};
+  int32_t size = function->code->is_compiled ? frame_size(program, function) : 0, slot = 0;
+  Registers unseen = program->rewriter->preserved | register_bit(program->rewriter->links[0]);
+  FOR_EACH_INSN (insn, function) {
+    unsigned reg = slot_access(program, insn, &slot);
+    bool stores = insn->flags & INSN_STORES;
+    if (stores && unseen & register_bit(reg)) {
+      frame.stored_first |= register_bit(reg);
+      frame.slots[reg] = slot;
+    }
+    if (frame.stored_first & register_bit(reg)) {
+      if (stores && (slot > frame.slots[reg] || slot >= size)) frame.doubtful |= register_bit(reg);
+      if (!stores && slot == frame.slots[reg]) frame.restored |= register_bit(reg);
+    }
+    if (insn->flow == FLOW_NEXT && !insn_traps(insn)) unseen &= ~(insn->reads | insn->writes);
+  }
+  return frame;
+}
+
+void mark_saves(const Program *program, Function *function) {
+  Frame frame = find_frame(program, function);
+  if (!frame.stored_first) return;
+  FOR_EACH_INSN (insn, function) {
+    int32_t slot = 0;
+    unsigned reg = slot_access(program, insn, &slot);
+    if (!(frame.stored_first & register_bit(reg)) || slot != frame.slots[reg]) continue;
+    // What may be a save stays where the frame's rules say it is.
+    if (frame.restored & ~frame.doubtful & register_bit(reg)) insn->flags |= INSN_FRAME_SLOT;
+    else insn->flags &= ~(uint32_t)INSN_MOVABLE;
+  }
+}

@@ -1,0 +1,321 @@
+#include "rewrite/registers/webs.h"
+
+#include "analysis/spread.h"
+
+// A write to a register, or a place where paths meet with that register live.
+typedef struct Node {
+  uint32_t parent; // in its web, and at last that web's number
+  uint32_t unfit;  // the registers that others need while it is live
+  uint8_t reg;
+} Node;
+
+// Two nodes, and then two webs, that are live together.
+typedef struct Pair {
+  uint32_t sides[2];
+} Pair;
+
+// Its lists are reused from one function to the next.
+typedef struct Builder {
+  const Program *program;
+  Arena *arena;
+  Webs *webs;
+  VEC(Node) nodes;
+  VEC(Pair) pairs;
+  VEC(uint32_t) joins; // by instruction
+  Registers renamable, live_at_cases;
+  Registers named; // by some operand; the others only ever hold what is theirs, and need no nodes
+  uint32_t cases;  // the first node for what is live at any case
+  uint32_t current[FIRST_FREE_WEB]; // the node of each live register
+} Builder;
+
+static Mention *mention_of(const Builder *builder, const Insn *insn) {
+  return &builder->webs->mentions.items[insn - builder->webs->function->first];
+}
+
+static inline Registers live_after(const Builder *builder, const Insn *insn) {
+  return (insn_continues(insn) && insn + 1 < insn->function->last
+              ? mention_of(builder, insn + 1)->live
+              : 0) |
+         (is_local_jump(insn) ? mention_of(builder, insn->target)->live : 0) |
+         (jumps_to_cases(insn) ? builder->live_at_cases : 0);
+}
+
+static inline Registers live_before(const Builder *builder, const Insn *insn,
+                                    const Mention *mention, Registers after) {
+  return builder->renamable &
+         (mention->has_operands ? (after & ~insn->writes) | insn->reads
+                                : (after & ~fixed_writes(builder->program, insn)) |
+                                      fixed_reads(builder->program, insn));
+}
+
+static bool update_live(void *builder, Insn *insn) {
+  Mention *mention = mention_of(builder, insn);
+  uint32_t old = mention->live;
+  mention->live = (uint32_t)live_before(builder, insn, mention, live_after(builder, insn));
+  return mention->live != old;
+}
+
+static void find_live(Builder *builder) {
+  const Function *function = builder->webs->function;
+  Mention *mentions = builder->webs->mentions.items;
+  for (size_t sweeps = 0, changed = true; changed; sweeps++) {
+    if (sweeps >= USUAL_SWEEPS) spread_backwards(function, update_live, builder);
+    Registers at_cases = builder->live_at_cases, live = 0;
+    changed = false;
+    const Insn *looped = function->last; // from here on, a change may reach what was passed already
+    Mention *mention = mentions + builder->webs->mentions.count;
+    for (const Insn *insn = function->last; insn-- > function->first;) {
+      if (insn->flow != FLOW_NEXT) {
+        if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
+        live = live_after(builder, insn);
+      }
+      live = live_before(builder, insn, --mention, live);
+      if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
+      changed |= live != mention->live && insn >= looped;
+      mention->live = (uint32_t)live;
+    }
+    changed |= at_cases != builder->live_at_cases;
+  }
+}
+
+static inline uint32_t add_node(Builder *builder, Registers reg) {
+  uint32_t node = (uint32_t)builder->nodes.count;
+  VEC_PUSH(builder->arena, builder->nodes, (Node){node, 0, (uint8_t)reg});
+  return node;
+}
+
+static uint32_t add_nodes(Builder *builder, Registers set) {
+  uint32_t first = (uint32_t)builder->nodes.count;
+  FOR_EACH_REGISTER (reg, set & builder->named) add_node(builder, reg);
+  return first;
+}
+
+static uint32_t root_of(Node *nodes, uint32_t node) {
+  while (nodes[node].parent != node) node = nodes[node].parent = nodes[nodes[node].parent].parent;
+  return node;
+}
+
+static inline void unite(Builder *builder, uint32_t a, uint32_t b) {
+  if (a == b) return;
+  a = root_of(builder->nodes.items, a);
+  b = root_of(builder->nodes.items, b);
+  builder->nodes.items[MAX(a, b)].parent = MIN(a, b);
+}
+
+static void flow_into(Builder *builder, uint32_t first_node, Registers live) {
+  FOR_EACH_REGISTER (reg, live & builder->named)
+    unite(builder, builder->current[reg], first_node++);
+}
+
+static void pin(Builder *builder, Registers set) {
+  FOR_EACH_REGISTER (reg, set & builder->named) unite(builder, builder->current[reg], reg);
+}
+
+// The first of the nodes for what is live where several paths meet.
+static uint32_t join_at(Builder *builder, const Insn *insn) {
+  uint32_t *join = &builder->joins.items[insn - insn->function->first];
+  if (!*join) *join = add_nodes(builder, mention_of(builder, insn)->live);
+  return *join;
+}
+
+static void enter(Builder *builder, const Insn *insn) {
+  const Function *function = insn->function;
+  Registers live = mention_of(builder, insn)->live;
+  bool falls_in = insn > function->first && insn_continues(insn - 1);
+
+  if (!falls_in || builder->joins.items[insn - function->first]) {
+    uint32_t node = join_at(builder, insn);
+    if (falls_in) flow_into(builder, node, live);
+    FOR_EACH_REGISTER (reg, live & builder->named) builder->current[reg] = node++;
+  }
+  if (is_entry(insn)) pin(builder, live);
+  if (!(insn->flags & INSN_ENTERED)) return;
+  Registers at_cases = builder->live_at_cases & builder->named;
+  FOR_EACH_REGISTER (reg, live & builder->named)
+    unite(builder, builder->current[reg],
+          builder->cases + __builtin_popcountll(at_cases & (register_bit(reg) - 1)));
+}
+
+static void keep_apart(Builder *builder, uint32_t node, Registers others) {
+  VEC_RESERVE(builder->arena, builder->pairs, builder->pairs.count + FIRST_FREE_WEB);
+  Pair *pair = builder->pairs.items + builder->pairs.count;
+  uint32_t unfit = (uint32_t)(others & ~builder->named);
+  FOR_EACH_REGISTER (reg, others & builder->named) {
+    *pair = (Pair){{node, builder->current[reg]}};
+    bool is_fixed = pair->sides[1] < FIRST_FREE_WEB;
+    unfit |= (uint32_t)is_fixed << reg;
+    pair += !is_fixed;
+  }
+  builder->nodes.items[node].unfit |= unfit;
+  builder->pairs.count = (size_t)(pair - builder->pairs.items);
+}
+
+static uint32_t node_of(const Builder *builder, unsigned reg) {
+  return reg == NO_REGISTER ? NO_WEB : builder->current[reg];
+}
+
+// The two sides of a move hold one value, so that alone does not keep them apart.
+static void visit_operands(Builder *builder, Mention *mention, Registers after) {
+  const uint8_t *registers = mention->operands.registers;
+  for (int i = 1; i < 3; i++) mention->webs[i] = node_of(builder, registers[i]);
+  if (register_bit(registers[0]) & builder->renamable) {
+    if (!mention->operands.is_tied)
+      builder->current[registers[0]] = add_node(builder, registers[0]);
+    after &= ~(register_bit(registers[0]) |
+               (mention->operands.is_move ? register_bit(registers[1]) : 0));
+    keep_apart(builder, builder->current[registers[0]], after);
+  }
+  mention->webs[0] = node_of(builder, registers[0]);
+}
+
+static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
+  Registers writes = fixed_writes(builder->program, insn) & builder->renamable;
+  pin(builder, fixed_reads(builder->program, insn));
+  FOR_EACH_REGISTER (reg, writes & builder->named) builder->current[reg] = reg;
+  if (!writes) return;
+  FOR_EACH_REGISTER (reg, after & ~writes & builder->named)
+    builder->nodes.items[builder->current[reg]].unfit |= (uint32_t)writes;
+}
+
+static void connect(Builder *builder) {
+  Webs *webs = builder->webs;
+  for (unsigned reg = 0; reg < FIRST_FREE_WEB; reg++)
+    builder->current[reg] = add_node(builder, reg);
+  builder->cases = add_nodes(builder, builder->live_at_cases);
+  FOR_EACH_INSN (insn, webs->function)
+    if (is_local_jump(insn)) join_at(builder, insn->target);
+  FOR_EACH_INSN (insn, webs->function) {
+    Mention *mention = mention_of(builder, insn);
+    enter(builder, insn);
+    bool is_simple = insn->flow == FLOW_NEXT && insn + 1 < webs->function->last;
+    Registers after = is_simple ? mention[1].live : live_after(builder, insn);
+    if (mention->has_operands) visit_operands(builder, mention, after);
+    else visit_fixed(builder, insn, after);
+    if (is_simple) continue;
+    if (is_local_jump(insn))
+      flow_into(builder, join_at(builder, insn->target), mention_of(builder, insn->target)->live);
+    if (jumps_to_cases(insn)) flow_into(builder, builder->cases, builder->live_at_cases);
+  }
+}
+
+// A parent comes before its children, so it has its number by then.
+static void number_webs(Builder *builder) {
+  Webs *webs = builder->webs;
+  Node *nodes = builder->nodes.items;
+  uint32_t own = (uint32_t)webs->function->own_registers;
+  VEC_RESERVE(builder->arena, webs->webs, builder->nodes.count + 1);
+  Web *all = webs->webs.items;
+  uint32_t count = 0;
+  for (uint32_t at = 0; at < builder->nodes.count; at++) {
+    Node *node = &nodes[at];
+    if (node->parent == at)
+      all[count] = (Web){node->reg, node->reg,
+                         .allowed = at >= FIRST_FREE_WEB && own >> node->reg & 1 ? own : 0};
+    node->parent = node->parent == at ? count++ : nodes[node->parent].parent;
+    all[node->parent].allowed &= ~node->unfit;
+  }
+  all[count] = (Web){0};
+  webs->webs.count = count + 1;
+  FOR_EACH_REF (Mention *mention, webs->mentions)
+    for (int i = 0; mention->has_operands && i < 3; i++) {
+      mention->webs[i] = nodes[mention->webs[i]].parent;
+      all[mention->webs[i]].allowed &= ~mention->operands.unfit;
+    }
+}
+
+// Leaves the pairs of webs that may both be renamed, and counts them for each.
+static void restrict_webs(Builder *builder) {
+  Web *all = builder->webs->webs.items;
+  const Node *nodes = builder->nodes.items;
+  Pair *pairs = builder->pairs.items;
+  size_t kept = 0;
+  for (size_t i = 0, count = builder->pairs.count; i < count; i++) {
+    uint32_t a = nodes[pairs[i].sides[0]].parent, b = nodes[pairs[i].sides[1]].parent;
+    if (MIN(a, b) < FIRST_FREE_WEB) {
+      all[MAX(a, b)].allowed &= ~(1U << MIN(a, b));
+      continue;
+    }
+    pairs[kept++] = (Pair){{a, b}};
+    all[a].first_conflict++;
+    all[b].first_conflict++;
+  }
+  builder->pairs.count = kept;
+}
+
+static bool has_stake(const Mention *mention) {
+  return mention->has_operands && (mention->operands.saving || mention->operands.is_move);
+}
+
+// Counts first, and then fills each list from its end.
+static void make_lists(Builder *builder) {
+  Webs *webs = builder->webs;
+  Web *all = webs->webs.items;
+  FOR_EACH_REF (const Mention *mention, webs->mentions)
+    for (int i = 0; i < 3 && has_stake(mention); i++) all[mention->webs[i]].first_mention++;
+  for (size_t i = 1; i < webs->webs.count; i++) {
+    all[i].first_conflict += all[i - 1].first_conflict;
+    all[i].first_mention += all[i - 1].first_mention;
+  }
+  // One more, so that even an empty list has an address to count from.
+  VEC_RESERVE(builder->arena, webs->conflicts, 2 * builder->pairs.count + 1);
+  VEC_RESERVE(builder->arena, webs->mentioned_in, 3 * webs->mentions.count + 1);
+  FOR_EACH (Pair pair, builder->pairs)
+    for (int i = 0; i < 2; i++)
+      webs->conflicts.items[--all[pair.sides[i]].first_conflict] = pair.sides[!i];
+  for (uint32_t at = 0; at < webs->mentions.count; at++)
+    for (int i = 0; i < 3 && has_stake(&webs->mentions.items[at]); i++)
+      webs->mentioned_in.items[--all[webs->mentions.items[at].webs[i]].first_mention] = at;
+}
+
+Webs *copy_webs(Arena *arena, const Webs *webs) {
+  Webs *copy = NEW(arena, Webs);
+  const Web *end = &VEC_LAST(webs->webs);
+  *copy = (Webs){webs->function,
+                 {arena_copy(arena, webs->mentions.items, webs->mentions.count * sizeof(Mention)),
+                  .count = webs->mentions.count},
+                 {arena_copy(arena, webs->webs.items, webs->webs.count * sizeof(Web)),
+                  .count = webs->webs.count},
+                 .conflicts.items = arena_copy(arena, webs->conflicts.items,
+                                               end->first_conflict * sizeof(uint32_t)),
+                 .mentioned_in.items = arena_copy(arena, webs->mentioned_in.items,
+                                                  end->first_mention * sizeof(uint32_t))};
+  return copy;
+}
+
+static void find_mentions(Builder *builder, Function *function) {
+  Webs *webs = builder->webs;
+  size_t count = (size_t)(function->last - function->first);
+  webs->function = function;
+  VEC_RESERVE(builder->arena, webs->mentions, count);
+  VEC_RESERVE(builder->arena, builder->joins, count);
+  webs->mentions.count = count;
+  Registers named = 0;
+  for (size_t at = 0; at < count; at++) {
+    const Insn *insn = function->first + at;
+    Mention *mention = &webs->mentions.items[at];
+    *mention = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
+    mention->has_operands =
+        (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
+        builder->program->rewriter->get_operands(builder->program, insn, &mention->operands);
+    if (mention->has_operands) named |= insn->reads | insn->writes;
+    builder->joins.items[at] = 0;
+  }
+  builder->named = named & builder->renamable;
+}
+
+Webs *find_webs(const Program *program, Worker *worker, Function *function) {
+  if (!worker->state) {
+    Builder *made = worker->state = NEW(worker->arena, Builder);
+    *made = (Builder){program, worker->arena, NEW(worker->arena, Webs),
+                      .renamable = program->rewriter->renamable};
+  }
+  Builder *builder = worker->state;
+  builder->nodes.count = builder->pairs.count = builder->live_at_cases = 0;
+  find_mentions(builder, function);
+  find_live(builder);
+  connect(builder);
+  number_webs(builder);
+  restrict_webs(builder);
+  make_lists(builder);
+  return builder->webs;
+}

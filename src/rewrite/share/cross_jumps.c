@@ -1,0 +1,192 @@
+// Where two paths of one function end alike and then go to the same place, one jumps into the
+// other.
+//
+// No body is needed, since one copy stays where it is. Each path ends in a jump or a return, or
+// runs on into the place that the others jump to. The new jump is itself the end of a path, so a
+// further round may join what comes before it.
+#include "rewrite/share/token.h"
+
+enum { MAX_LENGTH = 96, MAX_CANDIDATES = 32, MAX_EXITS = 64, MAX_ROUNDS = 3 };
+
+typedef struct End {
+  uint32_t goal; // equal for paths that go on alike: a jump's target, or a number past those
+  uint32_t at;
+} End;
+
+typedef struct Match {
+  uint32_t copy;   // where the copy that stays begins
+  uint32_t length; // without the end itself
+} Match;
+
+typedef struct Place {
+  uint32_t arrivals, address;
+  bool is_free; // it may be shared, and has not been replaced
+} Place;
+
+// One thread's. Instructions go by their index in the function.
+typedef struct Crosser {
+  Program *program;
+  Arena *arena;
+  Insn *insns;
+  VEC(Place) places;
+  VEC(End) ends;
+  VEC(uint32_t) exits; // one of each kind of end that leaves the function
+} Crosser;
+
+static uint32_t target_of(const Crosser *crosser, uint32_t at) {
+  return (uint32_t)(crosser->insns[at].target - crosser->insns);
+}
+
+static bool have_one_token(const Crosser *crosser, const Insn *a, const Insn *b) {
+  return a->key == b->key && tokens_are_equal(token_of(crosser->program, a, a->key),
+                                              token_of(crosser->program, b, b->key));
+}
+
+static uint32_t goal_of(Crosser *crosser, uint32_t at) {
+  const Insn *insn = &crosser->insns[at];
+  if (is_local_jump(insn)) return target_of(crosser, at);
+  size_t kind = crosser->exits.count - MIN(crosser->exits.count, MAX_EXITS);
+  while (kind < crosser->exits.count &&
+         !have_one_token(crosser, insn, &crosser->insns[crosser->exits.items[kind]]))
+    kind++;
+  if (kind == crosser->exits.count) VEC_PUSH(crosser->arena, crosser->exits, at);
+  return (uint32_t)(crosser->places.count + kind);
+}
+
+static void survey(Crosser *crosser, const Function *function) {
+  size_t count = (size_t)(function->last - function->first);
+  VEC_RESERVE(crosser->arena, crosser->places, count);
+  Place *places = memset(crosser->places.items, 0, count * sizeof(Place));
+  crosser->insns = function->first;
+  crosser->places.count = count;
+  crosser->ends.count = crosser->exits.count = 0;
+  for (uint32_t at = 0, address = 0; at < count; at++) {
+    const Insn *insn = &function->first[at];
+    places[at].arrivals += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
+    places[at].address = address;
+    places[at].is_free = is_shareable(insn);
+    address += insn_likely_size(insn);
+    if (insn->flow == FLOW_NEXT) continue;
+    if (is_local_jump(insn)) places[target_of(crosser, at)].arrivals++;
+    if (!places[at].is_free || insn_continues(insn) ||
+        (is_local_jump(insn) && insn->writes & insn->target->live))
+      continue;
+    End end = {goal_of(crosser, at), at};
+    VEC_PUSH(crosser->arena, crosser->ends, end);
+  }
+}
+
+static int compare_ends(const void *a, const void *b) {
+  return COMPARE(((const End *)a)->goal, ((const End *)b)->goal);
+}
+
+// Two branches are alike if they go to one place, or equally far within the matched code.
+static bool are_alike(const Crosser *crosser, uint32_t at, uint32_t other, uint32_t end) {
+  if (!crosser->places.items[at].is_free || !crosser->places.items[other].is_free) return false;
+  const Insn *a = &crosser->insns[at], *b = &crosser->insns[other];
+  if (!is_local_jump(a) || !is_local_jump(b))
+    return have_one_token(crosser, a, b) && (!insn_is_call(a) || a->context == b->context);
+  if (a->target > a && target_of(crosser, at) <= end) return have_one_token(crosser, a, b);
+  return a->target == b->target && a->key == b->key && !((a->flags ^ b->flags) & INSN_CONDITIONAL);
+}
+
+static bool follows(const Crosser *crosser, uint32_t at, uint32_t flags) {
+  return at && crosser->insns[at - 1].flags & flags;
+}
+
+// The longest code before `end` that is entered only at its start, and also lies before `other`.
+static Match match(const Crosser *crosser, uint32_t end, uint32_t other) {
+  Match best = {0};
+  uint32_t entries = 0, earlier = MIN(end, other);
+  uint32_t limit = MIN(MIN(MAX_LENGTH, earlier) + 1, MAX(end, other) - earlier);
+  for (uint32_t length = 1; length < limit && are_alike(crosser, end - length, other - length, end);
+       length++) {
+    uint32_t at = end - length;
+    entries += crosser->places.items[at + 1].arrivals;
+    if (is_local_jump(&crosser->insns[at]) && target_of(crosser, at) - at - 1 < length) entries--;
+    if (!entries && !follows(crosser, at, INSN_GLUED | INSN_IN_LOOP) &&
+        !follows(crosser, other - length, INSN_GLUED))
+      best = (Match){other - length, length};
+  }
+  return best;
+}
+
+static bool replace(const Crosser *crosser, uint32_t end, Match found) {
+  Place *places = crosser->places.items;
+  uint32_t start = end - found.length;
+  Insn *first = &crosser->insns[start], *last = &crosser->insns[end];
+  Insn *copy = &crosser->insns[found.copy];
+  Code *code = first->function->code;
+  Insn jump = {.offset = first->offset,
+               .size = last->offset + last->size - first->offset,
+               .ref = code_local_ref(code, first, copy->offset),
+               .live = first->live,
+               .flags = INSN_MADE | (first->flags & (INSN_ENTERED | INSN_BOUNDARY)),
+               .flow = FLOW_JUMP,
+               .bytes = first->bytes,
+               .target = copy,
+               .function = first->function};
+  if (!crosser->program->rewriter->make_transfer(crosser->program, code, &jump)) return false;
+  uint32_t from = places[start].address, to = places[found.copy].address;
+  if (MAX(from, to) - MIN(from, to) < jump.reach) jump.cost = jump.near_cost;
+  if (places[end].address - from + last->likely_cost <= jump.cost) return false;
+  for (uint32_t at = start; at <= end; at++) {
+    crosser->insns[at].flags |= INSN_DELETED;
+    places[at].is_free = false;
+  }
+  *first = jump;
+  code_touch(code);
+  places[found.copy].arrivals++;
+  return true;
+}
+
+static bool join(const Crosser *crosser, const End *end) {
+  const Place *places = crosser->places.items;
+  if (!places[end->at].is_free) return false;
+  Match best = {0};
+  if (is_local_jump(&crosser->insns[end->at])) best = match(crosser, end->at, end->goal);
+  const End *oldest = end - MIN(end - crosser->ends.items, MAX_CANDIDATES);
+  for (const End *other = end; other > oldest && (--other)->goal == end->goal;) {
+    Match found = places[other->at].is_free ? match(crosser, end->at, other->at) : (Match){0};
+    if (found.length > best.length) best = found;
+  }
+  return best.length && replace(crosser, end->at, best);
+}
+
+typedef struct Round {
+  Program *program;
+  bool *is_done; // by section id: the round before changed nothing there
+} Round;
+
+static void join_in_code(void *context, Code *code, Worker *worker) {
+  const Round *round = context;
+  if (round->is_done[code->section->id]) return;
+  if (!worker->state)
+    worker->state = arena_copy(worker->arena, &(Crosser){round->program, .arena = worker->arena},
+                               sizeof(Crosser));
+  Crosser *crosser = worker->state;
+  bool has_joined = false;
+  FOR_EACH_REF (const Function *function, code->functions) {
+    if (function->first == function->last) continue;
+    survey(crosser, function);
+    VEC_SORT(crosser->ends, compare_ends);
+    FOR_EACH_REF (const End *end, crosser->ends) has_joined |= join(crosser, end);
+  }
+  round->is_done[code->section->id] = !has_joined;
+}
+
+void cross_jumps(Program *program) {
+  if (!pass_is_on(&program->link->options, PASS_MERGE_TAILS)) return;
+  compute_liveness(program);
+  Arena arena = {0};
+  Round round = {program, NEW_ARRAY(&arena, bool, program->by_id.count)};
+  for (int left = MAX_ROUNDS; left--;) {
+    each_code(program, &arena, join_in_code, &round);
+    bool is_done = true;
+    FOR_EACH (const Code *code, program->codes) is_done &= round.is_done[code->section->id];
+    if (is_done) break;
+    resolve_targets(program);
+    estimate_layout(program);
+  }
+  arena_release(&arena);
+}

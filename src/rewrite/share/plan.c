@@ -1,0 +1,295 @@
+#include "rewrite/share/plan.h"
+
+// All that planning asks about one, fetched once for all link registers.
+typedef struct Occurrence {
+  Function *function;
+  const Code *code;
+  Registers live, live_at_last;
+  uint64_t address;
+  uint32_t start, cost;
+} Occurrence;
+
+typedef struct Summary {
+  Registers touched; // apart from the link of a final call
+  uint32_t flags, group;
+  int32_t body_cost;
+  bool has_calls;
+} Summary;
+
+static uint64_t distance(uint64_t a, uint64_t b) { return MAX(a, b) - MIN(a, b); }
+
+static bool is_near(const Plan *plan, const Slot *slot, const Use *use) {
+  return distance(use->address, slot->address) < plan->reach;
+}
+
+int32_t gain_of_use(const Plan *plan, const Use *use) {
+  return is_near(plan, plan->slot, use) ? use->near_gain : use->far_gain;
+}
+
+static int32_t bonus_of(const Use *use) { return MAX(use->near_gain, 0) - MAX(use->far_gain, 0); }
+
+// Slides a window over the uses, to find the slot where being near saves most.
+static void choose_slot(const SlotList *slots, uint32_t group, Plan *plan) {
+  const Use *uses = plan->uses.items;
+  const Slot *previous = NULL;
+  int64_t best = -1, inside = 0, ahead = 0;
+  plan->slot = NULL;
+  for (size_t i = 0, low = 0, high = 0, end = 0; i < plan->uses.count && (!i || plan->reach);
+       ahead -= bonus_of(&uses[i++])) {
+    // A slot that no earlier use has led to serves at most these, which spares most searches.
+    for (; end < plan->uses.count && uses[end].address <= uses[i].address + 2ULL * plan->reach;
+         end++)
+      ahead += bonus_of(&uses[end]);
+    if (ahead <= best) continue;
+    const Slot *slot = slot_before(slots, previous, group, uses[i].address + plan->reach - 1);
+    if (!slot || slot == previous) continue;
+    previous = slot;
+    for (; high < plan->uses.count && uses[high].address < slot->address + plan->reach; high++)
+      inside += bonus_of(&uses[high]);
+    for (; low < high && uses[low].address + plan->reach <= slot->address; low++)
+      inside -= bonus_of(&uses[low]);
+    if (inside <= best) continue;
+    best = inside;
+    // The middle of the window leaves room for the code to move.
+    const Slot *middle = low == high
+                             ? NULL
+                             : slot_before(slots, plan->slot, group,
+                                           (uses[low].address + uses[high - 1].address) / 2);
+    bool serves =
+        middle && is_near(plan, middle, &uses[low]) && is_near(plan, middle, &uses[high - 1]);
+    plan->slot = serves ? middle : slot;
+  }
+}
+
+// Where calls have only one length, a body is best placed for its own final jump. Returns what
+// that saves.
+static int32_t place_by_callee(const SlotList *slots, uint32_t group, const Insn *exit,
+                               Plan *plan) {
+  if (plan->reach || !exit->reach || !exit->target) return 0;
+  uint64_t address = exit->target->function->code->address + exit->target->offset;
+  const Slot *slot = slot_before(slots, NULL, group, address);
+  if (!slot || distance(address, slot->address) > exit->reach * 3 / 4) return 0;
+  plan->slot = slot;
+  return exit->cost - exit->near_cost;
+}
+
+// What springboards will save among the uses that are far from the body.
+static int64_t springboard_gain(const Plan *plan, int64_t jump_cost) {
+  int64_t total = 0, inside = 0;
+  uint64_t window_end = 0;
+  FOR_EACH_REF (const Use *use, plan->uses) {
+    if (use->far_gain <= 0 || is_near(plan, plan->slot, use)) continue;
+    if (use->address >= window_end) {
+      total += MAX(inside - jump_cost, 0);
+      inside = 0;
+      window_end = use->address + plan->reach * 3 / 2;
+    }
+    inside += bonus_of(use);
+  }
+  return total + MAX(inside - jump_cost, 0);
+}
+
+bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit) {
+  if (insn_is_call(last)) {
+    *exit = *last;
+    exit->flow = last->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
+    exit->flags &= ~(uint32_t)INSN_SAVES_LINK;
+  } else {
+    *exit = (Insn){
+        .flow = FLOW_RETURN, .link = plan->link, .offset = last->offset + last->size, .size = 2};
+  }
+  exit->flags |= INSN_MADE;
+  exit->live = plan->live_at_last | register_bit(plan->link);
+  return program->rewriter->make_transfer(program, last->function->code, exit);
+}
+
+bool make_entry(Program *program, const Repeat *repeat, uint8_t link, Insn *entry) {
+  if (repeat->is_tail || !program->rewriter->make_entry) return false;
+  *entry = (Insn){.size = 2, .flags = INSN_MADE | INSN_UNSHARED, .link = link};
+  return program->rewriter->make_entry(program, entry);
+}
+
+static Summary summarize(const Stream *stream, const Repeat *repeat) {
+  Summary summary = {.group = stream->program->groups.items[stream->sections[repeat->starts[0]]]};
+  for (uint32_t i = 0; i < repeat->length; i++) {
+    const Insn *insn = stream->insns[repeat->starts[0] + i];
+    summary.touched |=
+        insn->reads | (insn->writes & ~(insn_is_call(insn) ? register_bit(insn->link) : 0));
+    summary.flags |= insn_is_call(insn) && !(insn->flags & INSN_MADE) ? 0 : insn->flags;
+    summary.body_cost += insn->cost + insn->carried;
+    summary.has_calls |= insn_is_call(insn);
+  }
+  return summary;
+}
+
+static bool add_use(Planner *planner, const Repeat *repeat, const Occurrence *at, Plan *plan) {
+  Program *program = planner->stream->program;
+  // Bodies that push their return address do not nest, which bounds the stack that they add.
+  if (!repeat->is_tail &&
+      (plan->link == LINK_STACK ? at->code->shared != NULL : at->live & register_bit(plan->link)))
+    return false;
+  Insn transfer = {.ref = {.symbol = at->code->self},
+                   .live = at->live,
+                   .flags = INSN_MADE,
+                   .flow = repeat->is_tail ? FLOW_JUMP : FLOW_CALL,
+                   .link = plan->link,
+                   .function = at->function};
+  if (!program->rewriter->make_transfer(program, at->code, &transfer)) return false;
+  if (!transfer.reach) transfer.near_cost = transfer.cost;
+  plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16);
+  if (at->cost <= transfer.near_cost) return false;
+  VEC_PUSH(&planner->arena, plan->uses,
+           (Use){at->address, at->start, (int16_t)(at->cost - transfer.cost),
+                 (int16_t)(at->cost - transfer.near_cost)});
+  return true;
+}
+
+// A call to a body that makes no call itself may have none.
+uint32_t context_of(const Stream *stream, const Repeat *repeat, uint32_t start) {
+  for (uint32_t i = 0; i < repeat->length; i++) {
+    const Insn *insn = stream->insns[start + i];
+    if (insn_is_call(insn) && insn->context) return insn->context;
+  }
+  return 0;
+}
+
+// The first context that two uses have.
+static uint32_t common_context(const Stream *stream, const Repeat *repeat) {
+  enum { LOOK_BACK = 16 };
+  for (uint32_t i = 1; i < repeat->count; i++) {
+    uint32_t context = context_of(stream, repeat, repeat->starts[i]);
+    for (uint32_t other = i - MIN(i, LOOK_BACK); other < i; other++)
+      if (context_of(stream, repeat, repeat->starts[other]) == context) return context;
+  }
+  return context_of(stream, repeat, repeat->starts[0]);
+}
+
+static bool may_be_called(const Summary *summary, const Insn *last, uint8_t link) {
+  if (link == LINK_STACK ? summary->flags & INSN_USES_STACK : summary->touched & register_bit(link))
+    return false;
+  // While such a body runs, a debugger takes its caller's frame to be as at the final call.
+  return !insn_is_call(last) || !(summary->flags & INSN_SETS_FRAME);
+}
+
+static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary *summary,
+                           uint8_t link, Plan *plan) {
+  const Stream *stream = planner->stream;
+  Program *program = stream->program;
+  const Insn *last = stream->insns[repeat->starts[0] + repeat->length - 1];
+  plan->gain = plan->worth = plan->reach = plan->uses.count = 0;
+  plan->link = link;
+  if (!repeat->is_tail && !may_be_called(summary, last, link)) return;
+  bool unwinds = repeat->is_tail && summary->has_calls;
+  uint32_t context = unwinds ? common_context(stream, repeat) : 0;
+  if (context == EH_FRAME_CONTEXT) context = 0;
+  plan->live_at_last = 0;
+  FOR_EACH_REF (const Occurrence *at, planner->occurrences)
+    if ((!unwinds || context_of(stream, repeat, at->start) == context) &&
+        add_use(planner, repeat, at, plan))
+      plan->live_at_last |= at->live_at_last;
+  if (plan->uses.count < 2) return;
+  Insn entry, exit;
+  int64_t body_cost = summary->body_cost;
+  if (make_entry(program, repeat, link, &entry)) body_cost += entry.cost;
+  if (!repeat->is_tail && !make_exit(program, last, plan, &exit)) return;
+  if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
+  choose_slot(planner->slots, summary->group, plan);
+  if (!plan->slot) return;
+  if (!repeat->is_tail) body_cost -= place_by_callee(planner->slots, summary->group, &exit, plan);
+  // About half of the jumps into a tail or out to a callee can be the one that takes no bytes.
+  if (repeat->is_tail || insn_is_call(last)) body_cost--;
+  plan->gain = -body_cost;
+  FOR_EACH_REF (const Use *use, plan->uses) plan->gain += MAX(gain_of_use(plan, use), 0);
+  plan->worth = plan->gain;
+  if (plan->gain > 0 && pass_is_on(&program->link->options, PASS_SPRINGBOARDS))
+    plan->worth += springboard_gain(plan, 4);
+}
+
+static bool is_wanted(const Stream *stream, const Repeat *repeat, const Summary *summary) {
+  const Options *options = &stream->program->link->options;
+  const Insn *first = stream->insns[repeat->starts[0]];
+  if (repeat->length == 1 && (first->flow == FLOW_CALL || first->flow == FLOW_JUMP))
+    return pass_is_on(options, PASS_SPRINGBOARDS);
+  uint64_t size = (uint64_t)summary->body_cost;
+  return pass_is_on(options, repeat->is_tail ? PASS_MERGE_TAILS : PASS_OUTLINE) &&
+         size >= options->outline_min && (!options->outline_max || size <= options->outline_max);
+}
+
+static void fetch_place(const Stream *stream, uint32_t start) {
+  fetch(&stream->insns[start]);
+  fetch(&stream->sections[start]);
+  fetch(&stream->addresses[start]);
+}
+
+static void fetch_occurrence(const Stream *stream, uint32_t start, uint32_t length) {
+  fetch(&stream->program->by_id.items[stream->sections[start]]);
+  fetch(stream->insns[start]);
+  fetch(stream->insns[start] + length - 1);
+}
+
+static uint32_t first_few(const Repeat *repeat) {
+  return repeat->count < 2 ? 0 : MIN(repeat->count, FETCH_BATCH);
+}
+
+void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    for (uint32_t k = 0; k < first_few(repeats[i]); k++) fetch_place(stream, repeats[i]->starts[k]);
+  for (size_t i = 0; i < count; i++) {
+    const Repeat *repeat = repeats[i];
+    if (!first_few(repeat)) continue;
+    for (uint32_t k = 0; k < first_few(repeat); k++)
+      fetch_occurrence(stream, repeat->starts[k], repeat->length);
+    const Insn *model = stream->insns[repeat->starts[0]];
+    for (uint32_t at = 1; at < repeat->length; at++) fetch(model + at);
+    fetch(&model[repeat->length - 1].ref);
+  }
+}
+
+static void gather(Planner *planner, const Repeat *repeat) {
+  const Stream *stream = planner->stream;
+  Code *const *codes = stream->program->by_id.items;
+  VEC_RESERVE(&planner->arena, planner->occurrences, repeat->count);
+  planner->occurrences.count = repeat->count;
+  for (uint32_t i = 0; i < repeat->count; i++) {
+    if (i + 2 * FETCH_BATCH < repeat->count) {
+      fetch_place(stream, repeat->starts[i + 2 * FETCH_BATCH]);
+      fetch_occurrence(stream, repeat->starts[i + FETCH_BATCH], repeat->length);
+    }
+    uint32_t start = repeat->starts[i];
+    const Insn *first = stream->insns[start];
+    const Code *code = codes[stream->sections[start]];
+    const uint64_t *address = stream->addresses + start;
+    fetch(code);
+    planner->occurrences.items[i] = (Occurrence){first->function,
+                                                 code,
+                                                 first->live,
+                                                 first[repeat->length - 1].live,
+                                                 *address,
+                                                 start,
+                                                 (uint32_t)(address[repeat->length] - *address)};
+  }
+}
+
+const Plan *best_plan(Planner *planner, const Repeat *repeat) {
+  if (repeat->count < 2) return NULL;
+  const Stream *stream = planner->stream;
+  const Rewriter *rewriter = stream->program->rewriter;
+  gather(planner, repeat);
+  Summary summary = summarize(stream, repeat);
+  if (!is_wanted(stream, repeat, &summary)) return NULL;
+  const Insn *last = stream->insns[repeat->starts[0] + repeat->length - 1];
+  bool has_choice = !repeat->is_tail && !insn_is_call(last);
+  Plan *best = &planner->plans[0], *other = &planner->plans[1];
+  best->worth = 0;
+  for (size_t i = 0; i < (has_choice ? rewriter->link_count : 1U); i++) {
+    plan_with_link(planner, repeat, &summary, has_choice ? rewriter->links[i] : last->link, other);
+    bool serves_all = other->uses.count == repeat->count;
+    if (other->worth > best->worth) {
+      Plan *better = other;
+      other = best;
+      best = better;
+    }
+    if (serves_all) break; // later registers are no cheaper
+  }
+  return best->worth > 0 ? best : NULL;
+}

@@ -1,0 +1,41 @@
+// Works out what sharing one repeat would save, with which link register and in which place.
+#pragma once
+
+#include "rewrite/share/repeats.h"
+#include "rewrite/share/slots.h"
+
+typedef struct Use {
+  uint64_t address;
+  uint32_t start;
+  int16_t far_gain, near_gain;
+} Use;
+
+typedef struct Plan {
+  int64_t gain;  // in this round
+  int64_t worth; // with what springboards are likely to add later
+  uint32_t reach;
+  uint8_t link;
+  const Slot *slot;
+  Registers live_at_last; // at any use
+  VEC(Use) uses;
+} Plan;
+
+// One thread's.
+typedef struct Planner {
+  const Stream *stream;
+  const SlotList *slots;
+  Arena arena;
+  VEC(struct Occurrence) occurrences;
+  Plan plans[2];
+} Planner;
+
+// NULL if it saves nothing. The planner's next use overwrites it.
+const Plan *best_plan(Planner *planner, const Repeat *repeat);
+void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count);
+int32_t gain_of_use(const Plan *plan, const Use *use);
+// False if such a body needs no instruction of its own at the start.
+bool make_entry(Program *program, const Repeat *repeat, uint8_t link, Insn *entry);
+// How a called body leaves: by its final call, which becomes a jump, or by a new return.
+bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit);
+// The unwind context of an occurrence's calls.
+uint32_t context_of(const Stream *stream, const Repeat *repeat, uint32_t start);

@@ -1,0 +1,197 @@
+// Replaces repeated sequences with calls and jumps to one copy, greatest saving first.
+//
+// What a repeat saves depends on where its body goes, since a near call is shorter, and on which
+// link register is free at each use. It also falls as other repeats take its instructions. So the
+// queue holds upper bounds, and a repeat is planned exactly when it comes to the top. It is used if
+// it is still the best, and whatever uses it could not serve go back in the queue.
+//
+// A springboard is the case of one instruction: a near call to a body that is only a far jump.
+#include "rewrite/share/plan.h"
+#include "rewrite/share/queue.h"
+
+enum { MANY_USES = 32, MANY_REACHES = 32, PLANS_AT_ONCE = 256, PLANS_FOR_A_TASK = 8 };
+
+typedef struct Sharer {
+  Program *program;
+  Stream stream;
+  Taken taken;
+  SlotList slots;
+  Queue queue;
+  const Ranked *unplanned; // in the queue
+  Planner *planners;       // by thread
+} Sharer;
+
+static void copy_relocs(Link *link, const Insn *from, Section *body, uint32_t origin) {
+  const Section *section = from->function->code->section;
+  if (is_local_jump(from) || from->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED)) return;
+  for (size_t i = section_first_reloc(section, from->offset);
+       i < section->relocs.count && section->relocs.items[i].offset - from->offset < from->size;
+       i++) {
+    VEC_PUSH(link->arena, body->relocs, section->relocs.items[i]);
+    VEC_LAST(body->relocs).offset -= origin;
+  }
+}
+
+static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
+  insn.offset -= origin;
+  insn.ref.offset = insn.offset;
+  insn.flags &= ~(uint32_t)(INSN_BOUNDARY | INSN_ENTERED);
+  VEC_PUSH(link->arena, body->insns, insn);
+  if (insn.stack_change)
+    VEC_PUSH(link->arena, body->shared->stack_steps,
+             (StackStep){insn.offset + insn.size, insn.stack_change});
+}
+
+static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, uint32_t start) {
+  Link *link = sharer->program->link;
+  const Insn *first = sharer->stream.insns[start], *last = first + repeat->length - 1;
+  bool ends_in_call = !repeat->is_tail && insn_is_call(last),
+       returns = !repeat->is_tail && !ends_in_call;
+  Insn entry;
+  uint32_t room = make_entry(sharer->program, repeat, plan->link, &entry) ? entry.size : 0;
+  uint32_t base = first->offset - room, size = last->offset + last->size - base;
+  Code *body = code_add_body(sharer->program, plan->slot->after,
+                             repeat->is_tail ? "tail" : "outline", size + (returns ? 2 : 0));
+  Section *origin = first->function->code->section;
+  body->variant = first->function->code->variant;
+  body->section->alignment = body->alignment = first->function->code->alignment;
+  body_copies_from(body->section, origin);
+  uint8_t *data = arena_alloc(link->arena, body->section->size);
+  memcpy(data + room, origin->data + first->offset, size - room);
+  body->section->data = data;
+  if (room) copy_insn(link, body, entry, 0);
+  SharedCode *shared = body->shared;
+  shared->is_called = !repeat->is_tail;
+  shared->ends_in_call = ends_in_call;
+  shared->link = plan->link;
+  shared->context = repeat->is_tail ? context_of(&sharer->stream, repeat, start) : 0;
+  for (const Insn *insn = first; insn < last + !ends_in_call; insn++) {
+    Insn copy = *insn;
+    if (is_local_jump(insn))
+      copy.ref = (Reloc){0, insn->ref.type, body->self,
+                         insn->target > last ? size : insn->target->offset - base};
+    copy_relocs(link, insn, body->section, base);
+    copy_insn(link, body, copy, base);
+  }
+  Insn exit;
+  if (!repeat->is_tail && make_exit(sharer->program, last, plan, &exit))
+    copy_insn(link, body, exit, base);
+  return body;
+}
+
+static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  Code *body = NULL;
+  FOR_EACH_REF (const Use *use, plan->uses) {
+    if (gain_of_use(plan, use) <= 0) continue;
+    if (!body) body = make_body(sharer, repeat, plan, use->start);
+    Insn *first = sharer->stream.insns[use->start];
+    code_use_body(sharer->program, first->function->code, first, repeat->length, body);
+    take_places(sharer->taken, use->start, repeat->length);
+  }
+}
+
+static bool is_far_flung(const Sharer *sharer, const Repeat *repeat, uint32_t reach) {
+  const uint64_t *addresses = sharer->stream.addresses;
+  return repeat->count >= MANY_USES &&
+         addresses[repeat->starts[repeat->count - 1]] - addresses[repeat->starts[0]] >
+             (uint64_t)reach * MANY_REACHES;
+}
+
+// A body that pays only for its near uses leaves the rest to be planned again. With many of those,
+// far apart, that would take quadratic time, and distant parts have nothing to do with each other.
+static bool is_best_divided(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
+  if (!is_far_flung(sharer, repeat, plan->reach)) return false;
+  size_t served = 0;
+  FOR_EACH_REF (const Use *use, plan->uses) served += gain_of_use(plan, use) > 0;
+  return served < plan->uses.count / 8;
+}
+
+static const Plan *plan_anew(Planner *planner, Repeat *repeat) {
+  const Plan *plan = best_plan(planner, repeat);
+  repeat->worth = plan ? (uint32_t)MIN(plan->worth, INT32_MAX) : 0;
+  repeat->planned_count = repeat->count;
+  return plan;
+}
+
+// The repeats come by gain, and so from all over memory.
+static void plan_ahead(void *context, size_t task, Worker *worker) {
+  const Sharer *sharer = context;
+  const Ranked *first = sharer->unplanned + task * PLANS_FOR_A_TASK;
+  size_t count = MIN((size_t)(sharer->queue.end - first), PLANS_FOR_A_TASK);
+  Repeat *repeats[PLANS_FOR_A_TASK] = {0};
+  for (size_t i = 0; i < count; i++)
+    fetch(repeats[i] = &sharer->queue.repeats.items[first[i].index]);
+  for (size_t i = 0; i < count; i++) fetch(repeats[i]->starts);
+  for (size_t i = 0; i < count; i++) drop_taken(repeats[i], sharer->taken);
+  fetch_for_plans(&sharer->stream, repeats, count);
+  for (size_t i = 0; i < count; i++) plan_anew(&sharer->planners[worker->number], repeats[i]);
+}
+
+// A plan holds for as long as none of its occurrences is taken, so threads can make the next ones.
+static Repeat *next_repeat(Sharer *sharer) {
+  if (sharer->queue.next == sharer->unplanned) {
+    size_t count = MIN((size_t)(sharer->queue.end - sharer->unplanned), PLANS_AT_ONCE);
+    run_workers(NULL, sharer->program->threads, (count + PLANS_FOR_A_TASK - 1) / PLANS_FOR_A_TASK,
+                plan_ahead, sharer);
+    sharer->unplanned += count;
+  }
+  return queue_take(&sharer->queue);
+}
+
+// Cuts at the widest gap near the middle, where it is least likely to part the users of one body.
+static void divide(Sharer *sharer, Repeat repeat, uint32_t reach) {
+  if (!is_far_flung(sharer, &repeat, reach)) {
+    queue_add(&sharer->queue, repeat);
+    return;
+  }
+  const uint64_t *addresses = sharer->stream.addresses;
+  uint64_t widest = 0;
+  uint32_t cut = repeat.count / 2;
+  for (uint32_t at = repeat.count / 4; at < repeat.count - repeat.count / 4; at++) {
+    uint64_t gap = addresses[repeat.starts[at]] - addresses[repeat.starts[at - 1]];
+    if (gap > widest) cut = at;
+    widest = MAX(widest, gap);
+  }
+  Repeat rest = repeat;
+  repeat.count = cut;
+  rest.starts += cut;
+  rest.count -= cut;
+  divide(sharer, repeat, reach);
+  divide(sharer, rest, reach);
+}
+
+// Returns the bytes that it saved.
+static uint64_t consider(Sharer *sharer, Repeat *repeat) {
+  drop_taken(repeat, sharer->taken);
+  bool is_known = repeat->planned_count == repeat->count && repeat->worth < repeat->gain;
+  const Plan *plan = is_known ? NULL : plan_anew(sharer->planners, repeat);
+  if (!repeat->worth) return 0;
+  if (plan && is_best_divided(sharer, repeat, plan)) {
+    divide(sharer, *repeat, plan->reach);
+    return 0;
+  }
+  bool is_best = plan && repeat->worth >= repeat->gain;
+  if (is_best) apply(sharer, repeat, plan);
+  else repeat->gain = repeat->worth;
+  queue_put_back(&sharer->queue, repeat);
+  return is_best ? (uint64_t)plan->gain : 0;
+}
+
+uint64_t share_repeats(Program *program) {
+  Arena arena = {0};
+  Sharer sharer = {program, .stream = make_stream(program, &arena)};
+  sharer.stream.call_cost = program->rewriter->shortest_call;
+  sharer.taken = taken_none(&sharer.stream);
+  sharer.queue = make_queue(&arena, find_repeats(&sharer.stream));
+  sharer.unplanned = sharer.queue.next;
+  sharer.slots = find_slots(program, &arena);
+  sharer.planners = NEW_ARRAY(&arena, Planner, program->threads);
+  for (size_t i = 0; i < program->threads; i++)
+    sharer.planners[i] = (Planner){&sharer.stream, .slots = &sharer.slots};
+  uint64_t saved = 0;
+  for (Repeat *repeat; (repeat = next_repeat(&sharer));) saved += consider(&sharer, repeat);
+  for (size_t i = 0; i < program->threads; i++) arena_release(&sharer.planners[i].arena);
+  arena_release(&arena);
+  resolve_targets(program);
+  return saved;
+}
