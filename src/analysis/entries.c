@@ -2,7 +2,7 @@
 #include "analysis/analysis.h"
 #include "base/text.h"
 
-typedef enum Source { FROM_DATA, FROM_OWN_TABLE, FROM_INSTRUCTION, FROM_UNDECODED } Source;
+typedef enum Referrer { FROM_DATA, FROM_OWN_TABLE, FROM_INSTRUCTION, FROM_UNDECODED } Referrer;
 
 // On RISC-V, `function + 8` stays eight bytes after `function` whatever is edited there.
 static void check_addend(Program *program, Code *code, const Reloc *ref) {
@@ -27,7 +27,7 @@ static void check_end_marker(Code *code, const Reloc *ref) {
       function_freeze(function, "the program may read it as data");
 }
 
-static void note_address(Program *program, const Reloc *ref, Source source) {
+static void note_address(Program *program, const Reloc *ref, Referrer referrer) {
   if (!ref->symbol || !ref->symbol->section) return;
   const Section *section = ref->symbol->section;
   if (!section->size && section_is_code(section)) program->leads_on[section->id] = true;
@@ -42,7 +42,7 @@ static void note_address(Program *program, const Reloc *ref, Source source) {
   Function *function = insn->function;
   insn->flags |= INSN_BOUNDARY;
   function->address_taken = true;
-  function->has_unseen_callers |= source == FROM_UNDECODED;
+  function->has_unseen_callers |= referrer == FROM_UNDECODED;
   if (reloc_offset(ref) - insn->offset > program->link->target->has_thumb_bit) {
     function_freeze(function, "referred to inside an instruction");
     function->has_unseen_callers = true;
@@ -51,7 +51,7 @@ static void note_address(Program *program, const Reloc *ref, Source source) {
   insn->flags |= INSN_ENTERED;
   // Code may add to such an address, and a named label may be compared with a faulting pc.
   if (insn != function->first &&
-      (source == FROM_INSTRUCTION || source == FROM_OWN_TABLE || !is_label(ref->symbol)))
+      (referrer == FROM_INSTRUCTION || referrer == FROM_OWN_TABLE || !is_label(ref->symbol)))
     function_freeze(function, "the address of a label is taken");
 }
 
@@ -126,7 +126,7 @@ static void note_neighbours(Program *program, const OutputSection *output) {
 
 // Compilers put a switch's table with their other data. A table in a section of the program's own
 // choosing may list the instructions that are expected to fault, or to be patched.
-static Source source_of(const Section *section) {
+static Referrer referrer_of(const Section *section) {
   static const char *const usual[] = {".rodata",  ".srodata",        ".data", ".sdata",
                                       ".progmem", ".jumptables.gcc", ".ARM.", ".gcc_except_table"};
   for (size_t i = 0; i < COUNT_OF(usual); i++)
@@ -158,10 +158,10 @@ void find_entries(Program *program) {
       scan_code(program, code);
       continue;
     }
-    Source source = code ? FROM_UNDECODED : source_of(section);
+    Referrer referrer = code ? FROM_UNDECODED : referrer_of(section);
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       note_address(program, reloc,
-                   program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED : source);
+                   program->rewriter->only_transfers(reloc->type) ? FROM_UNDECODED : referrer);
   }
   FOR_EACH (Symbol *root, link->roots) note_symbol(program, root);
   FOR_EACH (Symbol *symbol, link->globals)

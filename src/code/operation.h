@@ -2,7 +2,8 @@
 //
 // Shared code never sees an opcode. It asks a target to describe an instruction, and gets an
 // Operation: at most one computation, at most one access to memory, and a transfer of control.
-// Descriptions are made on demand from the bytes, and know nothing of relocations or of the link.
+// Descriptions are made on demand from the bytes, and know nothing of the link. code/isa.h tells
+// how a relocation enters one.
 //
 // A description may say too little, but never something false. "Unknown" is therefore distinct from
 // "none" in each part: OPERATOR_NONE promises that no register gets a computed value, while
@@ -33,7 +34,7 @@ typedef enum Operator {
   OPERATOR_OR,
   OPERATOR_OR_NOT,
   OPERATOR_XOR,
-  OPERATOR_SHIFT_LEFT,
+  OPERATOR_SHIFT_LEFT, // a large amount shifts all bits out, so a core's masking is in the source
   OPERATOR_SHIFT_RIGHT,
   OPERATOR_SHIFT_RIGHT_SIGNED,
   OPERATOR_ROTATE_RIGHT,
@@ -50,14 +51,38 @@ typedef enum SourceKind {
   SOURCE_IMMEDIATE, // also a register that always reads as zero
   SOURCE_REGISTER,  // shifted as `shift` and `immediate` say
   SOURCE_PC,        // the instruction's own address, rounded down to `alignment`, plus `immediate`
+  SOURCE_REFERENCE, // a `part` of the address that a relocation names; see code/isa.h
 } SourceKind;
+
+typedef enum AddressPart {
+  PART_WHOLE,
+  PART_UNKNOWN, // some other function of it, such as its offset in thread-local storage
+  // These two add up to the address. Each alone is not known, since it may depend on the pc.
+  PART_UPPER,
+  PART_LOWER,
+  PART_HALF_0, // bits 0 to 15
+  PART_HALF_1,
+  PART_BYTE_0, // bits 0 to 7
+  PART_BYTE_1,
+  PART_BYTE_2,
+  PART_BYTE_3,
+} AddressPart;
+
+// What is done to the address before its part is taken.
+enum { ADDRESS_NEGATED = 1, ADDRESS_IN_WORDS = 2 };
 
 typedef struct Source {
   uint8_t kind;
-  uint8_t number;    // of the register, or of the lowest one if the value takes several
-  uint8_t shift;     // an Operator that `immediate` is the second source of, or OPERATOR_NONE
-  uint8_t alignment; // for SOURCE_PC; 0 and 1 mean none
-  int64_t immediate;
+  union {
+    uint8_t number; // of the register, or of the lowest one if the value takes several
+    uint8_t part;   // for SOURCE_REFERENCE
+  };
+  uint8_t shift; // an Operator that `immediate` is the second source of, or OPERATOR_NONE
+  union {
+    uint8_t alignment; // for SOURCE_PC; 0 and 1 mean none
+    uint8_t modifiers; // for SOURCE_REFERENCE: ADDRESS_NEGATED and ADDRESS_IN_WORDS
+  };
+  int32_t immediate; // extended by its sign
 } Source;
 
 typedef enum AccessKind {
@@ -109,17 +134,19 @@ typedef enum Condition {
   CONDITION_NOT_LESS,
   CONDITION_LESS_UNSIGNED,
   CONDITION_NOT_LESS_UNSIGNED,
-  // This tests the flags in `reads`. See Transfer.relation.
+  // This tests the flags in `reads`. See ControlTransfer.relation.
   CONDITION_FLAGS,
 } Condition;
 
-typedef struct Transfer {
+// It leads to target + index + offset.
+typedef struct ControlTransfer {
   uint8_t kind, condition;
   uint8_t relation; // of CONDITION_FLAGS: what it means after a subtraction, or CONDITION_UNKNOWN
   uint8_t link;
   Source target; // SOURCE_NONE if the access loads it
+  Source index;
   int32_t offset;
-} Transfer;
+} ControlTransfer;
 
 // What registers and memory do not show.
 typedef enum Effect {
@@ -137,15 +164,63 @@ typedef struct Operation {
   Registers reads;    // what may keep its value is in both sets
   Registers writes;
 
-  // result = sources[0] OPERATOR sources[1]. A comparison has an operator and no result.
+  // result = sources[0] OPERATOR sources[1]. A comparison has NO_REGISTER as its result.
   uint8_t operator;
-  uint8_t bits;   // of the computation; a result wider than a register goes on into the next ones
+  uint8_t bits;   // of the sources; a result wider than a register goes on into the next ones
   uint8_t result; // a narrower result is extended by its sign, as in RV64's addw
   Source sources[2];
 
   MemoryOperand memory;
-  Transfer transfer;
+  ControlTransfer transfer;
 
   bool has_unknown_stack_change;
   int32_t stack_change; // of a call, without the return address that the callee pops again
 } Operation;
+
+// It does nothing, and has neither a result nor a link. Of size zero, it is no instruction.
+static inline Operation empty_operation(unsigned size) {
+  return (Operation){.size = (uint8_t)size, .result = NO_REGISTER, .transfer.link = NO_REGISTER};
+}
+
+static inline Source immediate_source(int32_t value) {
+  return (Source){.kind = SOURCE_IMMEDIATE, .immediate = value};
+}
+static inline Source register_source(unsigned number) {
+  return (Source){.kind = SOURCE_REGISTER, .number = (uint8_t)number};
+}
+static inline Source pc_source(int32_t distance) {
+  return (Source){.kind = SOURCE_PC, .immediate = distance};
+}
+static inline Source reference_source(AddressPart part) {
+  return (Source){.kind = SOURCE_REFERENCE, .part = (uint8_t)part};
+}
+
+// Whether it is that register's value, unshifted.
+static inline bool source_is_register(Source source, unsigned number) {
+  return source.kind == SOURCE_REGISTER && source.number == number && !source.shift;
+}
+static inline bool source_is_immediate(Source source, int32_t value) {
+  return source.kind == SOURCE_IMMEDIATE && source.immediate == value;
+}
+
+static inline bool operation_loads(const Operation *operation) {
+  return operation->memory.kind != ACCESS_NONE && operation->memory.kind != ACCESS_STORE;
+}
+static inline bool operation_stores(const Operation *operation) {
+  return operation->memory.kind != ACCESS_NONE && operation->memory.kind != ACCESS_LOAD;
+}
+
+// All that it may do is unknown: it reads and writes every register and all memory.
+Operation unknown_operation(unsigned size);
+
+// Evaluation on constants. These look only at the low `bits` bits of a value, and give no others.
+// None of them takes a kind, an operator or a condition that is "none" or "unknown".
+
+// `carry` is the carry that is added, or the borrow that is subtracted.
+uint64_t evaluate_operator(Operator which, unsigned bits, uint64_t first, uint64_t second,
+                           bool carry);
+// `input` is the register's value, the instruction's address or the reference's, as the kind says.
+// PART_UPPER comes out as the whole address and PART_LOWER as zero, so only their sum is right.
+uint64_t evaluate_source(Source source, unsigned bits, uint64_t input);
+// For CONDITION_FLAGS, pass its relation and the two sources of the subtraction.
+bool evaluate_condition(Condition condition, unsigned bits, uint64_t first, uint64_t second);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/code.h"
+#include "code/isa.h"
 #include "model/rework.h"
 
 // A stretch of the finished image, for --verify.
@@ -45,6 +46,8 @@ typedef struct Borders {
 } Borders;
 
 typedef struct Rewriter {
+  Isa isa;
+
   // The calling convention is trusted only for calls whose target is unknown.
   Registers arguments;  // what such a callee may read
   Registers kept;       // always live at a return: callee-saved and reserved registers, results

@@ -6,15 +6,15 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-static Extension *find_extension(const Isa *isa, const char *name) {
+static Extension *find_extension(const ExtensionSet *isa, const char *name) {
   FOR_EACH_REF (Extension *extension, *isa)
     if (text_equal(extension->name, name)) return extension;
   return NULL;
 }
 
-bool isa_has(const Isa *isa, const char *name) { return find_extension(isa, name); }
+bool extensions_has(const ExtensionSet *isa, const char *name) { return find_extension(isa, name); }
 
-void isa_unite(Arena *arena, Isa *isa, const Isa *other) {
+void extensions_unite(Arena *arena, ExtensionSet *isa, const ExtensionSet *other) {
   FOR_EACH (Extension added, *other) {
     Extension *known = find_extension(isa, added.name);
     if (!known) VEC_PUSH(arena, *isa, added);
@@ -34,7 +34,7 @@ static const char *end_of_name(const char *text) {
   return end;
 }
 
-bool isa_parse(Arena *arena, const char *text, bool is_64bit, Isa *isa) {
+bool extensions_parse(Arena *arena, const char *text, bool is_64bit, ExtensionSet *isa) {
   if (!starts_with(text, is_64bit ? "rv64" : "rv32")) return false;
   for (text += strlen("rv32"); *text; text += *text == '_') {
     if (!islower((unsigned char)*text)) return false;
@@ -63,7 +63,7 @@ static int compare_extensions(const void *left, const void *right) {
                                         : strcmp(a->name, b->name);
 }
 
-const char *isa_text(Arena *arena, Isa *isa, bool is_64bit) {
+const char *extensions_text(Arena *arena, ExtensionSet *isa, bool is_64bit) {
   Buffer text = {.arena = arena};
   put_text(&text, is_64bit ? "rv64" : "rv32");
   VEC_SORT(*isa, compare_extensions);
@@ -90,23 +90,25 @@ static const struct {
     {{"v", "zve32x"}, {"xtheadvector"}},
 };
 
-static const char *first_listed(const Isa *isa, const Alternatives names) {
+static const char *first_listed(const ExtensionSet *isa, const Alternatives names) {
   for (; *names; names++)
-    if (isa_has(isa, *names)) return *names;
+    if (extensions_has(isa, *names)) return *names;
   return NULL;
 }
 
 // C includes Zcd if there is D, and Zcf if there is F. Not so in a partial link of code that has C
 // with code that has D and another use for those encodings.
-static const char *first_implied(const Isa *isa, const Alternatives names,
+static const char *first_implied(const ExtensionSet *isa, const Alternatives names,
                                  const Alternatives rivals) {
   const char *listed = first_listed(isa, names);
-  if (listed || !isa_has(isa, "c") || first_listed(isa, rivals)) return listed;
-  if (text_equal(names[0], "zcd") && isa_has(isa, "d")) return "zcd (as part of c, with d)";
-  return text_equal(names[0], "zcf") && isa_has(isa, "f") ? "zcf (as part of c, with f)" : NULL;
+  if (listed || !extensions_has(isa, "c") || first_listed(isa, rivals)) return listed;
+  if (text_equal(names[0], "zcd") && extensions_has(isa, "d")) return "zcd (as part of c, with d)";
+  return text_equal(names[0], "zcf") && extensions_has(isa, "f") ? "zcf (as part of c, with f)"
+                                                                 : NULL;
 }
 
-static bool excludes(const Isa *a, const Isa *b, const char **a_has, const char **b_has) {
+static bool excludes(const ExtensionSet *a, const ExtensionSet *b, const char **a_has,
+                     const char **b_has) {
   for (size_t i = 0; i < COUNT_OF(CONFLICTS); i++) {
     *a_has = first_implied(a, CONFLICTS[i].one, CONFLICTS[i].other);
     *b_has = first_listed(b, CONFLICTS[i].other);
@@ -116,6 +118,7 @@ static bool excludes(const Isa *a, const Isa *b, const char **a_has, const char 
   return false;
 }
 
-bool isas_conflict(const Isa *a, const Isa *b, const char **a_has, const char **b_has) {
+bool extensions_conflict(const ExtensionSet *a, const ExtensionSet *b, const char **a_has,
+                         const char **b_has) {
   return excludes(a, b, a_has, b_has) || excludes(b, a, b_has, a_has);
 }

@@ -10,14 +10,15 @@ typedef struct Extension {
   unsigned long major, minor;
 } Extension;
 
-typedef VEC(Extension) Isa;
+typedef VEC(Extension) ExtensionSet;
 
 // False if the text is malformed, or is for the other register width.
-bool isa_parse(Arena *arena, const char *text, bool is_64bit, Isa *isa);
+bool extensions_parse(Arena *arena, const char *text, bool is_64bit, ExtensionSet *isa);
 // Sorts the extensions into their canonical order.
-const char *isa_text(Arena *arena, Isa *isa, bool is_64bit);
-bool isa_has(const Isa *isa, const char *name);
+const char *extensions_text(Arena *arena, ExtensionSet *isa, bool is_64bit);
+bool extensions_has(const ExtensionSet *isa, const char *name);
 // Adds the extensions of `other`, each in the later of its versions.
-void isa_unite(Arena *arena, Isa *isa, const Isa *other);
+void extensions_unite(Arena *arena, ExtensionSet *isa, const ExtensionSet *other);
 // Whether no core can run the code of both. If so, names what each has that excludes the other.
-bool isas_conflict(const Isa *a, const Isa *b, const char **a_has, const char **b_has);
+bool extensions_conflict(const ExtensionSet *a, const ExtensionSet *b, const char **a_has,
+                         const char **b_has);

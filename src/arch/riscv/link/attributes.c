@@ -24,7 +24,7 @@ typedef struct Variant {
   const char *text;
   const InputFile *file; // the first with code that has it, or else the first
   bool has_code;
-  Isa isa;
+  ExtensionSet isa;
 } Variant;
 
 typedef struct Merger {
@@ -32,7 +32,7 @@ typedef struct Merger {
   AttributeList merged;
   const char *origin[X3_USAGE + 1]; // the name of the file that gave each tag its value
   VEC(Variant) variants;
-  Isa isa;
+  ExtensionSet isa;
 } Merger;
 
 static AttributeForm form_of(uint64_t tag) { return tag % 2 ? ATTRIBUTE_TEXT : ATTRIBUTE_NUMBER; }
@@ -62,7 +62,8 @@ static bool note_isa(Merger *merger, const InputFile *file, const char *text) {
     return true;
   }
   VEC_PUSH(link->arena, merger->variants, (Variant){text, file, .has_code = has_code(file)});
-  return isa_parse(link->arena, text, link->target->is_64bit, &VEC_LAST(merger->variants).isa);
+  return extensions_parse(link->arena, text, link->target->is_64bit,
+                          &VEC_LAST(merger->variants).isa);
 }
 
 // Objects are compared in pairs: C in one and D in another do not make Zcd. An object of data alone
@@ -72,14 +73,15 @@ static void merge_isas(Merger *merger) {
     bool is_left_out = false;
     FOR_EACH_REF (const Variant *other, merger->variants) {
       const char *other_has, *variant_has;
-      if (other == variant || !isas_conflict(&other->isa, &variant->isa, &other_has, &variant_has))
+      if (other == variant ||
+          !extensions_conflict(&other->isa, &variant->isa, &other_has, &variant_has))
         continue;
       if (!variant->has_code) is_left_out |= other->has_code || other < variant;
       else if (other->has_code && other < variant)
         mismatch(merger->link, "extensions that exclude each other", other->file->name, other_has,
                  variant->file->name, variant_has);
     }
-    if (!is_left_out) isa_unite(merger->link->arena, &merger->isa, &variant->isa);
+    if (!is_left_out) extensions_unite(merger->link->arena, &merger->isa, &variant->isa);
   }
 }
 
@@ -216,9 +218,11 @@ static int compare_tags(const void *a, const void *b) {
 static void note_floating_point(const Merger *merger) {
   Riscv *riscv = riscv_of(merger->link);
   uint32_t abi = merger->link->elf_flags & EF_RISCV_FLOAT_ABI;
-  riscv->has_float = (abi || isa_has(&merger->isa, "f")) && !isa_has(&merger->isa, "zclsd");
-  riscv->has_double = (abi >= EF_RISCV_FLOAT_ABI_DOUBLE || isa_has(&merger->isa, "d")) &&
-                      !isa_has(&merger->isa, "zcmp") && !isa_has(&merger->isa, "zcmt");
+  riscv->has_float =
+      (abi || extensions_has(&merger->isa, "f")) && !extensions_has(&merger->isa, "zclsd");
+  riscv->has_double = (abi >= EF_RISCV_FLOAT_ABI_DOUBLE || extensions_has(&merger->isa, "d")) &&
+                      !extensions_has(&merger->isa, "zcmp") &&
+                      !extensions_has(&merger->isa, "zcmt");
 }
 
 void riscv_merge_abi(Link *link) {
@@ -238,7 +242,7 @@ void riscv_merge_abi(Link *link) {
   riscv_of(link)->x3_is_gp = !x3 || x3->number <= X3_GLOBAL_POINTER;
   if (!first) return;
   Attribute *arch = attributes_find(&merger.merged, ARCH);
-  if (arch) arch->text = isa_text(link->arena, &merger.isa, link->target->is_64bit);
+  if (arch) arch->text = extensions_text(link->arena, &merger.isa, link->target->is_64bit);
   VEC_SORT(merger.merged, compare_tags);
   Bytes bytes = attributes_write(link->arena, &VENDOR, &merger.merged);
   first->data = bytes.data;
