@@ -98,7 +98,8 @@ typedef enum AddressSpace {
   SPACE_PROGRAM, // where that is separate
 } AddressSpace;
 
-// The address is base + index + offset. Several registers lie side by side from there upwards.
+// The address is base + index + offset. Several registers lie side by side from there upwards. A
+// store with no `registers` stores the Operation's first source, if that is an immediate.
 typedef struct MemoryOperand {
   uint8_t kind, space;
   uint8_t width;       // in bytes, of each register's share

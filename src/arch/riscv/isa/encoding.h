@@ -125,6 +125,28 @@ static inline int64_t j_immediate(uint32_t insn) {
                      21);
 }
 
+// The first two bits tell. Longer encodings than four bytes are not known.
+static inline unsigned instruction_length(Bytes bytes) {
+  return bytes.size && (bytes.data[0] & 3) != 3 ? 2 : 4;
+}
+
+static inline uint32_t encode_addi(unsigned rd, unsigned rs1, int64_t value) {
+  return with_i_immediate(with_rs1(OP_IMM | rd << 7, rs1), value);
+}
+// These have zero as their immediate.
+static inline uint32_t encode_jalr(unsigned rd, unsigned rs1) {
+  return with_rs1(OP_JALR | rd << 7, rs1);
+}
+static inline uint32_t encode_jal(unsigned rd) { return OP_JAL | rd << 7; }
+static inline uint32_t encode_lui(unsigned rd) { return OP_LUI | rd << 7; }
+static inline uint32_t encode_auipc(unsigned rd) { return OP_AUIPC | rd << 7; }
+
+static inline bool is_branch(uint32_t insn) { return opcode_of(insn) == OP_BRANCH; }
+// addi and addiw.
+static inline bool is_add_immediate(uint32_t insn) {
+  return (opcode_of(insn) == OP_IMM || opcode_of(insn) == OP_IMM_32) && !funct3_of(insn);
+}
+
 static inline bool is_table_jump(uint32_t insn) { return (insn & ~0x3fcU) == CM_JT; }
 
 static inline bool is_store(uint32_t insn) {

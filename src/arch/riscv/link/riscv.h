@@ -1,7 +1,7 @@
 // What the parts of the RISC-V target share.
 #pragma once
 
-#include "arch/riscv/isa/encoding.h"
+#include "arch/riscv/isa/describe.h"
 #include "model/link.h"
 
 // Newer than the C library's <elf.h>.
@@ -41,6 +41,10 @@ typedef struct Riscv {
 } Riscv;
 
 static inline Riscv *riscv_of(const Link *link) { return link->target_state; }
+
+static inline RiscvCore riscv_core(const Link *link) {
+  return (RiscvCore){link->target->is_64bit, riscv_of(link)->has_float, riscv_of(link)->has_double};
+}
 
 // Addresses wrap around on RV32.
 static inline int64_t as_register(const Link *link, uint64_t value) {

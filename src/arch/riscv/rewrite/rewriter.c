@@ -181,6 +181,7 @@ static bool improve(Program *program, bool after_sharing) {
 }
 
 const Rewriter RISCV_REWRITER = {
+    .isa = {.stack_pointer = SP, .code_unit = 1, .describe = riscv_describe_insn},
     .arguments = ARGUMENT_REGISTERS | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
     .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
     .renamable = 0xffffffffULL << T0 & 0xffffffff,

@@ -26,6 +26,9 @@ uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.
 void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn);
 
+// operation.c
+const Reloc *riscv_describe_insn(const Program *program, const Insn *insn, Operation *operation);
+
 // inspect.c
 void riscv_inspect(Program *program);
 
