@@ -90,6 +90,10 @@ bool evaluate_condition(Condition condition, unsigned bits, uint64_t first, uint
   case CONDITION_NOT_LESS: return !evaluate_operator(OPERATOR_LESS, bits, first, second, false);
   case CONDITION_LESS_UNSIGNED: return low_bits(first, bits) < low_bits(second, bits);
   case CONDITION_NOT_LESS_UNSIGNED: return low_bits(first, bits) >= low_bits(second, bits);
+  case CONDITION_GREATER: return sign_extend(first, bits) > sign_extend(second, bits);
+  case CONDITION_NOT_GREATER: return sign_extend(first, bits) <= sign_extend(second, bits);
+  case CONDITION_GREATER_UNSIGNED: return low_bits(first, bits) > low_bits(second, bits);
+  case CONDITION_NOT_GREATER_UNSIGNED: return low_bits(first, bits) <= low_bits(second, bits);
   default: assert(condition == CONDITION_ALWAYS); return true;
   }
 }

@@ -86,7 +86,8 @@ def operation(name: str, operands: str, wide: bool) -> Effects:
         effects.reads |= C if shifts and not constant else 0
     amount = re.fullmatch(r"r13, (?:r13, )?#(\d+)", operands)
     if amount and name in ("add", "addw", "sub", "subw"):
-        effects.stack_change = (int(amount[1]) & 0x7fffffff) * (1 if "add" in name else -1)
+        change = int(amount[1]) * (1 if "add" in name else -1)
+        effects.stack_change = (change + 2**31) % 2**32 - 2**31
     if name in ("add", "addw", "subw") and used[1:] == [PC] and "#" in operands:
         effects.op, effects.reads = "adr", 0
     return effects

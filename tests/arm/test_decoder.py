@@ -24,7 +24,7 @@ DISTINCT = r"""
 def printer(tmp_path_factory):
     program = tmp_path_factory.mktemp("decoder") / "print_decoded"
     sh("cc -I", ROOT / "src", ROOT / "tests/arm/print_decoded.c",
-       sorted((ROOT / "src/arch/arm/isa").glob("decode*.c")), "-o", program)
+       sorted((ROOT / "src/arch/arm/isa").glob("de*.c")), "-o", program)
     return program
 
 

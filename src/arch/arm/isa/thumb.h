@@ -5,10 +5,15 @@
 
 #include "base/bytes.h"
 
-enum { THUMB_PC_BIAS = 4 };
+enum { THUMB_PC_BIAS = 4, THUMB_ALWAYS = 14 };
+
+// The opcodes of the 32-bit instructions that take a shifted register or a constant.
+enum { THUMB_AND, THUMB_BIC, THUMB_ORR, THUMB_ORN, THUMB_EOR };
+enum { THUMB_ADD = 8, THUMB_ADC = 10, THUMB_SBC, THUMB_SUB = 13, THUMB_RSB };
 
 #define THUMB_NOP 0xbf00U
 #define THUMB_NOP_W 0xf3af8000U
+#define THUMB_MOV_R8_R8 0x46c0U // the no-op of cores before Cortex-M
 #define THUMB_B 0xe000U
 #define THUMB_B_COND 0xd000U
 #define THUMB_B_W 0xf0009000U
@@ -16,13 +21,16 @@ enum { THUMB_PC_BIAS = 4 };
 #define THUMB_BX 0x4700U
 #define THUMB_BL 0xf000d000U
 
+static inline bool thumb_is_wide(uint32_t first_half) { return first_half >= 0xe800; }
+static inline unsigned thumb_size(uint32_t code) { return code > UINT16_MAX ? 4 : 2; }
+
 static inline uint32_t thumb_load32(const uint8_t *p) {
   return (uint32_t)load16(p) << 16 | load16(p + 2);
 }
 
 // An instruction of either length.
 static inline uint32_t thumb_code_at(const uint8_t *p) {
-  return load16(p) >= 0xe800 ? thumb_load32(p) : load16(p);
+  return thumb_is_wide(load16(p)) ? thumb_load32(p) : load16(p);
 }
 
 static inline void thumb_store32(uint8_t *p, uint32_t code) {
@@ -63,6 +71,10 @@ static inline uint32_t thumb_with_offset19(uint32_t code, int64_t offset) {
          bits(offset, 18, 18) << 13 | bits(offset, 19, 19) << 11 | bits(offset, 11, 1);
 }
 
+// b and b<cond>
+static inline int32_t thumb_offset11(uint32_t code) { return (int32_t)sign_extend(code, 11) * 2; }
+static inline int32_t thumb_offset8(uint32_t code) { return (int32_t)sign_extend(code, 8) * 2; }
+
 // cbz and cbnz
 static inline uint32_t thumb_offset6(uint32_t code) {
   return bits(code, 9, 9) << 6 | bits(code, 7, 3) << 1;
@@ -80,6 +92,24 @@ static inline uint32_t thumb_immediate12(uint32_t code) {
 static inline uint32_t thumb_with_immediate12(uint32_t code, uint64_t value) {
   return (code & 0xfbff8f00) | bits(value, 11, 11) << 26 | bits(value, 10, 8) << 12 |
          bits(value, 7, 0);
+}
+
+// The constant that those twelve bits stand for in the other 32-bit arithmetic.
+static inline uint32_t thumb_modified_immediate(uint32_t code) {
+  static const uint32_t repeats[] = {1, 0x00010001, 0x01000100, 0x01010101};
+  uint32_t field = thumb_immediate12(code);
+  if (field < 0x400) return bits(field, 7, 0) * repeats[field >> 8];
+  return (0x80 | bits(field, 6, 0)) << (32 - (field >> 7));
+}
+
+// The distance of a shift, or the lowest bit of a bit field.
+static inline uint32_t thumb_immediate5(uint32_t code) {
+  return bits(code, 14, 12) << 2 | bits(code, 7, 6);
+}
+
+// mrs and msr
+static inline bool thumb_moves_special_register(uint32_t code) {
+  return (code & 0xfffff000) == 0xf3ef8000 || (code & 0xfff0f300) == 0xf3808000;
 }
 
 // movw and movt

@@ -54,7 +54,7 @@ static uint32_t narrow_arithmetic(uint32_t code) {
   uint32_t rt = bits(code, 15, 12);
   if (in.rd > 7) return 0;
   if ((code & 0xfa008000) == 0xf0000000)
-    return narrow_immediate(in, thumb_expand_immediate(thumb_immediate12(code)));
+    return narrow_immediate(in, thumb_modified_immediate(code));
   // An ldm does not write back to a register that it loads.
   if ((code & 0xfff000ff) == 0xe9d00000 && rt < in.rd && (in.rn == rt || in.rn == in.rd))
     return 0xc800 | in.rn << 8 | thumb_register(rt) | thumb_register(in.rd);
@@ -91,7 +91,7 @@ static uint32_t narrow_exactly(uint32_t code) {
   if ((code & 0xfff8fff8) == 0xea100f00) return 0x4200 | rm << 3 | rn;               // tst
   if ((code & 0xfff0f0f0) == 0xeb000000 && (rd == rn || rd == rm) && MAX(rn, rm) < THUMB_SP)
     return 0x4400 | (rd & 8) << 4 | (rd == rn ? rm : rn) << 3 | (rd & 7); // add
-  uint32_t value = thumb_expand_immediate(thumb_immediate12(code));
+  uint32_t value = thumb_modified_immediate(code);
   bool adds_to_sp = (code & 0xfbff8800) == 0xf10d0000 && !(value & ~0x3fcU);
   return adds_to_sp ? 0xa800 | rd << 8 | value / 4 : 0;
 }

@@ -154,6 +154,9 @@ uint32_t arm_number_for(Program *program, const void *bytes, size_t size);
 // scan_flow.c. Checks targets and their reach, and finds padding.
 const char *arm_scan_flow(Arena *scratch, Code *code);
 
+// operation.c
+const Reloc *arm_describe_insn(const Program *program, const Insn *insn, Operation *operation);
+
 // inspect.c
 const char *scan_unwinding(Scan *scan);
 // How a shared body unwinds. NULL if it makes no call, and so is never on the stack.

@@ -83,6 +83,11 @@ static const uint8_t links[] = {THUMB_LR};
 
 // Counting r2, r3 and ip as live at every return costs next to nothing, and assembly may pass them.
 const Rewriter arm_rewriter = {
+    .isa = {.stack_pointer = THUMB_SP,
+            .carry = THUMB_C,
+            .borrows_if_clear = true,
+            .code_unit = 1,
+            .describe = arm_describe_insn},
     .arguments = ((1 << THUMB_LR) - 1) | THUMB_FLAGS,
     .kept = (1 << THUMB_LR) - 1,
     .links = links,
