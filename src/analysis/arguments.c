@@ -25,9 +25,8 @@ static Registers read_beyond(const Program *program, const Insn *insn) {
 }
 
 static Registers own_needs(const Question *question, const Insn *insn, Registers after) {
-  if (question->counts_every_read)
-    return insn->reads | (insn->flags & INSN_CONDITIONAL ? after : 0);
-  return insn->flags & INSN_STORES || insn_traps(insn) ? 0 : insn->reads & question->followed;
+  if (question->counts_every_read) return insn->reads | (insn->effects.is_conditional ? after : 0);
+  return insn->effects.stores || insn_traps(insn) ? 0 : insn->reads & question->followed;
 }
 
 static Registers needed_before(Solver *solver, const Insn *insn) {

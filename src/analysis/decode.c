@@ -161,7 +161,7 @@ static Insn *after_padding(const Insn *insn) {
 static bool never_returns(const Insn *insn, const Insn *next) {
   bool is_last = !next || next->function != insn->function;
   return is_last && insn_is_call(insn) && insn->function->symbol &&
-         insn->function->code->is_compiled && !(insn->flags & INSN_CONDITIONAL);
+         insn->function->code->is_compiled && !insn->effects.is_conditional;
 }
 
 Insn *next_to_run(const Insn *insn) {

@@ -40,7 +40,7 @@ static void note_address(Program *program, const Reloc *ref, Referrer referrer) 
   if (!insn || insn == insn->function->first || !is_label(ref->symbol)) code->address_taken = true;
   if (!insn || insn->flow == FLOW_DATA) return;
   Function *function = insn->function;
-  insn->flags |= INSN_BOUNDARY;
+  insn->place.is_boundary = true;
   function->address_taken = true;
   function->has_unseen_callers |= referrer == FROM_UNDECODED;
   if (reloc_offset(ref) - insn->offset > program->link->target->has_thumb_bit) {
@@ -48,7 +48,7 @@ static void note_address(Program *program, const Reloc *ref, Referrer referrer) 
     function->has_unseen_callers = true;
   }
   if (insn == function->first && !is_label(ref->symbol)) return;
-  insn->flags |= INSN_ENTERED;
+  insn->place.is_entered = true;
   // Code may add to such an address, and a named label may be compared with a faulting pc.
   if (insn != function->first &&
       (referrer == FROM_INSTRUCTION || referrer == FROM_OWN_TABLE || !is_label(ref->symbol)))
@@ -76,7 +76,7 @@ static void scan_code(Program *program, const Code *code) {
       // A table of jumps, such as the vectors, gives out its targets' addresses in effect.
       if (section->keep && insn->target && insn->target->function->code != code)
         insn->target->function->code->address_taken = true;
-    } else if (insn->ref.symbol && !(insn->flags & INSN_KEY_ONLY)) {
+    } else if (insn->ref.symbol && !insn->effects.is_key_only) {
       note_address(program, &insn->ref, FROM_INSTRUCTION);
     }
   }
@@ -86,8 +86,9 @@ static void scan_code(Program *program, const Code *code) {
 static void note_unwind_table(Program *program, const Section *table) {
   FOR_EACH_REF (const Reloc *reloc, table->relocs) {
     Code *code = code_of(program, reloc->symbol->section);
-    if (!code || !code->insns.count || code->insns.items[0].context == EH_FRAME_CONTEXT) continue;
-    FOR_EACH_IN_CODE (Insn *insn, code) insn->context = EH_FRAME_CONTEXT;
+    if (!code || !code->insns.count || code->insns.items[0].unwind_class == EH_FRAME_CLASS)
+      continue;
+    FOR_EACH_IN_CODE (Insn *insn, code) insn->unwind_class = EH_FRAME_CLASS;
   }
 }
 
@@ -136,14 +137,14 @@ static Referrer referrer_of(const Section *section) {
 
 // Its flags cannot say that a case is also an entry from another function.
 static void note_arrival(Insn *target) {
-  target->flags |= INSN_BOUNDARY;
-  if (target->flags & INSN_ENTERED && target != target->function->first)
+  target->place.is_boundary = true;
+  if (target->place.is_entered && target != target->function->first)
     function_freeze(target->function, "other code enters one of its cases");
 }
 
 static void note_cases(void *context, Function *function, Worker *worker) {
   (void)context, (void)worker;
-  FOR_EACH_INSN (insn, function) function->has_cases |= (insn->flags & INSN_ENTERED) != 0;
+  FOR_EACH_INSN (insn, function) function->has_cases |= insn->place.is_entered;
 }
 
 void find_entries(Program *program) {

@@ -78,13 +78,13 @@ static Registers live_before(Solver *solver, const Insn *insn) {
   case FLOW_RETURN: taken = at_return; break;
   default: break;
   }
-  return (taken & ~insn->writes) | insn->reads | (insn->flags & INSN_CONDITIONAL ? after : 0);
+  return (taken & ~insn->writes) | insn->reads | (insn->effects.is_conditional ? after : 0);
 }
 
 static inline Registers through_plain(const Solver *solver, const Insn *insn, Registers after,
                                       Registers at_target) {
   (void)solver;
-  return (insn->flags & INSN_CONDITIONAL ? after : after & ~insn->writes) |
+  return (insn->effects.is_conditional ? after : after & ~insn->writes) |
          (at_target & ~insn->writes) | insn->reads;
 }
 

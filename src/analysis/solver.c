@@ -12,7 +12,7 @@ typedef VEC(Edge) Edges;
 static void add_edge(Arena *arena, Edges *edges, const Function *caller, Insn *to,
                      const Function *callee) {
   if (callee == caller) return;
-  if (!(to->flags & INSN_BOUNDARY)) to->flags |= INSN_BOUNDARY;
+  if (!to->place.is_boundary) to->place.is_boundary = true;
   VEC_PUSH(arena, *edges, (Edge){caller->index, callee->index});
 }
 

@@ -33,7 +33,7 @@ struct Solver {
   _Alignas(CACHE_LINE) atomic_size_t pending_count, taken;
 };
 
-// Marks each instruction that another function goes to as INSN_BOUNDARY.
+// Marks each instruction that another function goes to as a boundary.
 void solver_open(Solver *solver, const Program *program, void *context);
 bool solver_schedule(Solver *solver, uint32_t function); // false if it was waiting already
 void solver_schedule_all(Solver *solver);

@@ -46,7 +46,7 @@ static inline bool spread_to(void *context, Insn *insn) {
   Registers set = spreading->transfer.any(spreading->solver, insn) | insn->live;
   if (set == insn->live) return false;
   __atomic_store_n(&insn->live, set, __ATOMIC_RELAXED);
-  spreading->is_visible |= insn->flags & INSN_BOUNDARY;
+  spreading->is_visible |= insn->place.is_boundary;
   return true;
 }
 
@@ -70,7 +70,7 @@ static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, F
         set = transfer.plain(solver, insn, set, 0);
       } else if (precedes_instruction && is_local_jump(insn)) {
         note_loop(&loops, insn);
-        set = transfer.plain(solver, insn, insn->flags & INSN_CONDITIONAL ? set : 0,
+        set = transfer.plain(solver, insn, insn->effects.is_conditional ? set : 0,
                              insn->target->live);
       } else {
         note_loop(&loops, insn);
@@ -78,11 +78,11 @@ static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, F
         precedes_instruction = is_instruction(insn);
       }
       set |= insn->live;
-      if (insn->flags & INSN_ENTERED) function->live_at_cases |= set;
+      if (insn->place.is_entered) function->live_at_cases |= set;
       if (set == insn->live) continue;
       __atomic_store_n(&insn->live, set, __ATOMIC_RELAXED);
       changed = true;
-      is_visible |= insn->flags & INSN_BOUNDARY;
+      is_visible |= insn->place.is_boundary;
     }
     is_stale = at_cases != function->live_at_cases || (changed && loops_are_stale(&loops));
   }

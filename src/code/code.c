@@ -57,7 +57,7 @@ Symbol *section_symbol(Link *link, Section *section) {
 void function_freeze(Function *function, const char *reason) {
   if (function->frozen) return;
   function->frozen = reason;
-  FOR_EACH_INSN (insn, function) insn->flags |= INSN_FROZEN;
+  FOR_EACH_INSN (insn, function) insn->limits.is_frozen = true;
 }
 
 bool function_has_switch(const Function *function) {
@@ -108,9 +108,8 @@ void code_keep_close(Code *a, Code *b) {
 
 void insn_delete(Insn *insn) {
   Code *code = insn->function->code;
-  if (insn + 1 < code->insns.items + code->insns.count)
-    insn[1].flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
-  insn->flags |= INSN_DELETED;
+  if (insn + 1 < code->insns.items + code->insns.count) insn_add_labels(insn + 1, insn->place);
+  insn->history.is_deleted = true;
   code_touch(code);
 }
 
@@ -125,7 +124,7 @@ void code_compact(Code *code) {
     function->first = to;
     for (; from < end && from->offset < function->end; from++) {
       fetch_insn(from, INSNS_AHEAD);
-      if (from->flags & INSN_DELETED) continue;
+      if (from->history.is_deleted) continue;
       if (to != from) *to = *from;
       if (to->function != function) to->function = function;
       to++;
@@ -184,18 +183,21 @@ bool code_use_body(Program *program, Code *code, Insn *first, size_t count, cons
                    .size = last->offset + last->size - first->offset,
                    .ref = {first->offset, 0, body->symbols.items[0], 0},
                    .live = first->live,
-                   .flags =
-                       INSN_MADE | (first->flags & (INSN_ENTERED | INSN_BOUNDARY | INSN_IN_LOOP)),
-                   .context = last->context,
+                   .place.in_loop = first->place.in_loop,
+                   .history.is_made = true,
+                   .unwind_class = last->unwind_class,
                    .flow = shared->is_called ? FLOW_CALL : FLOW_JUMP,
                    .link = shared->link,
                    .bytes = first->bytes,
                    .function = first->function};
+  insn_add_labels(&transfer, first->place);
   if (!program->rewriter->make_transfer(program, code, &transfer)) return false;
   for (size_t i = 0; i < count; i++) {
     if (shared->is_called) transfer.stack_change += first[i].stack_change;
-    transfer.flags |= first[i].flags & (INSN_SAVES_LINK | INSN_USES_STACK | INSN_SETS_FRAME);
-    first[i].flags |= INSN_DELETED;
+    transfer.effects.saves_link |= first[i].effects.saves_link;
+    transfer.effects.uses_stack |= first[i].effects.uses_stack;
+    transfer.effects.sets_frame |= first[i].effects.sets_frame;
+    first[i].history.is_deleted = true;
   }
   *first = transfer;
   code_touch(code);

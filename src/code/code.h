@@ -18,7 +18,7 @@ typedef enum Flow {
   FLOW_JUMP, // to `ref`
   FLOW_CALL, // to `ref`, with the return address in `link`
   FLOW_RETURN,
-  FLOW_SWITCH,        // to one of the function's INSN_ENTERED instructions
+  FLOW_SWITCH,        // to one of the function's cases, which have `place.is_entered`
   FLOW_JUMP_INDIRECT, // either that, or a tail call
   FLOW_CALL_INDIRECT,
   FLOW_STOP,    // nothing follows it
@@ -26,60 +26,75 @@ typedef enum Flow {
   FLOW_PADDING, // up to a multiple of `operand`; control may pass through
 } Flow;
 
-enum InsnFlag {
-  INSN_CONDITIONAL = 1 << 0,  // it may do nothing and go on to the next
-  INSN_GLUED = 1 << 1,        // no sequence may end between this and the next
-  INSN_UNSHARED = 1 << 2,     // it must run where it is
-  INSN_LOADS = 1 << 3,        // from memory or a device
-  INSN_STORES = 1 << 4,       // or has another effect that registers do not show
-  INSN_USES_STACK = 1 << 5,   // a pushed return address would disturb it
-  INSN_SAVES_LINK = 1 << 6,   // it puts the function's return address on the stack
-  INSN_KEY_ONLY = 1 << 7,     // `key` says all; `ref` only names a literal that it needs
-  INSN_WANTS_BASE = 1 << 8,   // it goes away if `ref` is close to the data base register
-  INSN_ENTERED = 1 << 9,      // reached by a computed address: a table's case, a landing pad
-  INSN_BOUNDARY = 1 << 10,    // something refers to this place, so no sequence may span it
-  INSN_FROZEN = 1 << 11,      // its function is left alone
-  INSN_MADE = 1 << 12,        // it replaces its input range: see Rewriter.make_transfer
-  INSN_INLINED = 1 << 13,     // it replaces a call with the callee's one instruction, in `bytes`
-  INSN_DELETED = 1 << 14,     // gone at the next code_compact
-  INSN_IN_LOOP = 1 << 15,     // in a short loop without calls
-  INSN_REWORKED = 1 << 16,    // it has other registers or another place than in the input
-  INSN_RENAMABLE = 1 << 17,   // it may get other registers
-  INSN_MOVABLE = 1 << 18,     // and change places with neighbours that may too
-  INSN_FRAME_SLOT = 1 << 19,  // it saves or restores one of the caller's registers
-  INSN_EPILOGUE = 1 << 20,    // see Function.has_scanned_frame
-  INSN_EARLY = 1 << 21,       // it may run before start-up code is done
-  INSN_SETS_FRAME = 1 << 22,  // it gives the frame pointer its value
-  INSN_MAY_BE_FILL = 1 << 23, // zeros, or data that no instruction is known to read
-  INSN_STEPS = 1 << 24,       // it adds or subtracts a constant
-};
+// What an instruction does, wherever it is. A copy of the instruction has the same.
+typedef struct InsnEffects {
+  bool is_conditional : 1; // it may do nothing and go on to the next
+  bool loads : 1;          // from memory or a device
+  bool stores : 1;         // or has another effect that registers do not show
+  bool uses_stack : 1;     // a pushed return address would disturb it
+  bool saves_link : 1;     // it puts the function's return address on the stack
+  bool sets_frame : 1;     // it gives the frame pointer its value
+  bool steps : 1;          // it adds or subtracts a constant
+  bool is_key_only : 1;    // `key` says all; `ref` only names a literal that it needs
+  bool wants_base : 1;     // it goes away if `ref` is close to the data base register
+  bool may_be_fill : 1;    // it is zeros, or data that no instruction is known to read
+} InsnEffects;
 
-// Most passes read only the first cache line.
+// What is true of a position in the code, whichever instruction comes to stand there.
+typedef struct InsnPlace {
+  bool is_entered : 1;  // a computed address leads here: a table's case, a landing pad
+  bool is_boundary : 1; // something refers to this place, so no sequence may span it
+  bool in_loop : 1;     // it lies in a short loop without calls
+  bool in_epilogue : 1; // see Function.has_scanned_frame
+} InsnPlace;
+
+// What the passes may not do. Decoding and the safety rules set these, and no pass clears them.
+typedef struct InsnLimits {
+  bool is_glued : 1;    // no sequence may end between this instruction and the next
+  bool is_unshared : 1; // it must run where it is
+  bool is_frozen : 1;   // its function is left alone
+} InsnLimits;
+
+// What the passes have done, which tells the target what to emit.
+typedef struct InsnHistory {
+  bool is_made : 1;     // it replaces its input range: see Rewriter.make_transfer
+  bool is_inlined : 1;  // it replaces a call with the callee's one instruction, in `bytes`
+  bool is_reworked : 1; // it has other registers or another place than in the input
+  bool is_deleted : 1;  // the next code_compact drops it
+} InsnHistory;
+
+// This record is most of the memory that a rewritten link needs. A pass keeps its own notes about
+// instructions in an array of its own, by their index in the function.
 typedef struct Insn {
   struct Function *function; // first, for insn_become
   struct Insn *target;       // of a direct jump or call into decoded code
   Registers reads;           // of a call, only what the instruction itself reads
   Registers writes;          // what may keep its value is in `reads` too
   Registers live;            // before it runs
-  uint32_t offset, size;     // its input range; a section's instructions do not overlap
-  uint32_t flags;
-  uint32_t operand;        // the target's own
+  uint32_t flow : 8;
+  uint32_t unwind_class : 24; // calls may move into one shared tail only if theirs are equal
+  InsnEffects effects;
+  InsnPlace place;
+  InsnLimits limits;
+  InsnHistory history;
+  uint8_t link;
   uint8_t cost, near_cost; // the bytes that it will probably take in the image
   uint8_t likely_cost;     // one of the two, for the estimated addresses
   uint8_t carried;         // more that a body needs for it, such as a literal
-  uint8_t flow, link;
+  uint16_t reach;          // how far `ref` may be for `near_cost`, or zero
+  uint32_t offset, size;   // its input range; a section's instructions do not overlap
+  uint32_t operand;        // the target's own
+  int32_t stack_change;    // where that is a constant
 
   // Instructions with equal keys and equal references have equal effects. Leave out whatever
   // `ref` decides, such as a branch's distance and its width.
   uint64_t key;
   Reloc ref;            // no symbol if it has none; for a place in its own section, use Code.self
   const uint8_t *bytes; // the input's
-  uint32_t reach;       // how far `ref` may be for `near_cost`, or zero
-  int32_t stack_change; // where that is a constant
-  uint32_t context;     // calls may move into one shared tail only if theirs are equal: unwind data
-  uint32_t origin;      // the index that it had in its function, before reordering
-  uint64_t unused;      // for the size of two cache lines
 } Insn;
+
+_Static_assert(sizeof(Insn) <= 112,
+               "a new field costs memory for every instruction of the program");
 
 typedef SMALL_VEC(Insn) InsnList;
 
@@ -109,7 +124,7 @@ typedef struct Function {
   bool is_pinned;         // it stays for as long as its section does
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
-  bool has_cases;         // some instruction is INSN_ENTERED
+  bool has_cases;         // a computed address leads to some instruction
   Registers live_at_return, live_at_cases;
   Registers unread;            // neither it nor what it calls reads the caller's value
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls
@@ -201,6 +216,26 @@ static inline bool is_instruction(const Insn *insn) {
   return insn->flow != FLOW_DATA && insn->flow != FLOW_PADDING;
 }
 
+static inline bool insn_loads_or_stores(const Insn *insn) {
+  return insn->effects.loads | insn->effects.stores;
+}
+
+// Whether anything but a branch of its own function may lead to it.
+static inline bool insn_has_label(const Insn *insn) {
+  return insn->place.is_entered | insn->place.is_boundary;
+}
+
+// Whether other functions may come here.
+static inline bool insn_is_entry(const Insn *insn) {
+  return insn == insn->function->first || (insn->place.is_boundary && !insn->place.is_entered);
+}
+
+// Whatever led to the other place now leads to this instruction too.
+static inline void insn_add_labels(Insn *insn, InsnPlace other) {
+  insn->place.is_entered |= other.is_entered;
+  insn->place.is_boundary |= other.is_boundary;
+}
+
 // It does not look at the instruction, which may be NULL, out of the cache, or another thread's.
 static inline bool function_holds(const Function *function, const Insn *insn) {
   return (uintptr_t)insn - (uintptr_t)function->first <
@@ -228,20 +263,20 @@ static inline uint32_t insn_likely_size(const Insn *insn) {
 }
 
 static inline void note_frame_pointer(Insn *insn) {
-  insn->flags |= INSN_SETS_FRAME;
+  insn->effects.sets_frame = true;
   insn->function->frame_pointer |= insn->writes;
 }
 
 // Whether the next instruction may run after it.
 static inline bool insn_continues(const Insn *insn) {
   return insn->flow == FLOW_NEXT || insn->flow == FLOW_PADDING || insn_is_call(insn) ||
-         insn->flags & INSN_CONDITIONAL;
+         insn->effects.is_conditional;
 }
 
 // It calls nothing, and touches no memory but the function's own frame.
 static inline bool insn_stays_private(const Insn *insn) {
-  return !insn_is_call(insn) && (!(insn->flags & (INSN_LOADS | INSN_STORES)) ||
-                                 (insn->flags & INSN_USES_STACK && !insn->stack_change));
+  return !insn_is_call(insn) &&
+         (!insn_loads_or_stores(insn) || (insn->effects.uses_stack && !insn->stack_change));
 }
 
 // Whether its references are uses, as those of tables that only describe code are not.
@@ -277,7 +312,7 @@ void function_freeze(Function *function, const char *reason);
 void insn_delete(Insn *insn);
 // It calls and jumps to no other directly, so it works wherever it is copied to.
 bool function_leads_nowhere(const Function *function);
-// Some jump of its own may lead to its INSN_ENTERED instructions.
+// Some jump of its own may lead to its cases.
 bool function_has_switch(const Function *function);
 size_t function_count_switches(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
@@ -287,7 +322,7 @@ void code_freeze(Code *code, const char *reason);
 // For the two ends of a branch that cannot grow. Ordering then brings them no further apart.
 void code_keep_close(Code *a, Code *b);
 struct Rework *rework_of(Link *link, Code *code);
-// Drops INSN_DELETED instructions from the list, and updates the functions' bounds.
+// Drops deleted instructions from the list, and updates the functions' bounds.
 void code_compact(Code *code);
 void body_copies_from(Section *body, Section *origin);
 // Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol

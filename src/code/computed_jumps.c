@@ -10,7 +10,7 @@ bool freeze_if_computed(const Program *program, const Insn *jump, Registers targ
        target && insn > jump->function->first && jump - insn < LOOK_BACK;) {
     if (!((--insn)->writes & target)) continue;
     const Reloc *address = tracer.address_in(insn);
-    Registers sources = insn->flow == FLOW_NEXT && !(insn->flags & INSN_LOADS)
+    Registers sources = insn->flow == FLOW_NEXT && !insn->effects.loads
                             ? insn->reads & ~program->rewriter->flags
                             : 0;
     target = (target & ~insn->writes) | sources;

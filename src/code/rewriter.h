@@ -17,8 +17,8 @@ typedef struct Readback {
   uint64_t target;    // of a direct jump or call
   Registers clobbers; // beyond what the original writes, and apart from the link register
   uint8_t flow, link;
-  bool is_inverted;   // of a branch within a function: it is taken where the original is not
-  uint8_t entry_size; // of a call: the bytes at its target that only complete the link
+  bool is_inverted; // of a branch within a function: it is taken where the original is not
+
 } Readback;
 
 #define ANY_OPERAND UINT32_MAX
@@ -86,7 +86,7 @@ typedef struct Rewriter {
   // Short loops are marked.
   void (*simplify)(Program *program);
   // Optional. The target's own passes. Called before sharing starts and after it ends, with
-  // liveness up to date. They replace instructions in place, or mark them INSN_DELETED.
+  // liveness up to date. They replace instructions in place, or mark them as deleted.
   // False if no instruction can have changed.
   bool (*improve)(Program *program, bool after_sharing);
 
@@ -98,27 +98,23 @@ typedef struct Rewriter {
   void (*set_operands)(const Program *program, Arena *arena, Insn *insn,
                        const uint8_t registers[3]);
 
-  // Completes an INSN_MADE instruction whose flow, link, live set and reference are filled in:
+  // Completes a made instruction whose flow, link, live set and reference are filled in:
   // FLOW_CALL or FLOW_JUMP to a body; FLOW_RETURN from one; or a body's final call, which keeps
   // its other fields, as FLOW_JUMP or FLOW_JUMP_INDIRECT. Sets key, reads, writes, the costs and
   // the reach. False if that cannot be encoded here; if true, it must work at any distance.
   bool (*make_transfer)(Program *program, const Code *code, Insn *insn);
-  // Optional. Completes the instruction that a body called with `entry->link` has to start with.
-  // False if it needs none.
-  bool (*make_entry)(Program *program, Insn *entry);
+
   // Adds the edits for one decoded section or body. Input ranges that no instruction covers are
   // deleted already, as is needless padding. A body has its first use's relocations, except
   // those of its own branches. Target.before_layout follows, and must skip what edits cover.
   void (*emit)(Program *program, Code *code);
-  // Optional. All edits are added.
-  void (*finish)(Program *program);
 
   // These decode the image afresh, and must not consult edits.
   // Whether the bytes are an unconditional direct call or jump, or a return through `link`.
   bool (*read_transfer)(const Program *program, ImageView view, Readback *found);
   // Whether the bytes do what the original instruction did, which may also be FLOW_DATA. The
   // caller checks the target of a direct jump or call. A call that ended a body comes as the
-  // jump that it should be now, with INSN_MADE.
+  // jump that it should be now, marked as made.
   bool (*read_back)(const Program *program, const Section *section, const Insn *original,
                     ImageView view, Readback *found);
 } Rewriter;

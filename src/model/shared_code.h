@@ -6,8 +6,9 @@
 // In place of a link register: the call pushes its return address.
 enum { LINK_STACK = 64 };
 
-// A context for code that .eh_frame describes. A body has no entry there.
-#define EH_FRAME_CONTEXT UINT32_MAX
+// An unwind class numbers the ways to unwind from a call; zero means that there is none. This one,
+// the highest, is for code that .eh_frame describes. A body has no entry there.
+enum { EH_FRAME_CLASS = (1 << 24) - 1 };
 
 typedef struct CodeRange {
   Section *section;
@@ -19,15 +20,15 @@ typedef struct StackStep {
   int32_t change;
 } StackStep;
 
-// A body's input bytes are a copy of its first use's, with room for an entry and a return if need
-// be. A use may lie in another body, or within a larger range that was replaced later.
+// A body's input bytes are a copy of its first use's, with room for a return if need be.
+// A use may lie in another body, or within a larger range that was replaced later.
 typedef struct SharedCode {
   Section *body;
   VEC(CodeRange) uses;
-  bool is_called;    // otherwise it is a tail, and jumped to
-  bool ends_in_call; // it jumps to that callee, which returns to the use
-  bool is_private;   // the target made it from bytes of its own, and verifies it
-  uint8_t link;      // a register, which has the same number in DWARF, or LINK_STACK
-  uint32_t context;  // of the calls in a tail
+  bool is_called;        // otherwise it is a tail, and jumped to
+  bool ends_in_call;     // it jumps to that callee, which returns to the use
+  bool is_private;       // the target made it from bytes of its own, and verifies it
+  uint8_t link;          // a register, which has the same number in DWARF, or LINK_STACK
+  uint32_t unwind_class; // of the calls in a tail
   VEC(StackStep) stack_steps;
 } SharedCode;

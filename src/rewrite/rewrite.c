@@ -130,7 +130,6 @@ void rewrite_code(Program *program) {
   FOR_EACH (Code *code, program->codes)
     if (code_is_decoded(code)) emit(program, code);
   each_code(program, NULL, sort_edits, NULL);
-  if (program->rewriter->finish) program->rewriter->finish(program);
   link->code_rewritten = true;
   end_pass(program, "rewrite");
 }

@@ -22,22 +22,21 @@ static void reach_cases(Search *search) {
   if (search->cases_seen) return;
   search->cases_seen = true;
   FOR_EACH_INSN (insn, search->function)
-    if (insn->flags & INSN_ENTERED) reach(search, insn);
+    if (insn->place.is_entered) reach(search, insn);
 }
 
 static Search start_search(Arena *arena, Function *function) {
   Search search = {arena, function,
                    .seen = NEW_ARRAY(arena, bool, function->last - function->first)};
-  reach(&search, function->first);
   FOR_EACH_INSN (insn, function)
-    if ((insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY) reach(&search, insn);
+    if (insn_is_entry(insn)) reach(&search, insn);
   return search;
 }
 
-static void spread(Search *search, uint32_t stop_at) {
+static void spread(Search *search, bool stops_at_saved_link) {
   while (search->pending.count) {
     Insn *insn = search->pending.items[--search->pending.count];
-    if (insn->flags & stop_at) continue;
+    if (stops_at_saved_link && insn->effects.saves_link) continue;
     reach(search, next_to_run(insn));
     if (insn->flow == FLOW_JUMP) reach(search, insn->target);
     if (jumps_to_cases(insn)) reach_cases(search);
@@ -48,7 +47,7 @@ static void spread(Search *search, uint32_t stop_at) {
 static bool has_unreached_code(Arena *arena, Function *function) {
   Search search = start_search(arena, function);
   reach_cases(&search);
-  spread(&search, 0);
+  spread(&search, false);
   FOR_EACH_INSN (insn, function)
     if (is_instruction(insn) && insn->flow != FLOW_STOP && !search.seen[insn - function->first])
       return true;
@@ -60,7 +59,7 @@ static void find_switches(Arena *arena, Function *function, Registers link) {
   Search search = start_search(arena, function);
   FOR_EACH_INSN (insn, function)
     if (insn->writes & link && !insn_is_call(insn)) reach(&search, insn);
-  spread(&search, INSN_SAVES_LINK);
+  spread(&search, true);
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_JUMP_INDIRECT && !search.seen[insn - function->first])
       insn->flow = FLOW_SWITCH;
@@ -84,7 +83,7 @@ static size_t loop_length(const Insn *branch, size_t limit) {
 // What a path has done so far.
 typedef struct Effects {
   Registers written;
-  uint32_t flags;
+  bool loads, stores, steps;
   unsigned length;
 } Effects;
 
@@ -94,11 +93,11 @@ static bool only_counts(const Program *program, const Insn *insn, const Insn *br
                         Effects done) {
   if (!insn || done.length++ == MAX_DELAY_LOOP || !insn_stays_private(insn)) return false;
   done.written |= insn->writes & ~program->rewriter->flags;
-  done.flags |= insn->flags;
+  done.loads |= insn->effects.loads;
+  done.stores |= insn->effects.stores;
+  done.steps |= insn->effects.steps;
   if (done.written & (done.written - 1)) return false;
-  if (insn == branch)
-    return done.written && (!(done.flags & (INSN_LOADS | INSN_STORES)) ||
-                            (done.flags & INSN_STORES && done.flags & INSN_STEPS));
+  if (insn == branch) return done.written && (done.stores ? done.steps : !done.loads);
   return only_counts(program, next_to_run(insn), branch, done) ||
          (is_local_jump(insn) && only_counts(program, insn->target, branch, done));
 }
@@ -140,7 +139,7 @@ static const char *reason_to_freeze(const Program *program, Arena *scratch, Func
   const Section *section = function->code->section;
   if (section->keep || is_fragment(section) || is_c_identifier(section->name))
     return "the script keeps or bounds its section";
-  bool is_only_jumped_to = function->first->flags & INSN_BOUNDARY && !function->address_taken;
+  bool is_only_jumped_to = function->first->place.is_boundary && !function->address_taken;
   if (!function->symbol && !(program->rewriter->rewrites_unnamed_code && is_only_jumped_to))
     return "no function symbol bounds it";
   if (has_unreached_code(scratch, function)) return "part of it is reached in an unknown way";
@@ -159,7 +158,7 @@ static bool has_fill_after_code(const Code *code) {
   uint32_t run = 0;
   bool follows_code = false;
   FOR_EACH_IN_CODE (const Insn *insn, code) {
-    bool may_fill = insn->flags & INSN_MAY_BE_FILL;
+    bool may_fill = insn->effects.may_be_fill;
     follows_code |= !may_fill;
     if (!may_fill) run = 0;
     for (uint32_t i = 0; may_fill && follows_code && i < insn->size; i++) {
@@ -215,7 +214,7 @@ static void mark_loops(void *context, Function *function, Worker *worker) {
   (void)context, (void)worker;
   FOR_EACH_INSN (branch, function)
     for (size_t length = loop_length(branch, MAX_SHORT_LOOP); length > 1; length--)
-      branch[1 - (ptrdiff_t)length].flags |= INSN_IN_LOOP;
+      branch[1 - (ptrdiff_t)length].place.in_loop = true;
 }
 
 void protect_loops(Program *program) { each_function(program, NULL, mark_loops, NULL); }

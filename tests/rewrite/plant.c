@@ -21,11 +21,14 @@ void __wrap_match_registers(Program *program, Webs **webs) {
   const char *name = getenv("PLANT_SWAP");
   FOR_EACH (Function *function, program->functions) {
     if (!name || !function->symbol || strcmp(function->symbol->name, name) != 0) continue;
+    uint32_t *origins = webs[function->index]->revision->origins, origin = origins[0];
+    origins[0] = origins[1];
+    origins[1] = origin;
     webs[function->index] = NULL;
     Insn first = function->first[0];
     function->first[0] = function->first[1];
     function->first[1] = first;
-    function->first->flags |= INSN_REWORKED;
+    function->first->history.is_reworked = true;
   }
 }
 

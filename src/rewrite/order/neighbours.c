@@ -57,7 +57,7 @@ static bool may_vanish(const Node *from, const Exit *exit) {
   const Insn *insn = exit->insn;
   return !exit->is_call && exit->target == exit->code->insns.items && !from->borders.ends_in_data &&
          insn == &VEC_LAST(from->code->insns) && insn != insn->function->first &&
-         !(insn->flags & (INSN_CONDITIONAL | INSN_FROZEN)) && !(insn[-1].flags & INSN_GLUED);
+         !(insn->effects.is_conditional || insn->limits.is_frozen) && !insn[-1].limits.is_glued;
 }
 
 static void add_jump(Mover *mover, const Code *code, const Exit *exit) {

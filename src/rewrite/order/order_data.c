@@ -97,7 +97,7 @@ void order_data(Program *program) {
   uint32_t *uses = NEW_ARRAY(link->arena, uint32_t, link->sections.count);
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_IN_CODE (const Insn *insn, code)
-      if (insn->flags & INSN_WANTS_BASE && insn->ref.symbol->section)
+      if (insn->effects.wants_base && insn->ref.symbol->section)
         uses[((const Section *)reloc_referent(&insn->ref).base)->id]++;
   FOR_EACH (const OutputSection *output, link->outputs)
     FOR_EACH (Item *item, output->items)

@@ -125,7 +125,7 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
                        section->size,
                        unwind_identity(program, section),
                        code ? code->variant : 0,
-                       code && code->insns.items[0].context == EH_FRAME_CONTEXT};
+                       code && code->insns.items[0].unwind_class == EH_FRAME_CLASS};
   put_bytes(out, traits, sizeof traits);
   put_bytes(out, section->data, section->size);
   FOR_EACH_REF (const Reloc *reloc, section->relocs) {
@@ -189,7 +189,7 @@ static void fold_into(Program *program, Section *section, Section *survivor) {
     into->address_taken |= from->address_taken;
     FOR_EACH_REF (const Insn *insn, from->insns) {
       Insn *same = code_insn_at(into, insn->offset);
-      same->flags |= insn->flags & (INSN_ENTERED | INSN_BOUNDARY);
+      insn_add_labels(same, insn->place);
       same->function->address_taken |= insn->function->address_taken;
       same->function->has_cases |= insn->function->has_cases;
     }

@@ -169,7 +169,7 @@ static void delete_dead_functions(Code *code) {
   section->relocs.count = kept;
   FOR_EACH_IN_CODE (Insn *insn, code) {
     if (!goes(insn)) continue;
-    insn->flags |= INSN_DELETED;
+    insn->history.is_deleted = true;
     code_touch(code);
   }
 }

@@ -3,16 +3,19 @@
 
 static bool is_plain_return(const Insn *insn, const Insn *call) {
   return insn->flow == FLOW_RETURN &&
-         !(insn->flags & (INSN_CONDITIONAL | INSN_LOADS | INSN_STORES)) && !insn->writes &&
+         !(insn->effects.is_conditional || insn_loads_or_stores(insn)) && !insn->writes &&
          insn->reads == register_bit(call->link);
 }
 
+static bool is_restricted(const Insn *insn) {
+  return insn->effects.is_conditional || insn->limits.is_frozen || insn->limits.is_glued ||
+         insn->limits.is_unshared;
+}
+
 bool is_inlinable(const Insn *call, const Insn *callee) {
-  if (call->flow != FLOW_CALL ||
-      (call->flags | callee->flags) & (INSN_FROZEN | INSN_CONDITIONAL | INSN_GLUED | INSN_UNSHARED))
-    return false;
+  if (call->flow != FLOW_CALL || is_restricted(call) || is_restricted(callee)) return false;
   if (is_plain_return(callee, call)) return true;
-  return callee->flow == FLOW_NEXT && !callee->ref.symbol && !(callee->flags & INSN_USES_STACK) &&
+  return callee->flow == FLOW_NEXT && !callee->ref.symbol && !callee->effects.uses_stack &&
          callee->cost <= call->likely_cost &&
          !((callee->reads | callee->writes) & register_bit(call->link)) &&
          is_plain_return(callee + 1, call);
@@ -21,7 +24,8 @@ bool is_inlinable(const Insn *call, const Insn *callee) {
 // A first test, which reads nothing of the caller. What was inlined has the size of its call.
 static bool is_tiny(const Insn *callee) {
   return callee->flow == FLOW_RETURN ||
-         (callee->flow == FLOW_NEXT && !(callee->flags & (INSN_USES_STACK | INSN_INLINED)) &&
+         (callee->flow == FLOW_NEXT &&
+          !(callee->effects.uses_stack || callee->history.is_inlined) &&
           callee + 1 < callee->function->last && callee[1].flow == FLOW_RETURN);
 }
 
@@ -30,7 +34,7 @@ static bool may_inline(const Program *program, const Insn *call, const Insn *cal
   const Code *from = call->function->code, *to = callee->function->code;
   const Insn *next = next_to_run(call);
   return next && next == call + 1 && !(next->live & register_bit(call->link)) &&
-         !(call > call->function->first && call[-1].flags & INSN_GLUED) &&
+         !(call > call->function->first && call[-1].limits.is_glued) &&
          from->variant == to->variant &&
          program->groups.items[from->section->id] == program->groups.items[to->section->id] &&
          is_inlinable(call, callee);
@@ -42,17 +46,19 @@ void inline_calls(Program *program) {
       Insn *call = exit.insn;
       if (!exit.is_call || !exit.target || !may_inline(program, call, exit.target)) continue;
       Insn inlined = *call->target;
-      uint32_t place_flags = call->flags & (INSN_ENTERED | INSN_BOUNDARY);
       if (inlined.flow == FLOW_RETURN) {
-        if (place_flags) continue;
+        if (insn_has_label(call)) continue;
         insn_delete(call);
         expect_no_call(program, call);
         continue;
       }
-      inlined.flags =
-          (inlined.flags & (INSN_LOADS | INSN_STORES | INSN_REWORKED)) | place_flags | INSN_INLINED;
-      if (!(inlined.flags & INSN_REWORKED))
-        inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
+      inlined.effects =
+          (InsnEffects){.loads = inlined.effects.loads, .stores = inlined.effects.stores};
+      inlined.place = (InsnPlace){0};
+      insn_add_labels(&inlined, call->place);
+      inlined.history =
+          (InsnHistory){.is_inlined = true, .is_reworked = inlined.history.is_reworked};
+      if (!inlined.history.is_reworked) inlined.cost = inlined.near_cost = (uint8_t)inlined.size;
       inlined.offset = call->offset;
       inlined.size = call->size;
       inlined.live = call->live;
@@ -67,7 +73,7 @@ void inline_calls(Program *program) {
 // vector's does, and so does data.
 static bool needs_alignment(const Code *code) {
   FOR_EACH_IN_CODE (const Insn *insn, code)
-    if (insn->flow == FLOW_DATA || (insn->flags & INSN_FROZEN && insn->flow != FLOW_PADDING))
+    if (insn->flow == FLOW_DATA || (insn->limits.is_frozen && insn->flow != FLOW_PADDING))
       return true;
   return code->opaque || code->address_taken;
 }

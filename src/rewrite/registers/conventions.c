@@ -25,20 +25,19 @@ static Accesses find_accesses(const Program *program, const Function *function) 
     if (insn_traps(insn) || !((insn->reads | insn->writes) & rewriter->preserved)) continue;
     Operands operands = {0};
     bool is_known = rewriter->get_operands(program, insn, &operands);
-    Registers stored =
-        is_known && insn->flags & INSN_STORES ? register_bit(operands.registers[2]) : 0;
+    Registers stored = is_known && insn->effects.stores ? register_bit(operands.registers[2]) : 0;
     if (insn->stack_change < 0) stored = insn->reads; // a push
-    Registers loaded = insn->flags & INSN_LOADS ? insn->writes : 0;
+    Registers loaded = insn->effects.loads ? insn->writes : 0;
     found.stored |= stored;
     found.loaded |= loaded;
     found.saved |= operands.is_stack_slot || insn->stack_change ? stored : 0;
     found.restored |= operands.is_stack_slot || insn->stack_change ? loaded : 0;
-    if (insn->flags & INSN_USES_STACK && insn->flags & (INSN_LOADS | INSN_STORES))
+    if (insn->effects.uses_stack && insn_loads_or_stores(insn))
       found.on_stack |= insn->reads | insn->writes;
     found.used |= insn->reads & ~stored;
     found.changed |= insn->writes & ~loaded;
     if (insn->flow != FLOW_NEXT || insn->reads & (insn->reads - 1) || insn->reads == insn->writes ||
-        insn->flags & (INSN_LOADS | INSN_STORES))
+        insn_loads_or_stores(insn))
       continue;
     found.copied |= insn->reads;
     found.copied_back |= insn->reads ? insn->writes : 0;
@@ -105,7 +104,7 @@ void find_conventions(Program *program) {
 static Registers passes_through(const Program *program, const Insn *call) {
   bool is_unknown = call->target ? call->target != call->target->function->first
                                  : call->flow == FLOW_CALL && call->ref.symbol->section;
-  if (call->link != program->rewriter->links[0] || call->context || is_unknown) return 0;
+  if (call->link != program->rewriter->links[0] || call->unwind_class || is_unknown) return 0;
   return program->rewriter->preserved & ~call->reads &
          ~(call->target ? call->target->function->private_registers : program->global_registers);
 }

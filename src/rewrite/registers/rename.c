@@ -245,9 +245,9 @@ static void rename_insn(const Program *program, Arena *lasting, const Webs *webs
   program->rewriter->set_operands(program, lasting, &renamed, registers);
   if (renamed.key == insn->key && renamed.cost >= insn->cost) return;
   insn_become(insn, &renamed);
-  insn->flags |= INSN_REWORKED;
+  insn->history.is_reworked = true;
   if (!mention->operands.is_move || registers[0] != registers[1]) return;
-  insn->flags |= INSN_DELETED;
+  insn->history.is_deleted = true;
   insn->reads = insn->writes = 0;
 }
 

@@ -11,15 +11,16 @@ typedef enum Role { SAVE, ACCESS, VALUE, RESTORE } Role;
 
 typedef struct Window {
   Insn *insns;
+  uint32_t *origins;
   unsigned count, placed_count;
   uint64_t needs[MAX_WINDOW], placed; // sets of the window's instructions
   Role roles[MAX_WINDOW];
   uint8_t order[MAX_WINDOW];
 } Window;
 
-static Role role_of(const Insn *insn) {
-  if (insn->flags & INSN_FRAME_SLOT) return insn->flags & INSN_STORES ? SAVE : RESTORE;
-  return insn->flags & (INSN_LOADS | INSN_STORES) ? ACCESS : VALUE;
+static Role role_of(const Revision *revision, const Insn *insn) {
+  if (freedom_of(revision, insn).is_frame_slot) return insn->effects.stores ? SAVE : RESTORE;
+  return insn_loads_or_stores(insn) ? ACCESS : VALUE;
 }
 
 static void find_needs(Window *window) {
@@ -47,7 +48,7 @@ static void place(Window *window, unsigned at) {
 static uint64_t rank_of(const Window *window, unsigned at) {
   const Insn *insn = &window->insns[at];
   Role role = window->roles[at];
-  if (insn->flags & INSN_DELETED) return 0;
+  if (insn->history.is_deleted) return 0;
   uint32_t within = role == SAVE     ? (uint32_t)insn->reads
                     : role == ACCESS ? at
                                      : ~(uint32_t)insn->writes;
@@ -67,8 +68,9 @@ static void choose_order(Window *window) {
 }
 
 static void apply_order(Window *window) {
-  enum { OF_THE_PLACE = INSN_ENTERED | INSN_BOUNDARY };
   Insn before[MAX_WINDOW];
+  uint32_t origins[MAX_WINDOW];
+  memcpy(origins, window->origins, window->count * sizeof *origins);
   for (unsigned at = 0; at < window->count; at++)
     if (window->order[at] != at) before[at] = window->insns[at];
   for (unsigned at = 0; at < window->count; at++) {
@@ -77,7 +79,9 @@ static void apply_order(Window *window) {
     insn_become(insn, &before[window->order[at]]);
     insn->ref.offset = insn->offset = before[at].offset;
     insn->size = before[at].size;
-    insn->flags = (insn->flags & ~OF_THE_PLACE) | (before[at].flags & OF_THE_PLACE) | INSN_REWORKED;
+    insn->place = before[at].place;
+    insn->history.is_reworked = true;
+    window->origins[at] = origins[window->order[at]];
   }
 }
 
@@ -90,7 +94,8 @@ static void finish_window(Window *window) {
   window->count = 0;
 }
 
-void reorder_instructions(Function *function) {
+void reorder_instructions(const Revision *revision) {
+  const Function *function = revision->function;
   Arena arena = {0};
   bool *is_label = NEW_ARRAY(&arena, bool, function->last - function->first);
   FOR_EACH_INSN (insn, function)
@@ -98,12 +103,16 @@ void reorder_instructions(Function *function) {
   Window window;
   window.count = 0;
   FOR_EACH_INSN (insn, function) {
-    if (!(insn->flags & INSN_MOVABLE) || is_label[insn - function->first] ||
-        window.count == MAX_WINDOW || insn->flags & (INSN_ENTERED | INSN_BOUNDARY))
+    bool is_movable = freedom_of(revision, insn).is_movable;
+    if (!is_movable || is_label[insn - function->first] || window.count == MAX_WINDOW ||
+        insn_has_label(insn))
       finish_window(&window);
-    if (!(insn->flags & INSN_MOVABLE)) continue;
-    if (!window.count) window.insns = insn;
-    window.roles[window.count++] = role_of(insn);
+    if (!is_movable) continue;
+    if (!window.count) {
+      window.insns = insn;
+      window.origins = revision->origins + (insn - function->first);
+    }
+    window.roles[window.count++] = role_of(revision, insn);
   }
   finish_window(&window);
   arena_release(&arena);

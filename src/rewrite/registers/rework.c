@@ -13,26 +13,32 @@ static bool is_self_contained(const Function *function) {
   return true;
 }
 
-static void mark_instructions(const Program *program, Function *function) {
+static Revision start_revision(const Program *program, Arena *arena, Function *function) {
+  size_t count = (size_t)(function->last - function->first);
+  Revision revision = {function, NEW_ARRAY(arena, Freedom, count),
+                       NEW_UNSET(arena, uint32_t, count)};
   const Rewriter *rewriter = program->rewriter;
   Registers plain =
       (rewriter->renamable | register_bit(rewriter->links[0])) & ~function->frame_pointer;
   FOR_EACH_INSN (insn, function) {
     Operands operands;
-    insn->origin = (uint32_t)(insn - function->first);
+    uint32_t at = (uint32_t)(insn - function->first);
+    revision.origins[at] = at;
     if ((insn->flow != FLOW_NEXT && !is_local_jump(insn)) ||
         !rewriter->get_operands(program, insn, &operands))
       continue;
-    insn->flags |= INSN_RENAMABLE;
+    revision.freedoms[at].is_renamable = true;
     // Flags that nothing reads are no reason to stay in place.
     if (insn->flow == FLOW_NEXT && !(insn->writes & rewriter->flags & insn[1].live))
       insn->writes &= ~rewriter->flags;
-    if (insn->flow == FLOW_NEXT && !(insn->writes & ~plain)) insn->flags |= INSN_MOVABLE;
+    revision.freedoms[at].is_movable = insn->flow == FLOW_NEXT && !(insn->writes & ~plain);
   }
-  mark_saves(program, function);
+  mark_saves(program, &revision);
+  return revision;
 }
 
 typedef struct Work {
+  Revision revision;
   const Insn *originals;
   Rework rework;
   bool is_wanted;
@@ -69,22 +75,22 @@ static void start(void *context, Function *function, Worker *worker) {
     fetch(exit.target);
     if (exit.callee) fetch(&exit.callee->private_registers);
   }
-  mark_instructions(program, function);
+  work->revision = start_revision(program, worker->arena, function);
   work->originals = arena_copy(worker->arena, function->first, size_of(function));
-  if (reworker->reorders) reorder_instructions(function);
+  if (reworker->reorders) reorder_instructions(&work->revision);
   if (!reworker->renames) return;
-  Webs *webs = find_webs(program, worker, function);
+  Webs *webs = find_webs(program, worker, &work->revision);
   choose_registers(worker->arena, webs);
   apply_webs(program, &reworker->lasting[worker->number], webs);
-  if (reworker->reorders) reorder_instructions(function);
+  if (reworker->reorders) reorder_instructions(&work->revision);
   if (reworker->matches)
     reworker->webs[function->index] =
-        copy_webs(worker->arena, find_webs(program, worker, function));
+        copy_webs(worker->arena, find_webs(program, worker, &work->revision));
 }
 
 static bool is_reworked(const Function *function) {
   FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_REWORKED) return true;
+    if (insn->history.is_reworked) return true;
   return false;
 }
 
@@ -94,8 +100,8 @@ static void check(void *context, Function *function, Worker *worker) {
   const Webs *webs = reworker->webs[function->index];
   if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
   if (work->is_wanted && is_reworked(function))
-    work->verdict =
-        check_rework(reworker->program, worker->arena, function, work->originals, &work->rework);
+    work->verdict = check_rework(reworker->program, worker->arena, &work->revision, work->originals,
+                                 &work->rework);
 }
 
 static int compare_renamings(const void *left, const void *right) {
@@ -111,10 +117,10 @@ static void settle(void *context, Code *code, Worker *worker) {
     if (work->verdict != VERDICT_SAME) memcpy(function->first, work->originals, size_of(function));
     bool is_changed = false;
     FOR_EACH_INSN (insn, function) {
-      is_changed |= insn->flags & INSN_REWORKED;
-      if (insn->flags & INSN_DELETED) insn_delete(insn);
+      is_changed |= insn->history.is_reworked;
+      if (insn->history.is_deleted) insn_delete(insn);
       // The registers in which other functions pass values are the same as before.
-      if (work->is_wanted && !is_entry(insn)) insn->live = 0;
+      if (work->is_wanted && !insn_is_entry(insn)) insn->live = 0;
     }
     if (work->is_wanted) function->live_at_cases = 0;
     if (!is_changed) continue;

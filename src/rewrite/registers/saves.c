@@ -24,11 +24,11 @@ static int32_t frame_size(const Program *program, const Function *function) {
 // The register that it stores in a stack slot or loads from one, or NO_REGISTER.
 static unsigned slot_access(const Program *program, const Insn *insn, int32_t *slot) {
   Operands operands;
-  if (!(insn->flags & (INSN_LOADS | INSN_STORES)) ||
-      !program->rewriter->get_operands(program, insn, &operands) || !operands.is_stack_slot)
+  if (!insn_loads_or_stores(insn) || !program->rewriter->get_operands(program, insn, &operands) ||
+      !operands.is_stack_slot)
     return NO_REGISTER;
   *slot = operands.slot;
-  return operands.registers[insn->flags & INSN_STORES ? 2 : 0];
+  return operands.registers[insn->effects.stores ? 2 : 0];
 }
 
 // A compiler saves a register before it uses it, above its locals, and restores it from there.
@@ -38,7 +38,7 @@ static Frame find_frame(const Program *program, const Function *function) {
   Registers unseen = program->rewriter->preserved | register_bit(program->rewriter->links[0]);
   FOR_EACH_INSN (insn, function) {
     unsigned reg = slot_access(program, insn, &slot);
-    bool stores = insn->flags & INSN_STORES;
+    bool stores = insn->effects.stores;
     if (stores && unseen & register_bit(reg)) {
       frame.stored_first |= register_bit(reg);
       frame.slots[reg] = slot;
@@ -52,7 +52,8 @@ static Frame find_frame(const Program *program, const Function *function) {
   return frame;
 }
 
-void mark_saves(const Program *program, Function *function) {
+void mark_saves(const Program *program, const Revision *revision) {
+  const Function *function = revision->function;
   Frame frame = find_frame(program, function);
   if (!frame.stored_first) return;
   FOR_EACH_INSN (insn, function) {
@@ -60,7 +61,8 @@ void mark_saves(const Program *program, Function *function) {
     unsigned reg = slot_access(program, insn, &slot);
     if (!(frame.stored_first & register_bit(reg)) || slot != frame.slots[reg]) continue;
     // What may be a save stays where the frame's rules say it is.
-    if (frame.restored & ~frame.doubtful & register_bit(reg)) insn->flags |= INSN_FRAME_SLOT;
-    else insn->flags &= ~(uint32_t)INSN_MOVABLE;
+    Freedom *freedom = &revision->freedoms[origin_of(revision, insn)];
+    if (frame.restored & ~frame.doubtful & register_bit(reg)) freedom->is_frame_slot = true;
+    else freedom->is_movable = false;
   }
 }

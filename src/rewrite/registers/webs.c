@@ -70,7 +70,7 @@ static void find_live(Builder *builder) {
         live = live_after(builder, insn);
       }
       live = live_before(builder, insn, --mention, live);
-      if (insn->flags & INSN_ENTERED) builder->live_at_cases |= live;
+      if (insn->place.is_entered) builder->live_at_cases |= live;
       changed |= live != mention->live && insn >= looped;
       mention->live = (uint32_t)live;
     }
@@ -128,8 +128,8 @@ static void enter(Builder *builder, const Insn *insn) {
     if (falls_in) flow_into(builder, node, live);
     FOR_EACH_REGISTER (reg, live & builder->named) builder->current[reg] = node++;
   }
-  if (is_entry(insn)) pin(builder, live);
-  if (!(insn->flags & INSN_ENTERED)) return;
+  if (insn_is_entry(insn)) pin(builder, live);
+  if (!insn->place.is_entered) return;
   Registers at_cases = builder->live_at_cases & builder->named;
   FOR_EACH_REGISTER (reg, live & builder->named)
     unite(builder, builder->current[reg],
@@ -271,6 +271,7 @@ Webs *copy_webs(Arena *arena, const Webs *webs) {
   Webs *copy = NEW(arena, Webs);
   const Web *end = &VEC_LAST(webs->webs);
   *copy = (Webs){webs->function,
+                 webs->revision,
                  {arena_copy(arena, webs->mentions.items, webs->mentions.count * sizeof(Mention)),
                   .count = webs->mentions.count},
                  {arena_copy(arena, webs->webs.items, webs->webs.count * sizeof(Web)),
@@ -282,10 +283,12 @@ Webs *copy_webs(Arena *arena, const Webs *webs) {
   return copy;
 }
 
-static void find_mentions(Builder *builder, Function *function) {
+static void find_mentions(Builder *builder, const Revision *revision) {
+  Function *function = revision->function;
   Webs *webs = builder->webs;
   size_t count = (size_t)(function->last - function->first);
   webs->function = function;
+  webs->revision = revision;
   VEC_RESERVE(builder->arena, webs->mentions, count);
   VEC_RESERVE(builder->arena, builder->joins, count);
   webs->mentions.count = count;
@@ -295,7 +298,7 @@ static void find_mentions(Builder *builder, Function *function) {
     Mention *mention = &webs->mentions.items[at];
     *mention = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
     mention->has_operands =
-        (insn->flags & (INSN_RENAMABLE | INSN_DELETED)) == INSN_RENAMABLE &&
+        freedom_of(revision, insn).is_renamable && !insn->history.is_deleted &&
         builder->program->rewriter->get_operands(builder->program, insn, &mention->operands);
     if (mention->has_operands) named |= insn->reads | insn->writes;
     builder->joins.items[at] = 0;
@@ -303,7 +306,7 @@ static void find_mentions(Builder *builder, Function *function) {
   builder->named = named & builder->renamable;
 }
 
-Webs *find_webs(const Program *program, Worker *worker, Function *function) {
+Webs *find_webs(const Program *program, Worker *worker, const Revision *revision) {
   if (!worker->state) {
     Builder *made = worker->state = NEW(worker->arena, Builder);
     *made = (Builder){program, worker->arena, NEW(worker->arena, Webs),
@@ -311,7 +314,7 @@ Webs *find_webs(const Program *program, Worker *worker, Function *function) {
   }
   Builder *builder = worker->state;
   builder->nodes.count = builder->pairs.count = builder->live_at_cases = 0;
-  find_mentions(builder, function);
+  find_mentions(builder, revision);
   find_live(builder);
   connect(builder);
   number_webs(builder);

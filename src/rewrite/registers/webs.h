@@ -9,6 +9,29 @@
 // Webs below this number are the registers themselves. They stand for all that cannot be renamed.
 enum { FIRST_FREE_WEB = 64, NO_WEB = NO_REGISTER & (FIRST_FREE_WEB - 1) };
 
+// What renaming and reordering may do to an instruction.
+typedef struct Freedom {
+  bool is_renamable : 1;  // it may get other registers
+  bool is_movable : 1;    // and change places with neighbours that may too
+  bool is_frame_slot : 1; // it saves or restores one of the caller's registers
+} Freedom;
+
+// A function while these passes work on it. An instruction's origin is the index that it had
+// before.
+typedef struct Revision {
+  Function *function;
+  Freedom *freedoms; // by origin
+  uint32_t *origins; // by present index
+} Revision;
+
+static inline uint32_t origin_of(const Revision *revision, const Insn *insn) {
+  return revision->origins[insn - revision->function->first];
+}
+
+static inline Freedom freedom_of(const Revision *revision, const Insn *insn) {
+  return revision->freedoms[origin_of(revision, insn)];
+}
+
 // An instruction as renaming sees it.
 typedef struct Mention {
   Operands operands;
@@ -26,16 +49,11 @@ typedef struct Web {
 
 typedef struct Webs {
   Function *function;
+  const Revision *revision;
   VEC(Mention) mentions; // by instruction
   VEC(Web) webs;         // and one more, to end the lists
   VEC(uint32_t) conflicts, mentioned_in;
 } Webs;
-
-// Whether other functions may come here.
-static inline bool is_entry(const Insn *insn) {
-  return insn == insn->function->first ||
-         (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) == INSN_BOUNDARY;
-}
 
 // conventions.c
 // Sets each function's private_registers and own_registers.
@@ -44,9 +62,9 @@ void find_conventions(Program *program);
 Registers fixed_reads(const Program *program, const Insn *insn);
 Registers fixed_writes(const Program *program, const Insn *insn);
 
-void mark_saves(const Program *program, Function *function); // saves.c
+void mark_saves(const Program *program, const Revision *revision); // saves.c
 // webs.c. The worker's next use overwrites what it finds.
-Webs *find_webs(const Program *program, Worker *worker, Function *function);
+Webs *find_webs(const Program *program, Worker *worker, const Revision *revision);
 Webs *copy_webs(Arena *arena, const Webs *webs);
 // rename.c. The first chooses other registers for the webs, and the second gives those to the
 // instructions, with memory from a lasting arena.
@@ -54,10 +72,10 @@ void choose_registers(Arena *arena, Webs *webs);
 void apply_webs(const Program *program, Arena *lasting, const Webs *webs);
 // match_registers.c. The webs are by function index, and NULL for one that keeps its registers.
 void match_registers(Program *program, Webs **webs);
-void reorder_instructions(Function *function); // reorder.c
+void reorder_instructions(const Revision *revision); // reorder.c
 
 typedef enum Verdict { VERDICT_SAME, VERDICT_DIFFERENT, VERDICT_UNKNOWN } Verdict;
 
 // check_rework.c. Whether the function still computes the same. If so, fills the Rework.
-Verdict check_rework(const Program *program, Arena *arena, const Function *function,
+Verdict check_rework(const Program *program, Arena *arena, const Revision *revision,
                      const Insn *originals, Rework *rework);

@@ -62,7 +62,7 @@ static void survey(Crosser *crosser, const Function *function) {
   crosser->ends.count = crosser->exits.count = 0;
   for (uint32_t at = 0, address = 0; at < count; at++) {
     const Insn *insn = &function->first[at];
-    places[at].arrivals += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
+    places[at].arrivals += insn_has_label(insn);
     places[at].address = address;
     places[at].is_free = is_shareable(insn);
     address += insn_likely_size(insn);
@@ -85,13 +85,19 @@ static bool are_alike(const Crosser *crosser, uint32_t at, uint32_t other, uint3
   if (!crosser->places.items[at].is_free || !crosser->places.items[other].is_free) return false;
   const Insn *a = &crosser->insns[at], *b = &crosser->insns[other];
   if (!is_local_jump(a) || !is_local_jump(b))
-    return have_one_token(crosser, a, b) && (!insn_is_call(a) || a->context == b->context);
+    return have_one_token(crosser, a, b) &&
+           (!insn_is_call(a) || a->unwind_class == b->unwind_class);
   if (a->target > a && target_of(crosser, at) <= end) return have_one_token(crosser, a, b);
-  return a->target == b->target && a->key == b->key && !((a->flags ^ b->flags) & INSN_CONDITIONAL);
+  return a->target == b->target && a->key == b->key &&
+         a->effects.is_conditional == b->effects.is_conditional;
 }
 
-static bool follows(const Crosser *crosser, uint32_t at, uint32_t flags) {
-  return at && crosser->insns[at - 1].flags & flags;
+static bool follows_glued(const Crosser *crosser, uint32_t at) {
+  return at && crosser->insns[at - 1].limits.is_glued;
+}
+
+static bool follows_loop(const Crosser *crosser, uint32_t at) {
+  return at && crosser->insns[at - 1].place.in_loop;
 }
 
 // The longest code before `end` that is entered only at its start, and also lies before `other`.
@@ -104,8 +110,8 @@ static Match match(const Crosser *crosser, uint32_t end, uint32_t other) {
     uint32_t at = end - length;
     entries += crosser->places.items[at + 1].arrivals;
     if (is_local_jump(&crosser->insns[at]) && target_of(crosser, at) - at - 1 < length) entries--;
-    if (!entries && !follows(crosser, at, INSN_GLUED | INSN_IN_LOOP) &&
-        !follows(crosser, other - length, INSN_GLUED))
+    if (!entries && !follows_glued(crosser, at) && !follows_loop(crosser, at) &&
+        !follows_glued(crosser, other - length))
       best = (Match){other - length, length};
   }
   return best;
@@ -121,17 +127,18 @@ static bool replace(const Crosser *crosser, uint32_t end, Match found) {
                .size = last->offset + last->size - first->offset,
                .ref = code_local_ref(code, first, copy->offset),
                .live = first->live,
-               .flags = INSN_MADE | (first->flags & (INSN_ENTERED | INSN_BOUNDARY)),
+               .history.is_made = true,
                .flow = FLOW_JUMP,
                .bytes = first->bytes,
                .target = copy,
                .function = first->function};
+  insn_add_labels(&jump, first->place);
   if (!crosser->program->rewriter->make_transfer(crosser->program, code, &jump)) return false;
   uint32_t from = places[start].address, to = places[found.copy].address;
   if (MAX(from, to) - MIN(from, to) < jump.reach) jump.cost = jump.near_cost;
   if (places[end].address - from + last->likely_cost <= jump.cost) return false;
   for (uint32_t at = start; at <= end; at++) {
-    crosser->insns[at].flags |= INSN_DELETED;
+    crosser->insns[at].history.is_deleted = true;
     places[at].is_free = false;
   }
   *first = jump;

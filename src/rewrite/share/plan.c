@@ -11,9 +11,9 @@ typedef struct Occurrence {
 
 typedef struct Summary {
   Registers touched; // apart from the link of a final call
-  uint32_t flags, group;
+  uint32_t group;
   int32_t body_cost;
-  bool has_calls;
+  bool has_calls, uses_stack, sets_frame;
 } Summary;
 
 static uint64_t distance(uint64_t a, uint64_t b) { return MAX(a, b) - MIN(a, b); }
@@ -93,20 +93,14 @@ bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit)
   if (insn_is_call(last)) {
     *exit = *last;
     exit->flow = last->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
-    exit->flags &= ~(uint32_t)INSN_SAVES_LINK;
+    exit->effects.saves_link = false;
   } else {
     *exit = (Insn){
         .flow = FLOW_RETURN, .link = plan->link, .offset = last->offset + last->size, .size = 2};
   }
-  exit->flags |= INSN_MADE;
+  exit->history.is_made = true;
   exit->live = plan->live_at_last | register_bit(plan->link);
   return program->rewriter->make_transfer(program, last->function->code, exit);
-}
-
-bool make_entry(Program *program, const Repeat *repeat, uint8_t link, Insn *entry) {
-  if (repeat->is_tail || !program->rewriter->make_entry) return false;
-  *entry = (Insn){.size = 2, .flags = INSN_MADE | INSN_UNSHARED, .link = link};
-  return program->rewriter->make_entry(program, entry);
 }
 
 static Summary summarize(const Stream *stream, const Repeat *repeat) {
@@ -115,7 +109,9 @@ static Summary summarize(const Stream *stream, const Repeat *repeat) {
     const Insn *insn = stream->insns[repeat->starts[0] + i];
     summary.touched |=
         insn->reads | (insn->writes & ~(insn_is_call(insn) ? register_bit(insn->link) : 0));
-    summary.flags |= insn_is_call(insn) && !(insn->flags & INSN_MADE) ? 0 : insn->flags;
+    bool counts = !insn_is_call(insn) || insn->history.is_made;
+    summary.uses_stack |= counts && insn->effects.uses_stack;
+    summary.sets_frame |= counts && insn->effects.sets_frame;
     summary.body_cost += insn->cost + insn->carried;
     summary.has_calls |= insn_is_call(insn);
   }
@@ -130,13 +126,13 @@ static bool add_use(Planner *planner, const Repeat *repeat, const Occurrence *at
     return false;
   Insn transfer = {.ref = {.symbol = at->code->self},
                    .live = at->live,
-                   .flags = INSN_MADE,
+                   .history.is_made = true,
                    .flow = repeat->is_tail ? FLOW_JUMP : FLOW_CALL,
                    .link = plan->link,
                    .function = at->function};
   if (!program->rewriter->make_transfer(program, at->code, &transfer)) return false;
   if (!transfer.reach) transfer.near_cost = transfer.cost;
-  plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16);
+  plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16U);
   if (at->cost <= transfer.near_cost) return false;
   VEC_PUSH(&planner->arena, plan->uses,
            (Use){at->address, at->start, (int16_t)(at->cost - transfer.cost),
@@ -144,31 +140,32 @@ static bool add_use(Planner *planner, const Repeat *repeat, const Occurrence *at
   return true;
 }
 
-// A call to a body that makes no call itself may have none.
-uint32_t context_of(const Stream *stream, const Repeat *repeat, uint32_t start) {
+// A call to a leaf body may have no unwind class, so skip it.
+uint32_t unwind_class_of(const Stream *stream, const Repeat *repeat, uint32_t start) {
   for (uint32_t i = 0; i < repeat->length; i++) {
     const Insn *insn = stream->insns[start + i];
-    if (insn_is_call(insn) && insn->context) return insn->context;
+    if (insn_is_call(insn) && insn->unwind_class) return insn->unwind_class;
   }
   return 0;
 }
 
-// The first context that two uses have.
-static uint32_t common_context(const Stream *stream, const Repeat *repeat) {
+// Returns the first unwind class that two uses have.
+static uint32_t common_unwind_class(const Stream *stream, const Repeat *repeat) {
   enum { LOOK_BACK = 16 };
   for (uint32_t i = 1; i < repeat->count; i++) {
-    uint32_t context = context_of(stream, repeat, repeat->starts[i]);
+    uint32_t unwind_class = unwind_class_of(stream, repeat, repeat->starts[i]);
     for (uint32_t other = i - MIN(i, LOOK_BACK); other < i; other++)
-      if (context_of(stream, repeat, repeat->starts[other]) == context) return context;
+      if (unwind_class_of(stream, repeat, repeat->starts[other]) == unwind_class)
+        return unwind_class;
   }
-  return context_of(stream, repeat, repeat->starts[0]);
+  return unwind_class_of(stream, repeat, repeat->starts[0]);
 }
 
 static bool may_be_called(const Summary *summary, const Insn *last, uint8_t link) {
-  if (link == LINK_STACK ? summary->flags & INSN_USES_STACK : summary->touched & register_bit(link))
+  if (link == LINK_STACK ? summary->uses_stack : summary->touched & register_bit(link))
     return false;
   // While such a body runs, a debugger takes its caller's frame to be as at the final call.
-  return !insn_is_call(last) || !(summary->flags & INSN_SETS_FRAME);
+  return !insn_is_call(last) || !summary->sets_frame;
 }
 
 static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary *summary,
@@ -180,17 +177,16 @@ static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary
   plan->link = link;
   if (!repeat->is_tail && !may_be_called(summary, last, link)) return;
   bool unwinds = repeat->is_tail && summary->has_calls;
-  uint32_t context = unwinds ? common_context(stream, repeat) : 0;
-  if (context == EH_FRAME_CONTEXT) context = 0;
+  uint32_t unwind_class = unwinds ? common_unwind_class(stream, repeat) : 0;
+  if (unwind_class == EH_FRAME_CLASS) unwind_class = 0;
   plan->live_at_last = 0;
   FOR_EACH_REF (const Occurrence *at, planner->occurrences)
-    if ((!unwinds || context_of(stream, repeat, at->start) == context) &&
+    if ((!unwinds || unwind_class_of(stream, repeat, at->start) == unwind_class) &&
         add_use(planner, repeat, at, plan))
       plan->live_at_last |= at->live_at_last;
   if (plan->uses.count < 2) return;
-  Insn entry, exit;
+  Insn exit;
   int64_t body_cost = summary->body_cost;
-  if (make_entry(program, repeat, link, &entry)) body_cost += entry.cost;
   if (!repeat->is_tail && !make_exit(program, last, plan, &exit)) return;
   if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
   choose_slot(planner->slots, summary->group, plan);

@@ -33,9 +33,7 @@ typedef struct Planner {
 const Plan *best_plan(Planner *planner, const Repeat *repeat);
 void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count);
 int32_t gain_of_use(const Plan *plan, const Use *use);
-// False if such a body needs no instruction of its own at the start.
-bool make_entry(Program *program, const Repeat *repeat, uint8_t link, Insn *entry);
 // How a called body leaves: by its final call, which becomes a jump, or by a new return.
 bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit);
-// The unwind context of an occurrence's calls.
-uint32_t context_of(const Stream *stream, const Repeat *repeat, uint32_t start);
+// The unwind class of an occurrence's calls.
+uint32_t unwind_class_of(const Stream *stream, const Repeat *repeat, uint32_t start);

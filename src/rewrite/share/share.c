@@ -23,7 +23,9 @@ typedef struct Sharer {
 
 static void copy_relocs(Link *link, const Insn *from, Section *body, uint32_t origin) {
   const Section *section = from->function->code->section;
-  if (is_local_jump(from) || from->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED)) return;
+  if (is_local_jump(from) || from->history.is_made || from->history.is_inlined ||
+      from->history.is_reworked)
+    return;
   for (size_t i = section_first_reloc(section, from->offset);
        i < section->relocs.count && section->relocs.items[i].offset - from->offset < from->size;
        i++) {
@@ -35,7 +37,7 @@ static void copy_relocs(Link *link, const Insn *from, Section *body, uint32_t or
 static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
   insn.offset -= origin;
   insn.ref.offset = insn.offset;
-  insn.flags &= ~(uint32_t)(INSN_BOUNDARY | INSN_ENTERED);
+  insn.place.is_boundary = insn.place.is_entered = false;
   VEC_PUSH(link->arena, body->insns, insn);
   if (insn.stack_change)
     VEC_PUSH(link->arena, body->shared->stack_steps,
@@ -47,9 +49,7 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
   const Insn *first = sharer->stream.insns[start], *last = first + repeat->length - 1;
   bool ends_in_call = !repeat->is_tail && insn_is_call(last),
        returns = !repeat->is_tail && !ends_in_call;
-  Insn entry;
-  uint32_t room = make_entry(sharer->program, repeat, plan->link, &entry) ? entry.size : 0;
-  uint32_t base = first->offset - room, size = last->offset + last->size - base;
+  uint32_t base = first->offset, size = last->offset + last->size - base;
   Code *body = code_add_body(sharer->program, plan->slot->after,
                              repeat->is_tail ? "tail" : "outline", size + (returns ? 2 : 0));
   Section *origin = first->function->code->section;
@@ -57,14 +57,13 @@ static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, u
   body->section->alignment = body->alignment = first->function->code->alignment;
   body_copies_from(body->section, origin);
   uint8_t *data = arena_alloc(link->arena, body->section->size);
-  memcpy(data + room, origin->data + first->offset, size - room);
+  memcpy(data, origin->data + base, size);
   body->section->data = data;
-  if (room) copy_insn(link, body, entry, 0);
   SharedCode *shared = body->shared;
   shared->is_called = !repeat->is_tail;
   shared->ends_in_call = ends_in_call;
   shared->link = plan->link;
-  shared->context = repeat->is_tail ? context_of(&sharer->stream, repeat, start) : 0;
+  shared->unwind_class = repeat->is_tail ? unwind_class_of(&sharer->stream, repeat, start) : 0;
   for (const Insn *insn = first; insn < last + !ends_in_call; insn++) {
     Insn copy = *insn;
     if (is_local_jump(insn))

@@ -14,10 +14,10 @@ typedef struct Describer {
 
 static uint8_t traits_of(const Insn *insn) {
   uint8_t common =
-      (insn->flags & (INSN_GLUED | INSN_IN_LOOP) ? TRAIT_GLUED : 0) |
-      (insn->function->has_scanned_frame && !(insn->flags & INSN_EPILOGUE) ? 0 : TRAIT_IN_TAIL);
+      ((insn->limits.is_glued || insn->place.in_loop) ? TRAIT_GLUED : 0) |
+      (insn->function->has_scanned_frame && !insn->place.in_epilogue ? 0 : TRAIT_IN_TAIL);
   if (insn->flow == FLOW_NEXT) return common | TRAIT_IN_BODY;
-  bool is_conditional = insn->flags & INSN_CONDITIONAL, is_branch = is_local_jump(insn);
+  bool is_conditional = insn->effects.is_conditional, is_branch = is_local_jump(insn);
   bool leaves = insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT ||
                 (insn->flow == FLOW_JUMP && !is_branch);
   bool is_call = insn_is_call(insn);
@@ -39,7 +39,7 @@ static void describe_function(const Describer *describer, Inquiry *inquiry, Func
     stream.sections[at] = id;
     inquiry_add(inquiry, insn, keys ? keys[at - base] : insn->key, at);
     stream.traits[at] = (Traits){traits_of(insn), insn->cost, insn->carried};
-    stream.arrivals[++at] += (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
+    stream.arrivals[++at] += insn_has_label(insn);
     if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
     address += insn_likely_size(insn);
   }

@@ -10,17 +10,17 @@ typedef struct Token {
 } Token;
 
 static inline bool is_shareable(const Insn *insn) {
-  if (insn->flags & (INSN_UNSHARED | INSN_FROZEN | INSN_DELETED)) return false;
+  if (insn->limits.is_unshared || insn->limits.is_frozen || insn->history.is_deleted) return false;
   if (insn->flow == FLOW_NEXT) return true;
   if (!is_instruction(insn) || insn->flow == FLOW_SWITCH || insn->flow == FLOW_STOP) return false;
   if (insn->flow == FLOW_JUMP_INDIRECT) return !insn->function->has_cases;
-  return insn->flow != FLOW_JUMP || is_local_jump(insn) || !(insn->flags & INSN_CONDITIONAL);
+  return insn->flow != FLOW_JUMP || is_local_jump(insn) || !insn->effects.is_conditional;
 }
 
 static inline uint32_t token_kind(const Insn *insn) {
-  bool is_made_return = insn->flow == FLOW_RETURN && insn->flags & INSN_MADE;
+  bool is_made_return = insn->flow == FLOW_RETURN && insn->history.is_made;
   return insn->flow | (insn_is_call(insn) ? insn->link << 8 : 0) |
-         (insn->flags & INSN_CONDITIONAL) << 16 | is_made_return << 24;
+         insn->effects.is_conditional << 16 | is_made_return << 24;
 }
 
 static inline Token token_of(const Program *program, const Insn *insn, uint64_t key) {
@@ -33,7 +33,7 @@ static inline Token token_of(const Program *program, const Insn *insn, uint64_t 
     token.referent.addend = insn->target - insn;
   } else if (insn->target) {
     token.referent.base = insn->target;
-  } else if (insn->ref.symbol && !(insn->flags & INSN_KEY_ONLY)) {
+  } else if (insn->ref.symbol && !insn->effects.is_key_only) {
     token.referent = reloc_referent(&insn->ref);
     token.type = insn->ref.type << 1 | insn->ref.symbol->thumb;
   }

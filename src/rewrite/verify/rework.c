@@ -24,6 +24,7 @@ typedef struct Join {
 typedef struct Checker {
   const Program *program;
   const Function *function;
+  const Revision *revision;
   const Insn *originals;
   Join **joins, cases;     // by instruction
   uint32_t (*sources)[2];  // likewise: the values that the original reads
@@ -101,14 +102,15 @@ static uint32_t value_in(const uint32_t *values, unsigned reg) {
 static inline bool execute(const Checker *checker, uint32_t *values, size_t at, Version version,
                            uint32_t read[2]) {
   const Insn *insn = (version == ORIGINAL ? checker->originals : checker->function->first) + at;
-  if (insn->flags & INSN_DELETED) return false;
+  if (insn->history.is_deleted) return false;
   const Operands operands = checker->operands[at][version];
   uint32_t first = value_in(values, operands.registers[1]),
            second = value_in(values, operands.registers[2]);
   read[0] = operands.commutes ? MIN(first, second) : first;
   read[1] = operands.commutes ? MAX(first, second) : second;
+  size_t origin = version == ORIGINAL ? at : checker->revision->origins[at];
   if (operands.registers[0] != NO_REGISTER)
-    values[operands.registers[0]] = operands.is_move ? first : value_made_by(insn->origin, 0);
+    values[operands.registers[0]] = operands.is_move ? first : value_made_by(origin, 0);
   return !operands.is_move;
 }
 
@@ -135,9 +137,9 @@ static void record_frame(const Checker *checker, const Insn *first, const Insn *
   RuleShift shift = {first->offset, end[-1].offset + end[-1].size, 0};
   bool has_moved = false;
   for (const Insn *insn = first; insn < end; insn++) {
-    has_moved |= checker->function->first + insn->origin != insn;
-    if (insn->flags & INSN_FRAME_SLOT)
-      shift.to = insn->flags & INSN_STORES ? insn->offset + insn->size : shift.end;
+    has_moved |= checker->function->first + origin_of(checker->revision, insn) != insn;
+    if (freedom_of(checker->revision, insn).is_frame_slot)
+      shift.to = insn->effects.stores ? insn->offset + insn->size : shift.end;
   }
   if (has_moved && shift.to) VEC_PUSH(checker->arena, checker->rework->rule_shifts, shift);
 }
@@ -155,12 +157,12 @@ static void run_window(Checker *checker, Values *now, size_t first, size_t end) 
     if (checker->rework) execute(checker, now->old, at, ORIGINAL, read);
     if (!execute(checker, now->new, at, REWORKED, read)) continue;
     missing--;
-    checker->failed |= insn->origin < first || insn->origin >= end ||
-                       read[0] != checker->sources[insn->origin][0] ||
-                       read[1] != checker->sources[insn->origin][1];
-    if (!(insn->flags & (INSN_LOADS | INSN_STORES)) || insn->flags & INSN_FRAME_SLOT) continue;
-    checker->failed |= insn->origin < next_access;
-    next_access = insn->origin + 1;
+    uint32_t origin = origin_of(checker->revision, insn);
+    checker->failed |= origin < first || origin >= end || read[0] != checker->sources[origin][0] ||
+                       read[1] != checker->sources[origin][1];
+    if (!insn_loads_or_stores(insn) || freedom_of(checker->revision, insn).is_frame_slot) continue;
+    checker->failed |= origin < next_access;
+    next_access = origin + 1;
   }
   checker->failed |= missing != 0;
   memcpy(now->old, ahead, sizeof ahead);
@@ -181,12 +183,11 @@ static void run_fixed(Checker *checker, Values *now, size_t at) {
 // Returns the index of the last instruction that it ran.
 static size_t run_from(Checker *checker, Values *now, size_t at) {
   const Function *function = checker->function;
-  const Insn *originals = checker->originals;
+  const Freedom *freedoms = checker->revision->freedoms;
   size_t count = (size_t)(function->last - function->first), end = at + 1;
-  while (originals[at].flags & INSN_MOVABLE && end < count && !checker->joins[end] &&
-         originals[end].flags & INSN_MOVABLE)
+  while (freedoms[at].is_movable && end < count && !checker->joins[end] && freedoms[end].is_movable)
     end++;
-  if (originals[at].flags & INSN_RENAMABLE) run_window(checker, now, at, end);
+  if (freedoms[at].is_renamable) run_window(checker, now, at, end);
   else run_fixed(checker, now, at);
   return end - 1;
 }
@@ -197,7 +198,7 @@ static void sweep(Checker *checker) {
   for (size_t at = 0; function->first + at < function->last; at++) {
     Join *join = checker->joins[at];
     if (join && now.is_reached) arrive(checker, join, &now);
-    if (join && function->first[at].flags & INSN_ENTERED && checker->cases.is_reached)
+    if (join && function->first[at].place.is_entered && checker->cases.is_reached)
       meet(join, &checker->cases);
     if (join) depart(checker, &now, join);
     if (!now.is_reached) continue;
@@ -231,7 +232,7 @@ static bool prepare(Checker *checker, Arena *arena) {
   FOR_EACH_INSN (insn, function) {
     size_t at = (size_t)(insn - function->first);
     Operands *operands = checker->operands[at];
-    if (checker->originals[at].flags & INSN_RENAMABLE) {
+    if (checker->revision->freedoms[at].is_renamable) {
       program->rewriter->get_operands(program, &checker->originals[at], &operands[ORIGINAL]);
       if (have_one_encoding(insn, &checker->originals[at])) operands[REWORKED] = operands[ORIGINAL];
       else program->rewriter->get_operands(program, insn, &operands[REWORKED]);
@@ -240,19 +241,21 @@ static bool prepare(Checker *checker, Arena *arena) {
                                      register_bit(operands[REWORKED].registers[i]));
     }
     if (is_local_jump(insn)) join_at(checker, arena, insn->target);
-    if (insn->flags & INSN_ENTERED) join_at(checker, arena, insn);
-    if (is_entry(insn)) meet(join_at(checker, arena, insn), &at_entry);
+    if (insn->place.is_entered) join_at(checker, arena, insn);
+    if (insn_is_entry(insn)) meet(join_at(checker, arena, insn), &at_entry);
     has_loops |= jumps_to_cases(insn) || (is_local_jump(insn) && insn->target <= insn);
   }
   return has_loops;
 }
 
-Verdict check_rework(const Program *program, Arena *arena, const Function *function,
+Verdict check_rework(const Program *program, Arena *arena, const Revision *revision,
                      const Insn *originals, Rework *rework) {
+  const Function *function = revision->function;
   Arena scratch = {0};
   size_t count = (size_t)(function->last - function->first);
   Checker checker = {program,
                      function,
+                     revision,
                      originals,
                      NEW_ARRAY(&scratch, Join *, count),
                      .sources = arena_alloc(&scratch, count * sizeof *checker.sources),

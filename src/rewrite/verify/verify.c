@@ -60,8 +60,8 @@ void remember_original(Program *program) {
 
 void expect_no_call(const Program *program, const Insn *call) {
   if (!program->original) return;
-  code_insn_at(program->original->by_id[call->function->code->id], call->offset)->flags |=
-      INSN_DELETED;
+  code_insn_at(program->original->by_id[call->function->code->id], call->offset)
+      ->history.is_deleted = true;
 }
 
 // Output sections may overlap in memory, so the function's own is looked in.
@@ -133,7 +133,7 @@ static const char *follow_transfers(const Verifier *verifier, State *state) {
       return "shared bodies nest too deeply";
     if (found.flow == FLOW_CALL)
       state->stack[state->depth++] = (Return){state->pc + found.size, found.link};
-    state->pc = found.target + found.entry_size;
+    state->pc = found.target;
   }
   return "shared bodies jump in a circle";
 }
@@ -166,10 +166,10 @@ static const char *follow_jumps(const Verifier *verifier, State *state) {
 
 // Such a jump does nothing but lead to another instruction, so the image need not have it.
 static bool only_leads_on(const Insn *insn) {
-  if (!is_local_jump(insn) || insn->flags & INSN_CONDITIONAL) return false;
+  if (!is_local_jump(insn) || insn->effects.is_conditional) return false;
   for (int hops = 0; hops < MAX_HOPS; hops++)
-    if (insn->flags & INSN_DELETED) insn++;
-    else if (is_local_jump(insn) && !(insn->flags & INSN_CONDITIONAL)) insn = insn->target;
+    if (insn->history.is_deleted) insn++;
+    else if (is_local_jump(insn) && !insn->effects.is_conditional) insn = insn->target;
     else return true;
   return false;
 }
@@ -178,7 +178,7 @@ static const char *check_in_body(const State *state, const Insn *insn, const Rea
   if (!state->depth || !found->size) return NULL;
   if ((insn->reads | insn->writes | found->clobbers) & links_in_use(state))
     return "a shared body disturbs its link register";
-  if (state->stack[0].link == LINK_STACK && insn->flags & INSN_USES_STACK)
+  if (state->stack[0].link == LINK_STACK && insn->effects.uses_stack)
     return "a called body uses the stack";
   return insn->flow == FLOW_NEXT || is_local_jump(insn) ? NULL : "a called body does not come back";
 }
@@ -191,7 +191,7 @@ static bool call_ends_body(const State *state) {
 // A jump to the next address takes no bytes, so any jump to its place may stand for it too.
 static bool has_one_place(const State *state) {
   const Insn *insn = state->insn;
-  return !insn->target || is_local_jump(insn) || insn->flags & INSN_CONDITIONAL ||
+  return !insn->target || is_local_jump(insn) || insn->effects.is_conditional ||
          (insn->flow == FLOW_CALL && !call_ends_body(state));
 }
 
@@ -202,7 +202,7 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
   bool ends_body = call_ends_body(state);
   if (ends_body) {
     expected.flow = insn->flow == FLOW_CALL ? FLOW_JUMP : FLOW_JUMP_INDIRECT;
-    expected.flags |= INSN_MADE;
+    expected.history.is_made = true;
   }
   if (reads_back(verifier, state, &expected, found)) {
     if (found->clobbers & insn->live) return "it clobbers a live register";
@@ -210,7 +210,7 @@ static const char *compare(Verifier *verifier, State *state, Readback *found) {
     return check_in_body(state, insn, found);
   }
   expected.flow = insn->flow;
-  expected.flags = insn->flags;
+  expected.history = insn->history;
   expected.likely_cost = UINT8_MAX;
   if (!insn->target || !is_inlinable(&expected, insn->target))
     return "the image has another instruction or target";
@@ -252,7 +252,7 @@ static const char *pass_padding(const Verifier *verifier, State *state) {
 static const char *step(Verifier *verifier, State *state) {
   const Insn *insn = state->insn;
   if (insn->flow == FLOW_PADDING) return pass_padding(verifier, state);
-  if (insn->flags & INSN_DELETED) {
+  if (insn->history.is_deleted) {
     state->insn++;
     return insn->target->flow == FLOW_RETURN && is_inlinable(insn, insn->target)
                ? NULL
@@ -298,8 +298,7 @@ static void verify_function(Verifier *verifier, const Function *function) {
   Link *link = verifier->program->link;
   verifier->pending.count = 0;
   FOR_EACH_INSN (insn, function)
-    if (insn->flow != FLOW_DATA &&
-        (insn == function->first || insn->flags & (INSN_BOUNDARY | INSN_ENTERED)))
+    if (insn->flow != FLOW_DATA && (insn == function->first || insn_has_label(insn)))
       VEC_PUSH(&verifier->arena, verifier->pending, (State){insn, .pc = address_of(insn)});
   while (verifier->pending.count)
     for (State state = verifier->pending.items[--verifier->pending.count]; state.insn;) {

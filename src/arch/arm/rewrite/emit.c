@@ -62,7 +62,7 @@ static void emit_call(Emitter *emitter, const Insn *insn) {
 
 static Site branch_site(const Insn *insn) {
   Site site = {.kind = SITE_BRANCH, .short_form = THUMB_B, .smallest = 2};
-  if (insn->flags & INSN_MADE) {
+  if (insn->history.is_made) {
     site.code = (uint32_t)insn->key;
     site.largest = site.code == THUMB_B ? 2 : 4;
     return site;
@@ -77,7 +77,7 @@ static Site branch_site(const Insn *insn) {
 
 // For veneers. Of the short forms, only a jump that the linker made may need one.
 static uint32_t branch_type(const Insn *insn, uint32_t code) {
-  if (code <= UINT16_MAX) return insn->flags & INSN_MADE ? R_ARM_THM_JUMP11 : R_ARM_NONE;
+  if (code <= UINT16_MAX) return insn->history.is_made ? R_ARM_THM_JUMP11 : R_ARM_NONE;
   code &= THUMB_BL;
   return code == THUMB_BL    ? R_ARM_THM_CALL
          : code == THUMB_B_W ? R_ARM_THM_JUMP24
@@ -89,10 +89,10 @@ static uint32_t branch_type(const Insn *insn, uint32_t code) {
 static bool may_vanish(const Emitter *emitter, const Insn *jump) {
   const Program *program = emitter->state->program;
   if (!emitter->compresses || !jump->target || jump->target == jump ||
-      jump->flags & (INSN_CONDITIONAL | INSN_FROZEN) || jump == jump->function->first)
+      jump->effects.is_conditional || jump->limits.is_frozen || jump == jump->function->first)
     return false;
   const Code *to = jump->target->function->code;
-  if (to == emitter->code && !(jump->flags & INSN_MADE) &&
+  if (to == emitter->code && !jump->history.is_made &&
       jump->ref.addend == jump->offset + jump->size)
     return false;
   return program->groups.items[to->section->id] == program->groups.items[emitter->section->id];
@@ -101,12 +101,12 @@ static bool may_vanish(const Emitter *emitter, const Insn *jump) {
 // The site stands for [first, jump].
 static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Site site) {
   site.may_vanish = first == jump && may_vanish(emitter, jump);
-  site.may_relay = emitter->relays && is_local_jump(jump) && !(jump->flags & INSN_FROZEN) &&
+  site.may_relay = emitter->relays && is_local_jump(jump) && !jump->limits.is_frozen &&
                    !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
                    site.short_form >= THUMB_B_COND;
   const Insn *goal = jump->target;
   site.goal_ignores_flags = site.may_relay && goal->flow != FLOW_JUMP &&
-                            !(goal->flags & INSN_MADE && goal->live & THUMB_FLAGS);
+                            !(goal->history.is_made && goal->live & THUMB_FLAGS);
   add_site(emitter, first->offset, jump->offset + jump->size - first->offset,
            with_type(jump->ref, branch_type(jump, site.code)), site);
 }
@@ -129,9 +129,9 @@ static void emit_branch(Emitter *emitter, const Insn *insn, bool may_shrink) {
 static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end) {
   const Insn *jump = skip + 1;
   if (jump >= end - 1 || !is_local_jump(skip) || skip->target != jump + 1 ||
-      jump->flow != FLOW_JUMP || !(is_local_jump(jump) || jump->flags & INSN_MADE) ||
-      jump->flags & (INSN_CONDITIONAL | INSN_ENTERED | INSN_BOUNDARY) ||
-      jump->operand & MARK_TARGETED || jump->offset != skip->offset + skip->size)
+      jump->flow != FLOW_JUMP || !(is_local_jump(jump) || jump->history.is_made) ||
+      jump->effects.is_conditional || insn_has_label(jump) || jump->operand & MARK_TARGETED ||
+      jump->offset != skip->offset + skip->size)
     return false;
   uint32_t skipping = branch_site(skip).short_form;
   if (skipping >> 12 != THUMB_B_COND >> 12) return false;
@@ -192,7 +192,7 @@ static void emit_padding(Emitter *emitter, const Insn *insn, const Insn *end) {
   const Insn *next = insn;
   while (next < end && next->flow == FLOW_PADDING) next++;
   bool precedes_data = next < end && next->flow == FLOW_DATA;
-  if ((emitter->removes_padding || precedes_data) && !(insn->flags & INSN_ENTERED))
+  if ((emitter->removes_padding || precedes_data) && !insn->place.is_entered)
     section_delete(emitter->link, emitter->section, insn->offset, insn->size);
 }
 
@@ -213,7 +213,7 @@ static void emit_input(Emitter *emitter, const Insn *insn) {
       add_alignment(emitter, insn->offset, 4);
     break;
   case KIND_PLAIN:
-    if (insn->flags & (INSN_INLINED | INSN_REWORKED))
+    if (insn->history.is_inlined || insn->history.is_reworked)
       replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
     break;
   case KIND_BLOB: break;
@@ -233,7 +233,7 @@ static void emit_function(Emitter *emitter, const Function *function) {
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) emit_padding(emitter, insn, function->last);
     else if (emitter->compresses && emit_branch_pair(emitter, insn, function->last)) insn++;
-    else if (insn->flags & INSN_MADE) emit_made(emitter, insn);
+    else if (insn->history.is_made) emit_made(emitter, insn);
     else emit_input(emitter, insn);
   }
 }

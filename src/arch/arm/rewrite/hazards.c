@@ -73,7 +73,7 @@ static void check_section(Code *code) {
 // Without .ltorg, a function's literals lie after its end, and are not taken for its own.
 static const Reloc *address_in(const Insn *insn) {
   if (insn->flow != FLOW_NEXT || !insn->ref.symbol) return NULL;
-  if (!(insn->flags & INSN_KEY_ONLY)) return &insn->ref;
+  if (!insn->effects.is_key_only) return &insn->ref;
   if (insn_kind(insn) != KIND_NEARBY || insn_decode(insn).op != OP_LITERAL) return NULL;
   const Section *section = insn->function->code->section;
   size_t at = section_first_reloc(section, (uint64_t)insn->ref.addend);
@@ -114,7 +114,7 @@ static void check_uses_of_addresses(const Program *program, const Code *code) {
 }
 
 static bool is_running_nop(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && insn->flags & INSN_UNSHARED && insn_decode(insn).op == OP_NOP;
+  return insn->flow == FLOW_NEXT && insn->limits.is_unshared && insn_decode(insn).op == OP_NOP;
 }
 
 // One no-op is what unoptimised code has, and a few may align the head of a loop.
@@ -136,7 +136,7 @@ static bool closes_a_long_count(const Insn *branch) {
   for (const Insn *insn = head; insn < branch; insn++) {
     if (!insn_continues(insn) || !insn_stays_private(insn)) return false;
     carries |= insn->flow == FLOW_NEXT && insn->reads & THUMB_C &&
-               insn->writes & insn->reads & 0xffff && !(insn->flags & INSN_CONDITIONAL) &&
+               insn->writes & insn->reads & 0xffff && !insn->effects.is_conditional &&
                (insn->size == 4 || insn->writes & THUMB_V);
     written |= insn->writes & ~(Registers)THUMB_FLAGS;
   }

@@ -6,29 +6,29 @@
 
 enum { ARGUMENT_REGISTERS = 0xf };
 
-static uint32_t add_context(Program *program, const UnwindEntry *entry) {
+static uint32_t add_unwind_class(Program *program, const UnwindEntry *entry) {
   Rewriting *state = arm_rewriting(program);
-  VEC_PUSH(program->link->arena, state->contexts, entry);
-  return (uint32_t)state->contexts.count;
+  VEC_PUSH(program->link->arena, state->unwind_classes, entry);
+  return (uint32_t)state->unwind_classes.count;
 }
 
 // A call can move to a shared tail only if one index entry can serve for all its uses. So a call
-// that a call-site table describes gets a context of its own.
-static uint32_t context_of(Program *program, const UnwindEntry *entry) {
+// that a call-site table describes gets an unwind class of its own.
+static uint32_t unwind_class_of(Program *program, const UnwindEntry *entry) {
   if (entry_cannot_unwind(entry)) return 0;
-  if (entry->extab && entry->extab->kind != EXTAB_PORTABLE) return add_context(program, entry);
+  if (entry->extab && entry->extab->kind != EXTAB_PORTABLE) return add_unwind_class(program, entry);
   Arena *arena = program->link->arena;
   uintptr_t *key = NEW_ARRAY(arena, uintptr_t, 3);
   key[0] = (uintptr_t)entry->extab;
   key[1] = entry->extab ? 0 : entry->how;
   key[2] = entry->source->output->is_orphan ? 0 : (uintptr_t)entry->source->output;
-  uint32_t **context = (uint32_t **)map_slot(arena, &arm_rewriting(program)->context_numbers,
-                                             key_of(key, 3 * sizeof *key));
-  if (!*context) {
-    *context = NEW(arena, uint32_t);
-    **context = add_context(program, entry);
+  uint32_t **number = (uint32_t **)map_slot(arena, &arm_rewriting(program)->class_numbers,
+                                            key_of(key, 3 * sizeof *key));
+  if (!*number) {
+    *number = NEW(arena, uint32_t);
+    **number = add_unwind_class(program, entry);
   }
-  return **context;
+  return **number;
 }
 
 const UnwindEntry *arm_body_entry(const Program *program, const Code *body) {
@@ -37,7 +37,8 @@ const UnwindEntry *arm_body_entry(const Program *program, const Code *body) {
   const UnwindEntry *entry = NULL;
   FOR_EACH_REF (const Insn *insn, body->insns) {
     if (!insn_is_call(insn)) continue;
-    if (insn->context - 1 < state->contexts.count) return state->contexts.items[insn->context - 1];
+    if (insn->unwind_class && insn->unwind_class != EH_FRAME_CLASS)
+      return state->unwind_classes.items[insn->unwind_class - 1];
     entry = &cannot_unwind;
   }
   return entry;
@@ -61,10 +62,10 @@ Borders arm_borders_of(const Program *program, const Code *code) {
   return borders;
 }
 
-static bool mark_start(const Code *code, uint64_t offset, uint32_t flags) {
+static bool mark_start(const Code *code, uint64_t offset, bool is_landing_pad) {
   Insn *insn = code_insn_at(code, offset);
   if (!insn || insn->offset != offset) return false;
-  insn->flags |= flags;
+  insn_add_labels(insn, (InsnPlace){.is_entered = is_landing_pad, .is_boundary = true});
   return true;
 }
 
@@ -77,12 +78,12 @@ static bool has_call(const Code *code, uint64_t start, uint64_t size) {
 }
 
 static const char *scan_entry(const Code *code, const UnwindEntry *entry) {
-  if (!mark_start(code, entry->offset, INSN_BOUNDARY)) return "has unwind data for no instruction";
+  if (!mark_start(code, entry->offset, false)) return "has unwind data for no instruction";
   if (!entry->extab) return NULL;
   if (entry->extab->kind == EXTAB_UNKNOWN) return "has an exception table of an unknown kind";
   FOR_EACH_REF (const CallSite *site, entry->extab->call_sites) {
     if (!site->landing_pad) continue;
-    if (!mark_start(code, entry->offset + site->landing_pad, INSN_ENTERED | INSN_BOUNDARY))
+    if (!mark_start(code, entry->offset + site->landing_pad, true))
       return "has a landing pad where no instruction starts";
     code_insn_at(code, entry->offset + site->landing_pad)->operand |= MARK_LANDING_PAD;
     if (site->length && !has_call(code, entry->offset + site->start, site->length))
@@ -99,10 +100,13 @@ const char *scan_unwinding(Scan *scan) {
     const char *problem = scan_entry(scan->code, entry);
     if (problem) return problem;
   }
+  if (arm_rewriting(scan->program)->unwind_classes.count + scan->code->insns.count >=
+      EH_FRAME_CLASS)
+    return "has more ways to unwind than can be numbered";
   FOR_EACH_IN_CODE (Insn *insn, scan->code)
     if (insn_is_call(insn))
-      insn->context =
-          context_of(scan->program, arm_entry_at(scan->link, scan->section, insn->offset));
+      insn->unwind_class =
+          unwind_class_of(scan->program, arm_entry_at(scan->link, scan->section, insn->offset));
   return NULL;
 }
 
@@ -134,7 +138,7 @@ static bool may_have_subroutines(const Function *function) {
   return has_far_jump && reads_lr_later;
 }
 
-// Code that switches contexts loads lr for whatever it goes on to, not for itself.
+// Code that switches unwind_classes loads lr for whatever it goes on to, not for itself.
 static void follow_link(Insn *setter) {
   const Function *function = setter->function;
   Insn *insn = setter + 1;
@@ -151,7 +155,7 @@ static void follow_link(Insn *setter) {
 static void follow_flags(Function *function) {
   bool sets_flags = false;
   FOR_EACH_INSN (insn, function)
-    sets_flags |= insn->flow == FLOW_NEXT && insn->flags & INSN_UNSHARED &&
+    sets_flags |= insn->flow == FLOW_NEXT && insn->limits.is_unshared &&
                   (insn_decode(insn).code & 0xfff0f3f8) == 0xf3808000; // msr apsr, rn
   if (sets_flags) __atomic_fetch_or(&function->live_at_return, THUMB_FLAGS, __ATOMIC_RELAXED);
 }
@@ -168,8 +172,8 @@ static bool is_compiled_switch(const Insn *insn) {
 static void keep_stackless(const Function *function) {
   if (function->code->variant & ARM_HAS_MOVW) return;
   FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_USES_STACK) return;
-  FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
+    if (insn->effects.uses_stack) return;
+  FOR_EACH_INSN (insn, function) insn->limits.is_unshared = true;
 }
 
 // It has proved to be no tail call. But a bx may still be a return, and one of several jumps may be
@@ -202,7 +206,7 @@ static void inspect_function(Function *function) {
   if (may_have_subroutines(function)) function_freeze(function, "calls a part of itself");
   for (Insn *insn = function->first; function->frozen && insn < function->last; insn++) {
     if (insn->flow != FLOW_JUMP || insn_kind(insn) != KIND_FAR_JUMP) continue;
-    insn->flags |= INSN_CONDITIONAL;
+    insn->effects.is_conditional = true;
     insn->reads = ALL_REGISTERS;
   }
 }

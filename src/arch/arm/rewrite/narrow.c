@@ -109,7 +109,7 @@ uint32_t thumb_narrow_unless(uint32_t code, Registers live) {
 static bool narrow(Insn *insn) {
   uint32_t wide = thumb_code_at(insn->bytes);
   uint32_t code = wide > UINT16_MAX ? thumb_narrow_unless(wide, insn->live & THUMB_FLAGS) : 0;
-  if (!code || (narrow_exactly(wide) && !(insn->flags & INSN_REWORKED))) return false;
+  if (!code || (narrow_exactly(wide) && !insn->history.is_reworked)) return false;
   insn_set_kind(insn, KIND_NARROWED, code);
   insn->key = code;
   insn->writes |= thumb_decode_code(code).writes & THUMB_FLAGS;
@@ -123,7 +123,8 @@ static void narrow_function(void *found_any, Function *function, Worker *worker)
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_NEXT && insn->cost > 2 && insn_kind(insn) == KIND_PLAIN &&
         !insn->ref.symbol &&
-        !(insn->flags & (INSN_FROZEN | INSN_MADE | INSN_INLINED | INSN_CONDITIONAL)))
+        !(insn->limits.is_frozen || insn->history.is_made || insn->history.is_inlined ||
+          insn->effects.is_conditional))
       found |= narrow(insn);
   if (found) atomic_store((atomic_bool *)found_any, true);
 }

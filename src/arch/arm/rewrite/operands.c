@@ -160,9 +160,9 @@ static uint8_t register_in(Shape shape, int index) {
 
 bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands) {
   bool is_plain = insn_kind(insn) == KIND_PLAIN;
-  if (insn->operand & (MARK_IN_IT | MARK_STAYS) || insn->flags & (INSN_UNSHARED | INSN_GLUED) ||
-      (insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP) || insn->stack_change ||
-      (is_plain && insn->ref.symbol))
+  if (insn->operand & (MARK_IN_IT | MARK_STAYS) || insn->limits.is_unshared ||
+      insn->limits.is_glued || (insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP) ||
+      insn->stack_change || (is_plain && insn->ref.symbol))
     return false;
   Shape shape = shape_of(program, insn);
   if (!shape.has_operands || (insn->reads & THUMB_FLAGS && shape.code > UINT16_MAX)) return false;
@@ -200,21 +200,23 @@ void arm_set_operands(const Program *program, Arena *arena, Insn *insn,
 static bool sets_frame_pointer(const Insn *insn) {
   enum { FRAME_POINTERS = 1 << 7 | 1 << 11 };
   return insn->flow == FLOW_NEXT && insn->reads == thumb_register(THUMB_SP) &&
-         insn->writes & FRAME_POINTERS && !(insn->flags & INSN_LOADS);
+         insn->writes & FRAME_POINTERS && !insn->effects.loads;
 }
 
 // The renamer knows nothing of the paths to landing pads, or of what assembly means by a register.
 void arm_limit_renaming(Function *function) {
   bool stays = !function->code->is_compiled;
-  uint32_t flags = 0;
+  bool saves_link = false, has_special = false;
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
     stays |= insn->operand & MARK_LANDING_PAD;
     if (sets_frame_pointer(insn)) note_frame_pointer(insn);
-    if (insn->flow == FLOW_NEXT) flags |= insn->flags & (INSN_SAVES_LINK | INSN_UNSHARED);
+    if (insn->flow != FLOW_NEXT) continue;
+    saves_link |= insn->effects.saves_link;
+    has_special |= insn->limits.is_unshared;
   }
   // With special instructions and no frame, it may be a naked function.
-  stays |= flags == INSN_UNSHARED;
+  stays |= has_special && !saves_link;
   FOR_EACH_INSN (insn, function)
     if (stays && insn->flow != FLOW_PADDING) insn->operand |= MARK_STAYS;
 }

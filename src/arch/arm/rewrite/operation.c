@@ -7,7 +7,7 @@
 #include "arch/arm/rewrite/rewrite.h"
 
 static uint32_t present_code(const Insn *insn) {
-  if (insn->flags & INSN_MADE) return (uint32_t)insn->key;
+  if (insn->history.is_made) return (uint32_t)insn->key;
   return insn_kind(insn) == KIND_NARROWED ? insn_index(insn) : thumb_code_at(insn->bytes);
 }
 

@@ -81,7 +81,7 @@ static uint64_t beyond_relays(const Program *program, uint64_t address, unsigned
   enum { MAX_HOPS = 8 };
   for (int hops = 0; hops < MAX_HOPS && goal && goal->flow == FLOW_JUMP; hops++) {
     if (insn_decode(goal).condition >> 1 == condition >> 1) return address;
-    if (goal->flags & INSN_CONDITIONAL) break;
+    if (goal->effects.is_conditional) break;
     goal = goal->target && goal->target->function == goal->function ? goal->target : NULL;
   }
   for (int hops = 0; hops < MAX_HOPS && goal; hops++) {
@@ -99,8 +99,7 @@ static bool read_branch(const Program *program, const Insn *original, ImageView 
   // Any call may clobber ip, as a veneer does.
   Registers by_veneer = 0;
   found->target = arm_beyond_veneer(program->link, branch_target(view, thumb), &by_veneer);
-  if (original->flags & INSN_MADE)
-    return thumb->op == OP_BRANCH && thumb->condition == THUMB_ALWAYS;
+  if (original->history.is_made) return thumb->op == OP_BRANCH && thumb->condition == THUMB_ALWAYS;
   if (original->flow != FLOW_JUMP) return thumb->op == OP_CALL;
   if (was.op == OP_BRANCH_IF_ZERO && thumb->op == OP_NOP) {
     found->target = view.address + thumb->size;
@@ -152,9 +151,9 @@ static bool read_instruction(const Program *program, const Section *section, con
                              ImageView view, Readback *found) {
   bool in_it_block = original->operand & MARK_IN_IT;
   Thumb thumb = decode_view(view, in_it_block), was = insn_decode(original);
-  Bytes bytes = {original->bytes, original->flags & INSN_REWORKED ? was.size : original->size};
+  Bytes bytes = {original->bytes, original->history.is_reworked ? was.size : original->size};
   found->size = thumb.size;
-  if (original->flags & INSN_MADE && original->flow == FLOW_JUMP_INDIRECT)
+  if (original->history.is_made && original->flow == FLOW_JUMP_INDIRECT)
     return thumb.code == (THUMB_BX | (was.code & 0x78));
   switch (insn_kind(original)) {
   case KIND_BRANCH:
@@ -164,7 +163,7 @@ static bool read_instruction(const Program *program, const Section *section, con
       *found = (Readback){original->size, .target = reloc_target(program->link, &original->ref)};
       return holds(program, section, view, bytes, &original->ref);
     }
-    if (original->flow == FLOW_JUMP && !(original->flags & INSN_CONDITIONAL) &&
+    if (original->flow == FLOW_JUMP && !original->effects.is_conditional &&
         original->target != original &&
         view.address == reloc_target(program->link, &original->ref)) {
       *found = (Readback){.target = view.address};

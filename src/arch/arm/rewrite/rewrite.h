@@ -99,9 +99,9 @@ typedef struct Rewriting {
   Program *program;
   VEC(Literal *) literals;
   VEC(CaseTable *) tables;
-  VEC(const UnwindEntry *) contexts; // by Insn.context less one
-  Map numbers;                       // see arm_number_for
-  Map context_numbers;
+  VEC(const UnwindEntry *) unwind_classes; // by Insn.unwind_class less one
+  Map numbers;                             // see arm_number_for
+  Map class_numbers;
   _Atomic uint64_t *shapes; // see operands.c
   unsigned shape_bits;
   VEC(Site) sites;

@@ -68,7 +68,7 @@ static void start_table(Scan *scan, Insn *insn, CaseTable shape) {
   CaseTable *table = arena_copy(scan->arena, &shape, sizeof shape);
   claim(scan, KIND_TABLE, insn->offset + insn->size, 0, table);
   insn->flow = FLOW_SWITCH;
-  insn->flags |= INSN_GLUED | INSN_UNSHARED;
+  insn->limits.is_glued = insn->limits.is_unshared = true;
 }
 
 // These helpers jump by a table that they find at their return address.
@@ -119,12 +119,12 @@ static const char *scan_branch(Scan *scan, Insn *insn, const Thumb *thumb) {
               : is_call                      ? THUMB_BL
                                              : THUMB_B_COND | (uint32_t)thumb->condition << 8;
   if (thumb->op == OP_BRANCH_IF_ZERO || thumb->condition != THUMB_ALWAYS)
-    insn->flags |= INSN_CONDITIONAL;
+    insn->effects.is_conditional = true;
   if (is_call && !is_local && scan_case_helper(scan, insn)) return NULL;
   if (is_call || stays) return NULL;
   insn->reads |= REGISTER_LR; // a tail call
   // A short one to a neighbour would not reach from a shared body.
-  if (insn->size == 2) insn->flags |= INSN_UNSHARED;
+  if (insn->size == 2) insn->limits.is_unshared = true;
   else insn->near_cost = 2;
   if (insn->size == 4)
     insn->reach = thumb->condition == THUMB_ALWAYS ? SHORT_JUMP_REACH : SHORT_BRANCH_REACH;
@@ -146,7 +146,7 @@ static void scan_nearby(Scan *scan, Insn *insn, const Thumb *thumb) {
   // Until the data shows that it is a literal.
   insn_set_kind(insn, KIND_NEARBY, 0);
   insn->ref = code_local_ref(scan->code, insn, target);
-  insn->flags |= INSN_KEY_ONLY | INSN_UNSHARED;
+  insn->effects.is_key_only = insn->limits.is_unshared = true;
   bool is_own = scan_in_one_function(scan, insn->offset, target);
   bool is_literal = is_own && size >= 4 && target % 4 == 0;
   claim(scan,
@@ -188,19 +188,19 @@ static const char *scan_operation(Scan *scan, Insn *insn, const Thumb *thumb) {
                  : follows_table_address(scan, thumb) ? FLOW_SWITCH
                                                       : FLOW_JUMP_INDIRECT;
     if (insn->flow == FLOW_JUMP_INDIRECT) insn->reads |= REGISTER_LR;
-    if (insn->flow == FLOW_SWITCH) insn->flags |= INSN_UNSHARED;
+    if (insn->flow == FLOW_SWITCH) insn->limits.is_unshared = true;
     break;
   case OP_TRAP:
   case OP_EXCEPTION:
     insn->flow = thumb->op == OP_TRAP ? FLOW_STOP : FLOW_NEXT;
     insn->reads = ALL_REGISTERS;
-    insn->flags |= INSN_UNSHARED | INSN_STORES;
+    insn->limits.is_unshared = insn->effects.stores = true;
     break;
   case OP_SYSTEM:
   case OP_LOAD_EXCLUSIVE:
-  case OP_STORE_EXCLUSIVE: insn->flags |= INSN_UNSHARED | INSN_STORES; break;
-  case OP_NOP: insn->flags |= INSN_UNSHARED; break; // it may be there for its time
-  case OP_IT: insn->flags |= INSN_GLUED; break;
+  case OP_STORE_EXCLUSIVE: insn->limits.is_unshared = insn->effects.stores = true; break;
+  case OP_NOP: insn->limits.is_unshared = true; break; // it may be there for its time
+  case OP_IT: insn->limits.is_glued = true; break;
   case OP_PLAIN: break;
   }
   return NULL;
@@ -225,12 +225,12 @@ static const char *scan_instruction(Scan *scan, Insn *insn, const Thumb *thumb) 
   }
   if (reloc) insn->ref = *reloc;
   Registers sp = thumb_register(THUMB_SP);
-  if (!insn->key) insn->flags |= INSN_MAY_BE_FILL;
-  if (adds_a_constant(thumb->code)) insn->flags |= INSN_STEPS;
-  if (thumb->loads) insn->flags |= INSN_LOADS;
-  if (thumb->has_effects) insn->flags |= INSN_STORES;
-  if (thumb->reads & sp) insn->flags |= INSN_USES_STACK;
-  if (thumb->reads & REGISTER_LR && thumb->stack_change < 0) insn->flags |= INSN_SAVES_LINK;
+  if (!insn->key) insn->effects.may_be_fill = true;
+  if (adds_a_constant(thumb->code)) insn->effects.steps = true;
+  if (thumb->loads) insn->effects.loads = true;
+  if (thumb->has_effects) insn->effects.stores = true;
+  if (thumb->reads & sp) insn->effects.uses_stack = true;
+  if (thumb->reads & REGISTER_LR && thumb->stack_change < 0) insn->effects.saves_link = true;
   return scan_operation(scan, insn, thumb);
 }
 
@@ -238,8 +238,9 @@ static void make_conditional(Insn *insn, uint32_t condition_flags, bool is_last)
   insn->operand |= MARK_IN_IT;
   insn->key |= 1ULL << 32;
   insn->reads |= insn->writes | condition_flags;
-  insn->flags |= INSN_CONDITIONAL | (is_last ? 0 : INSN_GLUED);
-  if (insn_is_call(insn) || insn->stack_change) insn->flags |= INSN_UNSHARED;
+  insn->effects.is_conditional = true;
+  insn->limits.is_glued |= !is_last;
+  if (insn_is_call(insn) || insn->stack_change) insn->limits.is_unshared = true;
 }
 
 static const char *scan_code(Scan *scan, uint32_t at, uint32_t end) {
@@ -262,7 +263,7 @@ static const char *scan_code(Scan *scan, uint32_t at, uint32_t end) {
         scan_inline_switch(scan, &insn, end) ? NULL : scan_instruction(scan, &insn, &thumb);
     if (problem) return problem;
     if (left_in_it) {
-      if (thumb.op == OP_IT || insn.flags & INSN_CONDITIONAL ||
+      if (thumb.op == OP_IT || insn.effects.is_conditional ||
           (insn.flow != FLOW_NEXT && left_in_it > 1))
         return "has a malformed IT block";
       make_conditional(&insn, condition_flags, --left_in_it == 0);
@@ -308,9 +309,9 @@ static const char *scan_spans(Scan *scan) {
 static void keep_exclusive_runs(const Code *code) {
   bool is_open = false;
   FOR_EACH_IN_CODE (Insn *insn, code) {
-    if (insn->flow == FLOW_DATA || (!is_open && !(insn->flags & INSN_UNSHARED))) continue;
-    ThumbOp op = insn->flags & INSN_UNSHARED ? insn_decode(insn).op : OP_PLAIN;
-    if (is_open) insn->flags |= INSN_UNSHARED;
+    if (insn->flow == FLOW_DATA || (!is_open && !insn->limits.is_unshared)) continue;
+    ThumbOp op = insn->limits.is_unshared ? insn_decode(insn).op : OP_PLAIN;
+    if (is_open) insn->limits.is_unshared = true;
     is_open = op == OP_LOAD_EXCLUSIVE || (is_open && op != OP_STORE_EXCLUSIVE);
   }
 }

@@ -25,7 +25,7 @@ static Insn *add_piece(Splitter *splitter, Kind kind, uint32_t size, size_t inde
   Insn piece = {.offset = splitter->at,
                 .size = size,
                 .key = (uint64_t)arm_number_for(scan->program, bytes, size) << 32,
-                .flags = INSN_UNSHARED,
+                .limits.is_unshared = true,
                 .cost = (uint8_t)MIN(size, UINT8_MAX),
                 .flow = FLOW_DATA,
                 .bytes = bytes};
@@ -58,7 +58,7 @@ static void add_unclaimed(Splitter *splitter, uint32_t end, bool is_addressed) {
     uint32_t stop = MIN(end, scan_next_bound(splitter->scan, splitter->at));
     bool pads = !is_addressed && is_padding(splitter, stop);
     Insn *piece = add_piece(splitter, KIND_BLOB, stop - splitter->at, 0);
-    if (!pads) piece->flags |= INSN_MAY_BE_FILL;
+    if (!pads) piece->effects.may_be_fill = true;
     if (!pads) continue;
     piece->flow = FLOW_PADDING;
     piece->operand = 2;
@@ -91,11 +91,11 @@ static Literal *add_literal(Splitter *splitter, uint32_t size) {
 static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
   uint32_t code = thumb_load_with_offset(insn_decode(user).code, 0);
   user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
-  user->flags &= ~(uint32_t)INSN_UNSHARED;
+  user->limits.is_unshared = false;
   if (literal->reloc.symbol) {
     user->ref = literal->reloc;
     user->ref.offset = user->offset;
-    user->flags &= ~(uint32_t)INSN_KEY_ONLY;
+    user->effects.is_key_only = false;
   }
   insn_set_kind(user, KIND_LOAD, arm_rewriting(splitter->scan->program)->literals.count - 1);
   user->carried = (uint8_t)(1 + literal->size - (literal->users == 1 ? 2 : 0));

@@ -8,13 +8,13 @@ static bool is_local(const Scan *scan, const Insn *insn) {
   return insn->ref.symbol == scan->code->self;
 }
 
-static bool mark_target(const Scan *scan, uint64_t offset, uint32_t flags) {
+static bool mark_target(const Scan *scan, uint64_t offset, bool is_case) {
   Insn *target = code_insn_at(scan->code, offset);
   if (!target || target->offset != offset || target->flow == FLOW_DATA ||
       target->flow == FLOW_PADDING || target->operand & MARK_IN_IT)
     return false;
   target->operand |= MARK_TARGETED;
-  target->flags |= flags;
+  if (is_case) target->place.is_entered = target->place.is_boundary = true;
   return true;
 }
 
@@ -23,22 +23,20 @@ static const CaseTable *table_of(const Scan *scan, const Insn *insn) {
 }
 
 static bool mark_targets(const Scan *scan, const Insn *insn) {
-  uint32_t flags = INSN_ENTERED | INSN_BOUNDARY;
   if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL)
-    return !is_local(scan, insn) || mark_target(scan, insn->ref.addend, 0);
+    return !is_local(scan, insn) || mark_target(scan, insn->ref.addend, false);
   if (insn->flow != FLOW_DATA) return true;
   if (insn_kind(insn) == KIND_CASE_LABEL)
-    return mark_target(scan, (insn->ref.symbol->value + insn->ref.addend) & ~(uint64_t)1, flags);
+    return mark_target(scan, (insn->ref.symbol->value + insn->ref.addend) & ~(uint64_t)1, true);
   if (insn_kind(insn) == KIND_TABLE)
     FOR_EACH (uint32_t target, table_of(scan, insn)->targets)
-      if (!scan_in_one_function(scan, insn->offset, target) || !mark_target(scan, target, flags))
+      if (!scan_in_one_function(scan, insn->offset, target) || !mark_target(scan, target, true))
         return false;
   return true;
 }
 
 static bool is_nop(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && !(insn->operand & MARK_TARGETED) &&
-         !(insn->flags & INSN_ENTERED) &&
+  return insn->flow == FLOW_NEXT && !(insn->operand & MARK_TARGETED) && !insn->place.is_entered &&
          (insn->key == THUMB_NOP || insn->key == THUMB_NOP_W || insn->key == 0x46c0);
 }
 
@@ -53,7 +51,7 @@ static void find_padding(const Scan *scan) {
     while (end < insns->count && is_nop(&insns->items[end])) end++;
     bool ends_code = end < insns->count && insns->items[end].flow == FLOW_DATA;
     bool is_idle = !insn_continues(before) || before->flow == FLOW_PADDING ||
-                   (ends_code && insn_is_call(before) && !(before->flags & INSN_CONDITIONAL));
+                   (ends_code && insn_is_call(before) && !before->effects.is_conditional);
     for (; is_idle && i < end; i++) {
       insns->items[i].flow = FLOW_PADDING;
       insns->items[i].operand = 2;
@@ -77,7 +75,7 @@ static void find_inline_arguments(const Scan *scan) {
         (is_covered && before->reads == ALL_REGISTERS && !load16(insn->bytes))) {
       insn->flow = FLOW_DATA;
       insn->operand = KIND_BLOB;
-      insn->flags |= INSN_MAY_BE_FILL;
+      insn->effects.may_be_fill = true;
     }
   }
 }

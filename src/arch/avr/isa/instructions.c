@@ -37,93 +37,88 @@ typedef struct Encoding {
 #define X POINTER_X
 #define Y POINTER_Y
 #define Z POINTER_Z
-enum {
-  LOAD = INSN_LOADS,
-  STORE = INSN_STORES,
-  STACK = INSN_USES_STACK,
-  SKIP = INSN_CONDITIONAL | INSN_GLUED,
-};
+enum { LOAD = 1, STORE = 2, STACK = 4, TEST = 8, GLUE = 16, SKIP = TEST | GLUE, STAYS = 32 };
 
 // The first match counts.
 static const Encoding encodings[] = {
-    {0xf000, 0xe000, UPPER, WRITE, 0, 0, 0, FLOW_NEXT},                     // ldi
-    {0xff00, 0x0100, PAIRS, WRITE, 0, 0, 0, FLOW_NEXT},                     // movw
-    {0xfc00, 0x2c00, TWO, WRITE, 0, 0, 0, FLOW_NEXT},                       // mov
-    {0xfe0f, 0x920f, ONE, READ, 0, 0, STORE | STACK, FLOW_NEXT},            // push
-    {0xfe0f, 0x900f, ONE, WRITE, 0, 0, LOAD | STACK, FLOW_NEXT},            // pop
-    {0xf000, 0xc000, NONE, 0, 0, 0, 0, FLOW_JUMP},                          // rjmp
-    {0xf000, 0xd000, NONE, 0, 0, 0, 0, FLOW_CALL},                          // rcall
-    {0xfe0e, 0x940c, NONE, 0, 0, 0, 0, FLOW_JUMP},                          // jmp
-    {0xfe0e, 0x940e, NONE, 0, 0, 0, 0, FLOW_CALL},                          // call
-    {0xf800, 0xf000, FLAG_TESTED, READ, 0, 0, INSN_CONDITIONAL, FLOW_JUMP}, // brbs, brbc
-    {0xfc00, 0x0400, TWO, READ, BORROW, SUM, 0, FLOW_NEXT},                 // cpc
-    {0xfc00, 0x0800, TWO, UPDATE, BORROW, SUM, 0, FLOW_NEXT},               // sbc
-    {0xfc00, 0x0c00, TWO, UPDATE, 0, SUM, 0, FLOW_NEXT},                    // add
-    {0xfc00, 0x1000, TWO, READ, 0, 0, SKIP, FLOW_JUMP},                     // cpse
-    {0xfc00, 0x1400, TWO, READ, 0, SUM, 0, FLOW_NEXT},                      // cp
-    {0xfc00, 0x1800, TWO, UPDATE, 0, SUM, 0, FLOW_NEXT},                    // sub
-    {0xfc00, 0x1c00, TWO, UPDATE, FLAG_C, SUM, 0, FLOW_NEXT},               // adc
-    {0xf000, 0x2000, TWO, UPDATE, 0, LOGIC, 0, FLOW_NEXT},                  // and, eor, or
-    {0xf000, 0x3000, UPPER, READ, 0, SUM, 0, FLOW_NEXT},                    // cpi
-    {0xf000, 0x4000, UPPER, UPDATE, BORROW, SUM, 0, FLOW_NEXT},             // sbci
-    {0xf000, 0x5000, UPPER, UPDATE, 0, SUM, 0, FLOW_NEXT},                  // subi
-    {0xe000, 0x6000, UPPER, UPDATE, 0, LOGIC, 0, FLOW_NEXT},                // ori, andi
-    {0xd208, 0x8000, ONE, WRITE, Z, 0, LOAD, FLOW_NEXT},                    // ldd Z+q
-    {0xd208, 0x8008, ONE, WRITE, Y, 0, LOAD, FLOW_NEXT},                    // ldd Y+q
-    {0xd208, 0x8200, ONE, READ, Z, 0, STORE, FLOW_NEXT},                    // std Z+q
-    {0xd208, 0x8208, ONE, READ, Y, 0, STORE, FLOW_NEXT},                    // std Y+q
-    {0xfe0f, 0x9000, ONE, WRITE, 0, 0, LOAD, FLOW_NEXT},                    // lds
-    {0xfe0f, 0x9001, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},                    // ld Z+
-    {0xfe0f, 0x9002, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},                    // ld -Z
-    {0xfe0d, 0x9004, ONE, WRITE, Z, 0, LOAD, FLOW_NEXT},                    // lpm Z, elpm Z
-    {0xfe0d, 0x9005, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},                    // lpm Z+, elpm Z+
-    {0xfe0f, 0x9009, ONE, WRITE, Y, Y, LOAD, FLOW_NEXT},                    // ld Y+
-    {0xfe0f, 0x900a, ONE, WRITE, Y, Y, LOAD, FLOW_NEXT},                    // ld -Y
-    {0xfe0f, 0x900c, ONE, WRITE, X, 0, LOAD, FLOW_NEXT},                    // ld X
-    {0xfe0f, 0x900d, ONE, WRITE, X, X, LOAD, FLOW_NEXT},                    // ld X+
-    {0xfe0f, 0x900e, ONE, WRITE, X, X, LOAD, FLOW_NEXT},                    // ld -X
-    {0xfe0f, 0x9200, ONE, READ, 0, 0, STORE, FLOW_NEXT},                    // sts
-    {0xfe0f, 0x9201, ONE, READ, Z, Z, STORE, FLOW_NEXT},                    // st Z+
-    {0xfe0f, 0x9202, ONE, READ, Z, Z, STORE, FLOW_NEXT},                    // st -Z
-    {0xfe0c, 0x9204, ONE, UPDATE, Z, 0, LOAD | STORE, FLOW_NEXT},           // xch, las, lac, lat
-    {0xfe0f, 0x9209, ONE, READ, Y, Y, STORE, FLOW_NEXT},                    // st Y+
-    {0xfe0f, 0x920a, ONE, READ, Y, Y, STORE, FLOW_NEXT},                    // st -Y
-    {0xfe0f, 0x920c, ONE, READ, X, 0, STORE, FLOW_NEXT},                    // st X
-    {0xfe0f, 0x920d, ONE, READ, X, X, STORE, FLOW_NEXT},                    // st X+
-    {0xfe0f, 0x920e, ONE, READ, X, X, STORE, FLOW_NEXT},                    // st -X
-    {0xfe0f, 0x9400, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},                  // com
-    {0xfe0f, 0x9401, ONE, UPDATE, 0, SUM, 0, FLOW_NEXT},                    // neg
-    {0xfe0f, 0x9402, ONE, UPDATE, 0, 0, 0, FLOW_NEXT},                      // swap
-    {0xfe0f, 0x9403, ONE, UPDATE, 0, LOGIC, 0, FLOW_NEXT},                  // inc
-    {0xfe0f, 0x9405, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},                  // asr
-    {0xfe0f, 0x9406, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},                  // lsr
-    {0xfe0f, 0x9407, ONE, UPDATE, FLAG_C, SHIFT, 0, FLOW_NEXT},             // ror
-    {0xfe0f, 0x940a, ONE, UPDATE, 0, LOGIC, 0, FLOW_NEXT},                  // dec
-    {0xff7f, 0x9478, FLAG_NUMBER, WRITE, 0, 0, STORE, FLOW_NEXT},           // sei, cli
-    {0xff0f, 0x9408, FLAG_NUMBER, WRITE, 0, 0, 0, FLOW_NEXT},               // bset, bclr
-    {0xffef, 0x9409, NONE, 0, Z, 0, 0, FLOW_JUMP_INDIRECT},                 // ijmp, eijmp
-    {0xffef, 0x9509, NONE, 0, Z, 0, 0, FLOW_CALL_INDIRECT},                 // icall, eicall
-    {0xff0f, 0x940b, NONE, 0, 0xffff | FLAG_H, 0xffff, 0, FLOW_NEXT},       // des
-    {0xffff, 0x9508, NONE, 0, 0, 0, 0, FLOW_RETURN},                        // ret
-    {0xffff, 0x9518, NONE, 0, 0, 0, STORE, FLOW_RETURN},                    // reti
-    {0xffff, 0x9588, NONE, 0, 0, 0, STORE, FLOW_NEXT},                      // sleep
-    {0xffff, 0x9598, NONE, 0, 0, 0, STORE | INSN_UNSHARED, FLOW_NEXT},      // break
-    {0xffff, 0x95a8, NONE, 0, 0, 0, STORE, FLOW_NEXT},                      // wdr
-    {0xffef, 0x95c8, NONE, 0, Z, R0, LOAD, FLOW_NEXT},                      // lpm, elpm
-    {0xffff, 0x95e8, NONE, 0, Z | R1_R0, 0, STORE, FLOW_NEXT},              // spm
-    {0xffff, 0x95f8, NONE, 0, Z | R1_R0, Z, STORE, FLOW_NEXT},              // spm Z+
-    {0xfe00, 0x9600, UPPER_PAIR, UPDATE, 0, SHIFT, 0, FLOW_NEXT},           // adiw, sbiw
-    {0xfd00, 0x9800, NONE, 0, 0, 0, LOAD | STORE, FLOW_NEXT},               // cbi, sbi
-    {0xfd00, 0x9900, NONE, 0, 0, 0, LOAD | SKIP, FLOW_JUMP},                // sbic, sbis
-    {0xfc00, 0x9c00, TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},                  // mul
-    {0xff00, 0x0200, UPPER_TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},            // muls
-    {0xff00, 0x0300, MIDDLE_TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},           // mulsu, fmul*
-    {0xf800, 0xb000, ONE, WRITE, 0, 0, LOAD, FLOW_NEXT},                    // in
-    {0xf800, 0xb800, ONE, READ, 0, 0, STORE, FLOW_NEXT},                    // out
-    {0xfe08, 0xf800, ONE, UPDATE, FLAG_T, 0, 0, FLOW_NEXT},                 // bld
-    {0xfe08, 0xfa00, ONE, READ, 0, FLAG_T, 0, FLOW_NEXT},                   // bst
-    {0xfc08, 0xfc00, ONE, READ, 0, 0, SKIP, FLOW_JUMP},                     // sbrc, sbrs
-    {0xffff, 0x0000, NONE, 0, 0, 0, 0, FLOW_NEXT},                          // nop
+    {0xf000, 0xe000, UPPER, WRITE, 0, 0, 0, FLOW_NEXT},               // ldi
+    {0xff00, 0x0100, PAIRS, WRITE, 0, 0, 0, FLOW_NEXT},               // movw
+    {0xfc00, 0x2c00, TWO, WRITE, 0, 0, 0, FLOW_NEXT},                 // mov
+    {0xfe0f, 0x920f, ONE, READ, 0, 0, STORE | STACK, FLOW_NEXT},      // push
+    {0xfe0f, 0x900f, ONE, WRITE, 0, 0, LOAD | STACK, FLOW_NEXT},      // pop
+    {0xf000, 0xc000, NONE, 0, 0, 0, 0, FLOW_JUMP},                    // rjmp
+    {0xf000, 0xd000, NONE, 0, 0, 0, 0, FLOW_CALL},                    // rcall
+    {0xfe0e, 0x940c, NONE, 0, 0, 0, 0, FLOW_JUMP},                    // jmp
+    {0xfe0e, 0x940e, NONE, 0, 0, 0, 0, FLOW_CALL},                    // call
+    {0xf800, 0xf000, FLAG_TESTED, READ, 0, 0, TEST, FLOW_JUMP},       // brbs, brbc
+    {0xfc00, 0x0400, TWO, READ, BORROW, SUM, 0, FLOW_NEXT},           // cpc
+    {0xfc00, 0x0800, TWO, UPDATE, BORROW, SUM, 0, FLOW_NEXT},         // sbc
+    {0xfc00, 0x0c00, TWO, UPDATE, 0, SUM, 0, FLOW_NEXT},              // add
+    {0xfc00, 0x1000, TWO, READ, 0, 0, SKIP, FLOW_JUMP},               // cpse
+    {0xfc00, 0x1400, TWO, READ, 0, SUM, 0, FLOW_NEXT},                // cp
+    {0xfc00, 0x1800, TWO, UPDATE, 0, SUM, 0, FLOW_NEXT},              // sub
+    {0xfc00, 0x1c00, TWO, UPDATE, FLAG_C, SUM, 0, FLOW_NEXT},         // adc
+    {0xf000, 0x2000, TWO, UPDATE, 0, LOGIC, 0, FLOW_NEXT},            // and, eor, or
+    {0xf000, 0x3000, UPPER, READ, 0, SUM, 0, FLOW_NEXT},              // cpi
+    {0xf000, 0x4000, UPPER, UPDATE, BORROW, SUM, 0, FLOW_NEXT},       // sbci
+    {0xf000, 0x5000, UPPER, UPDATE, 0, SUM, 0, FLOW_NEXT},            // subi
+    {0xe000, 0x6000, UPPER, UPDATE, 0, LOGIC, 0, FLOW_NEXT},          // ori, andi
+    {0xd208, 0x8000, ONE, WRITE, Z, 0, LOAD, FLOW_NEXT},              // ldd Z+q
+    {0xd208, 0x8008, ONE, WRITE, Y, 0, LOAD, FLOW_NEXT},              // ldd Y+q
+    {0xd208, 0x8200, ONE, READ, Z, 0, STORE, FLOW_NEXT},              // std Z+q
+    {0xd208, 0x8208, ONE, READ, Y, 0, STORE, FLOW_NEXT},              // std Y+q
+    {0xfe0f, 0x9000, ONE, WRITE, 0, 0, LOAD, FLOW_NEXT},              // lds
+    {0xfe0f, 0x9001, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},              // ld Z+
+    {0xfe0f, 0x9002, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},              // ld -Z
+    {0xfe0d, 0x9004, ONE, WRITE, Z, 0, LOAD, FLOW_NEXT},              // lpm Z, elpm Z
+    {0xfe0d, 0x9005, ONE, WRITE, Z, Z, LOAD, FLOW_NEXT},              // lpm Z+, elpm Z+
+    {0xfe0f, 0x9009, ONE, WRITE, Y, Y, LOAD, FLOW_NEXT},              // ld Y+
+    {0xfe0f, 0x900a, ONE, WRITE, Y, Y, LOAD, FLOW_NEXT},              // ld -Y
+    {0xfe0f, 0x900c, ONE, WRITE, X, 0, LOAD, FLOW_NEXT},              // ld X
+    {0xfe0f, 0x900d, ONE, WRITE, X, X, LOAD, FLOW_NEXT},              // ld X+
+    {0xfe0f, 0x900e, ONE, WRITE, X, X, LOAD, FLOW_NEXT},              // ld -X
+    {0xfe0f, 0x9200, ONE, READ, 0, 0, STORE, FLOW_NEXT},              // sts
+    {0xfe0f, 0x9201, ONE, READ, Z, Z, STORE, FLOW_NEXT},              // st Z+
+    {0xfe0f, 0x9202, ONE, READ, Z, Z, STORE, FLOW_NEXT},              // st -Z
+    {0xfe0c, 0x9204, ONE, UPDATE, Z, 0, LOAD | STORE, FLOW_NEXT},     // xch, las, lac, lat
+    {0xfe0f, 0x9209, ONE, READ, Y, Y, STORE, FLOW_NEXT},              // st Y+
+    {0xfe0f, 0x920a, ONE, READ, Y, Y, STORE, FLOW_NEXT},              // st -Y
+    {0xfe0f, 0x920c, ONE, READ, X, 0, STORE, FLOW_NEXT},              // st X
+    {0xfe0f, 0x920d, ONE, READ, X, X, STORE, FLOW_NEXT},              // st X+
+    {0xfe0f, 0x920e, ONE, READ, X, X, STORE, FLOW_NEXT},              // st -X
+    {0xfe0f, 0x9400, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},            // com
+    {0xfe0f, 0x9401, ONE, UPDATE, 0, SUM, 0, FLOW_NEXT},              // neg
+    {0xfe0f, 0x9402, ONE, UPDATE, 0, 0, 0, FLOW_NEXT},                // swap
+    {0xfe0f, 0x9403, ONE, UPDATE, 0, LOGIC, 0, FLOW_NEXT},            // inc
+    {0xfe0f, 0x9405, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},            // asr
+    {0xfe0f, 0x9406, ONE, UPDATE, 0, SHIFT, 0, FLOW_NEXT},            // lsr
+    {0xfe0f, 0x9407, ONE, UPDATE, FLAG_C, SHIFT, 0, FLOW_NEXT},       // ror
+    {0xfe0f, 0x940a, ONE, UPDATE, 0, LOGIC, 0, FLOW_NEXT},            // dec
+    {0xff7f, 0x9478, FLAG_NUMBER, WRITE, 0, 0, STORE, FLOW_NEXT},     // sei, cli
+    {0xff0f, 0x9408, FLAG_NUMBER, WRITE, 0, 0, 0, FLOW_NEXT},         // bset, bclr
+    {0xffef, 0x9409, NONE, 0, Z, 0, 0, FLOW_JUMP_INDIRECT},           // ijmp, eijmp
+    {0xffef, 0x9509, NONE, 0, Z, 0, 0, FLOW_CALL_INDIRECT},           // icall, eicall
+    {0xff0f, 0x940b, NONE, 0, 0xffff | FLAG_H, 0xffff, 0, FLOW_NEXT}, // des
+    {0xffff, 0x9508, NONE, 0, 0, 0, 0, FLOW_RETURN},                  // ret
+    {0xffff, 0x9518, NONE, 0, 0, 0, STORE, FLOW_RETURN},              // reti
+    {0xffff, 0x9588, NONE, 0, 0, 0, STORE, FLOW_NEXT},                // sleep
+    {0xffff, 0x9598, NONE, 0, 0, 0, STORE | STAYS, FLOW_NEXT},        // break
+    {0xffff, 0x95a8, NONE, 0, 0, 0, STORE, FLOW_NEXT},                // wdr
+    {0xffef, 0x95c8, NONE, 0, Z, R0, LOAD, FLOW_NEXT},                // lpm, elpm
+    {0xffff, 0x95e8, NONE, 0, Z | R1_R0, 0, STORE, FLOW_NEXT},        // spm
+    {0xffff, 0x95f8, NONE, 0, Z | R1_R0, Z, STORE, FLOW_NEXT},        // spm Z+
+    {0xfe00, 0x9600, UPPER_PAIR, UPDATE, 0, SHIFT, 0, FLOW_NEXT},     // adiw, sbiw
+    {0xfd00, 0x9800, NONE, 0, 0, 0, LOAD | STORE, FLOW_NEXT},         // cbi, sbi
+    {0xfd00, 0x9900, NONE, 0, 0, 0, LOAD | SKIP, FLOW_JUMP},          // sbic, sbis
+    {0xfc00, 0x9c00, TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},            // mul
+    {0xff00, 0x0200, UPPER_TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},      // muls
+    {0xff00, 0x0300, MIDDLE_TWO, READ, 0, PRODUCT, 0, FLOW_NEXT},     // mulsu, fmul*
+    {0xf800, 0xb000, ONE, WRITE, 0, 0, LOAD, FLOW_NEXT},              // in
+    {0xf800, 0xb800, ONE, READ, 0, 0, STORE, FLOW_NEXT},              // out
+    {0xfe08, 0xf800, ONE, UPDATE, FLAG_T, 0, 0, FLOW_NEXT},           // bld
+    {0xfe08, 0xfa00, ONE, READ, 0, FLAG_T, 0, FLOW_NEXT},             // bst
+    {0xfc08, 0xfc00, ONE, READ, 0, 0, SKIP, FLOW_JUMP},               // sbrc, sbrs
+    {0xffff, 0x0000, NONE, 0, 0, 0, 0, FLOW_NEXT},                    // nop
 };
 
 // These take the place of ldd and std with large displacements.
@@ -180,17 +175,22 @@ bool avr_decode_instruction(Bytes bytes, bool reduced_core, Insn *insn) {
   Registers first = first_operand(encoding->form, word);
   Registers read = second_operand(encoding->form, word) | (encoding->use & READ ? first : 0);
   if (cancels_itself(word) && read == first) read = 0;
-  *insn = (Insn){.size = size,
-                 .key = load_le(bytes.data, size),
-                 .reads = encoding->reads | read,
-                 .writes = encoding->writes | (encoding->use & WRITE ? first : 0),
-                 .flags = encoding->flags,
-                 .stack_change = is_pop(word) - is_push(word),
-                 .cost = (uint8_t)size,
-                 .near_cost = (uint8_t)size,
-                 .flow = encoding->flow,
-                 .link = LINK_STACK,
-                 .bytes = bytes.data};
+  *insn =
+      (Insn){.size = size,
+             .key = load_le(bytes.data, size),
+             .reads = encoding->reads | read,
+             .writes = encoding->writes | (encoding->use & WRITE ? first : 0),
+             .effects = {.is_conditional = encoding->flags & TEST,
+                         .loads = encoding->flags & LOAD,
+                         .stores = encoding->flags & STORE,
+                         .uses_stack = encoding->flags & STACK},
+             .limits = {.is_glued = encoding->flags & GLUE, .is_unshared = encoding->flags & STAYS},
+             .stack_change = is_pop(word) - is_push(word),
+             .cost = (uint8_t)size,
+             .near_cost = (uint8_t)size,
+             .flow = encoding->flow,
+             .link = LINK_STACK,
+             .bytes = bytes.data};
   return true;
 }
 

@@ -7,7 +7,7 @@ enum { TEST_LENGTH = 4, OP_OR = 0x2800, OP_SBIW = 0x9700, OP_BREQ = 0xf001 };
 
 static Insn *kept_from(Insn *insn) {
   const Insn *last = insn->function->last;
-  while (insn < last && insn->flags & INSN_DELETED) insn++;
+  while (insn < last && insn->history.is_deleted) insn++;
   return insn;
 }
 
@@ -21,11 +21,11 @@ static bool loads_address(const Insn *insn, const Symbol *symbol, bool is_high) 
 static bool tests_address(const Insn *first, const bool *is_label) {
   const Function *function = first->function;
   if (!first->ref.symbol || function->last - first <= TEST_LENGTH ||
-      (first > function->first && first[-1].flags & INSN_GLUED))
+      (first > function->first && first[-1].limits.is_glued))
     return false;
   for (unsigned i = 0; i < TEST_LENGTH; i++)
-    if (first[i].flags & (INSN_DELETED | INSN_GLUED | INSN_IN_LOOP | INSN_ENTERED) ||
-        (i && is_label[first + i - function->first]))
+    if (first[i].history.is_deleted || first[i].limits.is_glued || first[i].place.in_loop ||
+        first[i].place.is_entered || (i && is_label[first + i - function->first]))
       return false;
   const Insn *test = first + 2, *branch = first + 3;
   return loads_address(first, first->ref.symbol, false) &&
@@ -47,9 +47,12 @@ static bool settle_test(Program *program, Insn *first) {
   bool is_needed = goal->live & first[2].reads;
   if (is_needed && !is_absent) return false;
   for (Insn *insn = is_needed ? first + 2 : first; insn <= branch; insn++)
-    insn->flags |= INSN_DELETED;
+    insn->history.is_deleted = true;
   if (goal == next) return true;
-  branch->flags = INSN_MADE;
+  branch->effects = (InsnEffects){0};
+  branch->place = (InsnPlace){0};
+  branch->limits = (InsnLimits){0};
+  branch->history = (InsnHistory){.is_made = true};
   branch->ref = code_local_ref(first->function->code, branch, goal->offset);
   branch->target = goal;
   program->rewriter->make_transfer(program, first->function->code, branch);
@@ -63,8 +66,8 @@ static void remove_unreached(Arena *arena, Function *function) {
   for (bool grew = true; grew;) {
     grew = false;
     FOR_EACH_INSN (insn, function) {
-      bool *here = &is_reached[insn - first], is_deleted = insn->flags & INSN_DELETED;
-      *here |= insn == first || insn->flags & (INSN_BOUNDARY | INSN_ENTERED);
+      bool *here = &is_reached[insn - first], is_deleted = insn->history.is_deleted;
+      *here |= insn == first || insn_has_label(insn);
       here[1] |= *here && (is_deleted || insn_continues(insn));
       if (!*here || is_deleted || !insn->target || insn->target->function != function) continue;
       grew |= !is_reached[insn->target - first];
@@ -72,8 +75,8 @@ static void remove_unreached(Arena *arena, Function *function) {
     }
   }
   for (Insn *insn = function->last; insn-- > first;) {
-    bool leads_to_next = insn->flags & INSN_MADE && kept_from(insn + 1) == insn->target;
-    if (!is_reached[insn - first] || leads_to_next) insn->flags |= INSN_DELETED;
+    bool leads_to_next = insn->history.is_made && kept_from(insn + 1) == insn->target;
+    if (!is_reached[insn - first] || leads_to_next) insn->history.is_deleted = true;
   }
 }
 

@@ -24,7 +24,7 @@ static bool leaves_z_alone(const Insn *insn) {
 }
 
 static bool may_join(const Insn *insn, const Insn *first, bool is_label) {
-  return insn < first->function->last && leaves_z_alone(insn) && !(insn->flags & INSN_INLINED) &&
+  return insn < first->function->last && leaves_z_alone(insn) && !insn->history.is_inlined &&
          (insn == first || (!is_label && insn[-1].offset + insn[-1].size == insn->offset));
 }
 
@@ -35,9 +35,8 @@ static uint16_t through_z(const Insn *insn, unsigned displacement) {
 // Returns the last instruction that needs the base, or else the first.
 static Insn *use_base(Insn *first, const bool *is_label, Symbol *zero) {
   Place place, other;
-  if (!find_place(first, &place) || first->live & POINTER_Z ||
-      first->flags & (INSN_IN_LOOP | INSN_UNSHARED) ||
-      (first > first->function->first && first[-1].flags & INSN_GLUED))
+  if (!find_place(first, &place) || first->live & POINTER_Z || first->place.in_loop ||
+      first->limits.is_unshared || (first > first->function->first && first[-1].limits.is_glued))
     return first;
   Insn *users[MAX_STRETCH];
   int64_t offsets[MAX_STRETCH], low = place.offset, high = low;

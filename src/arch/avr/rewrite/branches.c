@@ -8,14 +8,14 @@ static void join_returns(Function *function, const bool *is_label) {
   FOR_EACH_INSN (insn, function) {
     const Insn *ret = insn + 1;
     if (insn->flow != FLOW_CALL || !insn->target || ret == function->last || ret->key != OP_RET ||
-        is_label[ret - function->first] || ret->flags & (INSN_BOUNDARY | INSN_ENTERED) ||
-        (insn > function->first && insn[-1].flags & INSN_GLUED))
+        is_label[ret - function->first] || insn_has_label(ret) ||
+        (insn > function->first && insn[-1].limits.is_glued))
       continue;
     const SharedCode *body = insn->target->function->code->shared;
     if (!body || body->is_private || body->ends_in_call) continue;
     insn->flow = FLOW_JUMP;
     insn->key = OP_RJMP;
-    insn[1].flags |= INSN_DELETED;
+    insn[1].history.is_deleted = true;
     code_touch(function->code);
   }
 }
@@ -31,7 +31,7 @@ void avr_join_returns(Program *program) {
 bool *avr_find_labels(Arena *arena, const Function *function) {
   bool *is_label = NEW_ARRAY(arena, bool, function->last - function->first + 1);
   FOR_EACH_INSN (insn, function) {
-    is_label[insn - function->first] |= (insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) != 0;
+    is_label[insn - function->first] |= insn_has_label(insn);
     if (insn->target && insn->target->function == function)
       is_label[insn->target - function->first] = true;
   }
@@ -59,7 +59,7 @@ static void measure(Relays *relays) {
   const Insn *first = relays->function->first;
   size_t count = (size_t)(relays->function->last - first);
   for (size_t i = 0; i < count; i++) {
-    bool may_be_short = stays_within(first + i) && !(first[i].flags & INSN_IN_LOOP);
+    bool may_be_short = stays_within(first + i) && !first[i].place.in_loop;
     relays->sizes[i] = may_be_short ? 2 : first[i].likely_cost;
   }
   for (bool grew = true; grew;) {
@@ -100,7 +100,7 @@ static void relay_branches(Arena *arena, Function *function) {
   for (size_t at = 0; at < count; at++) {
     Insn *branch = function->first + at;
     if (relays.sizes[at] != 4 || !stays_within(branch) || !is_branch(insn_word(branch)) ||
-        branch->operand || branch->flags & INSN_IN_LOOP)
+        branch->operand || branch->place.in_loop)
       continue;
     Insn *relay = find_relay(&relays, at);
     if (!relay) continue;

@@ -19,8 +19,8 @@ static bool is_lpm(uint16_t word) { return (word & 0xfe0c) == 0x9004 || (word & 
 
 static bool stores(const Insn *insn) {
   uint16_t word = insn_word(insn);
-  return insn->flags & INSN_STORES && insn->flow == FLOW_NEXT && !is_push(word) &&
-         !is_rcall(word) && (word & 0xfe00) != 0x9400;
+  return insn->effects.stores && insn->flow == FLOW_NEXT && !is_push(word) && !is_rcall(word) &&
+         (word & 0xfe00) != 0x9400;
 }
 
 // The pointer and displacement of a store that leaves its pointer as it is, or zero.
@@ -52,29 +52,29 @@ static bool protect_window(const Link *link, const Insn *unlock, Insn *insn, int
   if (left && next && !insn_is_call(insn))
     goes_on = protect_window(link, unlock, next, left - !is_skip(insn_word(insn)), has_jumped);
   if (left && target) jumps = protect_window(link, unlock, target, left - 1, true);
-  if (goes_on) insn->flags |= INSN_GLUED;
+  if (goes_on) insn->limits.is_glued = true;
   bool on_path = goes_on || jumps || (left < UNLOCK_WINDOW && may_complete(link, unlock, insn));
-  if (on_path && (has_jumped || jumps)) insn->flags |= INSN_UNSHARED;
+  if (on_path && (has_jumped || jumps)) insn->limits.is_unshared = true;
   return on_path;
 }
 
-static bool names_stack_pointer(const Link *link, const Insn *insn, uint32_t access) {
+static bool names_stack_pointer(const Link *link, const Insn *insn) {
   int32_t port = insn_port(link, insn);
-  return (port == PORT_SPL || port == PORT_SPH) && insn->flags & access;
+  return (port == PORT_SPL || port == PORT_SPH) && insn_loads_or_stores(insn);
 }
 
 // A call between the two halves of a write would push to a wild address. Debuggers recognise the
 // rest of a frame's set-up by its instructions.
 static void protect_frame_setup(const Link *link, Function *function, Insn *first) {
   for (Insn *insn = first + 1; insn < function->last && insn <= first + FRAME_SETUP; insn++)
-    if (names_stack_pointer(link, insn, INSN_STORES))
-      for (Insn *at = first; at < insn; at++) at->flags |= INSN_GLUED | INSN_USES_STACK;
+    if (names_stack_pointer(link, insn) && insn->effects.stores)
+      for (Insn *at = first; at < insn; at++) at->limits.is_glued = at->effects.uses_stack = true;
 }
 
 // Start-up code and task switches may have no stack to call with.
 static bool loads_stack_pointer(const Link *link, const Function *function) {
   FOR_EACH_INSN (insn, function)
-    if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES)) return insn->flags & INSN_STORES;
+    if (names_stack_pointer(link, insn)) return insn->effects.stores;
   return false;
 }
 
@@ -107,7 +107,7 @@ static bool pops_return_address(const Insn *callee) {
   int32_t depth = 0;
   for (const Insn *insn = callee; insn < callee->function->last; insn++) {
     if ((depth += insn->stack_change) > 0) return true;
-    if (insn->flow != FLOW_NEXT || (insn->flags & INSN_USES_STACK && !insn->stack_change)) break;
+    if (insn->flow != FLOW_NEXT || (insn->effects.uses_stack && !insn->stack_change)) break;
   }
   return false;
 }
@@ -159,13 +159,12 @@ static void inspect_function(const Program *program, Function *function) {
     function_freeze(function, "it sets up a stack");
   FOR_EACH_INSN (insn, function) {
     if (stores(insn)) protect_window(link, insn, insn, UNLOCK_WINDOW, false);
-    if (insn->key == OP_SEI) insn->flags |= INSN_GLUED; // the next runs before any interrupt
-    if (names_stack_pointer(link, insn, INSN_LOADS | INSN_STORES))
-      protect_frame_setup(link, function, insn);
+    if (insn->key == OP_SEI) insn->limits.is_glued = true; // the next runs before any interrupt
+    if (names_stack_pointer(link, insn)) protect_frame_setup(link, function, insn);
     if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
       freeze_if_computed(program, insn, POINTER_Z, (Tracer){address_in, only_copies});
     if (insn->flow != FLOW_CALL || !insn->target || !pops_return_address(insn->target)) continue;
-    if (text_equal(insn->ref.symbol->name, "setjmp")) insn->flags |= INSN_UNSHARED;
+    if (text_equal(insn->ref.symbol->name, "setjmp")) insn->limits.is_unshared = true;
     else function_freeze(function, "a callee uses its return address");
   }
 }
@@ -181,12 +180,12 @@ static bool restores_port(const Insn *insn) {
 static void mark_frame(const Link *link, Function *function) {
   bool in_epilogue = false;
   for (Insn *insn = function->last; insn-- > function->first;) {
-    function->has_scanned_frame |= (insn->flags & (INSN_USES_STACK | INSN_KEY_ONLY)) != 0;
+    function->has_scanned_frame |= insn->effects.uses_stack || insn->effects.is_key_only;
     if (insn->flow != FLOW_NEXT) in_epilogue = !insn_continues(insn);
     else
-      in_epilogue &= insn->flags & INSN_USES_STACK || insn_port(link, insn) == PORT_SREG ||
+      in_epilogue &= insn->effects.uses_stack || insn_port(link, insn) == PORT_SREG ||
                      insn->key == OP_CLI || restores_port(insn);
-    if (in_epilogue) insn->flags |= INSN_EPILOGUE;
+    if (in_epilogue) insn->place.in_epilogue = true;
   }
 }
 

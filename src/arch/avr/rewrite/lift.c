@@ -36,9 +36,9 @@ static void add_port_effects(const Link *link, Insn *insn) {
   int32_t port = insn_port(link, insn);
   if (port == PORT_NONE) return;
   Registers reached = port == PORT_SREG ? ALL_FLAGS : port < 0 ? ALL_REGISTERS : 0;
-  if (port < 0 || insn->flags & INSN_LOADS) insn->reads |= reached;
-  if (insn->flags & INSN_STORES) insn->writes |= reached;
-  if (port == PORT_SPL || port == PORT_SPH || port == PORT_UNKNOWN) insn->flags |= INSN_USES_STACK;
+  if (port < 0 || insn->effects.loads) insn->reads |= reached;
+  if (insn->effects.stores) insn->writes |= reached;
+  if (port == PORT_SPL || port == PORT_SPH || port == PORT_UNKNOWN) insn->effects.uses_stack = true;
 }
 
 void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode) {
@@ -107,7 +107,7 @@ static void decode_transfer(const Link *link, const Code *code, Insn *insn, cons
   } else if (is_rcall(word) && refers_to(code, insn, insn->offset + 2)) {
     insn->key = OP_RCALL; // it only makes room on the stack
     insn->flow = FLOW_NEXT;
-    insn->flags = INSN_USES_STACK | INSN_STORES;
+    insn->effects.uses_stack = insn->effects.stores = true;
     insn->stack_change = -avr_return_address_size(link);
     insn->ref = (Reloc){0};
     return;
@@ -125,7 +125,7 @@ static void decode_transfer(const Link *link, const Code *code, Insn *insn, cons
 // `jmp 0` and the like have no relocation. They stay as they are, wherever they go.
 static void decode_absolute_transfer(Insn *insn) {
   insn->flow = insn->flow == FLOW_CALL ? FLOW_CALL_INDIRECT : FLOW_JUMP_INDIRECT;
-  insn->flags |= INSN_UNSHARED;
+  insn->limits.is_unshared = true;
   insn->reads = ALL_REGISTERS;
 }
 
@@ -171,10 +171,10 @@ static void note_shared_prologue(Code *code) {
     if (jump->flow != FLOW_JUMP || !text_equal(jump->ref.symbol->name, AVR_SAVES_ROUTINE) ||
         !refers_to(code, low, next->offset) || !refers_to(code, high, next->offset))
       continue;
-    low->flags |= INSN_KEY_ONLY;
-    high->flags |= INSN_KEY_ONLY;
-    next->flags |= INSN_ENTERED | INSN_BOUNDARY;
-    for (Insn *insn = &insns[i]; insn < next; insn++) insn->flags |= INSN_UNSHARED;
+    low->effects.is_key_only = true;
+    high->effects.is_key_only = true;
+    next->place.is_entered = next->place.is_boundary = true;
+    for (Insn *insn = &insns[i]; insn < next; insn++) insn->limits.is_unshared = true;
   }
 }
 

@@ -32,7 +32,7 @@ static void rename_onward(Trial *trial, unsigned from, unsigned to, unsigned wid
   Registers moved = registers_from(from, width);
   for (unsigned at = 1; at < trial->count && (moved &= trial->first[at].live); at++) {
     const Insn *insn = trial->first + at;
-    if (!(insn->flags & INSN_DELETED) && insn->reads & moved)
+    if (!insn->history.is_deleted && insn->reads & moved)
       rename_operands(trial, at, moved, from, to);
     moved &= ~(insn->writes & ~insn->reads);
   }
@@ -63,7 +63,7 @@ static bool make_in_place(Trial *trial, unsigned result, unsigned width) {
     unsigned place = avr_operands(insn_word(insn)).registers[0];
     rename_operands(trial_reset(trial), 0, insn->reads, result, place);
     rename_onward(trial, result, place, width);
-    return trial->length > at && trial->insns[at].flags & INSN_DELETED && trial_apply(trial);
+    return trial->length > at && trial->insns[at].history.is_deleted && trial_apply(trial);
   }
   return false;
 }

@@ -49,7 +49,7 @@ bool avr_read_plain(const Program *program, const Section *section, const Insn *
                     ImageView view, Readback *found) {
   uint32_t size = found->size = instruction_size(insn_word(original));
   uint8_t expected[4];
-  bool ends_body = original->flags & INSN_MADE && original->flow == FLOW_JUMP_INDIRECT;
+  bool ends_body = original->history.is_made && original->flow == FLOW_JUMP_INDIRECT;
   store_le(expected, size, ends_body ? indirect_jump_for(insn_word(original)) : original->key);
   const Reloc *ref = &original->ref;
   if (ref->symbol && ref->type != R_AVR_NONE) {
@@ -74,7 +74,7 @@ bool avr_read_back(const Program *program, const Section *section, const Insn *o
   if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
   // A jump to the very next address may be left out.
   bool stays = original->target && original->target->function == original->function &&
-               !(original->flags & INSN_MADE);
+               !original->history.is_made;
   if (original->flow == FLOW_JUMP && !stays &&
       reloc_target(program->link, &original->ref) == view.address) {
     found->target = view.address;

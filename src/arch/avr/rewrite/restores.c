@@ -45,7 +45,7 @@ static Epilogue read_epilogue(const Link *link, const Insn *first) {
 }
 
 static int32_t gain_at(const Link *link, const Insn *first) {
-  if (!(first->flags & INSN_EPILOGUE) ||
+  if (!first->place.in_epilogue ||
       (first > first->function->first && is_skip(insn_word(first - 1))))
     return 0;
   Epilogue epilogue = read_epilogue(link, first);
@@ -85,7 +85,7 @@ static void share(Program *program, Function *function, Code *routine) {
 static bool writes_high_stack_pointer(const Program *program) {
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_IN_CODE (const Insn *insn, code)
-      if (insn->flags & INSN_STORES && insn_port(program->link, insn) == PORT_SPH) return true;
+      if (insn->effects.stores && insn_port(program->link, insn) == PORT_SPH) return true;
   return false;
 }
 

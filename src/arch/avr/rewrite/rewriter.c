@@ -22,15 +22,14 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
 static bool may_vanish(const Insn *insn) {
   const Function *function = insn->function;
   return insn->key == OP_RJMP && insn > function->first && insn + 1 == function->last &&
-         !(insn->flags & (INSN_FROZEN | INSN_BOUNDARY | INSN_ENTERED)) &&
-         !(insn[-1].flags & INSN_GLUED);
+         !(insn->limits.is_frozen || insn_has_label(insn)) && !insn[-1].limits.is_glued;
 }
 
 static void emit_site(Link *link, Section *section, const Insn *insn) {
   uint32_t operand =
       insn->operand | (insn->operand & (SITE_SAVES | SITE_RESTORES) ? 0 : insn_word(insn));
   bool is_far_branch = is_branch(insn_word(insn)) && insn->size == 4;
-  if (is_far_branch && insn->flags & (INSN_FROZEN | INSN_IN_LOOP)) operand |= SITE_STAYS_LONG;
+  if (is_far_branch && (insn->limits.is_frozen || insn->place.in_loop)) operand |= SITE_STAYS_LONG;
   if (may_vanish(insn)) operand |= SITE_MAY_VANISH;
   Reloc ref = insn->ref;
   ref.offset = insn->offset;
@@ -66,9 +65,10 @@ static void emit(Program *program, Code *code) {
     else if (insn->operand & SITE_SETS_BASE) emit_relocated(link, section, insn, insn->operand);
     else if (insn->operand & SITE_ON_BASE)
       emit_key(link, section, insn, insn->operand & SITE_OPCODE);
-    else if (insn->flags & INSN_REWORKED && insn->ref.symbol && insn->ref.type != R_AVR_NONE)
+    else if (insn->history.is_reworked && insn->ref.symbol && insn->ref.type != R_AVR_NONE)
       emit_relocated(link, section, insn, SITE_RELOCATED | insn_word(insn));
-    else if (insn->flags & (INSN_MADE | INSN_INLINED | INSN_REWORKED) || insn->key == OP_RCALL)
+    else if (insn->history.is_made || insn->history.is_inlined || insn->history.is_reworked ||
+             insn->key == OP_RCALL)
       emit_key(link, section, insn, insn->key);
   }
 }

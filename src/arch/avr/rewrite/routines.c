@@ -124,12 +124,12 @@ void avr_use_routine(Program *program, Routine routine, RoutineGain *gain, Routi
 void avr_enter_routine(Program *program, Insn *first, uint32_t count, Code *routine, uint32_t saves,
                        uint32_t prefix_size) {
   Code *code = first->function->code;
-  for (uint32_t i = 1; i < count; i++) first[i].flags |= INSN_DELETED;
+  for (uint32_t i = 1; i < count; i++) first[i].history.is_deleted = true;
   first->cost += prefix_size;
   first->near_cost += prefix_size;
   first->size = first[count - 1].offset + first[count - 1].size - first->offset;
   first->ref = (Reloc){first->offset, R_AVR_CALL, routine->self, 2 * (int64_t)(MAX_SAVES - saves)};
-  first->flags |= INSN_MADE;
+  first->history.is_made = true;
   code_touch(code);
   if (routine->shared)
     VEC_PUSH(program->link->arena, routine->shared->uses,
@@ -139,7 +139,7 @@ void avr_enter_routine(Program *program, Insn *first, uint32_t count, Code *rout
 bool avr_is_entered_within(const Insn *first, uint32_t count) {
   const Insn *end = first + count;
   FOR_EACH_INSN (insn, first->function) {
-    if (insn > first && insn < end && insn->flags & (INSN_BOUNDARY | INSN_ENTERED)) return true;
+    if (insn > first && insn < end && insn_has_label(insn)) return true;
     if (insn->target && insn->target->function == first->function && insn->target > first &&
         insn->target < end)
       return true;

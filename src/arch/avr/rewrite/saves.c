@@ -70,7 +70,7 @@ static void share(Program *program, Function *function, Code *routine) {
   avr_describe_transfer(program->link, first, OP_RCALL);
   avr_enter_routine(program, first, prologue.length, routine, prologue.saves, LOADS_SIZE);
   first->operand = SITE_SAVES | prologue.frame;
-  first->flags |= INSN_UNSHARED;
+  first->limits.is_unshared = true;
   first->stack_change = -(int32_t)(prologue.saves + prologue.frame);
 }
 

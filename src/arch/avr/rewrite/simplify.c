@@ -16,8 +16,8 @@ static Insn *trial_insn(Trial *trial, unsigned at) {
   for (; trial->length <= at; trial->length++)
     trial->insns[trial->length] = trial->first[trial->length];
   Insn *insn = &trial->insns[at];
-  trial->has_failed |= insn->writes & ~(trial->own | ALL_FLAGS) ||
-                       insn->flags & (INSN_IN_LOOP | INSN_UNSHARED | INSN_DELETED);
+  trial->has_failed |= insn->writes & ~(trial->own | ALL_FLAGS) || insn->place.in_loop ||
+                       insn->limits.is_unshared || insn->history.is_deleted;
   return insn;
 }
 
@@ -35,20 +35,21 @@ void trial_set(Trial *trial, unsigned at, uint16_t word) {
   avr_decode_instruction((Bytes){bytes, sizeof bytes}, false, &decoded);
   trial->has_failed |= decoded.writes & ~(trial->own | ALL_FLAGS) || !may_be_recoded(insn) ||
                        decoded.reads & ~(insn->reads | trial->own | POINTER_Y | 2 | ALL_FLAGS) ||
-                       (insn->flags & INSN_USES_STACK && !is_push(word));
-  bool names_port = insn->flags & (INSN_LOADS | INSN_STORES); // which may be SREG
+                       (insn->effects.uses_stack && !is_push(word));
+  bool names_port = insn_loads_or_stores(insn); // which may be SREG
   insn->key = (insn->key & ~0xffffULL) | word;
   insn->reads = decoded.reads | (names_port ? insn->reads & ALL_FLAGS : 0);
   insn->writes = decoded.writes | (names_port ? insn->writes & ALL_FLAGS : 0);
-  insn->flags |= INSN_REWORKED;
+  insn->history.is_reworked = true;
 }
 
 void trial_delete(Trial *trial, unsigned at) {
   Insn *insn = trial_insn(trial, at);
   const Insn *place = trial->first + at;
-  trial->has_failed |= insn->flags & (INSN_GLUED | INSN_ENTERED) || insn->flow != FLOW_NEXT ||
-                       (place > place->function->first && place[-1].flags & INSN_GLUED);
-  insn->flags |= INSN_DELETED;
+  trial->has_failed |= (insn->limits.is_glued || insn->place.is_entered) ||
+                       insn->flow != FLOW_NEXT ||
+                       (place > place->function->first && place[-1].limits.is_glued);
+  insn->history.is_deleted = true;
   insn->reads = insn->writes = 0;
 }
 
@@ -99,7 +100,7 @@ static Registers own_registers(const Function *function) {
     if (is_pop(insn_word(insn))) popped |= insn->writes;
   Registers own = SCRATCH | (pushed & popped);
   FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_USES_STACK && insn->writes & POINTER_Y && !is_pop(insn_word(insn)))
+    if (insn->effects.uses_stack && insn->writes & POINTER_Y && !is_pop(insn_word(insn)))
       own &= ~POINTER_Y;
   return own & ~2ULL;
 }
@@ -118,7 +119,7 @@ static bool simplify_function(Function *function, const bool *is_label, bool has
     }
     trial.first = insn;
     trial.count = (unsigned)MIN(end - insn, MAX_TRIAL);
-    while (!(insn->flags & INSN_DELETED) && avr_propose(&trial)) has_changed = true;
+    while (!insn->history.is_deleted && avr_propose(&trial)) has_changed = true;
     values_run(&values, insn);
   }
   return has_changed;
@@ -185,7 +186,7 @@ static void simplify_code(Program *program, Arena *arena, Code *code) {
     if (pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
       avr_remove_absent_calls(program, arena, function, is_label);
     FOR_EACH_INSN (insn, function)
-      if (insn->flags & INSN_DELETED) insn_delete(insn);
+      if (insn->history.is_deleted) insn_delete(insn);
   }
   if (code->section->rework) VEC_SORT(rework_of(link, code)->renamings, compare_renamings);
 }

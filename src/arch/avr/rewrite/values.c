@@ -61,7 +61,7 @@ static uint64_t hash_of(const Values *values, const Insn *insn, const AvrOperand
 }
 
 void values_run(Values *values, const Insn *insn) {
-  if (insn->flags & INSN_DELETED) return;
+  if (insn->history.is_deleted) return;
   uint16_t word = insn_word(insn);
   Access access;
   if (!insn->ref.symbol && avr_read_access(word, &access)) {
@@ -75,7 +75,7 @@ void values_run(Values *values, const Insn *insn) {
     return;
   }
   uint64_t hash = hash_of(values, insn, &operands), pair[2] = {result[0], result[1]};
-  if (insn->flags & (INSN_LOADS | INSN_STORES) || insn->flow != FLOW_NEXT)
+  if (insn_loads_or_stores(insn) || insn->flow != FLOW_NEXT)
     hash = values->effects = mix(values->effects, hash);
   for (Registers rest = insn->writes; rest; rest &= rest - 1)
     values->of[__builtin_ctzll(rest)] = mix(hash, (uint64_t)__builtin_ctzll(rest));

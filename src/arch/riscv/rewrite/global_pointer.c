@@ -7,7 +7,7 @@
 enum { WINDOW = 4096, MARGIN = 32, MAX_START_UP = 256 };
 
 static bool is_reference_to(const Insn *insn, const Symbol *symbol) {
-  const Reloc *high = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
+  const Reloc *high = insn->effects.is_key_only ? riscv_paired_high(&insn->ref) : &insn->ref;
   return high && high->symbol == symbol;
 }
 
@@ -134,7 +134,7 @@ static void move_to_best_window(Program *program, Symbol *pointer) {
   size_t best = 0;
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_IN_CODE (const Insn *insn, code) {
-      const Section *section = insn->flags & INSN_WANTS_BASE ? insn->ref.symbol->section : NULL;
+      const Section *section = insn->effects.wants_base ? insn->ref.symbol->section : NULL;
       if (!section || section_is_code(section)) continue;
       Access access = {reloc_target(link, &insn->ref), &insn->ref};
       if (fits_signed(as_register(link, access.address), 12)) continue;

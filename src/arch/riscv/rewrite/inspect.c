@@ -39,7 +39,7 @@ static void find_helper_returns(Function *function) {
   FOR_EACH_INSN (insn, function)
     if (insn->flow == FLOW_JUMP_INDIRECT && insn->operand == with_rs1(OP_JALR, T0)) {
       insn->flow = FLOW_RETURN;
-      insn->flags |= INSN_UNSHARED;
+      insn->limits.is_unshared = true;
     }
 }
 
@@ -68,9 +68,8 @@ static void narrow_traps(Function *function) {
 }
 
 static bool loads_context(const Insn *insn) {
-  return insn->flags & INSN_LOADS &&
-         (insn->writes == register_bit(SP) ||
-          (insn->writes == register_bit(RA) && rs1_of(insn->operand) != SP));
+  return insn->effects.loads && (insn->writes == register_bit(SP) ||
+                                 (insn->writes == register_bit(RA) && rs1_of(insn->operand) != SP));
 }
 
 // The ways out that may carry more than the convention says.
@@ -85,7 +84,7 @@ static void widen_exits(Function *function) {
     if (insn->flow == FLOW_JUMP_INDIRECT && !function->code->is_compiled &&
         rs1_of(insn->operand) != T0 && rs1_of(insn->operand) != RA) {
       insn->reads |= TEMPORARIES;
-      insn->flags |= INSN_UNSHARED | INSN_STORES; // it only passes them on
+      insn->limits.is_unshared = insn->effects.stores = true; // it only passes them on
     }
   }
 }
@@ -103,15 +102,15 @@ static bool computes_with(const Insn *insn, unsigned reg) {
 
 // A function that leads to no other works wherever it is copied, as flash drivers are to RAM.
 static void keep_portable(Function *function) {
-  if (function->first->flags & INSN_UNSHARED && function->last[-1].flags & INSN_UNSHARED) return;
+  if (function->first->limits.is_unshared && function->last[-1].limits.is_unshared) return;
   if (!function_leads_nowhere(function)) return;
-  FOR_EACH_INSN (insn, function) insn->flags |= INSN_UNSHARED;
+  FOR_EACH_INSN (insn, function) insn->limits.is_unshared = true;
 }
 
 // An address that is added to or loaded from depends on the bytes that lie there.
 static void follow_code_address(const Program *program, const Insn *insn) {
   if (opcode_of(insn->operand) != OP_IMM || !insn->ref.symbol) return;
-  const Reloc *ref = insn->flags & INSN_KEY_ONLY ? riscv_paired_high(&insn->ref) : &insn->ref;
+  const Reloc *ref = insn->effects.is_key_only ? riscv_paired_high(&insn->ref) : &insn->ref;
   Code *code = ref ? code_of(program, ref->symbol->section) : NULL;
   if (!code) return;
   const Insn *start = code_insn_at(code, reloc_offset(ref));
@@ -140,7 +139,7 @@ static bool computes_with_return_address(const Function *function) {
 static bool has_stray_cases(const Function *function) {
   if (!function->has_cases || function_has_switch(function)) return false;
   FOR_EACH_INSN (insn, function)
-    if (insn->flags & INSN_ENTERED && insn != function->first) return true;
+    if (insn->place.is_entered && insn != function->first) return true;
   return false;
 }
 
@@ -175,8 +174,8 @@ static void keep_silent_alignment(Code *code) {
   FOR_EACH_IN_CODE (const Insn *insn, code) {
     if (insn->flow == FLOW_PADDING && insn->operand > 1) break;
     const Function *function = insn->function;
-    bool is_seen = insn == function->first ? insn->flags & INSN_BOUNDARY && function->address_taken
-                                           : insn->flags & INSN_ENTERED && function->frozen;
+    bool is_seen = insn == function->first ? insn->place.is_boundary && function->address_taken
+                                           : insn->place.is_entered && function->frozen;
     if (is_seen && insn->offset % (2U * code->alignment) == 0) last_aligned = insn->offset;
   }
   FOR_EACH_REF (Function *function, code->functions) {

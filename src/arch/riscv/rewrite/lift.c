@@ -48,7 +48,7 @@ static bool describe_float(uint32_t word, Insn *insn) {
   insn->reads = takes_integer || operation == 0x16 ? x(rs1_of(word)) : 0;
   insn->reads |= operation == 0x16 ? x(rs2_of(word)) : 0; // Zfa's move from a pair
   insn->writes = gives_integer ? x(rd_of(word)) : 0;
-  insn->flags |= INSN_STORES;
+  insn->effects.stores = true;
   return true;
 }
 
@@ -62,7 +62,7 @@ static bool describe_system(uint32_t word, Insn *insn) {
     DRET = 0x7b200073,
     UNIMP = 0xc0001073
   };
-  insn->flags |= INSN_STORES | INSN_UNSHARED;
+  insn->effects.stores = insn->limits.is_unshared = true;
   if (word == UNIMP) insn->flow = FLOW_STOP;
   if (funct3_of(word) & 3) {
     insn->reads = funct3_of(word) & 4 ? 0 : x(rs1_of(word));
@@ -98,25 +98,25 @@ static bool describe(uint32_t word, Insn *insn) {
     return true;
   case OP_REG:
   case OP_REG_32: insn->reads |= rs2; return is_standard_operation(word);
-  case OP_LOAD: insn->flags |= INSN_LOADS; return funct3 != 7;
+  case OP_LOAD: insn->effects.loads = true; return funct3 != 7;
   case OP_LOAD_FP:
-    insn->flags |= INSN_LOADS;
+    insn->effects.loads = true;
     insn->writes = 0;
     return funct3 >= 1 && funct3 <= 4;
   case OP_STORE:
   case OP_STORE_FP:
-    insn->flags |= INSN_STORES;
+    insn->effects.stores = true;
     insn->writes = 0;
     if (opcode_of(word) == OP_STORE_FP) return funct3 >= 1 && funct3 <= 4;
     insn->reads |= rs2;
-    if (rs2_of(word) == RA && rs1_of(word) == SP) insn->flags |= INSN_SAVES_LINK;
+    if (rs2_of(word) == RA && rs1_of(word) == SP) insn->effects.saves_link = true;
     return funct3 <= 3;
   case OP_AMO:
     insn->reads |= rs2;
-    insn->flags |= INSN_LOADS | INSN_STORES | INSN_UNSHARED;
+    insn->effects.loads = insn->effects.stores = insn->limits.is_unshared = true;
     return (funct3 == 2 || funct3 == 3) && (word >> 27 <= 4 || (word >> 27) % 4 == 0);
   case OP_FENCE:
-    insn->flags |= INSN_STORES | INSN_UNSHARED;
+    insn->effects.stores = insn->limits.is_unshared = true;
     insn->writes = 0;
     return funct3 <= 1;
   case OP_MADD:
@@ -185,7 +185,7 @@ static bool decode_jump(Decoder *decoder, Insn *insn, uint32_t word, const Reloc
   if (is_branch) {
     insn->key = insn->operand = with_b_immediate(word, 0);
     insn->flow = FLOW_JUMP;
-    insn->flags |= INSN_CONDITIONAL;
+    insn->effects.is_conditional = true;
     insn->reads = x(rs1_of(word)) | x(rs2_of(word));
     insn->reach = insn->size == 2 ? 256 : 4096;
     return funct3_of(word) / 2 != 1;
@@ -234,7 +234,7 @@ static bool decode_pair(Decoder *decoder, Insn *insn, uint32_t auipc, const Relo
   insn->operand = word;
   insn->key = word | KEY_PAIR | KEY_RELAXABLE;
   insn->reads = 0;
-  insn->flags |= INSN_WANTS_BASE;
+  insn->effects.wants_base = true;
   return true;
 }
 
@@ -251,7 +251,7 @@ static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const 
   case R_RISCV_TLS_GD_HI20:
     if (opcode_of(word) != OP_AUIPC) return false;
     if (type == R_RISCV_PCREL_HI20 && decode_pair(decoder, insn, word, reloc)) return true;
-    insn->flags |= INSN_UNSHARED;
+    insn->limits.is_unshared = true;
     word = with_u_immediate(word, 0);
     break;
   case R_RISCV_HI20:
@@ -260,7 +260,8 @@ static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const 
     word = with_u_immediate(word, 0);
     break;
   case R_RISCV_PCREL_LO12_I:
-  case R_RISCV_PCREL_LO12_S: insn->flags |= INSN_UNSHARED | INSN_KEY_ONLY; // fall through
+  case R_RISCV_PCREL_LO12_S:
+    insn->limits.is_unshared = insn->effects.is_key_only = true; // fall through
   case R_RISCV_LO12_I:
   case R_RISCV_LO12_S:
   case R_RISCV_TPREL_LO12_I:
@@ -269,13 +270,13 @@ static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const 
                                   type == R_RISCV_TPREL_LO12_S))
       return false;
     word = with_low_part(word, 0);
-    if (opcode_of(word) == OP_JALR) insn->flags |= INSN_UNSHARED;
+    if (opcode_of(word) == OP_JALR) insn->limits.is_unshared = true;
     break;
   case R_RISCV_TPREL_ADD: break;
   default: return false;
   }
   if (relaxable && (type == R_RISCV_HI20 || type == R_RISCV_PCREL_HI20))
-    insn->flags |= INSN_WANTS_BASE;
+    insn->effects.wants_base = true;
   insn->operand = word;
   insn->key = word | (relaxable ? KEY_RELAXABLE : 0);
   if (!describe(word, insn)) return false;
@@ -355,14 +356,14 @@ static void mark_final_padding(Code *code) {
 
 // It computes nothing, so it is there to mark its place or to take time.
 static bool is_hint(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && !insn->writes && !(insn->flags & (INSN_LOADS | INSN_STORES));
+  return insn->flow == FLOW_NEXT && !insn->writes && !insn_loads_or_stores(insn);
 }
 
-static uint32_t signs_of_hazards(const Insn *insn) {
+static void mark_signs_of_hazards(Insn *insn) {
   unsigned opcode = opcode_of(insn->operand);
-  if (insn->flow == FLOW_STOP && !insn->operand) return INSN_MAY_BE_FILL;
-  if (insn->flags & (INSN_LOADS | INSN_STORES)) return insn->reads & x(SP) ? INSN_USES_STACK : 0;
-  return (opcode == OP_IMM || opcode == OP_IMM_32) && !funct3_of(insn->operand) ? INSN_STEPS : 0;
+  if (insn->flow == FLOW_STOP && !insn->operand) insn->effects.may_be_fill = true;
+  else if (insn_loads_or_stores(insn)) insn->effects.uses_stack = insn->reads & x(SP);
+  else insn->effects.steps = (opcode == OP_IMM || opcode == OP_IMM_32) && !funct3_of(insn->operand);
 }
 
 static size_t count_instructions(const Section *section) {
@@ -388,11 +389,11 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
     // Between lr and sc, a jump would void the guarantee of progress.
     if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
       decoder.in_reservation = insn.operand >> 27 == 2;
-    if (decoder.in_reservation || is_hint(&insn)) insn.flags |= INSN_UNSHARED;
-    insn.flags |= signs_of_hazards(&insn);
+    if (decoder.in_reservation || is_hint(&insn)) insn.limits.is_unshared = true;
+    mark_signs_of_hazards(&insn);
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
-      insn.flags |= INSN_SAVES_LINK;
+      insn.effects.saves_link = true;
     VEC_PUSH(arena, code->insns, insn);
   }
   mark_final_padding(code);

@@ -66,7 +66,7 @@ bool riscv_get_operands(const Program *program, const Insn *insn, Operands *oper
                     (insn->key & KEY_RELAXABLE &&
                      (type == R_RISCV_HI20 || type == R_RISCV_LO12_I || type == R_RISCV_LO12_S));
   // What writes x0 is a hint or a marker.
-  if (!fields || insn->flags & INSN_UNSHARED || (fields & 1 && !rd_of(word)) ||
+  if (!fields || insn->limits.is_unshared || (fields & 1 && !rd_of(word)) ||
       (insn->flow == FLOW_NEXT ? insn->ref.symbol && !is_address : insn->flow != FLOW_JUMP))
     return false;
   *operands = (Operands){.commutes = commutes(word)};
@@ -83,8 +83,8 @@ bool riscv_get_operands(const Program *program, const Insn *insn, Operands *oper
   } else if (insn->function->code->variant) {
     find_short_form(insn, is_64bit, operands);
   }
-  operands->is_stack_slot = insn->flags & (INSN_LOADS | INSN_STORES) && rs1_of(word) == SP &&
-                            funct3_of(word) == (is_64bit ? 3 : 2);
+  operands->is_stack_slot =
+      insn_loads_or_stores(insn) && rs1_of(word) == SP && funct3_of(word) == (is_64bit ? 3 : 2);
   operands->slot = (int16_t)(is_store(word) ? s_immediate(word) : i_immediate(word));
   return true;
 }

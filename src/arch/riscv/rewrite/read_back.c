@@ -83,7 +83,7 @@ static bool read_jump(const Program *program, const Insn *original, ImageView vi
   uint64_t target = reloc_target(link, &original->ref);
   bool is_jump = riscv_read_transfer(program, view, found) && found->flow == original->flow &&
                  (found->flow == FLOW_JUMP || found->link == original->link);
-  found->clobbers &= ~original->writes | (original->flags & INSN_MADE ? ALL_REGISTERS : 0);
+  found->clobbers &= ~original->writes | (original->history.is_made ? ALL_REGISTERS : 0);
   if (is_jump && found->target == wrapped(link, target)) found->target = target;
   // A jump to the very next address takes no bytes.
   if (original->flow == FLOW_JUMP && view.address == target) *found = (Readback){.target = target};
@@ -184,16 +184,16 @@ bool riscv_read_back(const Program *program, const Section *section, const Insn 
                      ImageView view, Readback *found) {
   const Link *link = program->link;
   (void)section;
-  if (original->flags & INSN_CONDITIONAL) return read_branch(link, original, view, found);
+  if (original->effects.is_conditional) return read_branch(link, original, view, found);
   if (original->flow == FLOW_JUMP || original->flow == FLOW_CALL)
     return read_jump(program, original, view, found);
   Fetched first = fetch_at(link, view, 0);
   found->size = first.size;
-  if (original->flags & INSN_MADE) return first.word == (original->operand & ~(31U << 7));
+  if (original->history.is_made) return first.word == (original->operand & ~(31U << 7));
   if (!original->ref.symbol) return first.size && as_addi(first.word) == as_addi(original->operand);
   if (original->key & KEY_PAIR) return read_pair(link, original, view, found);
   if (sets_upper(original->operand) || original->ref.type == R_RISCV_TPREL_ADD)
     return read_upper(link, original, first, found);
-  return original->flags & INSN_KEY_ONLY ? read_pcrel_low(program, original, first.word)
-                                         : read_low(link, original, as_addi(first.word));
+  return original->effects.is_key_only ? read_pcrel_low(program, original, first.word)
+                                       : read_low(link, original, as_addi(first.word));
 }

@@ -92,17 +92,16 @@ static const uint8_t *encode_indirect_jump(Link *link, const Insn *insn) {
 // Code that is left alone keeps its sizes, but its branches without relocations still have to
 // find their targets among the other functions' edits.
 static void emit_jump(Link *link, Code *code, const Insn *insn) {
-  bool is_fixed = insn->flags & INSN_FROZEN || !pass_is_on(&link->options, PASS_COMPRESS) ||
+  bool is_fixed = insn->limits.is_frozen || !pass_is_on(&link->options, PASS_COMPRESS) ||
                   !switch_is_on(link->options.relax, true);
-  if (insn->flags & INSN_FROZEN && insn->ref.symbol != code->self) return;
-  if (is_fixed && insn->size == 8 && !(insn->flags & INSN_MADE))
-    return; // ordinary relaxation has it
+  if (insn->limits.is_frozen && insn->ref.symbol != code->self) return;
+  if (is_fixed && insn->size == 8 && !insn->history.is_made) return; // ordinary relaxation has it
   // A jump to what comes next takes no bytes, which must not give two functions one address
   // that the program or an unwinder can see.
-  bool is_seen = code->address_taken || insn->context == EH_FRAME_CONTEXT;
+  bool is_seen = code->address_taken || insn->unwind_class == EH_FRAME_CLASS;
   uint32_t least = insn == insn->function->first && is_seen ? 2 : 0;
-  add_site(link, code, insn, insn->flags & INSN_CONDITIONAL ? SITE_BRANCH : SITE_JUMP,
-           is_fixed && !(insn->flags & INSN_MADE) ? insn->size : least);
+  add_site(link, code, insn, insn->effects.is_conditional ? SITE_BRANCH : SITE_JUMP,
+           is_fixed && !insn->history.is_made ? insn->size : least);
 }
 
 // What it refers to, if anything, is a relaxable %hi or %lo.
@@ -125,15 +124,15 @@ static void emit(Program *program, Code *code) {
   FOR_EACH_IN_CODE (const Insn *insn, code) {
     bool is_low = insn->key & KEY_RELAXABLE &&
                   (insn->ref.type == R_RISCV_LO12_I || insn->ref.type == R_RISCV_LO12_S);
-    if ((insn->flags & (INSN_INLINED | INSN_REWORKED)) == INSN_INLINED)
+    if (insn->history.is_inlined && !insn->history.is_reworked)
       add_bytes(link, code, insn, insn->bytes);
     else if (insn->target && is_table_jump(insn->operand))
       add_bytes(link, code, insn, encoded(link, insn->operand));
     else if (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL) emit_jump(link, code, insn);
-    else if (insn->flags & INSN_MADE) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
-    else if (insn->flags & INSN_FROZEN) continue;
+    else if (insn->history.is_made) add_bytes(link, code, insn, encode_indirect_jump(link, insn));
+    else if (insn->limits.is_frozen) continue;
     else if (insn->key & KEY_PAIR) add_site(link, code, insn, SITE_PAIR, relaxes ? 0 : 8);
-    else if (insn->flags & INSN_REWORKED) emit_reworked(link, code, insn);
+    else if (insn->history.is_reworked) emit_reworked(link, code, insn);
     else if (is_low && relaxes && pass_is_on(&link->options, PASS_COMPRESS))
       add_site(link, code, insn, SITE_LOW, 0);
   }
@@ -147,7 +146,7 @@ static void estimate_relaxation(Program *program) {
       if (!(insn->key & KEY_RELAXABLE) || !switch_is_on(link->options.relax, true)) continue;
       uint64_t target = reloc_target(link, &insn->ref);
       int64_t offset;
-      if (insn->flags & INSN_WANTS_BASE &&
+      if (insn->effects.wants_base &&
           (!(insn->key & KEY_PAIR) || riscv_may_drop_auipc(link, insn->ref.symbol)) &&
           riscv_short_base(link, insn->ref.symbol, target, &offset) >= 0)
         insn->cost -= 4;

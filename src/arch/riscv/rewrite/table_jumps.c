@@ -32,15 +32,21 @@ static void refuse(Link *link, const Insn *insn, const char *why) {
              link_describe_place(link, insn->function->code->section, insn->offset));
 }
 
+// `early` is the set of the instructions that may run before jvt is set.
+static bool is_early(const Map *early, const Insn *insn) {
+  return map_get(early, key_of((void *)&insn, sizeof(Insn *)));
+}
+
 // Marks what may run from here until jvt is set. Returns whether that includes a return.
-static bool mark_early(Link *link, Insn *start, unsigned depth) {
-  bool returns = start->flags & INSN_EARLY;
+static bool mark_early(Link *link, Map *early, Insn *start, unsigned depth) {
+  bool returns = is_early(early, start);
   VEC(Insn *) pending = {0};
   VEC_PUSH(link->arena, pending, start);
   while (pending.count) {
     Insn *insn = pending.items[--pending.count];
-    if (insn->flags & INSN_EARLY || sets_jvt(insn)) continue;
-    insn->flags |= INSN_EARLY;
+    if (is_early(early, insn) || sets_jvt(insn)) continue;
+    const void *key = arena_copy(link->arena, (void *)&insn, sizeof(Insn *));
+    *map_slot(link->arena, early, key_of(key, sizeof(Insn *))) = insn;
     bool is_direct = insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
     if (is_direct ? !insn->target || depth == MAX_START_UP_DEPTH
                   : insn->flow == FLOW_CALL_INDIRECT || insn->flow == FLOW_JUMP_INDIRECT ||
@@ -49,7 +55,7 @@ static bool mark_early(Link *link, Insn *start, unsigned depth) {
     returns |= insn->flow == FLOW_RETURN;
     if (insn->flow == FLOW_JUMP) VEC_PUSH(link->arena, pending, insn->target);
     if (!insn_continues(insn) ||
-        (insn->flow == FLOW_CALL && !mark_early(link, insn->target, depth + 1)))
+        (insn->flow == FLOW_CALL && !mark_early(link, early, insn->target, depth + 1)))
       continue;
     const Code *code = insn->function->code;
     if (insn + 1 < code->insns.items + code->insns.count) VEC_PUSH(link->arena, pending, insn + 1);
@@ -58,7 +64,7 @@ static bool mark_early(Link *link, Insn *start, unsigned depth) {
   return returns;
 }
 
-static void check_start_up(Program *program) {
+static void check_start_up(Program *program, Map *early) {
   Link *link = program->link;
   const Section *table = riscv_of(link)->jump_table;
   bool is_set = false;
@@ -73,7 +79,7 @@ static void check_start_up(Program *program) {
   if (riscv_of(link)->has_double)
     diag_fatal(link->diag, "--zcmt: the objects have the D extension, whose compressed stores use "
                            "the encodings of table jumps");
-  mark_early(link, entry, 0);
+  mark_early(link, early, entry, 0);
 }
 
 // The one with the most code. Others may run while flash is being erased.
@@ -96,9 +102,9 @@ typedef struct Entry {
 
 typedef VEC(Entry *) EntryList;
 
-static bool may_use_table(const Insn *insn) {
-  return insn->target && !(insn->flags & (INSN_CONDITIONAL | INSN_FROZEN | INSN_EARLY)) &&
-         insn->function->code->variant && insn->likely_cost > 2 &&
+static bool may_use_table(const Map *early, const Insn *insn) {
+  return insn->target && !insn->effects.is_conditional && !insn->limits.is_frozen &&
+         !is_early(early, insn) && insn->function->code->variant && insn->likely_cost > 2 &&
          (insn->flow == FLOW_JUMP || insn->link == RA);
 }
 
@@ -106,7 +112,8 @@ static int compare_gains(const void *a, const void *b) {
   return COMPARE((*(Entry *const *)b)->gain, (*(Entry *const *)a)->gain);
 }
 
-static EntryList choose_entries(Program *program, Flow flow, size_t limit, unsigned word) {
+static EntryList choose_entries(Program *program, const Map *early, Flow flow, size_t limit,
+                                unsigned word) {
   Arena *arena = program->link->arena;
   uint32_t group = main_group(program);
   EntryList entries = {0};
@@ -114,7 +121,7 @@ static EntryList choose_entries(Program *program, Flow flow, size_t limit, unsig
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_IN_CODE (Insn *insn, code) {
       if (insn->flow != flow || program->groups.items[code->section->id] != group ||
-          !may_use_table(insn))
+          !may_use_table(early, insn))
         continue;
       Entry **entry =
           (Entry **)map_slot(arena, &by_target, key_of((void *)&insn->target, sizeof(Insn *)));
@@ -142,11 +149,12 @@ static void use_entry(Link *link, const Entry *entry, uint32_t index, uint32_t o
 // Jumps take the last of their indices, and the table leaves out the unused ones before.
 void riscv_use_table_jumps(Program *program) {
   Link *link = program->link;
-  check_start_up(program);
+  Map early = {0};
+  check_start_up(program, &early);
   uint32_t word = link->target->is_64bit ? 8 : 4;
-  EntryList entries = choose_entries(program, FLOW_JUMP, FIRST_CALL_INDEX, word);
+  EntryList entries = choose_entries(program, &early, FLOW_JUMP, FIRST_CALL_INDEX, word);
   uint32_t first = FIRST_CALL_INDEX - (uint32_t)entries.count;
-  EntryList calls = choose_entries(program, FLOW_CALL, INDICES - FIRST_CALL_INDEX, word);
+  EntryList calls = choose_entries(program, &early, FLOW_CALL, INDICES - FIRST_CALL_INDEX, word);
   FOR_EACH (Entry *entry, calls) VEC_PUSH(link->arena, entries, entry);
   if (!calls.count) first = 0;
   uint32_t left_out = first * word / TABLE_ALIGNMENT * TABLE_ALIGNMENT,
