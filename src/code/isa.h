@@ -9,7 +9,8 @@
 // - The address is that of the reference that describe_insn returns: its symbol plus its addend.
 //   That is usually the Insn's own `ref`, but a target looks through a label or a literal that only
 //   leads to another relocation.
-// - A direct jump, branch or call has PART_WHOLE as its target, with or without a relocation.
+// - A target may instead give the value as an immediate, if the symbol is a plain number.
+// - A direct jump, branch or call has PART_WHOLE as its target, even if no relocation said so.
 // - A lifted pair is one Operation. It writes whatever either half may write.
 // - The registers are those of the instruction alone. What the rewriter assumes beyond that, such
 //   as what an unknown callee may read, is only in the Insn. So is any narrowing of a trap.

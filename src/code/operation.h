@@ -179,7 +179,7 @@ typedef struct Operation {
   ControlTransfer transfer;
 
   bool has_unknown_stack_change;
-  int32_t stack_change; // of a call, without the return address that the callee pops again
+  int32_t stack_change; // without a return address that a call pushes or a return pops
 } Operation;
 
 // It does nothing, and has neither a result nor a link. Of size zero, it is no instruction.

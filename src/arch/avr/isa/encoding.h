@@ -6,6 +6,8 @@
 enum {
   OP_NOP = 0x0000,
   OP_MOVW = 0x0100,
+  OP_SBC = 0x0800,
+  OP_EOR = 0x2400,
   OP_LDD_Z = 0x8000,
   OP_LDD_Y = 0x8008,
   OP_POP = 0x900f,
@@ -24,6 +26,9 @@ enum {
   OP_RCALL = 0xd000,
   OP_LDI = 0xe000,
 };
+
+// The lower register of each pointer. The stack pointer's number is only for sets of registers.
+enum { REGISTER_X = 26, REGISTER_Y = 28, REGISTER_Z = 30, REGISTER_SP = 40 };
 
 enum { STORE_BIT = 0x0200 }; // turns a load into a store
 
@@ -61,6 +66,31 @@ static inline bool is_skip(uint16_t word) {
 
 // Of ldi, subi, cpi and the like.
 static inline uint8_t immediate_of(uint16_t word) { return bits(word, 11, 8) << 4 | (word & 15); }
+
+// Of adiw and sbiw.
+static inline unsigned pair_immediate_of(uint16_t word) {
+  return bits(word, 7, 6) << 4 | (word & 15);
+}
+
+// Of ldd and std.
+static inline unsigned displacement_of(uint16_t word) {
+  return bits(word, 13, 13) << 5 | bits(word, 11, 10) << 3 | bits(word, 2, 0);
+}
+
+// Of in and out.
+static inline unsigned port_of(uint16_t word) { return bits(word, 10, 9) << 4 | (word & 15); }
+// Of sbi, cbi, sbic and sbis.
+static inline unsigned bit_port_of(uint16_t word) { return bits(word, 7, 3); }
+
+// Of the reduced core's lds and sts, which reach from 0x40 to 0xbf.
+static inline unsigned short_address_of(uint16_t word) {
+  return (word & 0x100 ? 0x40 : 0x80) | bits(word, 10, 9) << 4 | (word & 15);
+}
+
+// Of jmp and call, in bytes.
+static inline uint32_t absolute_target(uint16_t word, uint16_t second_word) {
+  return (bits(word, 8, 4) << 17 | bits(word, 0, 0) << 16 | second_word) << 1;
+}
 
 static inline uint16_t encode_ldi(unsigned number, uint8_t value) {
   return OP_LDI | (value >> 4) << 8 | (number - 16) << 4 | (value & 15);

@@ -1,7 +1,7 @@
 // What the files of the AVR target share.
 #pragma once
 
-#include "arch/avr/isa/encoding.h"
+#include "arch/avr/isa/describe.h"
 #include "model/link.h"
 
 enum { AVR_FLAGS_FAMILY = 0x7f, AVR_FLAGS_RELAXABLE = 0x80 };
@@ -129,6 +129,12 @@ typedef struct AvrState {
 static inline AvrState *avr_state(const Link *link) { return link->target_state; }
 static inline bool avr_has(const Link *link, unsigned feature) {
   return avr_state(link)->family->features & feature;
+}
+
+static inline AvrCore avr_core(const Link *link) {
+  return avr_has(link, AVR_REDUCED) ? CORE_REDUCED
+         : avr_has(link, AVR_XMEGA) ? CORE_XMEGA
+                                    : CORE_CLASSIC;
 }
 
 static inline bool avr_is_relaxable(const Section *section) {

@@ -94,6 +94,12 @@ static const uint8_t links[] = {LINK_STACK};
 static void start(Program *program) { avr_mark_code(program->link); }
 
 const Rewriter avr_rewriter = {
+    .isa = {.register_bits = 8,
+            .address_bits = 16,
+            .stack_pointer = REGISTER_SP,
+            .carry = FLAG_C,
+            .code_unit = 2,
+            .describe = avr_describe_insn},
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
     .unpassed = ~CARRIED_BY_CALLS,
