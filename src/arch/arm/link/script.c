@@ -75,7 +75,7 @@ static const char script[] =
     "  . = ALIGN(4);\n"
     "  __end__ = .; _end = .; PROVIDE(end = .);\n"
     "  .stack 0x80000 : { _stack = .; *(.stack) }\n"
-    "  .comment 0 : { *(.comment) LINKER_VERSION }\n"
+    "  .comment 0 (INFO) : { *(.comment) LINKER_VERSION }\n"
     "  /DISCARD/ : { *(.note.GNU-stack) *(.gnu_debuglink) *(.gnu.lto_*) }\n"
     "}\n";
 // clang-format on

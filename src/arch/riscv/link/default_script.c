@@ -64,7 +64,7 @@ static const char SCRIPT[] =
     "  __global_pointer$ =\n"
     "    MIN(__SDATA_BEGIN__ + 0x800, MAX(__DATA_BEGIN__ + 0x800, __BSS_END__ - 0x800));\n"
     "  _end = .; PROVIDE(end = .);\n"
-    "  .comment 0 : { *(.comment) LINKER_VERSION }\n"
+    "  .comment 0 (INFO) : { *(.comment) LINKER_VERSION }\n"
     "}\n";
 
 const char *riscv_default_script(Link *link) {
