@@ -140,9 +140,12 @@ def test_the_default_script_puts_the_got_before_the_data(rv32):
     assert sections[".got"].end <= sections[".data"].address
 
 
-@on("rv32", "m3")
+@on("rv32", "m3", "uno")
 def test_the_default_script_can_store_the_linkers_version(project):
     code = project.c("void _start(void) {}")
     plain, marked = (project.ld(code, option) for option in ("", "--enable-linker-version"))
     assert b"Whittle" in marked.sections[".comment"].data
     assert b"Whittle" not in plain.sections[".comment"].data
+    flat = [project.ld(code, option, "--oformat=binary").path.read_bytes()
+            for option in ("", "--enable-linker-version")]
+    assert flat[0] == flat[1]

@@ -49,12 +49,16 @@ static void put_memory(Buffer *out, const AvrFamily *family) {
   put_text(out, "}\n");
 }
 
+static bool is_placed(const Link *link, const char *glob) {
+  FOR_EACH (SectionStart start, link->options.section_starts)
+    if (glob_matches(glob, start.name)) return true;
+  return false;
+}
+
 // GNU ld leaves these sections as orphans, so --section-start can name any one of them. The script
 // takes them only if no such option does.
 static const char *unless_placed(const Link *link, const char *glob) {
-  FOR_EACH (SectionStart start, link->options.section_starts)
-    if (glob_matches(glob, start.name)) return "";
-  return arena_format(link->arena, " %s", glob);
+  return is_placed(link, glob) ? "" : arena_format(link->arena, " %s", glob);
 }
 
 // What 16-bit pointers have to reach comes first: stubs and PROGMEM data. What is read through
@@ -90,10 +94,12 @@ static void put_flash(Buffer *out, const Link *link) {
 }
 
 // Each of __flash1 to __flash5 is one output section, even with -fdata-sections, so that one
-// --section-start moves it to its bank.
-static void put_banks(Buffer *out, const Link *link) {
+// --section-start moves it to its bank. Those that are moved come last in the script, so that the
+// load image of .data still follows the code.
+static void put_banks(Buffer *out, const Link *link, bool moved) {
   for (int bank = 1; bank <= AVR_LAST_BANK; bank++) {
     const char *name = arena_format(link->arena, ".progmem%d.data", bank);
+    if (is_placed(link, name) != moved) continue;
     put_format(out, "  %s : { *(%s%s) } > text\n", name, name,
                unless_placed(link, arena_format(link->arena, "%s.*", name)));
   }
@@ -191,13 +197,14 @@ const char *avr_default_script(Link *link) {
   put_memory(&out, family);
   put_text(&out, "SECTIONS {\n");
   put_flash(&out, link);
-  if (!family->flash_in_ram) put_banks(&out, link);
+  if (!family->flash_in_ram) put_banks(&out, link, false);
   put_ram(&out, family);
   put_flmap(&out, family);
+  if (!family->flash_in_ram) put_banks(&out, link, true);
   put_other_spaces(&out, family);
   put_text(&out, "  .stab 0 : { *(.stab) }\n"
                  "  .stabstr 0 : { *(.stabstr) }\n"
-                 "  .comment 0 : { *(.comment) }\n"
+                 "  .comment 0 (INFO) : { *(.comment) LINKER_VERSION }\n"
                  "  .note.gnu.build-id : { *(.note.gnu.build-id) }\n"
                  "  .debug_info 0 : { *(.debug_info .gnu.linkonce.wi.*) }\n"
                  "  .debug_line 0 : { *(.debug_line .debug_line.* .debug_line_end) }\n"
