@@ -254,6 +254,7 @@ static void lay_out_widely(Link *link) {
   }
 }
 
+// Patch space must cause no error, nor put anything where the target has doubts about it.
 static bool layout_is_right(Link *link) {
   Diag *real = link->diag, silent = *real;
   char *text = NULL;
@@ -266,7 +267,9 @@ static bool layout_is_right(Link *link) {
   link->diag = real;
   fclose(silent.stream);
   free(text);
-  return silent.errors == real->errors;
+  bool is_right = silent.errors == real->errors && !link->needs_full_link;
+  link->needs_full_link = NULL;
+  return is_right;
 }
 
 static bool overflows(const Region *region) {

@@ -177,6 +177,7 @@ static void link_changes(Update *update) {
   link->options.shrink_ivt = false;
   if (target->before_layout) target->before_layout(link);
   place_changed_sections(update);
+  if (target->check_addresses) target->check_addresses(link);
   if (target->after_layout) target->after_layout(link);
   if (link->needs_full_link) refuse(update, "%s", link->needs_full_link);
   stats_end_pass(link->stats, "lay out");

@@ -162,6 +162,7 @@ void check_layout(Link *link) {
   }
   FOR_EACH_SECTION (const Section *section, link->sections)
     if (section->live) check_origins(link, section);
+  if (link->target->check_addresses) link->target->check_addresses(link);
   find_entry(link);
 }
 

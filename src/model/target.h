@@ -72,8 +72,10 @@ typedef struct Target {
   // round, and is owed for any new size or alignment. What had to grow must not shrink again, so
   // that rounds end. Add no edits and report no errors here.
   bool (*after_round)(Link *link);
-  // Optional. The layout is final: report what is wrong with it.
+  // Optional. The layout is final: name what was added, and report what is wrong with that.
   void (*after_layout)(Link *link);
+  // Optional. Reports what lies where the program cannot use it. It may judge several layouts.
+  void (*check_addresses)(Link *link);
   // Optional. The image is written: write what goes beside it.
   void (*after_write)(Link *link);
 

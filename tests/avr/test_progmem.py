@@ -105,6 +105,26 @@ def test_section_start_moves_a_numbered_space_to_its_bank(mega, level, grouping)
     assert mega.ld(mega.asm('.incbin "flash.bin"')).run() == "1u2"
 
 
+def test_initial_values_follow_the_code_and_not_a_bank_that_was_moved(mega):
+    unit = mega.asm('nop\n.data\n.word 1\n.section .progmem3.data, "a"\n.fill 256')
+    image = mega.ld(unit, "--section-start=.progmem3.data=0x3ff00",
+                    "--defsym=__TEXT_REGION_LENGTH__=0x40000")
+    assert image["__data_load_start"] == image["_etext"]
+
+
+def test_patch_space_does_not_push_progmem_out_of_reach(mega):
+    """The far reference makes that no error, so nothing else would stop it."""
+    unit = mega.asm("""ldi r31, hi8(last)
+        ldi r24, hh8(last)
+        .section .progmem.gcc_sw_table, "a"
+        .word 0
+        .section .progmem.data, "a"
+        .fill 0xfff0
+        last: .word 1""")
+    image = mega.ld(unit, "--incremental")
+    assert image["last"] <= 0xfffe and "warning" not in image.stderr
+
+
 @GROUPINGS
 def test_a_numbered_space_outside_its_bank_is_refused(mega, grouping):
     message = mega.link_error(mega.c(BANKED, grouping), STARTS.rsplit(",", 1)[0])
