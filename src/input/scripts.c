@@ -3,13 +3,23 @@
 //
 // Without -m, the default script is unknown until an object has been loaded. What the inputs before
 // that object have said must still count as later than the default script.
+#include <ctype.h>
+
 #include "input/loader.h"
 
 enum { MAX_SCRIPT_INPUTS = 1000 };
 
+// The entry symbol that archives are searched for, or NULL. A partial link searches only for one
+// that -e names, and would pass on a name that stays undefined, which an address must not become.
+static const char *wanted_entry(const Link *link) {
+  const char *given = link->options.entry;
+  if (!link->options.relocatable) return given ? given : link->script.entry;
+  return given && !isdigit((uint8_t)*given) ? given : NULL;
+}
+
 static void require_script_roots(Link *link) {
-  const char *entry = link->options.entry ? link->options.entry : link->script.entry;
-  if (entry && !link->options.relocatable) symbol_require(link, entry);
+  const char *entry = wanted_entry(link);
+  if (entry) symbol_require(link, entry);
   FOR_EACH (const char *name, link->script.externs) symbol_require(link, name);
 }
 

@@ -148,6 +148,15 @@ def test_headers_are_gnu_lds(project, options, script):
     assert ("cannot find entry" in ours.stderr) == (options == "-e missing")
 
 
+@on("rv32", "m4", "uno")
+def test_the_entry_of_the_command_line_is_taken_from_an_archive(project):
+    inputs = [project.c("void other(void) {}"),
+              project.archive("libstart.a", project.c("void begin(void) {}"))]
+    ours, theirs = (project.ld("-r -e begin", inputs, gnu=gnu) for gnu in (False, True))
+    assert "begin" in ours and ours.entry == theirs.entry and not ours.stderr
+    assert "begin" not in project.ld("-r", inputs, script="ENTRY(begin)")
+
+
 def test_an_entry_that_a_script_names_may_be_missing(rv32):
     module = partial(rv32, rv32.c(MODULE), script=MODULE_SCRIPT.replace("(begin)", "(missing)"))
     assert module.entry == 0 and not module.stderr
