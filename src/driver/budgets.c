@@ -5,6 +5,9 @@
 // each region gets a budget, counted in the sizes that sections have in their objects, and trial
 // links correct it: a region that ends with 500 bytes free gets 500 more, and one that overflows by
 // 20 gets 20 less. The real link uses the last budgets under which a trial fitted.
+//
+// Those steps are short where a link shrinks a lot, as when most of its strings are repeats. So the
+// first trial has no budgets at all, and if it fits, nothing spills.
 #include "driver/budgets.h"
 
 #include "base/process.h"
@@ -79,6 +82,9 @@ void spread_over_regions(Link *link, void (*arrange)(Link *link)) {
   if (!may_have_to_spill(link)) return;
   size_t count = link->regions.count;
   Experiment experiment = {link, arrange, NEW_ARRAY(link->arena, uint64_t, count)};
+  for (size_t i = 0; i < count; i++) experiment.budgets[i] = UINT64_MAX;
+  const RegionUsage *unspilled = try_budgets(&experiment);
+  if (unspilled && all_fit(link, unspilled)) return;
   FOR_EACH (const Region *region, link->regions) experiment.budgets[region->index] = region->length;
   const uint64_t *fitting = NULL;
   for (unsigned trials = 1; trials <= MAX_TRIALS; trials++) {

@@ -41,6 +41,13 @@ def test_room_is_left_for_what_cannot_move(rv32):
     assert [image["p1"], image.sections[".fixed"].address, image["p2"]] == [0x1008, 0x1010, 0x2000]
 
 
+def test_nothing_spills_if_all_fits_once_strings_are_merged(rv32):
+    string = '.section .rodata.text, "aMS", %progbits, 1; .fill 200, 1, 65; .byte 0'
+    copies = rv32.asm("\n".join(string.replace("text", str(i)) for i in range(40)))
+    image = rv32.ld(copies, OPTION, "-e 0", script=three_banks([256, 8, 8], "*(.rodata.*)"))
+    assert image.sections[".bank0"].size == 201 and ".bank1" not in image.sections
+
+
 def test_what_fits_nowhere_is_an_overflow_and_is_not_discarded(rv32):
     messages = rv32.ld_error(parts(rv32, [8, 8, 8, 8]), OPTION, script=three_banks([8, 8, 8]))
     assert "region `r2' overflowed by 8 bytes" in messages
