@@ -32,7 +32,7 @@ static const struct {
     {0xfffd, 0xfffd, CHARACTER_STRAY},    // what an editor leaves for a byte that it cannot decode
 };
 
-Character character_at(Bytes text) {
+static Character lone_character_at(Bytes text) {
   int32_t code;
   unsigned size = utf8_decode(text, &code);
   if (!size) return (Character){CHARACTER_STRAY, 1, -1};
@@ -40,6 +40,17 @@ Character character_at(Bytes text) {
     if (code >= ranges[i].first && code <= ranges[i].last)
       return (Character){ranges[i].kind, size, code};
   return (Character){CHARACTER_LETTER, size, code};
+}
+
+// Read as Latin-1, a no-break space becomes "Â ", a quote "â€œ" and a byte-order mark "ï»¿". Taken
+// for letters, these would join the name beside them, which would then match nothing.
+Character character_at(Bytes text) {
+  Character character = lone_character_at(text);
+  Bytes rest = {text.data + character.size, text.size - character.size};
+  if ((character.code == 0xc2 || character.code == 0xe2 || character.code == 0xef) && rest.size &&
+      rest.data[0] >= 0x80 && lone_character_at(rest).kind != CHARACTER_LETTER)
+    character.kind = CHARACTER_GARBLED;
+  return character;
 }
 
 const char *character_name(Arena *arena, Bytes text) {

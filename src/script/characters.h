@@ -10,6 +10,7 @@ typedef enum CharacterKind {
   CHARACTER_BLANK,
   CHARACTER_STRAY,    // punctuation or a byte that is not UTF-8, which GNU ld passes over
   CHARACTER_OPERATOR, // a look-alike of one, without which an expression would change its value
+  CHARACTER_GARBLED,  // the start of a blank or a stray whose UTF-8 was once read as Latin-1
 } CharacterKind;
 
 typedef struct Character {

@@ -62,7 +62,7 @@ static bool splits_name(const Parser *p, Character stray) {
 
 static void skip_stray(Parser *p, Character stray) {
   ScriptPlace place = {p->source, p->at};
-  if (stray.kind == CHARACTER_OPERATOR || splits_name(p, stray))
+  if (stray.kind != CHARACTER_STRAY || splits_name(p, stray))
     lex_fail(p, place, "the %s cannot stand here; retype it, or put the name in \"quotes\"",
              character_name(p->arena, rest_at(p, p->at)));
   // The parser comes by again when it has looked ahead.

@@ -79,7 +79,9 @@ def test_pasted_punctuation_is_named_and_passed_over(rv32, before, after, named)
 @pytest.mark.parametrize("script, message", [
     ("x = \N{EN DASH}4;", "1:5: the character – (U+2013) cannot stand here"),
     ("x = \N{MINUS SIGN}4;", "(U+2212)"),
-    ("SECTIONS { .text : { *(.te\N{SOFT HYPHEN}xt) } }", "1:27: the character")])
+    ("SECTIONS { .text : { *(.te\N{SOFT HYPHEN}xt) } }", "1:27: the character"),
+    ("SECTIONS { .text : { *(â€œ.textâ€™) } }", "1:24: the character â"),
+    ("SECTIONS { .text : { *(.textÂ\N{NO-BREAK SPACE}) } }", "1:29: the character Â")])
 def test_a_look_alike_that_would_change_the_meaning_is_refused(rv32, script, message):
     assert message in rv32.ld_error(rv32.asm("nop"), script=script)
 
