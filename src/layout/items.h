@@ -38,12 +38,6 @@ static inline bool is_unused_stub(const Link *link, const Section *section) {
   return section->file == link->internal && !section->size && !section->new_size;
 }
 
-static inline bool output_has_inputs(const OutputSection *output) {
-  FOR_EACH (const Item *item, output->items)
-    if (item->sections.count) return true;
-  return false;
-}
-
 static inline bool output_is_debug(const OutputSection *output) {
   return section_is_debug(&(Section){.name = output->name, .flags = output->flags});
 }

@@ -90,6 +90,11 @@ static inline bool output_is_allocated(const OutputSection *output) {
 static inline bool section_is_outside_memory(const Section *section) {
   return section->output && !output_is_allocated(section->output);
 }
+static inline bool output_has_inputs(const OutputSection *output) {
+  FOR_EACH (const Item *item, output->items)
+    if (item->sections.count) return true;
+  return false;
+}
 // Whether its bytes are part of the flash image.
 static inline bool output_is_loaded(const OutputSection *output) {
   return output_is_allocated(output) && output->type != SHT_NOBITS;

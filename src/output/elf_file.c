@@ -96,12 +96,6 @@ void writer_place_output(ElfWriter *writer, OutputSection *output) {
   if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
 }
 
-static bool has_inputs(const OutputSection *output) {
-  FOR_EACH (const Item *item, output->items)
-    if (item->sections.count) return true;
-  return false;
-}
-
 // A well-known name implies flags, which GNU ld gives to a section that has no inputs. They go into
 // the header only, and change no layout. `.data` is writable even if its inputs are all constants,
 // as AVR's strings are, because `size` would otherwise count it as taking no RAM.
@@ -118,7 +112,7 @@ static uint64_t flags_by_name(const OutputSection *output) {
       {".preinit_array", SHF_WRITE}};
   if (!output_is_allocated(output) || output->spec->read_only) return 0;
   if (text_equal(output->name, ".data")) return SHF_WRITE;
-  for (size_t i = 0; i < COUNT_OF(implied) && !has_inputs(output); i++)
+  for (size_t i = 0; i < COUNT_OF(implied) && !output_has_inputs(output); i++)
     if (glob_matches(implied[i].glob, output->name)) return implied[i].flags;
   return 0;
 }

@@ -1,7 +1,6 @@
 // The link map, column for column as GNU ld 2.40 writes it.
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "output/reports.h"
 #include "script/print.h"
 
@@ -265,7 +264,7 @@ static void list_symbol(MapWriter *m, Symbol *symbol) {
 static void list_locals(MapWriter *m) {
   FOR_EACH (InputFile *file, m->link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals)
-      if (symbol->name[0] && symbol->name[0] != '$' && !starts_with(symbol->name, ".L"))
+      if (symbol->name[0] && symbol->name[0] != '$' && !is_temporary_name(symbol->name))
         list_symbol(m, symbol);
 }
 
