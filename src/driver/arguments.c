@@ -114,8 +114,10 @@ static void read_section_start(Link *link, const Argument *argument) {
 // -Ttext sets SEGMENT_START("text", ...) as well as the address of .text.
 static void read_segment_start(Link *link, const Argument *argument) {
   bool is_base = argument->option->value == ACTION_IMAGE_BASE;
+  // lld reads this one address as C would, and Zig writes it in decimal.
+  int radix = is_base && link->options.lld_flavor ? 0 : 16;
   SectionStart given = {is_base ? "text-segment" : argument->name + strlen("-T"),
-                        read_number(link, argument, argument->value, 16)};
+                        read_number(link, argument, argument->value, radix)};
   if (argument->option->value == ACTION_START_OF)
     set_section_start(link, arena_format(link->arena, ".%s", given.name), given.address);
   FOR_EACH_REF (SectionStart *start, link->options.segment_starts) {

@@ -47,6 +47,8 @@ const Option option_table[] = {
     DO("--end-lib", NULL, END_LIB, "End that archive."),
     DO("-flavor", "gnu", FLAVOR,
        "Take a command that was made for lld: an archive also serves the inputs after it."),
+    SET("--no-dependent-libraries", options.no_dependent_libraries,
+        "Ignore the libraries that objects ask for with #pragma comment(lib)."),
     DO("--remap-inputs", "GLOB=FILE", REMAP,
        "Take FILE for each later input that matches. /dev/null drops it."),
     DO("--remap-inputs-file", "FILE", REMAP_FILE, "Read such rules, one on each line."),
@@ -345,7 +347,7 @@ const Option option_table[] = {
         "--no-keep-memory, --reduce-memory-overheads, --traditional-format, --strip-discarded, "
         "--map-whole-files, --no-map-whole-files, --no-accept-unknown-input-arch, -g, -Qy, "
         "-z noseparate-code, -z nocommon, --rosegment, --no-rosegment, --no-gdb-index, "
-        "--no-dependent-libraries, --mmap-output-file, --no-mmap-output-file, "
+        "--mmap-output-file, --no-mmap-output-file, "
         "--no-fat-lto-objects",
         NULL, "These tune another linker's workings, or ask for what Whittle does anyway."),
     NO_EFFECT("--hash-size, --max-cache-size, --stub-group-size, -G, --gpsize, -A, --architecture, "

@@ -1,6 +1,9 @@
 // Extracts archive members in GNU ld's order: sweep the index from its start, take each member
 // that defines a symbol still wanted, and repeat until a sweep takes nothing. After the first
 // sweep, only the entries that a new member has asked for are looked at again.
+//
+// lld's rule is another: the first archive that lists a symbol supplies it, whenever it comes to be
+// wanted. Under -flavor gnu all archives are therefore searched again after each input.
 #include "base/file.h"
 #include "base/text.h"
 #include "input/lto.h"
@@ -21,6 +24,16 @@ void list_candidates(Link *link, OpenArchive *open) {
     VEC_PUSH(link->arena, open->candidates, (Candidate){text_key(symbol->name), &symbol->member});
 }
 
+static void list_offers(Loader *loader, OpenArchive *open) {
+  Link *link = loader->link;
+  list_candidates(link, open);
+  if (!link->options.lld_flavor) return;
+  FOR_EACH (Candidate candidate, open->candidates) {
+    void **first = map_slot(link->arena, &loader->first_offers, candidate.name);
+    if (!*first) *first = open;
+  }
+}
+
 OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   Link *link = loader->link;
   void **slot = map_slot(link->arena, &loader->archives, text_key(path));
@@ -29,7 +42,7 @@ OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes) {
   open->path = path;
   check(link, path, archive_open(link->arena, bytes, &open->archive));
   VEC_PUSH(link->arena, link->archives, (SearchedArchive){path, &open->archive});
-  list_candidates(link, open);
+  list_offers(loader, open);
   return open;
 }
 
@@ -53,7 +66,7 @@ OpenArchive *open_lazy_object(Loader *loader, const char *path, Bytes bytes) {
     if (name && symbol.section != SHN_UNDEF)
       VEC_PUSH(link->arena, open->archive.index, (ArchiveSymbol){name, 0});
   }
-  list_candidates(link, open);
+  list_offers(loader, open);
   return open;
 }
 
@@ -126,6 +139,8 @@ static void consider(Loader *loader, OpenArchive *open, Candidate *candidate) {
   Symbol *symbol = member ? map_get(&loader->link->symbols_by_name, candidate->name) : NULL;
   if (!symbol || symbol->script_defined || !is_wanted(symbol)) return;
   candidate->member = NULL;
+  if (loader->link->options.lld_flavor && map_get(&loader->first_offers, candidate->name) != open)
+    return;
   if (symbol->state == SYMBOL_UNDEFINED || defines_data(loader->link, open, *member, symbol->name))
     extract(loader, open, member, symbol);
 }

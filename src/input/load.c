@@ -113,11 +113,17 @@ static void note_script_symbols(Loader *loader, Statement *statement, size_t at)
   symbol->script_defined = true;
 }
 
+static void search_as_lld_does(Loader *loader) {
+  if (loader->link->options.lld_flavor)
+    rescan_group(loader, (ArchiveRange){0, loader->searched.count});
+}
+
 static void load_statements(Loader *loader) {
   Link *link = loader->link;
   VEC(size_t) open_groups = {0};
   for (size_t at = 0; at < link->script.statements.count; at++) {
     Statement *statement = link->script.statements.items[at];
+    size_t old_files = link->files.count;
     switch (statement->kind) {
     case STATEMENT_INPUT: load_input(loader, statement, at); break;
     case STATEMENT_GROUP_START: VEC_PUSH(link->arena, open_groups, loader->searched.count); break;
@@ -129,7 +135,9 @@ static void load_statements(Loader *loader) {
       break;
     default: note_script_symbols(loader, statement, at);
     }
+    if (link->files.count != old_files) search_as_lld_does(loader);
   }
+  search_as_lld_does(loader); // for what the last scripts want
 }
 
 static void apply_symbol_options(Link *link) {
@@ -150,7 +158,6 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
     VEC_INSERT(link->arena, link->script.statements, 0, startup);
   }
   load_statements(&loader);
-  if (link->options.lld_flavor) rescan_group(&loader, (ArchiveRange){0, loader.searched.count});
   lto_compile(&loader);
   if (!link->files_read.count && !link->options.verbose) diag_fatal(link->diag, "no input files");
   if (!link->target)

@@ -24,6 +24,7 @@ typedef struct Loader {
   StatementList late_statements; // of input scripts, waiting to follow the default script
   const char *entry_of_inputs;   // the last ENTRY in an input script
   Map archives;                  // by path
+  Map first_offers;              // under -flavor gnu, the first archive that lists each symbol
   Map comdat_groups;             // a section of the first group with each signature
   Map link_once_names;           // the first .gnu.linkonce section with each name
   VEC(OpenArchive *) searched;   // in order, once for each mention

@@ -97,7 +97,8 @@ void check_section_types(Link *link, const InputFile *file) {
       continue;
     const char *name = elf_string(file->elf.section_names, header.name);
     if (!name) name = "without a name";
-    if (header.type == SHT_LLVM_DEPENDENT_LIBRARIES && !link->options.relocatable)
+    if (header.type == SHT_LLVM_DEPENDENT_LIBRARIES && !link->options.relocatable &&
+        !link->options.no_dependent_libraries)
       check_dependent_libraries(link, file, name, elf_section_bytes(&file->elf, &header));
     const char *contents = describe_contents(link, &header);
     if (contents)

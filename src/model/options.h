@@ -73,6 +73,7 @@ typedef struct Options {
   bool has_script; // the default script is not wanted
   const char *section_ordering_file;
   bool lld_flavor; // an archive is searched for later inputs too
+  bool no_dependent_libraries;
   VEC(Plugin) plugins;
   TextList llvm_options; // for LLVM's plugin, wherever the command names it
   bool plugin_saves_temps;

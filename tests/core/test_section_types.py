@@ -219,6 +219,7 @@ def test_a_library_that_an_object_asks_for_has_to_be_named(m3):
     for objects in (code, m3.ld("-r", code).path):
         assert "asks for the library `extra'" in m3.ld_error(objects)
     assert not m3.ld(code, "-L. -lextra").stderr + m3.ld(code, library).stderr
+    assert not m3.ld(code, "--no-dependent-libraries").stderr
 
 
 @pytest.mark.parametrize("board, source, options, words", [

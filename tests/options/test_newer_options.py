@@ -28,6 +28,7 @@ def test_image_base_is_the_text_segment(rv32):
     code = rv32.asm(START), defining(rv32, "wanted")
     assert rv32.ld(code, "--image-base=0x40000").data == rv32.ld(code, "-Ttext-segment=40000").data
     assert rv32.ld(code, "--image-base=0x40000").entry >> 12 == 0x40
+    assert rv32.ld("-flavor gnu --image-base=262144", code).entry >> 12 == 0x40
 
 
 @on("rv32", "m4", "uno")
@@ -93,6 +94,15 @@ def test_in_llds_flavour_an_archive_serves_later_inputs(m3):
     assert "undefined reference to `wanted'" in m3.ld_error(inputs)
     assert "wanted" in m3.ld("-flavor gnu -m armelf_linux_eabi --error-limit=0 -znow", inputs)
     assert "expected gnu" in m3.ld_error("-flavor link", inputs)
+
+
+def test_in_llds_flavour_the_first_archive_that_lists_a_symbol_supplies_it(m3):
+    first, start = m3.archive("liba.a", defining(m3, "wanted", 1)), m3.asm(START)
+    rival, user = defining(m3, "wanted", 2), defining(m3, "user", uses="wanted")
+    for later in ([start, m3.archive("libb.a", rival)],
+                  [start, m3.asm(".weak wanted; wanted: .4byte 2")],
+                  ["-u user", m3.archive("libc.a", user, rival)]):
+        assert m3.ld("-flavor gnu -e 0", first, later).word("wanted") == 1
 
 
 @pytest.mark.parametrize("options, is_inlined", [
