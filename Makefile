@@ -67,7 +67,7 @@ install: all $(BUILD)/ld.whittle.1
 	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld'
 	ln -sf ../../bin/ld.whittle '$(DESTDIR)$(PREFIX)/libexec/whittle/ld.bfd'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' $(BUILD)/ld.whittle.1
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle' README.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle' README.md CHANGELOG.md
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/whittle/docs' docs/*
 
 deb:
