@@ -1,7 +1,6 @@
 // Decodes the code sections, and divides them into functions and placement groups.
 #include "analysis/analysis.h"
 #include "base/file.h"
-#include "base/pages.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "script/references.h"
@@ -110,7 +109,7 @@ static void finish_decoding(void *context, Code *code, Worker *worker) {
 }
 
 void decode_program(Program *program) {
-  enum { BYTES_FOR_A_THREAD = 4000, MEMORY_FOR_A_BYTE = 64 };
+  enum { BYTES_FOR_A_THREAD = 4000 };
   Link *link = program->link;
   size_t bytes = 0;
   // Compilers sign their objects, and assemblers do not.
@@ -131,7 +130,6 @@ void decode_program(Program *program) {
     VEC_PUSH(link->arena, program->groups, 0);
   }
   program->threads = threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD);
-  if (program->threads > 1) pages_prepare(bytes * MEMORY_FOR_A_BYTE);
   assign_groups(program);
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_LOCAL (Symbol *symbol, file) list_symbol(program, symbol);

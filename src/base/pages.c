@@ -12,9 +12,6 @@ enum {
   LARGEST_KEPT = REGION_SIZE / 4,
   SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
   SMALL_STEP = 64 << 10,
-  MUCH = 24 << 20,
-  LONGEST_LEAD = 16 << 20,
-  MOST_ON_TRUST = 256 << 20, // the caller's estimate may be far too high
 };
 
 typedef struct FreeRun {
@@ -26,9 +23,7 @@ static struct {
   pthread_mutex_t lock;
   FreeRun *runs;
   char *untouched, *small_end, *end;
-  size_t taken;
-  char *ready, *goal; // how far the other thread has faulted pages in, and is to
-  bool may_prepare, is_preparing;
+  char *ready; // the end of the small pages that have been faulted in
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 // All but the first `small` bytes are in huge pages.
@@ -55,34 +50,11 @@ static char *take_used(size_t size) {
 static void lock(void) { pthread_mutex_lock(&store.lock); }
 static void unlock(void) { pthread_mutex_unlock(&store.lock); }
 
-// A page at a time, since the process can map nothing meanwhile.
-static void *fault_in(void *unused) {
-  for (lock(); store.goal - store.ready >= HUGE_PAGE_SIZE; lock()) {
-    char *page = store.ready - (uintptr_t)store.ready % HUGE_PAGE_SIZE;
-    store.ready = page + HUGE_PAGE_SIZE;
-    unlock();
-    madvise(page, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
-  }
-  store.is_preparing = false;
-  unlock();
-  return unused;
-}
-
-static void prepare(size_t size) {
-  if (store.goal < store.untouched) store.ready = store.goal = store.untouched;
-  store.ready = MAX(store.ready, store.small_end);
-  store.goal = MAX(store.goal, store.untouched + MIN(size, (size_t)(store.end - store.untouched)));
-  if (!store.may_prepare || store.is_preparing || store.goal - store.ready < HUGE_PAGE_SIZE) return;
-  pthread_t id;
-  store.is_preparing = !pthread_create(&id, NULL, fault_in, NULL);
-  if (store.is_preparing) pthread_detach(id);
-}
-
 static bool start_region(size_t size) {
   size_t small = store.end ? 0 : SMALL_START;
   char *region = map(size, small);
   if (!region) return false;
-  store.untouched = store.ready = store.goal = region;
+  store.untouched = store.ready = region;
   store.small_end = region + small;
   store.end = region + size;
   return true;
@@ -102,9 +74,7 @@ static char *take_untouched(size_t size) {
     if (!start_region(REGION_SIZE)) return NULL;
   }
   store.untouched += size;
-  store.taken += size;
   fault_in_small();
-  if (store.taken > MUCH) prepare(MIN(store.taken / 32 + 2 * (size_t)HUGE_PAGE_SIZE, LONGEST_LEAD));
   return store.untouched - size;
 }
 
@@ -119,22 +89,6 @@ void pages_expect_many(void) {
   lock();
   store.untouched = MAX(store.untouched, store.small_end);
   store.ready = MAX(store.ready, store.small_end);
-  unlock();
-}
-
-void pages_allow_thread(void) {
-  if (!store.may_prepare) pthread_atfork(lock, unlock, unlock);
-  lock();
-  store.may_prepare = true;
-  unlock();
-}
-
-void pages_prepare(size_t size) {
-  size = MIN(size, MOST_ON_TRUST);
-  lock();
-  if (store.end &&
-      (size <= (size_t)(store.end - store.untouched) || start_region(size + REGION_SIZE)))
-    prepare(size);
   unlock();
 }
 

@@ -13,8 +13,4 @@ enum { HUGE_PAGE_SIZE = 2 << 20, CACHE_LINE = 64 };
 void *pages_take(size_t size, bool zeroed);
 // The first pages are small ones, so that a small link stays small. This skips the rest of those.
 void pages_expect_many(void);
-// From now on, while much memory is in use, another thread faults pages in before they are taken.
-void pages_allow_thread(void);
-// Tells that thread that this much more is going to be used.
-void pages_prepare(size_t size);
 void pages_give_back(void *memory, size_t size);

@@ -18,7 +18,6 @@ typedef struct Readback {
   Registers clobbers; // beyond what the original writes, and apart from the link register
   uint8_t flow, link;
   bool is_inverted; // of a branch within a function: it is taken where the original is not
-
 } Readback;
 
 #define ANY_OPERAND UINT32_MAX
@@ -44,6 +43,20 @@ typedef struct Borders {
   uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
   bool ends_in_data;            // which is yet to be added after its last instruction
 } Borders;
+
+// The passes that a target may bring. Each has a row in the table of rewrite/rewrite.c.
+typedef enum TargetPass {
+  TARGET_SIMPLIFY,            // rewrites short runs, and checks its own work; loops are marked
+  TARGET_ANCHOR_SHORT_JUMPS,  // keeps the ends of a jump that cannot grow close together
+  TARGET_MOVE_GP,             // points the data base register where it saves most
+  TARGET_ESTIMATE_RELAXATION, // lowers the costs of what relaxation will shorten anyway
+  TARGET_NARROW,              // uses shorter encodings, which may then match a compiler's
+  TARGET_SHARE_SAVES,         // replaces prologues and epilogues with jumps to a routine
+  TARGET_USE_BASES,           // makes neighbouring accesses go through one pointer
+  TARGET_JOIN_RETURNS,        // turns a call to a body and a return into one jump
+  TARGET_TABLE_JUMPS,         // sends frequent calls and jumps through a table
+  TARGET_PASS_COUNT,
+} TargetPass;
 
 typedef struct Rewriter {
   Isa isa;
@@ -82,13 +95,9 @@ typedef struct Rewriter {
   uint64_t (*unwind_identity)(Program *program, const Section *section);
   // Optional. Neighbours that unwind in the same way share an entry of the index.
   Borders (*borders_of)(const Program *program, const Code *code);
-  // Optional. As `improve`, but it checks its own work, and --verify starts from the result.
-  // Short loops are marked.
-  void (*simplify)(Program *program);
-  // Optional. The target's own passes. Called before sharing starts and after it ends, with
-  // liveness up to date. They replace instructions in place, or mark them as deleted.
-  // False if no instruction can have changed.
-  bool (*improve)(Program *program, bool after_sharing);
+  // Optional. The target's own passes, which rewrite/rewrite.c runs with liveness up to date. They
+  // replace instructions in place, or mark them as deleted. False if none can have changed.
+  bool (*passes[TARGET_PASS_COUNT])(Program *program);
 
   // Optional, for renaming and reordering, on any thread. False unless the instruction can be
   // encoded anew with any renamable registers and, if it is FLOW_NEXT, in the input range of any

@@ -178,6 +178,7 @@ const Option option_table[] = {
          "Exempt matching files, sections and symbols from these passes."),
     SET("--verify", options.verify,
         "Decode the image afresh and check rewritten code against the original."),
+    LIST("--dump-after", "PASS", options.dump_after, "Print the decoded program after that pass."),
     SET("--print-size-savings", options.print_size_savings,
         "Print what each pass saved, and what was left alone and why."),
 

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/mapping.h"
-#include "base/pages.h"
 #include "base/parallel.h"
 #include "base/process.h"
 #include "debug/debug.h"
@@ -145,7 +144,6 @@ static void link_image(Link *link) {
 }
 
 void load_link(Link *link) {
-  if (threads_for(link->options.threads, 2) > 1) pages_allow_thread();
   link->target = target_for_emulation(link);
   load_inputs(link, target_for_object);
   check_choice_of_target(link);
@@ -157,6 +155,7 @@ void load_link(Link *link) {
 
 void run_passes(Link *link) {
   check_report_options(link);
+  rewrite_check_options(link);
   load_link(link);
   if (!link->files_read.count) return; // --verbose has printed the default script
   print_why_extract(link);

@@ -1,6 +1,5 @@
-// Estimates where code will be, so that the passes know which calls will have their short form.
+#include "rewrite/estimate.h"
 #include "base/sort.h"
-#include "rewrite/passes.h"
 
 static uint64_t address_of(const void *section) { return (*(Section *const *)section)->address; }
 

@@ -1,12 +1,165 @@
+// The pipeline of -Os and -Oz. PIPELINE lists every pass in the order in which it runs.
+//
+// A pass leaves the program tidy: deleted instructions are gone, and jumps know their targets. It
+// does not keep liveness or the estimated layout up to date. The rows that do so stand in the table
+// before the passes that need them, and liveness costs nothing where no code has changed.
+//
+// A target's own pass has a row too, and runs if that target's Rewriter has a function for it.
+#include "rewrite/rewrite.h"
+
 #include "base/text.h"
+#include "code/dump.h"
 #include "layout/layout.h"
-#include "rewrite/passes.h"
+#include "rewrite/emit.h"
+#include "rewrite/estimate.h"
+#include "rewrite/order/order.h"
+#include "rewrite/reduce/reduce.h"
+#include "rewrite/registers/registers.h"
+#include "rewrite/share/share.h"
+#include "rewrite/verify/verify.h"
+#include "safety/safety.h"
 
-enum { MAX_SHARING_ROUNDS = 6 };
+static bool is_on(const Program *program, Pass option) {
+  return pass_is_on(&program->link->options, option);
+}
 
-static bool shares_code(const Options *options) {
-  return pass_is_on(options, PASS_OUTLINE) || pass_is_on(options, PASS_MERGE_TAILS) ||
-         pass_is_on(options, PASS_SPRINGBOARDS);
+// Without --gc-sections, unused functions may be there for a debugger or another image.
+static bool prunes(const Program *program) {
+  return program->link->options.gc_sections && is_on(program, PASS_REMOVE_DEAD_CODE);
+}
+
+static bool reworks(const Program *program) {
+  return program->rewriter->get_operands &&
+         (is_on(program, PASS_RENAME_REGISTERS) || is_on(program, PASS_REORDER_INSTRUCTIONS));
+}
+
+static bool crosses_jumps(const Program *program) {
+  return program->rewriter->crosses_jumps && is_on(program, PASS_MERGE_TAILS);
+}
+
+static bool inspects(const Program *program) { return program->rewriter->inspect; }
+static bool simplifies(const Program *program) {
+  return program->rewriter->passes[TARGET_SIMPLIFY];
+}
+static bool verifies(const Program *program) { return program->link->options.verify; }
+static bool shares(const Program *program) { return shares_code(&program->link->options); }
+static bool unpads(const Program *program) { return is_on(program, PASS_REMOVE_PADDING); }
+static bool inlines(const Program *program) { return is_on(program, PASS_INLINE_CALLS); }
+static bool compresses(const Program *program) { return is_on(program, PASS_COMPRESS); }
+static bool shares_saves(const Program *program) { return is_on(program, PASS_SHARE_SAVES); }
+static bool orders_data(const Program *program) { return is_on(program, PASS_ORDER_DATA); }
+static bool orders_code(const Program *program) { return is_on(program, PASS_ORDER_FUNCTIONS); }
+static bool has_jump_table(const Program *program) { return program->link->options.zcmt; }
+
+// Setting a base register adds an instruction to the path.
+static bool uses_bases(const Program *program) {
+  return compresses(program) && program->link->options.level == LEVEL_OZ;
+}
+
+static void inspect(Program *program) { program->rewriter->inspect(program); }
+static void walk_script(Program *program) { assign_addresses(program->link); }
+
+// Calls to bodies are instructions like any other, so each round finds more.
+static void share_in_rounds(Program *program) {
+  enum { MAX_ROUNDS = 6 };
+  uint64_t total = 0;
+  for (int round = 0; round < MAX_ROUNDS; round++) {
+    compute_liveness(program);
+    uint64_t saved = share_repeats(program);
+    total += saved;
+    estimate_layout(program);
+    if (saved && orders_code(program)) refine_order(program);
+    if (saved <= total / 128) break;
+  }
+}
+
+typedef struct PassRow {
+  const char *name; // for --dump-after and --stats
+  void (*run)(Program *program);
+  bool (*is_wanted)(const Program *program); // NULL if it always is
+  TargetPass target_pass;                    // if there is no `run`
+} PassRow;
+
+#define SHARED(name, run, is_wanted)                                                               \
+  { name, run, is_wanted, 0 }
+#define TARGET(name, pass, is_wanted)                                                              \
+  { name, NULL, is_wanted, pass }
+#define LIVENESS SHARED("liveness", compute_liveness, NULL)
+#define ESTIMATE SHARED("estimate-layout", estimate_layout, NULL)
+
+static const PassRow PIPELINE[] = {
+    // What the program is, and what may change.
+    SHARED("decode", decode_program, NULL),
+    SHARED("find-entries", find_entries, NULL),
+    SHARED("freeze", freeze_unproven, NULL),
+    SHARED("inspect", inspect, inspects),
+    SHARED("find-arguments", find_arguments, NULL),
+
+    // Whole functions go. Constants are merged just before the fold.
+    SHARED("remove-dead-code", remove_dead_functions, prunes),
+    SHARED("fold", fold_sections, NULL),
+
+    // Each function gets shorter by itself.
+    LIVENESS,
+    SHARED("rework", rework_functions, reworks),
+    LIVENESS,
+    SHARED("protect-loops", protect_loops, simplifies),
+    TARGET("simplify", TARGET_SIMPLIFY, NULL),
+    LIVENESS,
+    SHARED("remember-original", remember_original, verifies),
+    SHARED("remove-padding", remove_padding, unpads),
+    SHARED("order-data", order_data, orders_data),
+    ESTIMATE,
+    SHARED("inline-calls", inline_calls, inlines),
+    LIVENESS,
+    SHARED("assign-addresses", walk_script, NULL),
+    TARGET("anchor-short-jumps", TARGET_ANCHOR_SHORT_JUMPS, NULL),
+    TARGET("move-gp", TARGET_MOVE_GP, NULL),
+    TARGET("estimate-relaxation", TARGET_ESTIMATE_RELAXATION, NULL),
+    TARGET("narrow", TARGET_NARROW, compresses),
+    TARGET("share-saves", TARGET_SHARE_SAVES, shares_saves),
+
+    // Functions move closer together, and share code.
+    ESTIMATE,
+    SHARED("order-functions", order_functions, orders_code),
+    SHARED("protect-loops", protect_loops, shares),
+    SHARED("cross-jumps", cross_jumps, crosses_jumps),
+    SHARED("share-repeats", share_in_rounds, shares),
+
+    // These would hide repeats if they ran earlier.
+    LIVENESS,
+    TARGET("use-bases", TARGET_USE_BASES, uses_bases),
+    TARGET("join-returns", TARGET_JOIN_RETURNS, NULL),
+    TARGET("table-jumps", TARGET_TABLE_JUMPS, has_jump_table),
+    ESTIMATE,
+    SHARED("choose-neighbours", choose_neighbours, orders_code),
+    SHARED("emit", emit_program, NULL),
+};
+
+static const PassRow *const PIPELINE_END = PIPELINE + COUNT_OF(PIPELINE);
+
+// Returns the first row of that name, or PIPELINE_END.
+static const PassRow *row_named(const char *name) {
+  const PassRow *row = PIPELINE;
+  while (row < PIPELINE_END && !text_equal(row->name, name)) row++;
+  return row;
+}
+
+static void run_pass(Program *program, const PassRow *row) {
+  bool (*own)(Program *) = row->run ? NULL : program->rewriter->passes[row->target_pass];
+  if ((!row->run && !own) || (row->is_wanted && !row->is_wanted(program))) return;
+  if (row->run) row->run(program);
+  else if (own(program)) resolve_all_targets(program);
+  stats_end_pass(program->link->stats, row->name);
+}
+
+// A pass that is off is dumped all the same, which shows the program as the next one finds it.
+static void run_rows(Program *program, const PassRow *row, const PassRow *end) {
+  for (; row < end; row++) {
+    run_pass(program, row);
+    FOR_EACH (const char *name, program->link->options.dump_after)
+      if (text_equal(name, row->name)) dump_program(program, name);
+  }
 }
 
 static bool any_pass_is_on(const Options *options) {
@@ -15,8 +168,18 @@ static bool any_pass_is_on(const Options *options) {
   return icf_mode(options) != ICF_NONE || options->verify || options->zcmt || options->outline_tp;
 }
 
-static void end_pass(const Program *program, const char *name) {
-  stats_end_pass(program->link->stats, name);
+void rewrite_check_options(Link *link) {
+  const Options *options = &link->options;
+  FOR_EACH (const char *name, options->dump_after) {
+    if (row_named(name) != PIPELINE_END) continue;
+    Buffer names = {.arena = link->arena};
+    for (const PassRow *row = PIPELINE; row < PIPELINE_END; row++)
+      if (row_named(row->name) == row) put_format(&names, "\n  %s", row->name);
+    diag_fatal(link->diag, "--dump-after: there is no pass '%s'; in their order, they are:%s", name,
+               buffer_text(&names));
+  }
+  if (options->dump_after.count && (options->relocatable || !any_pass_is_on(options)))
+    diag_warning(link->diag, "--dump-after has nothing to show, since this link runs no size pass");
 }
 
 Program *rewrite_start(Link *link) {
@@ -25,113 +188,12 @@ Program *rewrite_start(Link *link) {
   *program = (Program){.link = link, .rewriter = link->target->rewriter};
   // Start-up code may copy a section a word at a time.
   FOR_EACH (OutputSection *output, link->outputs) output->least_alignment = output->alignment;
-  decode_program(program);
-  end_pass(program, "decode");
-  find_entries(program);
-  freeze_unproven(program);
-  if (program->rewriter->inspect) program->rewriter->inspect(program);
-  find_arguments(program);
-  end_pass(program, "find what may change");
-  // Without --gc-sections, unused functions may be there for a debugger or another image.
-  if (link->options.gc_sections && pass_is_on(&link->options, PASS_REMOVE_DEAD_CODE))
-    remove_dead_functions(program);
-  end_pass(program, "remove dead code");
+  run_rows(program, PIPELINE, row_named("fold"));
   return program;
 }
 
-static void update_liveness(Program *program) {
-  compute_liveness(program);
-  end_pass(program, "find live registers");
-}
-
-static void improve(Program *program, bool after_sharing) {
-  if (!program->rewriter->improve) return;
-  update_liveness(program);
-  if (!after_sharing) assign_addresses(program->link);
-  if (program->rewriter->improve(program, after_sharing)) resolve_all_targets(program);
-  end_pass(program, "simplify");
-}
-
-static void simplify(Program *program) {
-  if (!program->rewriter->simplify) return;
-  protect_loops(program);
-  program->rewriter->simplify(program);
-  resolve_all_targets(program);
-  end_pass(program, "simplify");
-  update_liveness(program);
-}
-
-// Calls to bodies are instructions like any other, so each round finds more.
-static void share_code(Program *program) {
-  uint64_t total = 0;
-  protect_loops(program);
-  if (program->rewriter->crosses_jumps) cross_jumps(program);
-  end_pass(program, "share code");
-  for (int round = 0; round < MAX_SHARING_ROUNDS; round++) {
-    update_liveness(program);
-    uint64_t saved = share_repeats(program);
-    total += saved;
-    end_pass(program, "share code");
-    estimate_layout(program);
-    if (saved && pass_is_on(&program->link->options, PASS_ORDER_FUNCTIONS)) refine_order(program);
-    end_pass(program, "order functions");
-    if (saved <= total / 128) break;
-  }
-}
-
-static void delete_up_to(Program *program, Code *code, uint32_t *covered, uint32_t end) {
-  if (end <= *covered) return;
-  section_delete(program->link, code->section, *covered, end - *covered);
-  *covered = end;
-}
-
-static void emit(Program *program, Code *code) {
-  uint32_t covered = 0;
-  FOR_EACH_IN_CODE (const Insn *insn, code) {
-    // No deletion spans a function's start, where the target may align it.
-    delete_up_to(program, code, &covered, insn->function->start);
-    delete_up_to(program, code, &covered, insn->offset);
-    covered = insn->offset + insn->size;
-  }
-  delete_up_to(program, code, &covered, code->section->size);
-  program->rewriter->emit(program, code);
-}
-
-static void sort_edits(void *context, Code *code, Worker *worker) {
-  (void)context, (void)worker;
-  section_sort_edits(code->section);
-}
-
 void rewrite_code(Program *program) {
-  if (!program) return;
-  Link *link = program->link;
-  const Options *options = &link->options;
-  fold_sections(program);
-  end_pass(program, "fold");
-  update_liveness(program);
-  rework_functions(program);
-  end_pass(program, "rename and reorder");
-  simplify(program);
-  if (options->verify) remember_original(program);
-  if (pass_is_on(options, PASS_REMOVE_PADDING)) remove_padding(program);
-  if (pass_is_on(options, PASS_ORDER_DATA)) order_data(program);
-  estimate_layout(program);
-  if (pass_is_on(options, PASS_INLINE_CALLS)) inline_calls(program);
-  end_pass(program, "simplify");
-  improve(program, false);
-  estimate_layout(program);
-  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) order_functions(program, shares_code(options));
-  end_pass(program, "order functions");
-  if (shares_code(options)) share_code(program);
-  improve(program, true);
-  estimate_layout(program);
-  if (pass_is_on(options, PASS_ORDER_FUNCTIONS)) choose_neighbours(program);
-  end_pass(program, "order functions");
-  FOR_EACH (Code *code, program->codes)
-    if (code_is_decoded(code)) emit(program, code);
-  each_code(program, NULL, sort_edits, NULL);
-  link->code_rewritten = true;
-  end_pass(program, "rewrite");
+  if (program) run_rows(program, row_named("fold"), PIPELINE_END);
 }
 
 void rewrite_name_bodies(Program *program) {

@@ -4,6 +4,8 @@
 #include "code/rewriter.h"
 #include "model/link.h"
 
+// Refuses a --dump-after that names no pass.
+void rewrite_check_options(Link *link);
 // Sections are placed. Decodes the code, if a pass needs that, and removes dead functions.
 Program *rewrite_start(Link *link);
 // Constants are merged. Folds, shares and orders, and leaves the result as edits.

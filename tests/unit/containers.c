@@ -31,25 +31,8 @@ TEST(memory_that_was_released_comes_back_zeroed_and_apart) {
   }
 }
 
-TEST(memory_that_is_faulted_in_meanwhile_keeps_what_was_written) {
-  enum { SIZE = 3 << 20, COUNT = 16 };
-  pages_allow_thread();
-  uint8_t *blocks[COUNT];
-  for (int i = 0; i < COUNT; i++) {
-    if (i == COUNT / 2) pages_prepare((size_t)SIZE * COUNT);
-    blocks[i] = pages_take(SIZE, true);
-    assert_false(blocks[i][0] || memcmp(blocks[i], blocks[i] + 1, SIZE - 1));
-    memset(blocks[i], i + 1, SIZE);
-  }
-  for (int i = 0; i < COUNT; i++) {
-    assert_false(blocks[i][0] != i + 1 || memcmp(blocks[i], blocks[i] + 1, SIZE - 1));
-    pages_give_back(blocks[i], SIZE);
-  }
-}
-
 TEST(a_huge_block_goes_back_without_its_neighbours) {
   enum { HUGE = (40 << 20) + CACHE_LINE };
-  pages_prepare(4 * (size_t)HUGE);
   uint8_t *blocks[3];
   for (int i = 0; i < 3; i++) {
     blocks[i] = pages_take(HUGE, false);

@@ -4,7 +4,8 @@
 // before it does needs no entry in Arm's index. A move is made if that outweighs the short calls
 // and jumps that it loses. What it does to other distances is allowed for by its size alone.
 #include "format/exidx.h"
-#include "rewrite/passes.h"
+#include "rewrite/estimate.h"
+#include "rewrite/order/order.h"
 
 enum { PASSES = 3, BYTES_MOVED_PER_GAIN = 256 };
 // Without these, long chains and the targets of very many jumps would take quadratic time.

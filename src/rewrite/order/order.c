@@ -3,10 +3,14 @@
 // A first order comes from recursive bisection, which keeps together what has something in common:
 // a call between them or, when code is to be shared, a callee or a sequence. It is then refined by
 // moving single functions to where most of their own calls are in reach.
+#include "rewrite/order/order.h"
+
 #include "base/text.h"
+#include "rewrite/estimate.h"
 #include "rewrite/order/bisect.h"
 #include "rewrite/order/refine.h"
 #include "rewrite/share/repeats.h"
+#include "rewrite/share/share.h"
 
 // A call that has a short form, between places in two sections.
 typedef struct Edge {
@@ -253,9 +257,9 @@ static void order_all(Program *program, bool afresh, bool for_sharing) {
   estimate_layout(program);
 }
 
-void order_functions(Program *program, bool for_sharing) {
+void order_functions(Program *program) {
   find_anchored(program);
-  order_all(program, true, for_sharing);
+  order_all(program, true, shares_code(&program->link->options));
 }
 
 void refine_order(Program *program) { order_all(program, false, false); }

@@ -1,7 +1,7 @@
 // Orders data so that what code addresses most lies together, within reach of a base register,
 // and so that little padding is needed.
 #include "base/text.h"
-#include "rewrite/passes.h"
+#include "rewrite/order/order.h"
 
 enum { BASE_REACH = 4096 };
 

@@ -8,7 +8,7 @@
 // sees, and a reference that takes such an address stands for that very section, not its class.
 #include "base/partition.h"
 #include "base/text.h"
-#include "rewrite/passes.h"
+#include "rewrite/reduce/reduce.h"
 
 typedef struct Folder {
   Program *program;

@@ -2,7 +2,7 @@
 // functions in one section, and so does code built without -ffunction-sections.
 #include "base/sort.h"
 #include "base/text.h"
-#include "rewrite/passes.h"
+#include "rewrite/reduce/reduce.h"
 
 typedef struct Pruner {
   Program *program;

@@ -1,5 +1,6 @@
 // Small savings that need no search.
-#include "rewrite/passes.h"
+#include "rewrite/reduce/reduce.h"
+#include "rewrite/verify/verify.h"
 
 static bool is_plain_return(const Insn *insn, const Insn *call) {
   return insn->flow == FLOW_RETURN &&

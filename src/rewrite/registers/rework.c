@@ -2,6 +2,7 @@
 //
 // Each instruction takes the place of one of its function's originals, and a needless move keeps
 // one until the end. A function's result is used only if it passes a check against the original.
+#include "rewrite/registers/registers.h"
 #include "rewrite/registers/webs.h"
 
 static bool is_self_contained(const Function *function) {
@@ -137,7 +138,6 @@ void rework_functions(Program *program) {
   Link *link = program->link;
   Reworker reworker = {program, .renames = pass_is_on(&link->options, PASS_RENAME_REGISTERS),
                        .reorders = pass_is_on(&link->options, PASS_REORDER_INSTRUCTIONS)};
-  if (!program->rewriter->get_operands || (!reworker.renames && !reworker.reorders)) return;
   Arena arena = {0};
   reworker.matches = reworker.renames && pass_is_on(&link->options, PASS_OUTLINE);
   reworker.works = NEW_ARRAY(&arena, Work, program->functions.count);
@@ -155,5 +155,4 @@ void rework_functions(Program *program) {
   for (size_t i = 0; i < MAX_THREADS; i++) arena_adopt(link->arena, &reworker.lasting[i]);
   arena_release(&arena);
   resolve_all_targets(program);
-  compute_liveness(program);
 }

@@ -1,7 +1,7 @@
 // Splits a function's registers into webs: the writes that reach a common read, with their reads.
 #pragma once
 
-#include "rewrite/passes.h"
+#include "analysis/analysis.h"
 
 #define FOR_EACH_REGISTER(reg, set)                                                                \
   for (Registers left = (set), reg; left && (reg = __builtin_ctzll(left), 1); left &= left - 1)

@@ -4,6 +4,8 @@
 // No body is needed, since one copy stays where it is. Each path ends in a jump or a return, or
 // runs on into the place that the others jump to. The new jump is itself the end of a path, so a
 // further round may join what comes before it.
+#include "rewrite/estimate.h"
+#include "rewrite/share/share.h"
 #include "rewrite/share/token.h"
 
 enum { MAX_LENGTH = 96, MAX_CANDIDATES = 32, MAX_EXITS = 64, MAX_ROUNDS = 3 };
@@ -183,7 +185,6 @@ static void join_in_code(void *context, Code *code, Worker *worker) {
 }
 
 void cross_jumps(Program *program) {
-  if (!pass_is_on(&program->link->options, PASS_MERGE_TAILS)) return;
   compute_liveness(program);
   Arena arena = {0};
   Round round = {program, NEW_ARRAY(&arena, bool, program->by_id.count)};

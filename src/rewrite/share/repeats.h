@@ -1,7 +1,7 @@
 // Finds the instruction sequences that occur more than once and could be shared.
 #pragma once
 
-#include "rewrite/passes.h"
+#include "analysis/analysis.h"
 
 enum Trait {
   TRAIT_GLUED = 1 << 0,  // no sequence may end or start just after it

@@ -6,6 +6,8 @@
 // it is still the best, and whatever uses it could not serve go back in the queue.
 //
 // A springboard is the case of one instruction: a near call to a body that is only a far jump.
+#include "rewrite/share/share.h"
+
 #include "rewrite/share/plan.h"
 #include "rewrite/share/queue.h"
 

@@ -1,7 +1,7 @@
 // The places where a shared body may go.
 #pragma once
 
-#include "rewrite/passes.h"
+#include "analysis/analysis.h"
 
 typedef struct Slot {
   uint32_t group;

@@ -1,7 +1,7 @@
 // What has to be equal for one instruction to stand for another.
 #pragma once
 
-#include "rewrite/passes.h"
+#include "analysis/analysis.h"
 
 typedef struct Token {
   uint64_t key;

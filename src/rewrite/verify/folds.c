@@ -1,5 +1,5 @@
 // --verify for folding: a section has to be its survivor's equal once all addresses are known.
-#include "rewrite/passes.h"
+#include "rewrite/verify/verify.h"
 
 static bool refer_alike(const Link *link, const Reloc *a, const Reloc *b) {
   return a->offset == b->offset && a->type == b->type && a->symbol->thumb == b->symbol->thumb &&

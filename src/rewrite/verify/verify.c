@@ -6,7 +6,9 @@
 // where it is set, and stay untouched until it is used.
 #include <inttypes.h>
 
-#include "rewrite/passes.h"
+#include "rewrite/reduce/reduce.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/verify/verify.h"
 
 enum { MAX_DEPTH = 8, MAX_HOPS = 64 };
 

@@ -73,12 +73,6 @@ static void start(Program *program) {
   state->program = program;
 }
 
-// Narrowing comes first, since its result may then match what a compiler wrote that way.
-static bool improve(Program *program, bool after_sharing) {
-  return !after_sharing && pass_is_on(&program->link->options, PASS_COMPRESS) &&
-         arm_narrow(program);
-}
-
 static const uint8_t links[] = {THUMB_LR};
 
 // Counting r2, r3 and ip as live at every return costs next to nothing, and assembly may pass them.
@@ -107,7 +101,7 @@ const Rewriter arm_rewriter = {
     .inspect = arm_inspect,
     .unwind_identity = arm_unwind_identity,
     .borders_of = arm_borders_of,
-    .improve = improve,
+    .passes = {[TARGET_NARROW] = arm_narrow},
     .get_operands = arm_get_operands,
     .set_operands = arm_set_operands,
     .make_transfer = make_transfer,

@@ -73,16 +73,26 @@ static void emit(Program *program, Code *code) {
   }
 }
 
-static bool improve(Program *program, bool after_sharing) {
-  const Options *options = &program->link->options;
-  if (after_sharing) {
-    if (options->level == LEVEL_OZ && pass_is_on(options, PASS_COMPRESS)) avr_use_bases(program);
-    avr_join_returns(program);
-  } else if (pass_is_on(options, PASS_SHARE_SAVES)) {
-    // Its routine comes back by eijmp, and without stubs the program may change EIND.
-    if (!options->no_stubs || !avr_has(program->link, AVR_LONG_PC)) avr_share_saves(program);
-    avr_share_restores(program);
-  }
+static bool simplify(Program *program) {
+  avr_simplify(program);
+  return true;
+}
+
+static bool share_saves(Program *program) {
+  const Link *link = program->link;
+  // The routine for saves comes back by eijmp, and without stubs the program may change EIND.
+  if (!link->options.no_stubs || !avr_has(link, AVR_LONG_PC)) avr_share_saves(program);
+  avr_share_restores(program);
+  return true;
+}
+
+static bool use_bases(Program *program) {
+  avr_use_bases(program);
+  return true;
+}
+
+static bool join_returns(Program *program) {
+  avr_join_returns(program);
   return true;
 }
 
@@ -115,8 +125,10 @@ const Rewriter avr_rewriter = {
     .decode_alone = avr_decode,
     .only_transfers = avr_only_transfers,
     .inspect = avr_find_hazards,
-    .simplify = avr_simplify,
-    .improve = improve,
+    .passes = {[TARGET_SIMPLIFY] = simplify,
+               [TARGET_SHARE_SAVES] = share_saves,
+               [TARGET_USE_BASES] = use_bases,
+               [TARGET_JOIN_RETURNS] = join_returns},
     .make_transfer = make_transfer,
     .emit = emit,
     .read_transfer = avr_read_transfer,

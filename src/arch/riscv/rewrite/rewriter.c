@@ -139,7 +139,7 @@ static void emit(Program *program, Code *code) {
 }
 
 // Sharing should not count on bytes that relaxation is going to remove anyway.
-static void estimate_relaxation(Program *program) {
+static bool estimate_relaxation(Program *program) {
   const Link *link = program->link;
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_IN_CODE (Insn *insn, code) {
@@ -157,25 +157,28 @@ static void estimate_relaxation(Program *program) {
         insn->cost = 2;
       insn->near_cost = insn->cost;
     }
+  return true;
 }
 
 // A jal or a branch has no register to grow with, so its two ends have to stay as close as they
 // are.
-static void anchor_short_transfers(const Program *program) {
+static bool anchor_short_transfers(Program *program) {
   FOR_EACH (const Function *function, program->functions)
     FOR_EACH (Exit exit, function->exits)
       if (exit.code && exit.code != function->code &&
           !(is_small(function->code->section->output) && is_small(exit.code->section->output)) &&
           exit.insn->size < 8)
         code_keep_close(function->code, exit.code);
+  return false;
 }
 
-static bool improve(Program *program, bool after_sharing) {
-  if (after_sharing && program->link->options.zcmt) riscv_use_table_jumps(program);
-  if (after_sharing) return program->link->options.zcmt;
-  anchor_short_transfers(program);
+static bool move_gp(Program *program) {
   riscv_place_global_pointer(program);
-  estimate_relaxation(program);
+  return false;
+}
+
+static bool use_table_jumps(Program *program) {
+  riscv_use_table_jumps(program);
   return true;
 }
 
@@ -195,7 +198,10 @@ const Rewriter RISCV_REWRITER = {
     .decode_alone = riscv_decode,
     .only_transfers = only_transfers,
     .inspect = inspect,
-    .improve = improve,
+    .passes = {[TARGET_ANCHOR_SHORT_JUMPS] = anchor_short_transfers,
+               [TARGET_MOVE_GP] = move_gp,
+               [TARGET_ESTIMATE_RELAXATION] = estimate_relaxation,
+               [TARGET_TABLE_JUMPS] = use_table_jumps},
     .get_operands = riscv_get_operands,
     .set_operands = riscv_set_operands,
     .make_transfer = make_transfer,

@@ -1,0 +1,6 @@
+// Turns the rewritten instructions into edits of their sections.
+#pragma once
+
+#include "analysis/analysis.h"
+
+void emit_program(Program *program);

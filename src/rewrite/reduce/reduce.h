@@ -1,0 +1,14 @@
+// The passes that remove code which is unused, doubled or needless.
+#pragma once
+
+#include "analysis/analysis.h"
+
+void remove_dead_functions(Program *program); // prune.c
+void fold_sections(Program *program);         // fold.c
+
+// simplify.c
+void remove_padding(Program *program);
+void inline_calls(Program *program);
+// Whether the call can be replaced by its callee's first instruction, or by nothing if that
+// returns.
+bool is_inlinable(const Insn *call, const Insn *callee);

@@ -1,0 +1,13 @@
+// The passes that let several places use one copy of their code.
+#pragma once
+
+#include "analysis/analysis.h"
+
+static inline bool shares_code(const Options *options) {
+  return pass_is_on(options, PASS_OUTLINE) || pass_is_on(options, PASS_MERGE_TAILS) ||
+         pass_is_on(options, PASS_SPRINGBOARDS);
+}
+
+void cross_jumps(Program *program); // cross_jumps.c
+// share.c. Runs one round, and returns the bytes that it expects to have saved.
+uint64_t share_repeats(Program *program);
