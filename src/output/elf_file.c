@@ -96,25 +96,57 @@ void writer_place_output(ElfWriter *writer, OutputSection *output) {
   if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
 }
 
-// A well-known name implies flags, which GNU ld gives to a section that has no inputs. They go into
-// the header only, and change no layout. `.data` is writable even if its inputs are all constants,
-// as AVR's strings are, because `size` would otherwise count it as taking no RAM.
+typedef struct KnownSection {
+  const char *glob;
+  uint32_t type;
+  uint64_t flags; // besides SHF_ALLOC
+} KnownSection;
+
+// What a well-known name implies. GNU ld gives that to a section that has no inputs.
+static const KnownSection *implied_by_name(const OutputSection *output) {
+  static const KnownSection known[] = {
+      {".text", SHT_PROGBITS, SHF_EXECINSTR},
+      {".text.*", SHT_PROGBITS, SHF_EXECINSTR},
+      {".init", SHT_PROGBITS, SHF_EXECINSTR},
+      {".fini", SHT_PROGBITS, SHF_EXECINSTR},
+      {".rodata", SHT_PROGBITS, 0},
+      {".rodata.*", SHT_PROGBITS, 0},
+      {".data", SHT_PROGBITS, SHF_WRITE},
+      {".data.*", SHT_PROGBITS, SHF_WRITE},
+      {".data1", SHT_PROGBITS, SHF_WRITE},
+      {".got", SHT_PROGBITS, SHF_WRITE},
+      {".persistent", SHT_PROGBITS, SHF_WRITE},
+      {".persistent.*", SHT_PROGBITS, SHF_WRITE},
+      {".bss", SHT_NOBITS, SHF_WRITE},
+      {".bss.*", SHT_NOBITS, SHF_WRITE},
+      {".noinit", SHT_NOBITS, SHF_WRITE},
+      {".noinit.*", SHT_NOBITS, SHF_WRITE},
+      {".preinit_array", SHT_PREINIT_ARRAY, SHF_WRITE},
+      {".init_array", SHT_INIT_ARRAY, SHF_WRITE},
+      {".fini_array", SHT_FINI_ARRAY, SHF_WRITE},
+  };
+  for (size_t i = 0; i < COUNT_OF(known) && !output_has_inputs(output); i++)
+    if (glob_matches(known[i].glob, output->name)) return &known[i];
+  return NULL;
+}
+
+// These flags go into the header only, and change no layout. `.data` is writable even if its inputs
+// are all constants, as AVR's strings are, because `size` would otherwise count it as taking no
+// RAM.
 static uint64_t flags_by_name(const OutputSection *output) {
-  static const struct {
-    const char *glob;
-    uint64_t flags;
-  } implied[] = {
-      {".text", SHF_EXECINSTR},     {".text.*", SHF_EXECINSTR}, {".init", SHF_EXECINSTR},
-      {".fini", SHF_EXECINSTR},     {".data.*", SHF_WRITE},     {".data1", SHF_WRITE},
-      {".bss", SHF_WRITE},          {".bss.*", SHF_WRITE},      {".noinit", SHF_WRITE},
-      {".noinit.*", SHF_WRITE},     {".got", SHF_WRITE},        {".persistent", SHF_WRITE},
-      {".persistent.*", SHF_WRITE}, {".init_array", SHF_WRITE}, {".fini_array", SHF_WRITE},
-      {".preinit_array", SHF_WRITE}};
   if (!output_is_allocated(output) || output->spec->read_only) return 0;
   if (text_equal(output->name, ".data")) return SHF_WRITE;
-  for (size_t i = 0; i < COUNT_OF(implied) && !output_has_inputs(output); i++)
-    if (glob_matches(implied[i].glob, output->name)) return implied[i].flags;
-  return 0;
+  const KnownSection *known = implied_by_name(output);
+  return known ? known->flags : 0;
+}
+
+// A module loader gives addresses to allocated sections only, and a script's symbols in an empty
+// section, such as the bounds of the constructors, need one too.
+static void allocate_if_known(const OutputSection *output, ElfSection *header) {
+  const KnownSection *known = output->size ? NULL : implied_by_name(output);
+  if (!known || output->spec->kind == OUTPUT_NOT_ALLOCATED) return;
+  header->flags |= SHF_ALLOC | known->flags;
+  if (header->type == SHT_PROGBITS && !output->spec->elf_type) header->type = known->type;
 }
 
 void writer_add_output(ElfWriter *writer, OutputSection *output) {
@@ -131,6 +163,7 @@ void writer_add_output(ElfWriter *writer, OutputSection *output) {
                        .size = output->size,
                        .alignment = output->alignment,
                        .entry_size = output->entry_size};
+  if (link->options.relocatable) allocate_if_known(output, &header);
   // A script may give an address that is less aligned than the inputs, but ELF wants a multiple.
   if (output->address) header.alignment = MIN(header.alignment, output->address & -output->address);
   if (output->type != SHT_PROGBITS || link->options.relocatable)

@@ -229,3 +229,15 @@ def test_the_unwind_entry_of_a_dropped_duplicate_goes_in_the_final_link(rv32, gn
     joined = rv32.ld(copies, "-r", gnu=gnu).path
     sizes = [rv32.ld(inputs, "-e f").sections[".eh_frame"].size for inputs in (joined, copies)]
     assert sizes[0] == sizes[1]
+
+
+@on("rv32", "m3", "uno")
+def test_empty_sections_with_known_names_are_loaded_for_their_symbols(project):
+    names = [".text.late", ".rodata", ".data.more", ".init_array", ".fini_array", ".bss.more", ".x"]
+    script = "SECTIONS { %s }" % " ".join(
+        f"{name} : {{ start{number} = .; . = ALIGN(4); }}" for number, name in enumerate(names))
+    code = project.asm("nop")
+    ours, theirs = ([(image.sections[name].type, image.sections[name].flags) for name in names]
+                    for image in (project.ld("-r", code, script=script, gnu=gnu)
+                                  for gnu in (False, True)))
+    assert ours == theirs and ours[3] == ("INIT_ARRAY", "WA")
