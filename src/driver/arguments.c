@@ -13,6 +13,7 @@
 #include "driver/option_match.h"
 #include "driver/remap.h"
 #include "driver/response.h"
+#include "output/build_id.h"
 
 typedef struct Reading {
   Link *link;
@@ -131,9 +132,9 @@ static void read_segment_start(Link *link, const Argument *argument) {
 static const char *read_build_id(Link *link, const Argument *argument) {
   const char *style = argument->value ? argument->value : "sha1";
   if (text_equal(style, "none")) return NULL;
-  if (text_equal(style, "sha1") || text_equal(style, "md5") || text_equal(style, "xx"))
-    return style;
-  if (!starts_with(style, "0x")) reject_value(link, argument, "sha1, md5, xx, 0xHEX or none");
+  if (text_equal(style, "tree")) return "sha1"; // lld's name for it
+  if (build_id_hash_size(style)) return style;
+  if (!starts_with(style, "0x")) reject_value(link, argument, "sha1, md5, xx, fast, 0xHEX or none");
   char *digits = arena_alloc(link->arena, strlen(style) + 1);
   size_t length = 0;
   for (const char *c = style; *c; c++)

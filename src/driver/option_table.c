@@ -67,6 +67,8 @@ const Option option_table[] = {
     DO("-plugin-opt", "TEXT", PLUGIN_OPTION,
        "Pass an option to the last plugin, or if there is none yet to LLVM's."),
     SET("-plugin-save-temps", options.plugin_saves_temps, "Keep the plugin's temporary files."),
+    SWITCH("--fat-lto-objects", options.fat_lto_objects,
+           "Compile the bitcode in clang's fat objects. The default is on with LLVM's plugin."),
     DO("--lto-O0, --lto-O1, --lto-O2, --lto-O3, --lto-whole-program-visibility, "
        "--lto-debug-pass-manager, --opt-remarks-with-hotness, --save-temps",
        NULL, LLVM_OPTION, "Pass on one of lld's options to LLVM's plugin."),
@@ -201,7 +203,7 @@ const Option option_table[] = {
     DO("--compress-debug-sections", "none|zlib|zlib-gabi|zstd", COMPRESS_DEBUG,
        "Compress debug sections."),
     DO("--build-id", "[STYLE]", BUILD_ID,
-       "Add a build ID note: sha1 (default), md5, xx, 0xHEX or none."),
+       "Add a build ID note: sha1 (default, also called tree), md5, xx, fast, 0xHEX or none."),
     DO("--enable-linker-version", NULL, LINKER_VERSION,
        "Let LINKER_VERSION, in the default script and those that follow, store the version."),
     DO("--disable-linker-version", NULL, NO_LINKER_VERSION, "Do not (default)."),
@@ -348,8 +350,7 @@ const Option option_table[] = {
         "--no-keep-memory, --reduce-memory-overheads, --traditional-format, --strip-discarded, "
         "--map-whole-files, --no-map-whole-files, --no-accept-unknown-input-arch, -g, -Qy, "
         "-z noseparate-code, -z nocommon, --rosegment, --no-rosegment, --no-gdb-index, "
-        "--mmap-output-file, --no-mmap-output-file, "
-        "--no-fat-lto-objects",
+        "--mmap-output-file, --no-mmap-output-file",
         NULL, "These tune another linker's workings, or ask for what Whittle does anyway."),
     NO_EFFECT("--hash-size, --max-cache-size, --stub-group-size, -G, --gpsize, -A, --architecture, "
               "-fuse-ld, -flto-partition, --error-limit",

@@ -28,6 +28,21 @@ static bool has_gcc_ir(const ElfFile *elf) {
   return false;
 }
 
+// LLVM keeps the names of sections and of symbols in one table, and the GNU tools in two.
+static bool was_written_by_llvm(const ElfFile *elf) {
+  ElfSymbolTable table;
+  return !elf_open_symbols(elf, &table) && table.names.data == elf->section_names.data;
+}
+
+// clang's fat objects hold bitcode in a section. GNU ld's -r and objcopy pass that section on,
+// although it lacks what they added or changed, so the machine code of their results is used.
+static bool has_wanted_bitcode(const Link *link, const ElfFile *elf) {
+  if (!switch_is_on(link->options.fat_lto_objects, has_llvm_plugin(link))) return false;
+  for (uint32_t i = 1; i < elf->header.section_count; i++)
+    if (elf_section(elf, i).type == SHT_LLVM_LTO) return was_written_by_llvm(elf);
+  return false;
+}
+
 // A fat object has machine code as well, and links without a plugin.
 static bool is_slim(const ElfFile *elf) {
   ElfSymbolTable table;
@@ -86,7 +101,14 @@ static IrFile *offer(Loader *loader, InputFile *file, const ObjectSource *source
 bool lto_claim(Loader *loader, InputFile *file, const ObjectSource *source) {
   Link *link = loader->link;
   bool bitcode = is_bitcode(source->bytes), too_late = loader->lto && loader->lto->compiled;
-  if (!bitcode && (source->just_symbols || !has_gcc_ir(&file->elf))) return false;
+  if (!bitcode && source->just_symbols) return false;
+  bool fat_bitcode = !bitcode && has_wanted_bitcode(link, &file->elf);
+  if (!bitcode && !fat_bitcode && !has_gcc_ir(&file->elf)) return false;
+  if (fat_bitcode && !has_llvm_plugin(link))
+    diag_fatal(link->diag,
+               "%s: --fat-lto-objects asks for the file's bitcode; pass -plugin with the path of "
+               "LLVMgold.so, or --no-fat-lto-objects to link its machine code",
+               file->name);
   IrFile *ir = too_late ? NULL : offer(loader, file, source);
   if (ir) {
     link->used_lto = true;

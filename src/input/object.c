@@ -27,7 +27,8 @@ static bool describes_object(const ElfSection *header, const char *name) {
 
 static bool is_left_out(const Link *link, const Section *section) {
   if (link->options.strip != STRIP_NOTHING && section_is_debug(section)) return true;
-  if (link->options.relocatable) return false;
+  // The bitcode of fat objects would not describe the whole result of a partial link.
+  if (link->options.relocatable) return section->type == SHT_LLVM_LTO;
   return section->flags & SHF_EXCLUDE || section == section->file->stack_note ||
          starts_with(section->name, ".gnu.warning") || starts_with(section->name, ".gnu.lto_");
 }

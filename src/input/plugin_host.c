@@ -112,6 +112,16 @@ PRINTF_LIKE(2) static PluginStatus message(int level, const char *format, ...) {
   return PLUGIN_OK;
 }
 
+static bool is_llvm_plugin(const Plugin *plugin) {
+  return strstr(path_base_name(plugin->path), "LLVM");
+}
+
+bool has_llvm_plugin(const Link *link) {
+  FOR_EACH_REF (const Plugin *plugin, link->options.plugins)
+    if (is_llvm_plugin(plugin)) return true;
+  return false;
+}
+
 #define CALLBACK(tag, callback)                                                                    \
   { tag, .function = (void (*)(void))(callback) }
 
@@ -139,7 +149,7 @@ static void start_plugin(Link *link, const Plugin *plugin) {
   };
   VEC(PluginOffer) offers = {0};
   for (size_t i = 0; i < COUNT_OF(common); i++) VEC_PUSH(link->arena, offers, common[i]);
-  if (strstr(path_base_name(plugin->path), "LLVM"))
+  if (is_llvm_plugin(plugin))
     FOR_EACH (const char *option, link->options.llvm_options)
       VEC_PUSH(link->arena, offers, (PluginOffer){TAG_OPTION, .text = option});
   // Libraries need not be passed through, as every archive is searched again.

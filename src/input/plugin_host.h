@@ -25,6 +25,7 @@ typedef struct PluginHost {
   VEC(PluginProduct) products; // to be linked in place of the IR
 } PluginHost;
 
+bool has_llvm_plugin(const Link *link);
 PluginHost *plugins_start(Link *link);
 // The file's bytes are at this offset of `path`. NULL if no plugin wants it.
 IrFile *plugins_claim(PluginHost *host, InputFile *file, Bytes bytes, const char *path,

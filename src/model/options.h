@@ -77,6 +77,7 @@ typedef struct Options {
   VEC(Plugin) plugins;
   TextList llvm_options; // for LLVM's plugin, wherever the command names it
   bool plugin_saves_temps;
+  Switch fat_lto_objects; // by default on if LLVM's plugin is named
   VEC(TargetOption) target_options;
   uint64_t threads;
   TextList response_files;
@@ -116,7 +117,7 @@ typedef struct Options {
   Strip strip;
   Discard discard;
   Compression compress_debug;
-  const char *build_id; // "sha1", "md5", "xx" or "0x..."
+  const char *build_id; // "sha1", "md5", "xx", "fast" or "0x..."
 
   // Incremental links
   Relink incremental;

@@ -19,6 +19,14 @@ static void put_hex(Buffer *out, const char *digits) {
   }
 }
 
+size_t build_id_hash_size(const char *style) {
+  if (text_equal(style, "sha1")) return SHA1_DIGEST_LENGTH;
+  if (text_equal(style, "md5")) return MD5_DIGEST_LENGTH;
+  if (text_equal(style, "xx")) return sizeof(XXH128_canonical_t);
+  if (text_equal(style, "fast")) return sizeof(XXH64_hash_t);
+  return 0;
+}
+
 Section *build_id_add(Link *link) {
   const char *style = link->options.build_id;
   if (!style) return NULL;
@@ -28,7 +36,7 @@ Section *build_id_add(Link *link) {
   put_le(&note, 4, NT_GNU_BUILD_ID);
   put_bytes(&note, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU);
   if (starts_with(style, "0x")) put_hex(&note, style + 2);
-  else put_zeros(&note, text_equal(style, "sha1") ? SHA1_DIGEST_LENGTH : MD5_DIGEST_LENGTH);
+  else put_zeros(&note, build_id_hash_size(style));
   store32(note.data + 4, note.size - VALUE_AT);
   put_zeros(&note, -note.size & 3);
   Section *section = link_add_section(link, ".note.gnu.build-id", SHT_NOTE, SHF_ALLOC, 4);
@@ -49,9 +57,10 @@ void build_id_fill(Link *link, const Section *note, uint8_t *image, size_t size)
     SHA1Final(value, &hash);
   } else if (text_equal(style, "xx")) {
     XXH128_canonical_t hash;
-    _Static_assert(sizeof hash == MD5_DIGEST_LENGTH, "the note has the room of an MD5 digest");
     XXH128_canonicalFromHash(&hash, XXH3_128bits(image, size));
     memcpy(value, &hash, sizeof hash);
+  } else if (text_equal(style, "fast")) {
+    store64(value, XXH3_64bits(image, size));
   } else {
     MD5_CTX hash;
     MD5Init(&hash);
