@@ -94,6 +94,17 @@ size_t section_first_reloc(const Section *section, uint64_t offset) {
   return at;
 }
 
+const Reloc *section_reloc_at(const Section *section, uint64_t offset) {
+  size_t at = section_first_reloc(section, offset);
+  const Reloc *reloc = at < section->relocs.count ? &section->relocs.items[at] : NULL;
+  return reloc && reloc->offset == offset ? reloc : NULL;
+}
+
+bool section_has_relocs_in(const Section *section, uint64_t start, uint64_t end) {
+  size_t at = section_first_reloc(section, start);
+  return at < section->relocs.count && section->relocs.items[at].offset < end;
+}
+
 // A label names one merged piece, whatever is added to it. A section symbol names none.
 inline bool addend_is_an_offset(const Link *link, const Symbol *symbol) {
   return symbol->type == STT_SECTION ||

@@ -13,8 +13,12 @@ size_t section_raw_reloc_count(const Link *link, const Section *section);
 Reloc section_raw_reloc(Link *link, const Section *section, size_t index);
 // The index of the first loaded relocation at or after the offset.
 size_t section_first_reloc(const Section *section, uint64_t offset);
+// The first one that is at the very offset, or NULL.
+const Reloc *section_reloc_at(const Section *section, uint64_t offset);
+bool section_has_relocs_in(const Section *section, uint64_t start, uint64_t end);
 
-// The same, for one who goes forwards: `*last` is the answer before, or zero, and gets this one.
+// As section_first_reloc, for one who goes forwards: `*last` is the answer before, or zero, and
+// gets this one.
 static inline size_t section_next_reloc(const Section *section, uint64_t offset, size_t *last) {
   const RelocList *relocs = &section->relocs;
   size_t at = *last;

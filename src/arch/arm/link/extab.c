@@ -45,8 +45,7 @@ static ExtabKind read_call_sites(Link *link, Extab *extab, Reader *in) {
     site.action = read_uleb(&table);
     VEC_PUSH(link->arena, extab->call_sites, site);
   }
-  bool has_relocs = section_first_reloc(extab->section, extab->table_start) !=
-                    section_first_reloc(extab->section, extab->table_end);
+  bool has_relocs = section_has_relocs_in(extab->section, extab->table_start, extab->table_end);
   if (in->failed || table.failed || has_relocs || (extab->has_types && types < in->at))
     return EXTAB_UNKNOWN;
   return extab->call_sites.count ? EXTAB_CALL_SITES : EXTAB_PORTABLE;

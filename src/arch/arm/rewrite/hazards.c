@@ -75,10 +75,7 @@ static const Reloc *address_in(const Insn *insn) {
   if (insn->flow != FLOW_NEXT || !insn->ref.symbol) return NULL;
   if (!insn->effects.is_key_only) return &insn->ref;
   if (insn_kind(insn) != KIND_NEARBY || insn_decode(insn).op != OP_LITERAL) return NULL;
-  const Section *section = insn->function->code->section;
-  size_t at = section_first_reloc(section, (uint64_t)insn->ref.addend);
-  const Reloc *literal = at < section->relocs.count ? &section->relocs.items[at] : NULL;
-  return literal && literal->offset == insn->ref.addend ? literal : NULL;
+  return section_reloc_at(insn->function->code->section, (uint64_t)insn->ref.addend);
 }
 
 static void check_loaded_address(const Program *program, const Reloc *address) {

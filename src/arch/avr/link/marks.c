@@ -61,11 +61,6 @@ static void mark_symbol(Link *link, const Symbol *symbol) {
     avr_state(link)->marks[section->id][symbol->value / 2] |= MARK_LABEL;
 }
 
-static bool has_reloc_at(const Section *section, uint32_t offset) {
-  size_t index = section_first_reloc(section, offset);
-  return index < section->relocs.count && section->relocs.items[index].offset == offset;
-}
-
 static uint32_t size_at(const Link *link, const Section *section, uint32_t offset) {
   return avr_has(link, AVR_REDUCED) ? 2 : instruction_size(load16(section->data + offset));
 }
@@ -73,7 +68,7 @@ static uint32_t size_at(const Link *link, const Section *section, uint32_t offse
 static void pin_resolved_branches(const Link *link, const Section *section, uint8_t *marks) {
   for (uint32_t at = 0; at + 2 <= section->size; at += size_at(link, section, at)) {
     uint16_t word = load16(section->data + at);
-    if (!(is_branch(word) || is_rjmp(word) || is_rcall(word)) || has_reloc_at(section, at))
+    if (!(is_branch(word) || is_rjmp(word) || is_rcall(word)) || section_reloc_at(section, at))
       continue;
     uint64_t target = at + 2 + (uint64_t)relative_distance(word);
     if (target > section->size) continue;

@@ -42,12 +42,10 @@ void avr_read_paddings(Link *link, Section *properties) {
   if (read_le(&reader, 1) != PROPERTIES_VERSION) reader_fail(&reader);
   read_le(&reader, 1);
   for (uint64_t left = read_le(&reader, 2); left && !reader.failed; left--) {
-    size_t at = reader.at, index = section_first_reloc(properties, at);
+    const Reloc *place = section_reloc_at(properties, reader.at);
     Record record = read_record(&reader);
-    if (index == properties->relocs.count || properties->relocs.items[index].offset != at)
-      reader_fail(&reader);
-    if (reader.failed) break;
-    const Reloc *place = &properties->relocs.items[index];
+    if (!place) reader_fail(&reader);
+    if (!place || reader.failed) break;
     Section *section = place->symbol->section;
     uint64_t offset = place->symbol->value + (uint64_t)place->addend;
     if (!section || avr_has_fixed_stride(section)) continue;
