@@ -48,7 +48,7 @@ static Thumb digest(uint32_t code, bool in_it_block) {
     insn.condition = (uint8_t)bits(code, 7, 4);
     insn.width = (uint8_t)(4 - __builtin_ctz(code));
   }
-  if (thumb_moves_special_register(code)) {
+  if (thumb_reads_special_register(code) || thumb_writes_special_register(code)) {
     insn.reads |= THUMB_FLAGS | thumb_register(THUMB_SP);
     if (!bits(code, 21, 21)) insn.writes |= THUMB_FLAGS | thumb_register(THUMB_SP);
   }

@@ -108,13 +108,13 @@ static bool describe_offset_access(Operation *op, uint32_t code, unsigned width)
 
 // This is a word in the literal pool or on the stack.
 static bool describe_word_access(Operation *op, uint32_t code, Source base) {
-  set_address(op, base, (int32_t)bits(code, 7, 0) * 4);
+  set_address(op, base, (int32_t)thumb_word_offset(code));
   return access_memory(op, bits(code, 11, 11), thumb_register(low_register(code, 8)), 4, 4);
 }
 
 static bool describe_address(Operation *op, uint32_t code) {
   unsigned rd = low_register(code, 8);
-  int32_t offset = (int32_t)bits(code, 7, 0) * 4;
+  int32_t offset = (int32_t)thumb_word_offset(code);
   if (!bits(code, 11, 11)) return move(op, rd, literal_source(offset), 0);
   return compute(op, OPERATOR_ADD, rd, register_source(THUMB_SP), immediate_source(offset), 0);
 }

@@ -1,8 +1,5 @@
 // The Thumb decoder: what one instruction of ARMv6-M, ARMv7-M, ARMv7E-M or ARMv8-M does.
 //
-// An instruction is handled as one number, its `code`. A 32-bit one has its first halfword on top,
-// as the architecture manual prints it, so a code above 0xffff is a wide one.
-//
 // Floating-point registers and the Q and GE flags have no bit in a register set, since nothing that
 // the linker adds touches them. An instruction that uses them has EFFECT_UNFOLLOWED.
 //
@@ -11,10 +8,8 @@
 // access has one word more than it has registers, and that last word is the target.
 #pragma once
 
-#include "base/bytes.h"
+#include "arch/arm/isa/thumb.h"
 #include "code/operation.h"
-
-enum { THUMB_IP = 12, THUMB_SP, THUMB_LR, THUMB_PC };
 
 // A register set has one bit for each core register, and these for the flags.
 enum {

@@ -55,7 +55,7 @@ static bool describe_exclusive(Operation *op, uint32_t code) {
   if ((code & 0xfff0f03f) == 0xe840f000) // tt
     return compute_somehow(op, thumb_register(RN), thumb_register(RD)) &&
            have_effect(op, EFFECT_SYSTEM);
-  set_address(op, register_source(RN), BIT(23) ? 0 : (int32_t)bits(code, 7, 0) * 4);
+  set_address(op, register_source(RN), BIT(23) ? 0 : (int32_t)thumb_word_offset(code));
   if (!BIT(23)) return access_exclusively(op, code, 4, RD);
   unsigned width = 1U << bits(code, 5, 4);
   bool is_ordered = BIT(7), is_exclusive = BIT(6);
@@ -67,7 +67,7 @@ static bool describe_exclusive(Operation *op, uint32_t code) {
 static bool describe_dual(Operation *op, uint32_t code) {
   bool indexes = BIT(24), writes_back = BIT(21), is_load = BIT(20);
   if (!indexes && !writes_back) return describe_exclusive(op, code);
-  int32_t offset = with_sign(BIT(23), bits(code, 7, 0) * 4);
+  int32_t offset = with_sign(BIT(23), thumb_word_offset(code));
   if (is_load && RT == RD) return false;
   if (writes_back && (!offset || RN == RT || RN == RD)) return false;
   bool is_literal = RN == THUMB_PC && is_load && !writes_back;
@@ -189,7 +189,8 @@ static bool describe_special_register(Operation *op, uint32_t code) {
   uint32_t flags = bits(code, 7, 0) <= LAST_WITH_APSR ? THUMB_FLAGS : 0;
   uint32_t sp = special == MSP || special == PSP ? thumb_register(THUMB_SP) : 0;
   have_effect(op, EFFECT_SYSTEM);
-  if (BIT(21)) return compute_somehow(op, flags | sp, thumb_register(RD));
+  if (thumb_reads_special_register(code))
+    return compute_somehow(op, flags | sp, thumb_register(RD));
   if (special == CONTROL) sp = thumb_register(THUMB_SP);
   op->reads |= thumb_register(RN);
   op->writes |= BIT(11) ? flags : 0;
@@ -199,7 +200,8 @@ static bool describe_special_register(Operation *op, uint32_t code) {
 static bool describe_control(Operation *op, uint32_t code) {
   if ((code & 0xfff0f000) == 0xf7f0a000) return transfer_to(op, TRANSFER_STOP, NO_SOURCE); // udf
   if (code == THUMB_NOP_W) return have_effect(op, EFFECT_NO_OPERATION);
-  if (thumb_moves_special_register(code)) return describe_special_register(op, code);
+  if (thumb_reads_special_register(code) || thumb_writes_special_register(code))
+    return describe_special_register(op, code);
   bool is_hint = code > THUMB_NOP_W && code <= THUMB_NOP_W + 4;
   bool is_barrier = code >= 0xf3bf8f40 && code <= 0xf3bf8f6f;
   op->memory.is_exclusive = code == 0xf3bf8f2f; // clrex
@@ -313,7 +315,7 @@ static bool move_with_float(Operation *op, uint32_t code, uint32_t registers) {
 
 static bool describe_float_access(Operation *op, uint32_t code) {
   bool indexes = BIT(24), adds = BIT(23), writes_back = BIT(21), is_load = BIT(20);
-  unsigned width = BIT(8) ? 8 : 4, distance = bits(code, 7, 0) * 4;
+  unsigned width = BIT(8) ? 8 : 4, distance = thumb_word_offset(code);
   if (bits(code, 24, 21) == 2)
     return (code & 0xd0) == 0x10 && move_with_float(op, code, both(RT, RN));
   if (indexes && !writes_back) { // vldr and vstr

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "arch/arm/isa/describe.h"
-#include "arch/arm/isa/thumb.h"
 
 #define NO_SOURCE ((Source){.kind = SOURCE_NONE})
 

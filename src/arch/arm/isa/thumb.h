@@ -1,13 +1,22 @@
-// The immediate fields of Thumb instructions. A 32-bit instruction is handled as one number with
-// its first halfword on top, as the architecture manual prints it. Offsets count from the PC, which
-// is the instruction's address plus 4.
+// Thumb's encodings by name, and their immediate fields.
+//
+// An instruction is handled as one number, its `code`. A 32-bit one has its first halfword on top,
+// as the architecture manual prints it, so a code above 0xffff is a wide one. Offsets count from
+// the PC, which is the instruction's address plus 4.
+//
+// Each field has a pair of functions: thumb_X reads it, and thumb_with_X gives the code with
+// another value there. The latter keeps only the bits that fit, so its caller checks the range.
 #pragma once
 
 #include "base/bytes.h"
 
-enum { THUMB_PC_BIAS = 4, THUMB_ALWAYS = 14 };
+enum { THUMB_IP = 12, THUMB_SP, THUMB_LR, THUMB_PC };
+enum { THUMB_PC_BIAS = 4 };
 
-// The opcodes of the 32-bit instructions that take a shifted register or a constant.
+// This is the condition that always holds. Each lower one and its opposite differ in bit 0.
+enum { THUMB_ALWAYS = 14 };
+
+// These are the opcodes of the 32-bit instructions that take a shifted register or a constant.
 enum { THUMB_AND, THUMB_BIC, THUMB_ORR, THUMB_ORN, THUMB_EOR };
 enum { THUMB_ADD = 8, THUMB_ADC = 10, THUMB_SBC, THUMB_SUB = 13, THUMB_RSB };
 
@@ -20,6 +29,9 @@ enum { THUMB_ADD = 8, THUMB_ADC = 10, THUMB_SBC, THUMB_SUB = 13, THUMB_RSB };
 #define THUMB_B_COND_W 0xf0008000U
 #define THUMB_BX 0x4700U
 #define THUMB_BL 0xf000d000U
+#define THUMB_SG 0xe97fe97fU
+// ARMv6-M has no nop.w, so it does nothing for four bytes by a jump over a nop.
+#define THUMB_SKIPPED_NOP (THUMB_B << 16 | THUMB_NOP)
 
 static inline bool thumb_is_wide(uint32_t first_half) { return first_half >= 0xe800; }
 static inline unsigned thumb_size(uint32_t code) { return code > UINT16_MAX ? 4 : 2; }
@@ -28,17 +40,49 @@ static inline uint32_t thumb_load32(const uint8_t *p) {
   return (uint32_t)load16(p) << 16 | load16(p + 2);
 }
 
-// An instruction of either length.
-static inline uint32_t thumb_code_at(const uint8_t *p) {
-  return thumb_is_wide(load16(p)) ? thumb_load32(p) : load16(p);
-}
-
 static inline void thumb_store32(uint8_t *p, uint32_t code) {
   store16(p, code >> 16);
   store16(p + 2, code);
 }
 
-// What literal loads and `adr` count from.
+// These two take an instruction of either length.
+static inline uint32_t thumb_code_at(const uint8_t *p) {
+  return thumb_is_wide(load16(p)) ? thumb_load32(p) : load16(p);
+}
+
+static inline void thumb_store(uint8_t *p, uint32_t code) {
+  if (thumb_size(code) == 4) thumb_store32(p, code);
+  else store16(p, code);
+}
+
+// The bytes are at least two. If they end within a wide instruction, the code is its first half
+// alone, which is no instruction.
+static inline uint32_t thumb_code_in(Bytes bytes) {
+  return bytes.size < 4 ? load16(bytes.data) : thumb_code_at(bytes.data);
+}
+
+static inline bool thumb_is_nop(uint32_t code) {
+  return code == THUMB_NOP || code == THUMB_NOP_W || code == THUMB_MOV_R8_R8;
+}
+
+// Assemblers and linkers align with zeros or no-ops. lld has a pattern of its own.
+static inline bool thumb_may_be_fill(uint16_t half) {
+  return !half || thumb_is_nop(half) || half == 0xd4d4;
+}
+
+// An IT instruction makes this many of the next ones conditional.
+static inline unsigned thumb_it_length(uint32_t code) { return 4 - (unsigned)__builtin_ctz(code); }
+
+// mrs and msr
+static inline bool thumb_reads_special_register(uint32_t code) {
+  return (code & 0xfffff000) == 0xf3ef8000;
+}
+
+static inline bool thumb_writes_special_register(uint32_t code) {
+  return (code & 0xfff0f300) == 0xf3808000;
+}
+
+// Literal loads and `adr` count from this address.
 static inline uint64_t thumb_literal_base(uint64_t address) {
   return (address + THUMB_PC_BIAS) & ~(uint64_t)3;
 }
@@ -71,9 +115,19 @@ static inline uint32_t thumb_with_offset19(uint32_t code, int64_t offset) {
          bits(offset, 18, 18) << 13 | bits(offset, 19, 19) << 11 | bits(offset, 11, 1);
 }
 
-// b and b<cond>
+// b
 static inline int32_t thumb_offset11(uint32_t code) { return (int32_t)sign_extend(code, 11) * 2; }
+
+static inline uint32_t thumb_with_offset11(uint32_t code, int64_t offset) {
+  return (code & 0xf800) | bits(offset, 11, 1);
+}
+
+// b<cond>
 static inline int32_t thumb_offset8(uint32_t code) { return (int32_t)sign_extend(code, 8) * 2; }
+
+static inline uint32_t thumb_with_offset8(uint32_t code, int64_t offset) {
+  return (code & 0xff00) | bits(offset, 8, 1);
+}
 
 // cbz and cbnz
 static inline uint32_t thumb_offset6(uint32_t code) {
@@ -82,6 +136,20 @@ static inline uint32_t thumb_offset6(uint32_t code) {
 
 static inline uint32_t thumb_with_offset6(uint32_t code, int64_t offset) {
   return (code & 0xfd07) | bits(offset, 6, 6) << 9 | bits(offset, 5, 1) << 3;
+}
+
+// movs, adds and the other 16-bit instructions that end in a byte
+static inline uint32_t thumb_immediate8(uint32_t code) { return bits(code, 7, 0); }
+
+static inline uint32_t thumb_with_immediate8(uint32_t code, uint64_t value) {
+  return (code & ~0xffU) | bits(value, 7, 0);
+}
+
+// ldr of a literal and adr, in their 16-bit forms; and the size of the offset of ldrd and vldr
+static inline uint32_t thumb_word_offset(uint32_t code) { return thumb_immediate8(code) * 4; }
+
+static inline uint32_t thumb_with_word_offset(uint32_t code, int64_t offset) {
+  return thumb_with_immediate8(code, bits(offset, 9, 2));
 }
 
 // addw, subw and adr.w
@@ -94,7 +162,7 @@ static inline uint32_t thumb_with_immediate12(uint32_t code, uint64_t value) {
          bits(value, 7, 0);
 }
 
-// The constant that those twelve bits stand for in the other 32-bit arithmetic.
+// In other 32-bit arithmetic, those twelve bits stand for a repeated or a rotated byte.
 static inline uint32_t thumb_modified_immediate(uint32_t code) {
   static const uint32_t repeats[] = {1, 0x00010001, 0x01000100, 0x01010101};
   uint32_t field = thumb_immediate12(code);
@@ -102,14 +170,9 @@ static inline uint32_t thumb_modified_immediate(uint32_t code) {
   return (0x80 | bits(field, 6, 0)) << (32 - (field >> 7));
 }
 
-// The distance of a shift, or the lowest bit of a bit field.
+// This is the distance of a 32-bit shift, or the lowest bit of a bit field.
 static inline uint32_t thumb_immediate5(uint32_t code) {
   return bits(code, 14, 12) << 2 | bits(code, 7, 6);
-}
-
-// mrs and msr
-static inline bool thumb_moves_special_register(uint32_t code) {
-  return (code & 0xfffff000) == 0xf3ef8000 || (code & 0xfff0f300) == 0xf3808000;
 }
 
 // movw and movt

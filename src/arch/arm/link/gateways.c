@@ -12,7 +12,6 @@
 #include "base/text.h"
 
 #define ENTRY_PREFIX "__acle_se_"
-#define THUMB_SG 0xe97fe97fU
 
 // The security attribution unit works in steps of 32 bytes.
 enum { GATEWAY_SIZE = 8, REGION_STEP = 32, LARGEST_SPAN = 1 << 20 };

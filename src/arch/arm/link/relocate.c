@@ -1,4 +1,3 @@
-#include "arch/arm/isa/decode.h"
 #include "arch/arm/isa/thumb.h"
 #include "arch/arm/link/arm.h"
 #include "base/text.h"
@@ -84,11 +83,11 @@ int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
   case R_ARM_THM_CALL:
   case R_ARM_THM_JUMP24: return thumb_offset24(thumb_load32(place)) + THUMB_PC_BIAS;
   case R_ARM_THM_JUMP19: return thumb_offset19(thumb_load32(place)) + THUMB_PC_BIAS;
-  case R_ARM_THM_JUMP11: return sign_extend(load16(place), 11) * 2 + THUMB_PC_BIAS;
-  case R_ARM_THM_JUMP8: return sign_extend(load16(place), 8) * 2 + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP11: return thumb_offset11(load16(place)) + THUMB_PC_BIAS;
+  case R_ARM_THM_JUMP8: return thumb_offset8(load16(place)) + THUMB_PC_BIAS;
   // These two fields are unsigned, so the ABI lets the bias wrap around.
   case R_ARM_THM_JUMP6: return (thumb_offset6(load16(place)) + THUMB_PC_BIAS) & 0x7f;
-  case R_ARM_THM_PC8: return (place[0] * 4 + THUMB_PC_BIAS) & 0x3ff;
+  case R_ARM_THM_PC8: return (thumb_word_offset(load16(place)) + THUMB_PC_BIAS) & 0x3ff;
   case R_ARM_THM_PC12: return thumb_load_offset(thumb_load32(place)) + THUMB_PC_BIAS;
   case R_ARM_THM_ALU_PREL_11_0: return thumb_adr_offset(thumb_load32(place)) + THUMB_PC_BIAS;
   case R_ARM_THM_MOVW_ABS_NC:
@@ -100,7 +99,7 @@ int64_t arm_read_addend(uint32_t type, const uint8_t *place) {
   case R_ARM_THM_ALU_ABS_G0_NC:
   case R_ARM_THM_ALU_ABS_G1_NC:
   case R_ARM_THM_ALU_ABS_G2_NC:
-  case R_ARM_THM_ALU_ABS_G3: return place[0];
+  case R_ARM_THM_ALU_ABS_G3: return thumb_immediate8(load16(place));
   default: {
     // The word of a descriptor holds its distance from the call, which is no part of the target.
     unsigned size = arm_is_tls_descriptor(type) ? 0 : arm_reloc_types[type].size;
@@ -134,12 +133,24 @@ bool arm_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact) {
   return true;
 }
 
-static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
+static bool is_for_thumb_instruction(uint32_t type) {
+  return is_branch(type) || starts_with(arm_reloc_types[type].name, "R_ARM_THM_");
+}
+
+static uint32_t with_addend(uint32_t type, uint32_t code, int64_t addend) {
   int64_t offset = addend - THUMB_PC_BIAS;
   switch (type) {
   case R_ARM_THM_CALL:
   case R_ARM_THM_JUMP24: return thumb_with_offset24(code, offset);
   case R_ARM_THM_JUMP19: return thumb_with_offset19(code, offset);
+  case R_ARM_THM_JUMP11: return thumb_with_offset11(THUMB_B, offset);
+  case R_ARM_THM_JUMP8: return thumb_with_offset8(code, offset);
+  case R_ARM_THM_JUMP6: return thumb_with_offset6(code, offset);
+  case R_ARM_THM_PC8: return thumb_with_word_offset(code, offset);
+  case R_ARM_THM_ALU_ABS_G0_NC:
+  case R_ARM_THM_ALU_ABS_G1_NC:
+  case R_ARM_THM_ALU_ABS_G2_NC:
+  case R_ARM_THM_ALU_ABS_G3: return thumb_with_immediate8(code, addend);
   case R_ARM_THM_PC12: return thumb_with_load_offset(code, offset);
   case R_ARM_THM_ALU_PREL_11_0: return thumb_with_adr_offset(code, offset);
   default: return thumb_with_immediate16(code, addend);
@@ -147,25 +158,15 @@ static uint32_t wide_with_addend(uint32_t type, uint32_t code, int64_t addend) {
 }
 
 bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend) {
-  int64_t offset = addend - THUMB_PC_BIAS;
+  unsigned size = arm_reloc_types[type].size;
   if (arm_is_tls_descriptor(type)) return !addend;
-  switch (type) {
-  case R_ARM_PREL31: store32(place, (load32(place) & 0x80000000) | bits(addend, 30, 0)); break;
-  case R_ARM_THM_JUMP11: store16(place, THUMB_B | bits(offset, 11, 1)); break;
-  case R_ARM_THM_JUMP8: place[0] = (uint8_t)bits(offset, 8, 1); break;
-  case R_ARM_THM_JUMP6: store16(place, thumb_with_offset6(load16(place), offset)); break;
-  case R_ARM_THM_PC8: place[0] = (uint8_t)bits(offset, 9, 2); break;
-  case R_ARM_THM_ALU_ABS_G0_NC:
-  case R_ARM_THM_ALU_ABS_G1_NC:
-  case R_ARM_THM_ALU_ABS_G2_NC:
-  case R_ARM_THM_ALU_ABS_G3: place[0] = (uint8_t)addend; break;
-  default:
-    if (starts_with(arm_reloc_types[type].name, "R_ARM_THM_"))
-      thumb_store32(place, wide_with_addend(type, thumb_load32(place), addend));
-    else if (is_for_arm_state(type)) return arm_read_addend(type, place) == addend;
-    else store_le(place, arm_reloc_types[type].size, addend);
-  }
-  return !arm_reloc_types[type].size || arm_read_addend(type, place) == addend;
+  if (type == R_ARM_PREL31) store32(place, (load32(place) & 0x80000000) | bits(addend, 30, 0));
+  else if (is_for_thumb_instruction(type) && size == 2)
+    store16(place, with_addend(type, load16(place), addend));
+  else if (is_for_thumb_instruction(type))
+    thumb_store32(place, with_addend(type, thumb_load32(place), addend));
+  else if (!is_for_arm_state(type)) store_le(place, size, addend);
+  return !size || arm_read_addend(type, place) == addend;
 }
 
 uint32_t arm_actual_type(const Link *link, uint32_t type) {
@@ -197,7 +198,7 @@ static void write_nop(const Fixup *fixup, uint32_t type) {
   if (arm_reloc_types[type].size == 2) store16(fixup->bytes, THUMB_NOP);
   else if (arm_features(fixup->link, fixup->section) & ARM_HAS_THUMB2)
     thumb_store32(fixup->bytes, THUMB_NOP_W);
-  else thumb_store32(fixup->bytes, THUMB_B << 16 | THUMB_NOP);
+  else thumb_store32(fixup->bytes, THUMB_SKIPPED_NOP);
 }
 
 static void relocate_branch(const Fixup *fixup, uint32_t type) {
@@ -339,7 +340,8 @@ void arm_relocate(const Fixup *fixup) {
   case R_ARM_THM_ALU_ABS_G1_NC:
   case R_ARM_THM_ALU_ABS_G2_NC:
   case R_ARM_THM_ALU_ABS_G3:
-    place[0] = (uint8_t)(value >> 8 * (type - R_ARM_THM_ALU_ABS_G0_NC));
+    store16(place,
+            thumb_with_immediate8(load16(place), value >> 8 * (type - R_ARM_THM_ALU_ABS_G0_NC)));
     break;
   default: fixup_error(fixup, "belongs to code in Arm state, and only Thumb code is supported");
   }

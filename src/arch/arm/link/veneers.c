@@ -3,12 +3,9 @@
 // A veneer lies in its callers' output section, so that RAM code never passes through flash. It
 // goes after the last code there, since a section such as .init may run on into the next one.
 // Branches keep their relocations: they look for a veneer again when they are written.
-#include "arch/arm/isa/decode.h"
-#include "arch/arm/isa/thumb.h"
+#include "arch/arm/isa/veneer.h"
 #include "arch/arm/link/arm.h"
 #include "base/parallel.h"
-
-enum { LARGEST_VENEER = 28 };
 
 // Callers that agree in all of this can share a veneer.
 typedef struct VeneerKey {
@@ -33,92 +30,21 @@ typedef struct Veneers {
   VEC(Veneer *) all;
 } Veneers;
 
-typedef struct Code {
-  uint8_t bytes[LARGEST_VENEER];
-  uint32_t size;
-  bool ends_in_literal;
-  uint32_t clobbers;
-} Code;
-
-static void emit16(Code *code, uint32_t instruction) {
-  store16(code->bytes + code->size, instruction);
-  code->size += 2;
-}
-
-static void emit32(Code *code, uint32_t instruction) {
-  emit16(code, instruction >> 16);
-  emit16(code, instruction);
-}
-
-static void emit_literal(Code *code, uint32_t value) {
-  emit16(code, value);
-  emit16(code, value >> 16);
-  code->ends_in_literal = true;
-}
-
-// Builds a nonzero value in r0 from the top byte down, passing over zero bytes.
-static void emit_bytewise(Code *code, uint32_t value) {
-  unsigned shift = 0;
-  bool started = false;
-  for (int low = 24; low >= 0; low -= 8, shift += 8) {
-    uint32_t byte = bits(value, low + 7, low);
-    if (!byte) continue;
-    if (started) emit16(code, shift << 6);            // lsls r0, r0, #shift
-    emit16(code, (started ? 0x3000 : 0x2000) | byte); // adds or movs r0, #byte
-    started = true;
-    shift = 0;
-  }
-}
-
-// The smallest code that the core can run from the callers' kind of memory.
-static Code assemble(const Link *link, const Veneer *veneer) {
-  Code code = {0};
-  uint64_t pc = veneer->section->address + THUMB_PC_BIAS;
-  uint32_t target = (uint32_t)reloc_target(link, &veneer->target) | 1;
-  bool literal_allowed = !veneer->key.execute_only;
-  if (!veneer->far) {
-    emit32(&code, thumb_with_offset24(THUMB_B_W, arm_distance(pc, target - 1)));
-  } else if (link->options.pic_veneer && veneer->key.features & ARM_HAS_MOVW) {
-    uint32_t distance = (uint32_t)(target - (pc + 8));
-    emit32(&code, thumb_with_immediate16(0xf2400c00, distance));       // movw ip
-    emit32(&code, thumb_with_immediate16(0xf2c00c00, distance >> 16)); // movt ip
-    emit16(&code, 0x44fc);                                             // add ip, pc
-    emit16(&code, 0x4760);                                             // bx ip
-    code.clobbers = thumb_register(THUMB_IP);
-  } else if (literal_allowed && veneer->key.features & ARM_HAS_THUMB2) {
-    emit32(&code, 0xf8dff000); // ldr.w pc, [pc]
-    emit_literal(&code, target);
-  } else if (veneer->key.features & ARM_HAS_MOVW) {
-    emit32(&code, thumb_with_immediate16(0xf2400c00, target));       // movw ip
-    emit32(&code, thumb_with_immediate16(0xf2c00c00, target >> 16)); // movt ip
-    emit16(&code, 0x4760);                                           // bx ip
-    code.clobbers = thumb_register(THUMB_IP);
-  } else {
-    // ARMv6-M can load only low registers, and none is free: the address goes by the stack.
-    bool relative = link->options.pic_veneer;
-    uint32_t value = relative ? (uint32_t)(target - (pc + (literal_allowed ? 4 : 2))) : target;
-    emit16(&code, 0xb403); // push {r0, r1}
-    if (literal_allowed) {
-      emit16(&code, relative ? 0x4802 : 0x4801); // ldr r0, literal
-      if (relative) emit16(&code, 0x4478);       // add r0, pc
-    } else {
-      if (relative) emit16(&code, 0x4679); // mov r1, pc
-      emit_bytewise(&code, value);
-      code.clobbers = THUMB_FLAGS;
-      if (relative) emit32(&code, 0x18409901); // adds r0, r0, r1; ldr r1, [sp, #4]
-    }
-    emit16(&code, 0x9001); // str r0, [sp, #4]
-    emit16(&code, 0xbd01); // pop {r0, pc}
-    if (literal_allowed && relative) emit16(&code, THUMB_NOP);
-    if (literal_allowed) emit_literal(&code, value);
-  }
-  return code;
+static ThumbVeneer assemble(const Link *link, const Veneer *veneer) {
+  return thumb_assemble_veneer(
+      (VeneerNeeds){.address = (uint32_t)veneer->section->address,
+                    .target = (uint32_t)reloc_target(link, &veneer->target),
+                    .is_far = veneer->far,
+                    .is_relative = link->options.pic_veneer,
+                    .is_execute_only = veneer->key.execute_only,
+                    .has_movw = veneer->key.features & ARM_HAS_MOVW,
+                    .has_thumb2 = veneer->key.features & ARM_HAS_THUMB2});
 }
 
 static void write_veneer(Link *link, Section *section, uint8_t *contents) {
   const Veneer *veneer =
       map_get(&arm_state(link)->veneers->by_section, key_of(&section->id, sizeof section->id));
-  Code code = assemble(link, veneer);
+  ThumbVeneer code = assemble(link, veneer);
   if (!section->size) return;
   link->target->write_nops(contents, section->size);
   memcpy(contents, code.bytes, code.size);
@@ -285,7 +211,7 @@ static bool resize_veneer(const Link *link, Veneer *veneer) {
     veneer->far |= !(veneer->key.features & ARM_HAS_MOVW) ||
                    !arm_branch_reaches(link, R_ARM_THM_JUMP24, section->address,
                                        reloc_target(link, &veneer->target));
-    Code code = assemble(link, veneer);
+    ThumbVeneer code = assemble(link, veneer);
     section->size = MAX(section->size, code.size);
     if (code.ends_in_literal) section->alignment = 4;
     section->output->alignment = MAX(section->output->alignment, section->alignment);
@@ -322,7 +248,7 @@ void arm_name_veneers(Link *link) {
     name = arena_format(link->arena, "__%s_veneer", name);
     symbol_add_local(link, name, section, 0, section->size, STT_FUNC)->thumb = true;
     symbol_add_local(link, "$t", section, 0, 0, STT_NOTYPE);
-    Code code = assemble(link, veneer);
+    ThumbVeneer code = assemble(link, veneer);
     if (code.ends_in_literal) symbol_add_local(link, "$d", section, code.size - 4, 0, STT_NOTYPE);
   }
 }

@@ -3,7 +3,6 @@
 // A conditional branch takes two bytes if it is near. Otherwise it is a b<cond>.w or, where the
 // core has none, the opposite branch over a jump. Under -Oz a branch that is too far for its short
 // form may go to a relay: a nearer branch of the same function that leads to the same place.
-#include "arch/arm/isa/thumb.h"
 #include "arch/arm/rewrite/rewrite.h"
 #include "base/parallel.h"
 
@@ -24,14 +23,10 @@ typedef struct Relays {
 } Relays;
 
 static bool is_conditional(const Site *site) {
-  return site->short_form >> 12 == THUMB_B_COND >> 12;
+  return thumb_branch_form(site->short_form) == BRANCH_SHORT_IF;
 }
 
-static uint32_t short_type(uint32_t code) {
-  return code >= THUMB_B        ? R_ARM_THM_JUMP11
-         : code >= THUMB_B_COND ? R_ARM_THM_JUMP8
-                                : R_ARM_THM_JUMP6;
-}
+static uint32_t short_type(uint32_t code) { return arm_branch_type(thumb_branch_form(code)); }
 
 // Whether the site reaches its target in `size` bytes, of which a 16-bit branch is the last. A
 // target later in the section comes nearer by what the site gives up.
@@ -60,7 +55,7 @@ uint32_t arm_size_branch(const Fixup *fixup, const Edit *edit, const Site *site,
 
 static void write_short(Fixup fixup, uint32_t code) {
   // cbz cannot reach the very next instruction, and need not.
-  bool is_idle = short_type(code) == R_ARM_THM_JUMP6 && fixup.target == fixup.address + 2;
+  bool is_idle = thumb_branch_form(code) == BRANCH_IF_ZERO && fixup.target == fixup.address + 2;
   store16(fixup.bytes, is_idle ? THUMB_NOP : code);
   Reloc reloc = *fixup.reloc;
   reloc.type = short_type(code);
@@ -72,7 +67,8 @@ void arm_write_branch(Fixup fixup, const Site *site, uint32_t size) {
   uint32_t short_form = site->short_form;
   if (size == site->relayed_size) fixup.target = site->relay;
   if (size > 2 && site->is_pair) {
-    store16(fixup.bytes, (short_form ^ 0x100U) | (size - THUMB_PC_BIAS) / 2);
+    store16(fixup.bytes,
+            thumb_with_offset8(thumb_opposite_branch(short_form), size - THUMB_PC_BIAS));
     fixup.address += 2;
     fixup.bytes += 2;
     size -= 2;
@@ -124,7 +120,7 @@ static Fixup fixup_of(Link *link, const Branch *branch) {
 }
 
 static bool has_wide_condition(const Site *site) {
-  return is_conditional(site) && (site->code & THUMB_BL) == THUMB_B_COND_W;
+  return is_conditional(site) && thumb_branch_form(site->code) == BRANCH_WIDE_IF;
 }
 
 // Where in the relay the branch may enter, or -1. A b<cond>.w can turn into a pair for this.

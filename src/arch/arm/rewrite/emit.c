@@ -1,5 +1,4 @@
 // Turns rewritten Thumb code into edits.
-#include "arch/arm/isa/thumb.h"
 #include "arch/arm/rewrite/rewrite.h"
 
 // A larger alignment than any literal needs was asked for by the programmer.
@@ -61,27 +60,19 @@ static void emit_call(Emitter *emitter, const Insn *insn) {
 }
 
 static Site branch_site(const Insn *insn) {
-  Site site = {.kind = SITE_BRANCH, .short_form = THUMB_B, .smallest = 2};
-  if (insn->history.is_made) {
-    site.code = (uint32_t)insn->key;
-    site.largest = site.code == THUMB_B ? 2 : 4;
-    return site;
-  }
-  Thumb thumb = insn_decode(insn);
-  site.code = thumb.code;
-  site.largest = thumb.size;
-  if (thumb.op == OP_BRANCH_IF_ZERO) site.short_form = (uint16_t)thumb.code;
-  else if (thumb.condition != THUMB_ALWAYS) site.short_form = THUMB_B_COND | thumb.condition << 8;
-  return site;
+  uint32_t code = insn->history.is_made ? (uint32_t)insn->key : insn_code(insn);
+  return (Site){.kind = SITE_BRANCH,
+                .code = code,
+                .short_form = (uint16_t)thumb_short_branch(code),
+                .smallest = 2,
+                .largest = (uint8_t)thumb_size(code)};
 }
 
-// For veneers. Of the short forms, only a jump that the linker made may need one.
+// The type tells which veneer would serve. Of the short forms, only a jump that the linker made may
+// need one.
 static uint32_t branch_type(const Insn *insn, uint32_t code) {
-  if (code <= UINT16_MAX) return insn->history.is_made ? R_ARM_THM_JUMP11 : R_ARM_NONE;
-  code &= THUMB_BL;
-  return code == THUMB_BL    ? R_ARM_THM_CALL
-         : code == THUMB_B_W ? R_ARM_THM_JUMP24
-                             : R_ARM_THM_JUMP19;
+  bool may_need_veneer = thumb_size(code) == 4 || insn->history.is_made;
+  return may_need_veneer ? arm_branch_type(thumb_branch_form(code)) : R_ARM_NONE;
 }
 
 // A jump takes no bytes where its target comes next. One that was written that way is a delay, and
@@ -103,7 +94,7 @@ static void add_branch(Emitter *emitter, const Insn *first, const Insn *jump, Si
   site.may_vanish = first == jump && may_vanish(emitter, jump);
   site.may_relay = emitter->relays && is_local_jump(jump) && !jump->limits.is_frozen &&
                    !(jump->operand & MARK_IN_IT) && !(jump->writes & jump->target->live) &&
-                   site.short_form >= THUMB_B_COND;
+                   thumb_branch_form(site.short_form) != BRANCH_IF_ZERO;
   const Insn *goal = jump->target;
   site.goal_ignores_flags = site.may_relay && goal->flow != FLOW_JUMP &&
                             !(goal->history.is_made && goal->live & THUMB_FLAGS);
@@ -134,12 +125,12 @@ static bool emit_branch_pair(Emitter *emitter, const Insn *skip, const Insn *end
       jump->offset != skip->offset + skip->size)
     return false;
   uint32_t skipping = branch_site(skip).short_form;
-  if (skipping >> 12 != THUMB_B_COND >> 12) return false;
+  if (thumb_branch_form(skipping) != BRANCH_SHORT_IF) return false;
   Site site = branch_site(jump);
-  site.short_form = (uint16_t)(skipping ^ 0x100);
+  site.short_form = (uint16_t)thumb_opposite_branch(skipping);
   site.is_pair = !(emitter->code->variant & ARM_HAS_THUMB2);
   site.largest = site.is_pair ? site.largest + 2 : 4;
-  if (!site.is_pair) site.code = THUMB_B_COND_W | bits(site.short_form, 11, 8) << 22;
+  if (!site.is_pair) site.code = thumb_wide_branch_if(thumb_branch_condition(site.short_form));
   add_branch(emitter, skip, jump, site);
   return true;
 }
@@ -170,15 +161,14 @@ static void emit_load(Emitter *emitter, const Insn *insn) {
   if (literal->code != emitter->code) literal = literal_in_pool(emitter, literal);
   add_site(emitter, insn->offset, insn->size, (Reloc){.addend = literal->offset},
            (Site){.kind = SITE_LOAD,
-                  .code = insn_decode(insn).code,
-                  .largest = insn_decode(insn).size,
+                  .code = insn_code(insn),
+                  .largest = (uint8_t)thumb_size(insn_code(insn)),
                   .literal = literal});
 }
 
 static void emit_nearby(Emitter *emitter, const Insn *insn) {
-  add_site(
-      emitter, insn->offset, insn->size, insn->ref,
-      (Site){.kind = SITE_LOAD, .code = insn_decode(insn).code, .largest = (uint8_t)insn->size});
+  add_site(emitter, insn->offset, insn->size, insn->ref,
+           (Site){.kind = SITE_LOAD, .code = insn_code(insn), .largest = (uint8_t)insn->size});
 }
 
 static void emit_table(Emitter *emitter, const Insn *insn) {
@@ -214,7 +204,7 @@ static void emit_input(Emitter *emitter, const Insn *insn) {
     break;
   case KIND_PLAIN:
     if (insn->history.is_inlined || insn->history.is_reworked)
-      replace_bytes(emitter, insn->offset, insn->size, insn->bytes, insn_decode(insn).size);
+      replace_bytes(emitter, insn->offset, insn->size, insn->bytes, thumb_size(insn_code(insn)));
     break;
   case KIND_BLOB: break;
   }

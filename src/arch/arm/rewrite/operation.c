@@ -8,7 +8,7 @@
 
 static uint32_t present_code(const Insn *insn) {
   if (insn->history.is_made) return (uint32_t)insn->key;
-  return insn_kind(insn) == KIND_NARROWED ? insn_index(insn) : thumb_code_at(insn->bytes);
+  return insn_kind(insn) == KIND_NARROWED ? insn_index(insn) : insn_code(insn);
 }
 
 static AddressPart part_for(const Link *link, uint32_t type) {
@@ -58,13 +58,8 @@ static const Reloc *describe_nearby(const Program *program, const Insn *insn, Op
     op->sources[0] = reference_source(PART_WHOLE);
     return &insn->ref;
   }
-  const Section *section = insn->ref.symbol->section;
-  for (size_t at = section_first_reloc(section, (uint64_t)insn->ref.addend);
-       loads_one_word(op) && at < section->relocs.count &&
-       section->relocs.items[at].offset == insn->ref.addend;
-       at++) {
-    const Reloc *literal = &section->relocs.items[at];
-    if (arm_reloc_types[literal->type].size != 4) continue;
+  const Reloc *literal = section_reloc_at(insn->ref.symbol->section, (uint64_t)insn->ref.addend);
+  if (literal && arm_reloc_types[literal->type].size == 4 && loads_one_word(op)) {
     move_instead(op, reference_source(part_for(program->link, literal->type)));
     return literal;
   }

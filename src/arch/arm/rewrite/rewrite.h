@@ -8,7 +8,10 @@
 // own, and which copy of the literal it reads is settled during layout.
 #pragma once
 
+#include "arch/arm/isa/branch.h"
 #include "arch/arm/isa/decode.h"
+#include "arch/arm/isa/literal.h"
+#include "arch/arm/isa/narrow.h"
 #include "arch/arm/link/unwind.h"
 #include "code/rewriter.h"
 
@@ -54,9 +57,25 @@ static inline void insn_set_kind(Insn *insn, Kind kind, size_t index) {
                   (uint32_t)index << INDEX_SHIFT;
 }
 
+// These two give what the bytes say. An Insn that is made or narrowed is something else by now.
+static inline uint32_t insn_code(const Insn *insn) { return thumb_code_at(insn->bytes); }
+
+static inline void insn_describe_bytes(const Insn *insn, Operation *operation) {
+  thumb_describe(insn_code(insn), insn->operand & MARK_IN_IT, operation);
+}
+
 // Of an input instruction; the scan has checked that it is whole.
 static inline Thumb insn_decode(const Insn *insn) {
   return thumb_decode((Bytes){insn->bytes, 4}, insn->operand & MARK_IN_IT);
+}
+
+// Gives the type of the relocation that fills such a branch.
+static inline uint32_t arm_branch_type(BranchForm form) {
+  static const uint8_t types[] = {
+      [BRANCH_IF_ZERO] = R_ARM_THM_JUMP6, [BRANCH_SHORT_IF] = R_ARM_THM_JUMP8,
+      [BRANCH_SHORT] = R_ARM_THM_JUMP11,  [BRANCH_WIDE_IF] = R_ARM_THM_JUMP19,
+      [BRANCH_WIDE] = R_ARM_THM_JUMP24,   [BRANCH_CALL] = R_ARM_THM_CALL};
+  return types[form];
 }
 
 typedef struct Literal {
@@ -138,6 +157,9 @@ struct Claim {
 // scan.c
 const char *arm_scan_code(const Program *program, Arena *arena, Code *code);
 const char *arm_scan_rest(Program *program, Code *code);
+
+// scan_lookup.c
+void scan_find_bounds(Scan *scan);
 bool scan_in_one_function(const Scan *scan, uint32_t a, uint32_t b);
 // The next bound after this offset, or the section's end.
 uint32_t scan_next_bound(const Scan *scan, uint32_t offset);
@@ -145,6 +167,9 @@ uint32_t scan_next_bound(const Scan *scan, uint32_t offset);
 bool scan_reloc_in(const Scan *scan, uint32_t offset, uint32_t size, const Reloc **found);
 // Whether a relocation of this type gives the same wherever it lies.
 bool arm_is_movable(const Link *link, uint32_t type);
+
+// lift.c. Adds the instructions of a stretch of code, and their claims on data.
+const char *scan_instructions(Scan *scan, uint32_t start, uint32_t end);
 
 // scan_data.c. Splits the data into what the instructions claim.
 const char *scan_data(Scan *scan);
@@ -171,9 +196,6 @@ void arm_find_own_hazards(Code *code); // on any thread
 
 // narrow.c
 bool arm_narrow(Program *program); // whether it found any
-// A 16-bit instruction that does the same as this 32-bit one, but may also set flags other than
-// those that are `live`. Or zero.
-uint32_t thumb_narrow_unless(uint32_t code, Registers live);
 
 // operands.c
 bool arm_get_operands(const Program *program, const Insn *insn, Operands *operands);
@@ -192,8 +214,3 @@ void arm_write_branch(Fixup fixup, const Site *site, uint32_t size);
 bool arm_read_transfer(const Program *program, ImageView view, Readback *found);
 bool arm_read_back(const Program *program, const Section *section, const Insn *original,
                    ImageView view, Readback *found);
-
-// sites.c
-// Whether the load at `from`, whose encoding is `code`, reaches `to` with `margin` to spare.
-bool thumb_load_reaches(uint32_t code, uint64_t from, uint64_t to, int32_t margin);
-uint32_t thumb_load_with_offset(uint32_t code, int32_t offset);

@@ -1,4 +1,6 @@
-#include "arch/arm/isa/thumb.h"
+// Thumb's Rewriter, and the calls, jumps and returns that it makes for shared code.
+#include <assert.h>
+
 #include "arch/arm/rewrite/rewrite.h"
 
 enum {
@@ -46,13 +48,20 @@ static bool make_jump(const Code *code, Insn *insn, bool ends_body) {
   return true;
 }
 
+static unsigned called_register(const Insn *call) {
+  Operation op;
+  insn_describe_bytes(call, &op);
+  assert(op.transfer.target.kind == SOURCE_REGISTER);
+  return op.transfer.target.number;
+}
+
 static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   bool was_call = insn_kind(insn) == KIND_CALL;
   insn->operand = KIND_PLAIN;
   insn->carried = 0;
   if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
-    uint32_t target = insn->flow == FLOW_RETURN ? THUMB_LR : bits(load16(insn->bytes), 6, 3);
-    insn->key = THUMB_BX | target << 3;
+    unsigned target = insn->flow == FLOW_RETURN ? THUMB_LR : called_register(insn);
+    insn->key = thumb_bx(target);
     insn->reads = thumb_register(target) | REGISTER_LR;
     insn->writes = 0;
     insn->cost = 2;

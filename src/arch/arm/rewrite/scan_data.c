@@ -1,5 +1,4 @@
 // Splits the data among a section's instructions into literals, case tables, padding and the rest.
-#include "arch/arm/isa/thumb.h"
 #include "arch/arm/rewrite/rewrite.h"
 
 uint32_t arm_number_for(Program *program, const void *bytes, size_t size) {
@@ -35,21 +34,15 @@ static Insn *add_piece(Splitter *splitter, Kind kind, uint32_t size, size_t inde
   return &VEC_LAST(splitter->pieces);
 }
 
-static bool has_relocs(const Section *section, uint32_t start, uint32_t end) {
-  return section_first_reloc(section, start) != section_first_reloc(section, end);
-}
-
 // What an assembler leaves between one aligned thing and the next.
 static bool is_padding(const Splitter *splitter, uint32_t end) {
   const Section *section = splitter->scan->section;
   uint32_t size = end - splitter->at;
   if (size % 2 || size >= MIN(end & -end, section->alignment) ||
-      has_relocs(section, splitter->at, end))
+      section_has_relocs_in(section, splitter->at, end))
     return false;
-  for (uint32_t at = splitter->at; at < end; at += 2) {
-    uint16_t half = load16(section->data + at);
-    if (half && half != THUMB_NOP && half != 0x46c0 && half != 0xd4d4) return false;
-  }
+  for (uint32_t at = splitter->at; at < end; at += 2)
+    if (!thumb_may_be_fill(load16(section->data + at))) return false;
   return true;
 }
 
@@ -89,7 +82,7 @@ static Literal *add_literal(Splitter *splitter, uint32_t size) {
 // The last literal is this one. Its only user pays for two of its bytes. With more, a call could
 // seem cheaper than a lone load, and the code would grow under the branches that pass over it.
 static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
-  uint32_t code = thumb_load_with_offset(insn_decode(user).code, 0);
+  uint32_t code = thumb_load_with_offset(insn_code(user), 0);
   user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
   user->limits.is_unshared = false;
   if (literal->reloc.symbol) {
@@ -109,7 +102,7 @@ static bool add_table(Splitter *splitter, CaseTable *table, uint32_t end) {
   const Scan *scan = splitter->scan;
   const uint8_t *bytes = scan->section->data + splitter->at;
   uint32_t size = end - splitter->at, width = table->width;
-  if (size % 2 || has_relocs(scan->section, splitter->at, end)) return false;
+  if (size % 2 || section_has_relocs_in(scan->section, splitter->at, end)) return false;
   while (size && !load_le(bytes + size - width, width)) size -= width;
   for (uint32_t at = 0; at < size; at += width) {
     uint64_t entry = load_le(bytes + at, width);

@@ -1,5 +1,4 @@
 // Checks where a scanned section's references lead, and that they will still reach.
-#include "arch/arm/isa/thumb.h"
 #include "arch/arm/rewrite/rewrite.h"
 
 enum { FARTHEST_MOVE = 256 }; // of an instruction that is reordered
@@ -37,7 +36,7 @@ static bool mark_targets(const Scan *scan, const Insn *insn) {
 
 static bool is_nop(const Insn *insn) {
   return insn->flow == FLOW_NEXT && !(insn->operand & MARK_TARGETED) && !insn->place.is_entered &&
-         (insn->key == THUMB_NOP || insn->key == THUMB_NOP_W || insn->key == 0x46c0);
+         insn->key <= UINT32_MAX && thumb_is_nop((uint32_t)insn->key);
 }
 
 // A no-op that can run may be there for its time. After a call that is followed by no more code,
@@ -107,17 +106,14 @@ static int64_t worst_distance(const Scan *scan, const uint32_t *growth, const In
          growth[insn - first];
 }
 
-static bool branch_has_room(const Thumb *thumb, int64_t distance) {
-  if (thumb->op == OP_BRANCH_IF_ZERO) return distance - THUMB_PC_BIAS <= 126;
-  unsigned width =
-      thumb->condition == THUMB_ALWAYS ? (thumb->size == 2 ? 12 : 25) : (thumb->size == 2 ? 9 : 21);
-  return fits_signed(distance - THUMB_PC_BIAS, width);
+static bool branch_has_room(uint32_t code, int64_t distance) {
+  return thumb_branch_reaches(thumb_branch_form(code), distance - THUMB_PC_BIAS);
 }
 
 // The load may come to lie on either halfword of a word, but its literal stays aligned.
-static bool load_has_room(const Thumb *thumb, int64_t distance) {
+static bool load_has_room(uint32_t code, int64_t distance) {
   uint64_t from = 1 << 24;
-  return thumb_load_reaches(thumb->code, from + (uint64_t)(-distance & 3),
+  return thumb_load_reaches(code, from + (uint64_t)(-distance & 3),
                             from + (uint64_t)((-distance & 3) + distance), 0);
 }
 
@@ -139,11 +135,11 @@ static bool check_room(const Scan *scan, const uint32_t *growth, Insn *insn) {
   uint32_t target = kind == KIND_LOAD
                         ? arm_rewriting(scan->program)->literals.items[insn_index(insn)]->offset
                         : (uint32_t)insn->ref.addend;
-  Thumb thumb = insn_decode(insn);
+  uint32_t code = insn_code(insn);
   int64_t distance = worst_distance(scan, growth, insn, target);
-  if (is_load && !load_has_room(&thumb, distance + (distance < 0 ? -FARTHEST_MOVE : FARTHEST_MOVE)))
+  if (is_load && !load_has_room(code, distance + (distance < 0 ? -FARTHEST_MOVE : FARTHEST_MOVE)))
     insn->operand |= MARK_STAYS;
-  if ((is_load ? load_has_room : branch_has_room)(&thumb, distance)) return true;
+  if ((is_load ? load_has_room : branch_has_room)(code, distance)) return true;
   insn->operand |= MARK_TIGHT;
   return scan_in_one_function(scan, insn->offset, target);
 }

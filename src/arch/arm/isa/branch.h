@@ -1,0 +1,66 @@
+// The direct branches, and the ways from one of their forms to another.
+//
+// Each function that takes a code takes that of a direct branch or a bl, with any offset.
+#pragma once
+
+#include "arch/arm/isa/thumb.h"
+
+typedef enum BranchForm {
+  BRANCH_IF_ZERO,  // cbz and cbnz, which only go forwards
+  BRANCH_SHORT_IF, // b<cond>
+  BRANCH_SHORT,    // b
+  BRANCH_WIDE_IF,  // b<cond>.w
+  BRANCH_WIDE,     // b.w
+  BRANCH_CALL,     // bl
+} BranchForm;
+
+static inline BranchForm thumb_branch_form(uint32_t code) {
+  if (thumb_size(code) == 2)
+    return code >= THUMB_B ? BRANCH_SHORT : code >= THUMB_B_COND ? BRANCH_SHORT_IF : BRANCH_IF_ZERO;
+  return !bits(code, 12, 12) ? BRANCH_WIDE_IF : bits(code, 14, 14) ? BRANCH_CALL : BRANCH_WIDE;
+}
+
+// This is THUMB_ALWAYS unless the branch itself tests the flags.
+static inline unsigned thumb_branch_condition(uint32_t code) {
+  switch (thumb_branch_form(code)) {
+  case BRANCH_SHORT_IF: return bits(code, 11, 8);
+  case BRANCH_WIDE_IF: return bits(code, 25, 22);
+  default: return THUMB_ALWAYS;
+  }
+}
+
+static inline unsigned thumb_opposite_condition(unsigned condition) { return condition ^ 1; }
+
+static inline bool thumb_branch_reaches(BranchForm form, int64_t offset) {
+  static const uint8_t widths[] = {[BRANCH_SHORT_IF] = 9,
+                                   [BRANCH_SHORT] = 12,
+                                   [BRANCH_WIDE_IF] = 21,
+                                   [BRANCH_WIDE] = 25,
+                                   [BRANCH_CALL] = 25};
+  return form == BRANCH_IF_ZERO ? offset >= 0 && offset <= 126 : fits_signed(offset, widths[form]);
+}
+
+static inline uint32_t thumb_short_branch_if(unsigned condition) {
+  return THUMB_B_COND | condition << 8;
+}
+
+static inline uint32_t thumb_wide_branch_if(unsigned condition) {
+  return THUMB_B_COND_W | condition << 22;
+}
+
+// Gives the 16-bit branch that is taken when this one is, with a zero offset.
+static inline uint32_t thumb_short_branch(uint32_t code) {
+  if (thumb_branch_form(code) == BRANCH_IF_ZERO) return thumb_with_offset6(code, 0);
+  unsigned condition = thumb_branch_condition(code);
+  return condition == THUMB_ALWAYS ? THUMB_B : thumb_short_branch_if(condition);
+}
+
+// Gives the b<cond> that is taken when this conditional branch is not, with a zero offset.
+static inline uint32_t thumb_opposite_branch(uint32_t code) {
+  return thumb_short_branch_if(thumb_opposite_condition(thumb_branch_condition(code)));
+}
+
+static inline uint32_t thumb_bx(unsigned target) { return THUMB_BX | target << 3; }
+
+// This tells a bx from the other jumps through a register: `mov pc` and the loads.
+static inline bool thumb_is_bx(uint32_t code) { return (code & ~0x78U) == THUMB_BX; }

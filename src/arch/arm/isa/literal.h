@@ -1,0 +1,13 @@
+// The instructions that reach data by its distance from the PC: literal loads, and adr.
+//
+// Each function takes the code of one of those, with any offset.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Whether the instruction at `from` reaches `to` with `margin` to spare.
+bool thumb_load_reaches(uint32_t code, uint64_t from, uint64_t to, int32_t margin);
+// Whether its offset has to be a multiple of four.
+bool thumb_load_counts_words(uint32_t code);
+uint32_t thumb_load_with_offset(uint32_t code, int32_t offset);
