@@ -2,6 +2,7 @@
 //
 // Addresses are given to 16 bits, without the banks that EIND and RAMPD to RAMPZ choose on large
 // devices. Only `elpm` says that more is added, since programs change its bank all the time.
+// The carry of a stepping pointer into its bank is not shown.
 #pragma once
 
 #include "arch/avr/isa/encoding.h"
