@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "driver/arguments.h"
-#include "driver/passes.h"
+#include "driver/linker.h"
 #include "fuzz.h"
 #include "incremental/incremental.h"
 #include "output/elf_file.h"

@@ -424,3 +424,8 @@ bool parse_arguments(Link *link, int argc, char **argv) {
   finish(&reading);
   return !reading.showed_version || has_inputs(&link->script);
 }
+
+const char *output_path(const Link *link) {
+  if (link->options.output) return link->options.output;
+  return link->script.output_name ? link->script.output_name : "a.out";
+}

@@ -8,3 +8,4 @@
 bool parse_arguments(Link *link, int argc, char **argv);
 // Reads the arguments once more, those of response files and of the environment too.
 ArgumentList all_arguments(const Link *link);
+const char *output_path(const Link *link);

@@ -1,4 +1,4 @@
-#include "driver/passes.h"
+#include "driver/linker.h"
 
 int main(int argc, char **argv) {
   static Arena arena; // never released, because exiting is faster

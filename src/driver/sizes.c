@@ -2,8 +2,8 @@
 // tried without any, and again as each is turned on, in the order of the option table.
 #include "driver/sizes.h"
 
+#include "driver/arguments.h"
 #include "driver/option_table.h"
-#include "driver/passes.h"
 #include "report/overflow.h"
 #include "report/report.h"
 

@@ -108,7 +108,7 @@ static void restore_files(Rebuilder *r) {
   VEC_SORT(records, compare_orders);
   FOR_EACH (const StoredFile *record, records) {
     InputFile *file = r->files[record - state->files.items] =
-        add_file(link, state_file_name(state, record));
+        link_add_file(link, state_file_name(state, record));
     if (record->kind == FILE_LINKER) link->internal = file;
     if (record->kind == FILE_MEMBER) file->archive = file->name;
     if (record->extracted_for != NO_INDEX) file->extracted_for = &r->symbols[record->extracted_for];

@@ -14,21 +14,7 @@
 #include "layout/references.h"
 #include "output/build_id.h"
 
-enum { MAX_NEW_OUTPUTS = 32, FLASH_PAGE = 256 };
-
-void refuse(Update *update, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  update->refusal = arena_vformat(update->link->arena, format, arguments);
-  va_end(arguments);
-  longjmp(*update->link->diag->escape, 1);
-}
-
-StoredFile *linker_record(Update *update) {
-  FOR_EACH_REF (StoredFile *file, update->state.files)
-    if (file->kind == FILE_LINKER) return file;
-  refuse(update, "the state is damaged");
-}
+enum { FLASH_PAGE = 256 };
 
 static void open_output(Update *update) {
   const Setting *setting = update->setting;
@@ -46,66 +32,6 @@ static void open_output(Update *update) {
       (setting->patch_is_given && header->patch != setting->patch))
     refuse(update, "the options have changed");
   if (header->obstacle) refuse(update, "%s", state_text(state, header->obstacle));
-}
-
-void add_stand_in_output(Update *update, uint32_t index) {
-  Arena *arena = update->link->arena;
-  const ElfPart *part = state_output(&update->state, index);
-  OutputSection *output = &update->outputs[index];
-  *output = (OutputSection){.name = part->name,
-                            .spec = NEW(arena, OutputSpec),
-                            .exists = index,
-                            .type = part->header.type,
-                            .flags = part->header.flags,
-                            .address = part->header.address,
-                            .load_address = update->state.outputs.items[index].load_address,
-                            .size = part->header.size,
-                            .index = index};
-  VEC_PUSH(arena, output->items, arena_copy(arena, &(Item){.output = output}, sizeof(Item)));
-}
-
-static bool holds_attributes(const Section *section) {
-  return !section_is_allocated(section) && section->type >= SHT_LOPROC;
-}
-
-// An object with the image's flags and attributes, so that the changed ones are checked against it.
-static void add_stand_ins(Update *update) {
-  Link *link = update->link;
-  const Editor *editor = &update->state.editor;
-  InputFile *others = link->internal = update->others = add_file(link, "the rest of the image");
-  others->elf.header = editor->header;
-  update->collected = link_add_section(link, "garbage", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 1);
-  update->collected->size = 1;
-  update->collected->live = false;
-  update->collected->discarded = true;
-  others->sections = &update->collected;
-  others->section_count = 1;
-  update->output_limit = editor->parts.count + MAX_NEW_OUTPUTS;
-  update->outputs = NEW_ARRAY(link->arena, OutputSection, update->output_limit);
-  for (uint32_t i = 0; i < editor->parts.count; i++) {
-    const ElfPart *part = editor->parts.items[i];
-    add_stand_in_output(update, i);
-    if (!holds_attributes(&(Section){.type = part->header.type, .flags = part->header.flags}))
-      continue;
-    Section *attributes = link_add_section(link, part->name, part->header.type, 0, 1);
-    attributes->data = part->data;
-    attributes->size = (uint32_t)part->header.size;
-  }
-  link->internal = NULL;
-}
-
-static void check_attributes(Update *update) {
-  Link *link = update->link;
-  const State *state = &update->state;
-  bool is_same = link->elf_flags == state->editor.header.flags;
-  FOR_EACH (Section *section, link->sections) {
-    if (!section->live || !holds_attributes(section)) continue;
-    Bytes old = part_bytes(state_output(state, editor_find(&state->editor, section->name)));
-    if (old.data)
-      is_same &= old.size == section->size && !memcmp(old.data, section->data, old.size);
-    section->live = false;
-  }
-  if (!is_same) refuse(update, "the build attributes have changed");
 }
 
 static void after_resolution(Link *link) {

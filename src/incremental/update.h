@@ -84,10 +84,10 @@ typedef struct Update {
 
 enum { FATE_UNSEEN, FATE_SAME, FATE_CHANGED };
 
-// Gives the update up.
+// refuse.c
 _Noreturn void refuse(Update *update, const char *format, ...) PRINTF_LIKE(2);
+// The record of what the linker itself made. A state without one is refused.
 StoredFile *linker_record(Update *update);
-void add_stand_in_output(Update *update, uint32_t index);
 
 static inline StoredFile *record_of(const Update *update, const Change *change) {
   return &update->state.files.items[change->file];
@@ -95,6 +95,11 @@ static inline StoredFile *record_of(const Update *update, const Change *change) 
 static inline bool file_is_changed(const Update *update, uint32_t file) {
   return update->fates[file] == FATE_CHANGED;
 }
+
+// stand_ins.c
+void add_stand_ins(Update *update);
+void add_stand_in_output(Update *update, uint32_t index);
+void check_attributes(Update *update);
 
 // changes.c
 void start_finding_changes(Update *update);

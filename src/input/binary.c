@@ -21,7 +21,7 @@ static void define(Link *link, InputFile *file, const char *suffix, Section *sec
 void load_binary(Link *link, const char *path, Bytes bytes) {
   if (bytes.size > INT32_MAX)
     diag_fatal(link->diag, "%s: the file is larger than the limit of 2 GiB", path);
-  InputFile *file = add_file(link, path);
+  InputFile *file = link_add_file(link, path);
   Section *section = link_add_section(link, ".data", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE, 1);
   section->file = file;
   section->keep = false;

@@ -1,60 +1,8 @@
+// Loads the inputs in the order of the command line and the scripts.
 #include "base/file.h"
 #include "base/text.h"
 #include "input/lto.h"
 #include "script/references.h"
-
-InputFile *add_file(Link *link, const char *path) {
-  InputFile *file = NEW(link->arena, InputFile);
-  *file = (InputFile){.name = path, .path = path, .id = (uint32_t)link->files.count};
-  VEC_PUSH(link->arena, link->files, file);
-  return file;
-}
-
-static void check_architecture(Loader *loader, const InputFile *file) {
-  Link *link = loader->link;
-  const ElfHeader *header = &file->elf.header;
-  const Target *own = loader->choose_target(header);
-  if (!own)
-    diag_fatal(link->diag,
-               "%s: the file is for an architecture that is not supported (ELF machine %u); "
-               "Whittle links RISC-V, Cortex-M and AVR",
-               file->name, header->machine);
-  if (!link->target) link->target = own;
-  if (own != link->target)
-    diag_fatal(link->diag, "%s: the file is for %s, but this link is for %s", file->name, own->name,
-               link->target->name);
-  if (header->type == ET_DYN)
-    diag_fatal(link->diag, "%s: the file is a shared library; Whittle links static images only",
-               file->name);
-  if (header->type != ET_REL && !file->just_symbols)
-    diag_fatal(
-        link->diag,
-        "%s: the file is not a relocatable object; --just-symbols takes the symbols of an image",
-        file->name);
-}
-
-InputFile *load_object(Loader *loader, const ObjectSource *source) {
-  Link *link = loader->link;
-  InputFile *file = add_file(link, source->path);
-  file->just_symbols = source->just_symbols;
-  if (source->archive) {
-    file->archive = source->archive;
-    file->name = arena_format(link->arena, "%s(%s)", source->archive, source->path);
-    file->extracted_for = source->wanted_for;
-    file->extracted_by = source->wanted_for ? source->wanted_for->file : NULL;
-    if (link->options.trace_files > 1) printf("(%s)%s\n", source->archive, source->path);
-  }
-  if (!is_bitcode(source->bytes)) {
-    const char *problem = elf_open(source->bytes, &file->elf);
-    if (problem) diag_fatal(link->diag, "%s: cannot read the object: %s", file->name, problem);
-    check_architecture(loader, file);
-    if (!file->just_symbols) check_section_types(link, file);
-  }
-  if (!lto_claim(loader, file, source)) read_object(loader, file);
-  resolve_globals(link, file);
-  complete_main_script(loader);
-  return file;
-}
 
 static void load_input(Loader *loader, Statement *statement, size_t at) {
   Link *link = loader->link;
@@ -169,5 +117,5 @@ void load_inputs(Link *link, TargetChooser *choose_target) {
   if (!link->options.relocatable ||
       (link->script.force_common_allocation && !link->script.inhibit_common_allocation))
     place_common_symbols(link);
-  link->internal = add_file(link, "linker stubs");
+  link->internal = link_add_file(link, "linker stubs");
 }

@@ -4,12 +4,18 @@
 #include "format/archive.h"
 #include "input/load.h"
 
+// An entry of an archive's index.
+typedef struct Candidate {
+  Key name;
+  const uint64_t *member; // NULL once the entry is settled for good
+} Candidate;
+
 typedef struct OpenArchive {
   const char *path;
   Archive archive;
-  VEC(struct Candidate) candidates; // the index entries; none once all members are taken
-  bool is_lone_object;              // of --start-lib; the archive's bytes are its one member
-  Map extracted;                    // by member offset
+  VEC(Candidate) candidates; // the index entries; none once all members are taken
+  bool is_lone_object;       // of --start-lib; the archive's bytes are its one member
+  Map extracted;             // by member offset
 } OpenArchive;
 
 // Positions in Loader.searched.
@@ -42,9 +48,8 @@ typedef struct ObjectSource {
   bool just_symbols;
 } ObjectSource;
 
-// load.c
+// load_object.c
 InputFile *load_object(Loader *loader, const ObjectSource *source);
-InputFile *add_file(Link *link, const char *path);
 
 // object.c: reads the sections and local symbols of an opened file.
 void read_object(Loader *loader, InputFile *file);
@@ -68,11 +73,16 @@ OpenArchive *open_archive(Loader *loader, const char *path, Bytes bytes);
 OpenArchive *open_lazy_object(Loader *loader, const char *path, Bytes bytes);
 // Lets every index entry extract its member again.
 void list_candidates(Link *link, OpenArchive *open);
+// The two differ for a thin archive, where only the second opens the member's own file.
+ArchiveMember find_member(Link *link, const OpenArchive *open, uint64_t offset);
+ArchiveMember read_member(Link *link, const OpenArchive *open, uint64_t offset);
+bool archive_suits_target(Loader *loader, OpenArchive *open);
+
+// extract.c
 // Searches the archives until they yield nothing.
 void rescan_group(Loader *loader, ArchiveRange group);
 void extract_all(Loader *loader, OpenArchive *open);
 void extract_needed(Loader *loader, OpenArchive *open);
-bool archive_suits_target(Loader *loader, OpenArchive *open);
 
 // scripts.c
 void start_scripts(Loader *loader);
@@ -88,8 +98,11 @@ Statement *input_of_pattern(Loader *loader, Statement *pattern);
 // search.c
 // NULL if a file that a script names is nowhere.
 const char *seek_file(Loader *loader, const Statement *statement);
-// These fail the link if there is no such file.
+// Fails the link if there is no such file.
 const char *find_input(Loader *loader, const Statement *statement);
+
+// read.c
+// Fails the link if the file cannot be read.
 Bytes read_input(Link *link, const char *path);
 // The same, but in a large link it reads the command line's later objects too, on several threads.
 Bytes read_listed_input(Loader *loader, const char *path);

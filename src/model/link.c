@@ -1,10 +1,13 @@
 #include "model/link.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
-#include "model/extents.h"
-#include "model/source.h"
+
+InputFile *link_add_file(Link *link, const char *path) {
+  InputFile *file = NEW(link->arena, InputFile);
+  *file = (InputFile){.name = path, .path = path, .id = (uint32_t)link->files.count};
+  VEC_PUSH(link->arena, link->files, file);
+  return file;
+}
 
 Section *link_add_section(Link *link, const char *name, uint32_t type, uint64_t flags,
                           uint64_t alignment) {
@@ -50,19 +53,4 @@ void output_insert_after(Link *link, Section *anchor, Section *section) {
   section->output = anchor->output;
   section->output->alignment = MAX(section->output->alignment, section->alignment);
   section_place(section, align_up(anchor->address + anchor->new_size, section->alignment));
-}
-
-static const char *describe_enclosing(Link *link, const Section *section, uint64_t offset) {
-  uint32_t index = enclosing_symbol(link, section, offset);
-  if (!index) return "";
-  bool is_function = elf_symbol(&section->file->symbol_table, index).type == STT_FUNC;
-  return arena_format(link->arena, " in %s %s", is_function ? "function" : "object",
-                      symbol_display_name(link, file_symbol(section->file, index)));
-}
-
-const char *link_describe_place(Link *link, const Section *section, uint64_t offset) {
-  const char *line = source_line_of(link, section, offset);
-  return arena_format(link->arena, "%s:(%s+0x%" PRIx64 ")%s%s%s", section->file->name,
-                      section->name, offset, describe_enclosing(link, section, offset),
-                      line ? " at " : "", line ? line : "");
 }

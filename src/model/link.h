@@ -79,6 +79,8 @@ struct Link {
   VEC(struct SharedCode *) shared_code;
 };
 
+// Adds a file that has no sections or symbols yet.
+InputFile *link_add_file(Link *link, const char *path);
 // Adds an empty, live section that the linker makes. Before layout starts, the script places it
 // like any other; afterwards use output_insert_after.
 Section *link_add_section(Link *link, const char *name, uint32_t type, uint64_t flags,

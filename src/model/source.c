@@ -1,8 +1,10 @@
-#include "model/source.h"
+// Describes a place in an input object for messages: its section, its symbol and its source line.
+#include <inttypes.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "format/stabs.h"
+#include "model/extents.h"
 #include "model/lines.h"
 
 // A line starts here. Without a file, the one before ends.
@@ -91,7 +93,8 @@ static SourceLines *read_lines(Link *link, const InputFile *file) {
   return table;
 }
 
-const char *source_line_of(Link *link, const Section *section, uint64_t offset) {
+// Returns "file.c:12", or NULL if the object does not say. Damaged debug information is no error.
+static const char *source_line_of(Link *link, const Section *section, uint64_t offset) {
   InputFile *file = section->file;
   if (!file->source_lines) file->source_lines = read_lines(link, file);
   const SourceLine *lines = file->source_lines->lines.items;
@@ -100,4 +103,19 @@ const char *source_line_of(Link *link, const Section *section, uint64_t offset) 
   SKIP_WHILE(at, file->source_lines->lines.count, compare_places(lines[at].place, wanted) <= 0);
   if (!at || lines[at - 1].place.section != section || !lines[at - 1].file) return NULL;
   return arena_format(link->arena, "%s:%u", path_base_name(lines[at - 1].file), lines[at - 1].line);
+}
+
+static const char *describe_enclosing(Link *link, const Section *section, uint64_t offset) {
+  uint32_t index = enclosing_symbol(link, section, offset);
+  if (!index) return "";
+  bool is_function = elf_symbol(&section->file->symbol_table, index).type == STT_FUNC;
+  return arena_format(link->arena, " in %s %s", is_function ? "function" : "object",
+                      symbol_display_name(link, file_symbol(section->file, index)));
+}
+
+const char *link_describe_place(Link *link, const Section *section, uint64_t offset) {
+  const char *line = source_line_of(link, section, offset);
+  return arena_format(link->arena, "%s:(%s+0x%" PRIx64 ")%s%s%s", section->file->name,
+                      section->name, offset, describe_enclosing(link, section, offset),
+                      line ? " at " : "", line ? line : "");
 }

@@ -1,9 +1,10 @@
 """The rules of docs/architecture.md about which part of the source may know which."""
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, WHITTLE, sh
 
 pytestmark = pytest.mark.build_independent
 
@@ -47,3 +48,38 @@ def test_only_base_calls_the_operating_system():
     headers = includes(r"<(unistd\.h|fcntl\.h|dlfcn\.h|dirent\.h|pthread\.h|spawn\.h|sys/.*)>")
     assert [f"{file} includes {name}" for file, name in headers
             if file.parts[0] != "base" and name != "sys/types.h"] == []
+
+
+def calls_between_files():
+    """For each source file, those that define a function or variable which its object needs."""
+    objects = {file.with_suffix(".o"): file for file in FILES if file.suffix == ".c"}
+    listing = sh("nm --extern-only --print-file-name --portability", list(objects),
+                 cwd=WHITTLE.parents[1] / "obj").stdout
+    symbols = [(objects[Path(path)], name, kind == "U")
+               for path, name, kind in re.findall(r"^(\S+): (\S+) (\S)", listing, re.M)]
+    homes = {name: file for file, name, is_undefined in symbols if not is_undefined}
+    calls = {file: set() for file in objects.values()}
+    for file, name, is_undefined in symbols:
+        if is_undefined and name in homes:
+            calls[file].add(homes[name])
+    return calls
+
+
+def reached_from(start, calls):
+    reached, pending = set(), [start]
+    while pending:
+        new = calls[pending.pop()] - reached
+        reached |= new
+        pending += new
+    return reached
+
+
+# Folders whose cycles are yet to be broken.
+KNOWN_CYCLES = {"arch/arm/link", "arch/arm/rewrite", "arch/avr/link", "arch/avr/rewrite",
+                "rewrite/reduce", "rewrite/verify"}
+
+
+def test_only_the_script_parser_has_a_cycle_of_calls_between_files():
+    calls = calls_between_files()
+    in_cycles = [file for file in calls if file in reached_from(file, calls)]
+    assert {str(file.parent) for file in in_cycles} == {"script", *KNOWN_CYCLES}, in_cycles

@@ -89,14 +89,19 @@ const Reloc *riscv_paired_high(const Reloc *low);
 
 // relax.c: finds the sites.
 void riscv_find_sites(Link *link);
-void riscv_find_global_pointer(Link *link);
 
 // sites.c. A site's kind is its relocation's type.
 uint32_t riscv_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void riscv_write_site(const Fixup *fixup, const Edit *site);
+
+// short_base.c
+void riscv_find_global_pointer(Link *link);
 // The register from which a 12-bit offset reaches the address, or -1. Sets the offset.
 int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset);
 bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol);
+
+// low_parts.c
+void riscv_note_low_part(Link *link, const Section *section, const Reloc *reloc);
 // Whether every instruction that the lui or tp addition at this site feeds can do without it.
 bool riscv_users_reach(const Fixup *fixup);
 

@@ -1,37 +1,6 @@
 // Chooses and writes the forms of calls and of the upper halves of addresses.
 #include "arch/riscv/link/riscv.h"
 
-static bool is_used_early(const Link *link, const Symbol *symbol) {
-  const Map *early = &riscv_of(link)->early_symbols;
-  if (!early->count) return false;
-  Referent referent = reloc_referent(&(Reloc){.symbol = (Symbol *)symbol});
-  return map_get(early, key_of(&referent, sizeof referent));
-}
-
-int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset) {
-  const Symbol *pointer = riscv_of(link)->global_pointer;
-  int base = ZERO;
-  int64_t distance = as_register(link, address);
-  if (!fits_signed(distance, 12) && pointer) {
-    base = GP;
-    distance = as_register(link, address - symbol_address(pointer));
-  }
-  // The code that sets gp must not use it.
-  if (!fits_signed(distance, 12) ||
-      (base == GP && (symbol == pointer || is_used_early(link, symbol))))
-    return -1;
-  *offset = distance;
-  return base;
-}
-
-// GNU ld keeps it for code and for merged constants. So start-up code may count on that, before it
-// has set gp or while it runs at another address than it was linked for.
-bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol) {
-  const OutputSection *output = symbol->script_absolute ? NULL : symbol->output;
-  uint64_t flags = symbol->section ? symbol->section->flags : output ? output->flags : 0;
-  return !(flags & SHF_EXECINSTR) && (!(flags & SHF_MERGE) || riscv_of(link)->knows_start_up);
-}
-
 static int64_t distance_of(const Fixup *fixup) {
   return as_register(fixup->link, fixup->target - fixup->address);
 }

@@ -1,0 +1,41 @@
+// Decides which addresses can do without their upper half, by an offset from x0 or from gp.
+#include "arch/riscv/link/riscv.h"
+
+void riscv_find_global_pointer(Link *link) {
+  Riscv *riscv = riscv_of(link);
+  Symbol *symbol = symbol_find(link, "__global_pointer$");
+  if (symbol && symbol_is_defined(symbol) && !symbol_is_dead(symbol) && riscv->x3_is_gp &&
+      switch_is_on(link->options.relax_gp, true))
+    riscv->global_pointer = symbol;
+}
+
+static bool is_used_early(const Link *link, const Symbol *symbol) {
+  const Map *early = &riscv_of(link)->early_symbols;
+  if (!early->count) return false;
+  Referent referent = reloc_referent(&(Reloc){.symbol = (Symbol *)symbol});
+  return map_get(early, key_of(&referent, sizeof referent));
+}
+
+int riscv_short_base(const Link *link, const Symbol *symbol, uint64_t address, int64_t *offset) {
+  const Symbol *pointer = riscv_of(link)->global_pointer;
+  int base = ZERO;
+  int64_t distance = as_register(link, address);
+  if (!fits_signed(distance, 12) && pointer) {
+    base = GP;
+    distance = as_register(link, address - symbol_address(pointer));
+  }
+  // The code that sets gp must not use it.
+  if (!fits_signed(distance, 12) ||
+      (base == GP && (symbol == pointer || is_used_early(link, symbol))))
+    return -1;
+  *offset = distance;
+  return base;
+}
+
+// GNU ld keeps it for code and for merged constants. So start-up code may count on that, before it
+// has set gp or while it runs at another address than it was linked for.
+bool riscv_may_drop_auipc(const Link *link, const Symbol *symbol) {
+  const OutputSection *output = symbol->script_absolute ? NULL : symbol->output;
+  uint64_t flags = symbol->section ? symbol->section->flags : output ? output->flags : 0;
+  return !(flags & SHF_EXECINSTR) && (!(flags & SHF_MERGE) || riscv_of(link)->knows_start_up);
+}

@@ -1,0 +1,74 @@
+#include "driver/full_link.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/mapping.h"
+#include "debug/debug.h"
+#include "driver/arguments.h"
+#include "driver/passes.h"
+#include "driver/sizes.h"
+#include "layout/layout.h"
+#include "output/build_id.h"
+#include "output/flat.h"
+#include "output/image.h"
+#include "output/relocatable.h"
+#include "output/reports.h"
+#include "report/report.h"
+#include "rewrite/rewrite.h"
+
+static void write_output_file(Link *link, Bytes elf) {
+  Bytes converted = convert_image(link, elf, output_path(link));
+  const char *changed = mapping_changed();
+  if (changed) diag_fatal(link->diag, "%s changed during the link", changed);
+  if (fflush(stdout) || ferror(stdout))
+    diag_fatal(link->diag, "cannot write to standard output: %s", strerror(errno));
+  if (!file_write(link->arena, output_path(link), converted, !link->options.relocatable))
+    diag_fatal(link->diag, "cannot write %s: %s", output_path(link), strerror(errno));
+}
+
+static void write_image(Link *link) {
+  build_segments(link);
+  check_segments(link);
+  Buffer image = build_image(link);
+  stats_end_pass(link->stats, "build the image");
+  if (!link->diag->errors) rewrite_verify(link->program, buffer_bytes(&image));
+  if (link->options.verify) stats_end_pass(link->stats, "verify");
+  stop_unless_forced(link);
+  build_id_fill(link, link->build_id, image.data, image.size);
+  Bytes elf = buffer_bytes(&image);
+  write_output_file(link, link->hooks.finish_image ? link->hooks.finish_image(link, elf) : elf);
+}
+
+static void link_object(Link *link) {
+  link->target->after_load(link);
+  Bytes object = link_relocatable(link);
+  write_layout_reports(link, output_path(link));
+  write_output_file(link, object);
+}
+
+static void link_image(Link *link) {
+  SizeStudy study = plan_size_study(link);
+  arrange_image(link);
+  debug_follow_edits(link);
+  reassign_unallocated(link);
+  stats_end_pass(link->stats, "update debug information");
+  write_layout_reports(link, output_path(link));
+  report_sizes(link, &study);
+  stats_end_pass(link->stats, "report");
+  stop_unless_forced(link);
+
+  write_image(link);
+  if (link->target->after_write) link->target->after_write(link);
+}
+
+void run_passes(Link *link) {
+  check_report_options(link);
+  rewrite_check_options(link);
+  load_link(link);
+  if (!link->files_read.count) return; // --verbose has printed the default script
+  print_why_extract(link);
+  if (link->options.relocatable) link_object(link);
+  else link_image(link);
+  write_dependency_file(link, output_path(link));
+}

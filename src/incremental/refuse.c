@@ -1,0 +1,16 @@
+// Gives an update up. Nothing is written until its last step, so any earlier one may do that.
+#include "incremental/update.h"
+
+void refuse(Update *update, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  update->refusal = arena_vformat(update->link->arena, format, arguments);
+  va_end(arguments);
+  longjmp(*update->link->diag->escape, 1);
+}
+
+StoredFile *linker_record(Update *update) {
+  FOR_EACH_REF (StoredFile *file, update->state.files)
+    if (file->kind == FILE_LINKER) return file;
+  refuse(update, "the state is damaged");
+}
