@@ -137,4 +137,5 @@ def test_random_encodings_are_described_as_objdump_reads_them(printer, tmp_path,
     unknown, unnamed = compare(printer, bits, instructions)
     assert [f"{word:x} {ours}" for word, ours in unnamed.items()
             if not may_be_unnamed(word, ours)] == []
-    assert unknown <= {"c.addi16sp"}  # objdump names it even with zero, which is reserved
+    # objdump also names reserved forms: a step of zero, and on RV32 shifts by 32 or more.
+    assert unknown <= {"c.addi16sp", *(["c.slli", "c.srli", "c.srai"] if bits == 32 else [])}
