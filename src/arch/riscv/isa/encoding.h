@@ -1,4 +1,7 @@
-// RISC-V instruction fields, from the unprivileged specification.
+// RISC-V instructions and their fields, from the unprivileged specification.
+//
+// Code outside this folder tests and builds instructions only through the functions here. Unless
+// its name says otherwise, each takes and gives the 32-bit form.
 #pragma once
 
 #include "base/bytes.h"
@@ -52,6 +55,7 @@ enum {
   C_NOP = 0x0001,
   C_JAL = 0x2001,
   C_J = 0xa001,
+  C_JR = 0x8002,
   CM_JT = 0xa002, // and cm.jalt, from FIRST_CALL_INDEX on
   FIRST_CALL_INDEX = 32,
   C_LUI = 0x6001,
@@ -65,6 +69,10 @@ static inline unsigned rs1_of(uint32_t insn) { return bits(insn, 19, 15); }
 static inline unsigned rs2_of(uint32_t insn) { return bits(insn, 24, 20); }
 static inline uint32_t with_rs1(uint32_t insn, unsigned reg) {
   return (insn & ~(31U << 15)) | reg << 15;
+}
+
+static inline uint32_t with_rd(uint32_t insn, unsigned reg) {
+  return (insn & ~(31U << 7)) | reg << 7;
 }
 
 // The upper part rounds up when the lower part, which is signed, will subtract.
@@ -130,31 +138,90 @@ static inline unsigned instruction_length(Bytes bytes) {
   return bytes.size && (bytes.data[0] & 3) != 3 ? 2 : 4;
 }
 
+// Kinds of instruction
+
+static inline bool is_lui(uint32_t insn) { return opcode_of(insn) == OP_LUI; }
+static inline bool is_auipc(uint32_t insn) { return opcode_of(insn) == OP_AUIPC; }
+static inline bool is_jal(uint32_t insn) { return opcode_of(insn) == OP_JAL; }
+static inline bool is_jalr(uint32_t insn) { return opcode_of(insn) == OP_JALR && !funct3_of(insn); }
+static inline bool is_branch(uint32_t insn) { return opcode_of(insn) == OP_BRANCH; }
+static inline bool is_addi(uint32_t insn) { return opcode_of(insn) == OP_IMM && !funct3_of(insn); }
+static inline bool is_integer_load(uint32_t insn) { return opcode_of(insn) == OP_LOAD; }
+static inline bool is_integer_store(uint32_t insn) { return opcode_of(insn) == OP_STORE; }
+static inline bool is_store(uint32_t insn) {
+  return is_integer_store(insn) || opcode_of(insn) == OP_STORE_FP;
+}
+
+// This is addi or addiw.
+static inline bool is_add_immediate(uint32_t insn) {
+  return (opcode_of(insn) == OP_IMM || opcode_of(insn) == OP_IMM_32) && !funct3_of(insn);
+}
+
+// This is beqz or bnez, which have short forms for eight of the registers.
+static inline bool is_test_of_zero(uint32_t branch) {
+  return funct3_of(branch) < 2 && rs2_of(branch) == ZERO;
+}
+
+// This is csrrw of the register that points at the table of cm.jt and cm.jalt.
+static inline bool writes_jvt(uint32_t insn) {
+  enum { CSR_JVT = 0x017 };
+  return opcode_of(insn) == OP_SYSTEM && funct3_of(insn) == 1 && insn >> 20 == CSR_JVT;
+}
+
+// Whether its 12-bit immediate is added to a register, so that it can be an address's lower part.
+static inline bool takes_low_part(uint32_t insn) {
+  return is_store(insn) || is_integer_load(insn) || opcode_of(insn) == OP_LOAD_FP ||
+         is_jalr(insn) || is_add_immediate(insn);
+}
+
+static inline uint32_t with_low_part(uint32_t insn, int64_t value) {
+  return is_store(insn) ? with_s_immediate(insn, value) : with_i_immediate(insn, value);
+}
+
+// Whole instructions. Those that take no immediate here have zero in its place.
+
 static inline uint32_t encode_addi(unsigned rd, unsigned rs1, int64_t value) {
   return with_i_immediate(with_rs1(OP_IMM | rd << 7, rs1), value);
 }
-// These have zero as their immediate.
 static inline uint32_t encode_jalr(unsigned rd, unsigned rs1) {
   return with_rs1(OP_JALR | rd << 7, rs1);
 }
 static inline uint32_t encode_jal(unsigned rd) { return OP_JAL | rd << 7; }
 static inline uint32_t encode_lui(unsigned rd) { return OP_LUI | rd << 7; }
 static inline uint32_t encode_auipc(unsigned rd) { return OP_AUIPC | rd << 7; }
+static inline uint32_t inverted_branch(uint32_t branch) { return branch ^ 1 << 12; }
 
-static inline bool is_branch(uint32_t insn) { return opcode_of(insn) == OP_BRANCH; }
-// addi and addiw.
-static inline bool is_add_immediate(uint32_t insn) {
-  return (opcode_of(insn) == OP_IMM || opcode_of(insn) == OP_IMM_32) && !funct3_of(insn);
+// Short forms whose immediate only layout decides. riscv_compress gives the others.
+
+enum { SHORT_REGISTERS = 0xff00 }; // x8 to x15, as a set
+
+// RV64 has c.addiw in place of c.jal.
+static inline bool has_short_jump(unsigned link, bool is_64bit) {
+  return link == ZERO || (link == RA && !is_64bit);
+}
+static inline uint32_t encode_short_jump(unsigned link, int64_t distance) {
+  return with_cj_immediate(link == ZERO ? C_J : C_JAL, distance);
 }
 
-static inline bool is_table_jump(uint32_t insn) { return (insn & ~0x3fcU) == CM_JT; }
+static inline bool has_short_branch(uint32_t branch) {
+  return is_test_of_zero(branch) && SHORT_REGISTERS >> rs1_of(branch) & 1;
+}
+static inline uint32_t encode_short_branch(uint32_t branch, int64_t distance) {
+  return with_cb_immediate(C_BEQZ | funct3_of(branch) << 13 | (rs1_of(branch) & 7) << 7, distance);
+}
 
-static inline bool is_store(uint32_t insn) {
-  return opcode_of(insn) == OP_STORE || opcode_of(insn) == OP_STORE_FP;
+static inline bool has_short_lui(unsigned rd, int64_t high) {
+  return high && fits_signed(high, 6) && rd != ZERO && rd != SP;
 }
-static inline uint32_t with_low_part(uint32_t insn, int64_t value) {
-  return is_store(insn) ? with_s_immediate(insn, value) : with_i_immediate(insn, value);
+static inline uint32_t encode_short_lui(unsigned rd, int64_t high) {
+  return with_ci_immediate(C_LUI | rd << 7, high);
 }
+
+static inline uint32_t encode_short_indirect_jump(unsigned rs1) { return C_JR | rs1 << 7; }
+
+// These are cm.jt and cm.jalt, which have no 32-bit form.
+static inline bool is_table_jump(uint32_t half) { return (half & ~0x3fcU) == CM_JT; }
+static inline uint32_t encode_table_jump(unsigned index) { return CM_JT | index << 2; }
 
 // Zero if the bits are reserved, or belong to an extension other than C.
 uint32_t riscv_expand(uint16_t half, bool is_64bit);

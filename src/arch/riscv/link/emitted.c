@@ -11,7 +11,7 @@ uint32_t riscv_final_reloc_type(uint32_t type, Bytes code) {
   case R_RISCV_CALL:
   case R_RISCV_CALL_PLT:
     if (code.size != 4) return code.size == 2 ? R_RISCV_RVC_JUMP : type;
-    return bits(word, 6, 0) == OP_JAL ? R_RISCV_JAL : R_RISCV_LO12_I;
+    return is_jal(word) ? R_RISCV_JAL : R_RISCV_LO12_I;
   case R_RISCV_HI20: return code.size == 2 ? R_RISCV_RVC_LUI : type;
   case R_RISCV_LO12_I: return rs1_of(word) == GP ? R_RISCV_GPREL_I : type;
   case R_RISCV_LO12_S: return rs1_of(word) == GP ? R_RISCV_GPREL_S : type;

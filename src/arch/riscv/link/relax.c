@@ -32,11 +32,11 @@ static void add_if_relaxable(Link *link, Section *section, const Reloc *reloc) {
   switch (reloc->type) {
   case R_RISCV_CALL:
   case R_RISCV_CALL_PLT:
-    if (opcode_of(load32(insn + 4)) == OP_JALR) add_site(link, section, reloc, 8, load32(insn + 4));
+    if (is_jalr(load32(insn + 4))) add_site(link, section, reloc, 8, load32(insn + 4));
     break;
   case R_RISCV_HI20:
   case R_RISCV_TPREL_HI20:
-    if (opcode_of(load32(insn)) == OP_LUI && riscv_is_linear(reloc))
+    if (is_lui(load32(insn)) && riscv_is_linear(reloc))
       add_site(link, section, reloc, 4, load32(insn));
     break;
   case R_RISCV_PCREL_HI20:
@@ -54,7 +54,7 @@ static void relax_descriptor_step(Link *link, Section *section, const Reloc *rel
     return;
   if (reloc->type == R_RISCV_TLSDESC_ADD_LO12_)
     add_site(link, section, &(Reloc){reloc->offset, reloc->type, high->symbol, high->addend}, 4,
-             OP_LUI | A0 << 7);
+             encode_lui(A0));
   else section_delete(link, section, reloc->offset, 4);
 }
 

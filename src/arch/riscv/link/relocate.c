@@ -96,7 +96,7 @@ bool riscv_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact) 
   if ((type >= R_RISCV_ADD8 && type <= R_RISCV_SUB64) || type == R_RISCV_SUB6 ||
       type == R_RISCV_SUB_ULEB128_)
     return true;
-  bool is_wide = type == R_RISCV_JAL || opcode_of(insn) == OP_LUI || opcode_of(insn) == OP_AUIPC;
+  bool is_wide = type == R_RISCV_JAL || is_lui(insn) || is_auipc(insn);
   return insn == (is_wide ? with_u_immediate(insn, 0) : with_low_part(insn, 0));
 }
 
@@ -136,7 +136,7 @@ static int64_t write_auipc(const Fixup *fixup, uint64_t target) {
   uint32_t insn = load32(fixup->bytes);
   bool absolute = needs_lui(fixup->link, target, fixup->address);
   int64_t value = as_register(fixup->link, absolute ? target : target - fixup->address);
-  write_high(fixup, absolute ? (insn & ~0x7fU) | OP_LUI : insn, value);
+  write_high(fixup, absolute ? encode_lui(rd_of(insn)) : insn, value);
   return value;
 }
 
@@ -203,10 +203,9 @@ static void relocate_descriptor_step(const Fixup *fixup) {
     return;
   }
   int64_t offset = riscv_thread_offset(fixup->link, high);
-  uint32_t addi = with_rs1(OP_IMM | A0 << 7, fits_signed(offset, 12) ? ZERO : A0);
-  if (fixup->reloc->type == R_RISCV_TLSDESC_ADD_LO12_) write_high(fixup, OP_LUI | A0 << 7, offset);
-  else if (fixup->reloc->type == R_RISCV_TLSDESC_CALL_)
-    store32(fixup->bytes, with_i_immediate(addi, offset));
+  uint32_t addi = encode_addi(A0, fits_signed(offset, 12) ? ZERO : A0, offset);
+  if (fixup->reloc->type == R_RISCV_TLSDESC_ADD_LO12_) write_high(fixup, encode_lui(A0), offset);
+  else if (fixup->reloc->type == R_RISCV_TLSDESC_CALL_) store32(fixup->bytes, addi);
   else store32(fixup->bytes, NOP);
 }
 
@@ -221,7 +220,7 @@ static void relocate_jal(const Fixup *fixup) {
   int64_t target = as_register(fixup->link, fixup->target);
   bool in_reach = fits_signed(as_register(fixup->link, fixup->target - fixup->address), 21);
   if (!in_reach && fits_signed(target, 12))
-    store32(fixup->bytes, with_i_immediate(OP_JALR | rd_of(insn) << 7, target));
+    store32(fixup->bytes, with_i_immediate(encode_jalr(rd_of(insn), ZERO), target));
   else store32(fixup->bytes, with_j_immediate(insn, checked_distance(fixup, 21)));
 }
 

@@ -8,8 +8,7 @@ static int64_t distance_of(const Fixup *fixup) {
 static uint32_t size_call(const Fixup *fixup, const Edit *site, uint32_t at_least) {
   unsigned link_register = rd_of(site->operand);
   bool has_short_form =
-      may_compress(fixup->section) &&
-      (link_register == ZERO || (link_register == RA && !fixup->link->target->is_64bit));
+      may_compress(fixup->section) && has_short_jump(link_register, fixup->link->target->is_64bit);
   int64_t distance = distance_of(fixup);
   if (site->reloc.type == SITE_JUMP && !at_least && link_register == ZERO &&
       distance == site->new_size)
@@ -31,18 +30,15 @@ static bool is_near_a_base(const Fixup *fixup) {
 static uint32_t size_lui(const Fixup *fixup, const Edit *site, uint32_t at_least) {
   if (!at_least && is_near_a_base(fixup) && riscv_users_reach(fixup)) return 0;
   int64_t high = high_part(as_register(fixup->link, fixup->target));
-  unsigned destination = rd_of(site->operand);
-  return at_least <= 2 && may_compress(fixup->section) && high && fits_signed(high, 6) &&
-                 destination != ZERO && destination != SP
+
+  return at_least <= 2 && may_compress(fixup->section) && has_short_lui(rd_of(site->operand), high)
              ? 2
              : 4;
 }
 
 // The last resort is the opposite branch over a jump.
 static uint32_t size_branch(const Fixup *fixup, const Edit *site, uint32_t at_least) {
-  uint32_t insn = site->operand;
-  bool has_short_form = may_compress(fixup->section) && funct3_of(insn) < 2 &&
-                        rs2_of(insn) == ZERO && rs1_of(insn) / 8 == 1;
+  bool has_short_form = may_compress(fixup->section) && has_short_branch(site->operand);
   if (at_least <= 2 && has_short_form && fits_signed(distance_of(fixup), 9)) return 2;
   return at_least <= 4 && fits_signed(distance_of(fixup), 13) ? 4 : 8;
 }
@@ -108,13 +104,12 @@ static void relocate_as(const Fixup *fixup, uint32_t type, uint32_t skip) {
 static void write_call(const Fixup *fixup, const Edit *site) {
   unsigned link_register = rd_of(site->operand);
   if (site->new_size == 2) {
-    store16(fixup->bytes,
-            with_cj_immediate(link_register == ZERO ? C_J : C_JAL, distance_of(fixup)));
+    store16(fixup->bytes, encode_short_jump(link_register, distance_of(fixup)));
   } else if (site->new_size == 4) {
-    store32(fixup->bytes, OP_JAL | link_register << 7);
+    store32(fixup->bytes, encode_jal(link_register));
     relocate_as(fixup, R_RISCV_JAL, 0);
   } else if (site->new_size == 8) {
-    store32(fixup->bytes, OP_AUIPC | rs1_of(site->operand) << 7);
+    store32(fixup->bytes, encode_auipc(rs1_of(site->operand)));
     store32(fixup->bytes + 4, site->operand);
     relocate_as(fixup, R_RISCV_CALL, 0);
   }
@@ -123,14 +118,12 @@ static void write_call(const Fixup *fixup, const Edit *site) {
 static void write_branch(const Fixup *fixup, const Edit *site) {
   uint32_t insn = site->operand;
   if (site->new_size == 2) {
-    store16(fixup->bytes,
-            with_cb_immediate(C_BEQZ | funct3_of(insn) << 13 | (rs1_of(insn) & 7) << 7,
-                              distance_of(fixup)));
+    store16(fixup->bytes, encode_short_branch(insn, distance_of(fixup)));
   } else if (site->new_size == 4) {
     store32(fixup->bytes, with_b_immediate(insn, distance_of(fixup)));
   } else {
-    store32(fixup->bytes, with_b_immediate(insn ^ 1 << 12, 8));
-    store32(fixup->bytes + 4, OP_JAL);
+    store32(fixup->bytes, with_b_immediate(inverted_branch(insn), 8));
+    store32(fixup->bytes + 4, encode_jal(ZERO));
     relocate_as(fixup, R_RISCV_JAL, 4);
   }
 }
@@ -141,9 +134,9 @@ static void write_low(const Fixup *fixup, const Edit *site) {
     store16(fixup->bytes, riscv_compress(insn, fixup->link->target->is_64bit));
   if (site->new_size == 4) store32(fixup->bytes, insn);
   if (site->new_size != 8) return;
-  store32(fixup->bytes, OP_AUIPC | rs1_of(site->operand) << 7);
+  store32(fixup->bytes, encode_auipc(rs1_of(site->operand)));
   relocate_as(fixup, R_RISCV_PCREL_HI20, 0);
-  bool is_absolute = opcode_of(load32(fixup->bytes)) == OP_LUI;
+  bool is_absolute = is_lui(load32(fixup->bytes));
   store32(fixup->bytes + 4,
           with_low_part(site->operand, is_absolute ? (int64_t)fixup->target : distance_of(fixup)));
 }
@@ -159,8 +152,8 @@ void riscv_write_site(const Fixup *fixup, const Edit *site) {
   default: break;
   }
   if (site->new_size == 2) {
-    store16(fixup->bytes, with_ci_immediate(C_LUI | rd_of(site->operand) << 7,
-                                            high_part((int64_t)fixup->target)));
+    store16(fixup->bytes,
+            encode_short_lui(rd_of(site->operand), high_part((int64_t)fixup->target)));
   } else if (site->new_size == 4) {
     store32(fixup->bytes, site->operand);
     uint32_t type = site->reloc.type;

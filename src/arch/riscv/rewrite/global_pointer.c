@@ -104,7 +104,7 @@ static bool uses_gp_itself(const Insn *insn, const Symbol *pointer) {
   if (!((insn->reads | insn->writes) & register_bit(GP)) || insn_traps(insn) ||
       is_reference_to(insn, pointer))
     return false;
-  return (opcode_of(insn->operand) != OP_STORE && opcode_of(insn->operand) != OP_LOAD) ||
+  return (!is_integer_store(insn->operand) && !is_integer_load(insn->operand)) ||
          rs1_of(insn->operand) == GP;
 }
 

@@ -1,144 +1,75 @@
-// Decodes RV32 and RV64 with the M, A, F, D, C, Zicsr, Zifencei, Zicond and bit-manipulation
-// extensions. Anything else might read the pc or any register, so its section stays untouched.
+// Makes an Insn of each instruction of a section, from its description and its relocation.
+//
+// An Operation says what an instruction does. An Insn says what the passes must respect when they
+// move it, which is more: a trap handler may read any register, a hint may be there for its place,
+// and nothing may come between lr and sc.
+//
+// The passes have to see every use of the pc, or moved code would compute a wrong address. So each
+// jump gets a reference even if it had no relocation, and an auipc is accepted only with one. If
+// anything in the section is not understood, none of it is lifted.
+//
+// Two sequences become one Insn each, so that they shrink and move as a whole: the auipc and jalr
+// of a call, and a "pair" such as `auipc a0, %pcrel_hi(x); lw a0, %pcrel_lo(1b)(a0)`.
+#include <assert.h>
+
 #include "arch/riscv/rewrite/rewriter.h"
 #include "base/text.h"
 
-// What the program's extensions lack may be another's encoding, or work on a pair of registers.
-static bool is_available(const Link *link, uint32_t word) {
-  const Riscv *riscv = riscv_of(link);
-  unsigned width = funct3_of(word);
-  switch (opcode_of(word)) {
-  case OP_LOAD:
-  case OP_STORE:
-  case OP_AMO: return width != 3 || link->target->is_64bit;
-  case OP_LOAD_FP:
-  case OP_STORE_FP: return width == 3 ? riscv->has_double : riscv->has_float;
-  case OP_MADD:
-  case OP_MSUB:
-  case OP_NMSUB:
-  case OP_NMADD:
-  case OP_FP: return riscv->has_float;
-  default: return true;
-  }
-}
-
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size) {
-  *size = bytes.size >= 2 && (bytes.data[0] & 3) != 3 ? 2 : 4;
-  if (bytes.size < *size) return 0;
-  uint32_t word =
-      *size == 2 ? riscv_expand(load16(bytes.data), link->target->is_64bit) : load32(bytes.data);
-  return is_available(link, word) ? word : 0;
+  Operation operation;
+  *size = instruction_length(bytes);
+  return riscv_describe(riscv_core(link), bytes, &operation);
 }
 
-static Registers x(unsigned number) { return number ? register_bit(number) : 0; }
-
-// By funct7: the funct3 values that the base ISA, M, Zba, Zbb, Zbc, Zbs, Zbkb and Zicond use.
-static bool is_standard_operation(uint32_t word) {
-  static const uint8_t USED[128] = {
-      [0x00] = 0xff, [0x01] = 0xff, [0x04] = 0x91, [0x05] = 0xfe, [0x07] = 0xa0, [0x10] = 0x54,
-      [0x14] = 0x16, [0x20] = 0xf1, [0x24] = 0x22, [0x30] = 0x22, [0x34] = 0x02};
-  return USED[word >> 25] >> funct3_of(word) & 1;
-}
-
-// Floating-point registers are not followed. Comparisons, conversions and moves have integer ones.
-static bool describe_float(uint32_t word, Insn *insn) {
-  unsigned operation = opcode_of(word) == OP_FP ? word >> 27 : 0;
-  bool gives_integer = operation == 0x14 || operation == 0x18 || operation == 0x1c;
-  bool takes_integer = operation == 0x1a || (operation == 0x1e && !rs2_of(word));
-  insn->reads = takes_integer || operation == 0x16 ? x(rs1_of(word)) : 0;
-  insn->reads |= operation == 0x16 ? x(rs2_of(word)) : 0; // Zfa's move from a pair
-  insn->writes = gives_integer ? x(rd_of(word)) : 0;
-  insn->effects.stores = true;
-  return true;
-}
-
-// A trap handler may read any register, and may look at the code around the trap.
-static bool describe_system(uint32_t word, Insn *insn) {
-  enum {
-    ECALL = OP_SYSTEM,
-    WFI = 0x10500073,
-    MRET = 0x30200073,
-    SRET = 0x10200073,
-    DRET = 0x7b200073,
-    UNIMP = 0xc0001073
-  };
-  insn->effects.stores = insn->limits.is_unshared = true;
-  if (word == UNIMP) insn->flow = FLOW_STOP;
-  if (funct3_of(word) & 3) {
-    insn->reads = funct3_of(word) & 4 ? 0 : x(rs1_of(word));
-    insn->writes = x(rd_of(word));
-    return true;
-  }
-  if (word != WFI) insn->reads = ALL_REGISTERS;
-  if (word == MRET || word == SRET || word == DRET) insn->flow = FLOW_RETURN;
-  return word == ECALL || word == EBREAK || word == WFI || insn->flow == FLOW_RETURN;
-}
-
-static void describe_indirect(uint32_t word, Insn *insn) {
-  insn->reads = x(rs1_of(word));
-  insn->writes = x(rd_of(word));
-  insn->link = (uint8_t)rd_of(word);
-  insn->flow = insn->link                                 ? FLOW_CALL_INDIRECT
-               : rs1_of(word) == RA && !i_immediate(word) ? FLOW_RETURN
-                                                          : FLOW_JUMP_INDIRECT;
-}
-
-static bool describe(uint32_t word, Insn *insn) {
-  Registers rd = x(rd_of(word)), rs1 = x(rs1_of(word)), rs2 = x(rs2_of(word));
-  unsigned funct3 = funct3_of(word);
-  insn->reads = rs1;
-  insn->writes = rd;
-  switch (opcode_of(word)) {
-  case OP_LUI:
-  case OP_AUIPC: insn->reads = 0; return true;
-  case OP_IMM:
-  case OP_IMM_32:
-    if (!funct3 && rd_of(word) == SP && rs1_of(word) == SP)
-      insn->stack_change = (int32_t)i_immediate(word);
-    return true;
-  case OP_REG:
-  case OP_REG_32: insn->reads |= rs2; return is_standard_operation(word);
-  case OP_LOAD: insn->effects.loads = true; return funct3 != 7;
-  case OP_LOAD_FP:
-    insn->effects.loads = true;
-    insn->writes = 0;
-    return funct3 >= 1 && funct3 <= 4;
-  case OP_STORE:
-  case OP_STORE_FP:
-    insn->effects.stores = true;
-    insn->writes = 0;
-    if (opcode_of(word) == OP_STORE_FP) return funct3 >= 1 && funct3 <= 4;
-    insn->reads |= rs2;
-    if (rs2_of(word) == RA && rs1_of(word) == SP) insn->effects.saves_link = true;
-    return funct3 <= 3;
-  case OP_AMO:
-    insn->reads |= rs2;
-    insn->effects.loads = insn->effects.stores = insn->limits.is_unshared = true;
-    return (funct3 == 2 || funct3 == 3) && (word >> 27 <= 4 || (word >> 27) % 4 == 0);
-  case OP_FENCE:
-    insn->effects.stores = insn->limits.is_unshared = true;
-    insn->writes = 0;
-    return funct3 <= 1;
-  case OP_MADD:
-  case OP_MSUB:
-  case OP_NMSUB:
-  case OP_NMADD:
-  case OP_FP: return describe_float(word, insn);
-  case OP_SYSTEM: insn->reads = insn->writes = 0; return describe_system(word, insn);
-  case OP_JALR: describe_indirect(word, insn); return !funct3;
-  default: return false;
+// An mret goes on with the interrupted code, which like a handler may read any register.
+static void lift_flow(Insn *insn, const Operation *operation) {
+  switch (operation->transfer.kind) {
+  case TRANSFER_NONE: break;
+  case TRANSFER_JUMP: insn->flow = FLOW_JUMP_INDIRECT; break;
+  case TRANSFER_CALL:
+    insn->flow = FLOW_CALL_INDIRECT;
+    insn->link = operation->transfer.link;
+    break;
+  case TRANSFER_RETURN:
+    insn->flow = FLOW_RETURN;
+    if (operation->effect == EFFECT_SYSTEM) insn->reads = ALL_REGISTERS;
+    break;
+  case TRANSFER_TRAP: insn->reads = ALL_REGISTERS; break;
+  default: assert(operation->transfer.kind == TRANSFER_STOP); insn->flow = FLOW_STOP;
   }
 }
 
-void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn) {
+// Lifts all but a direct call, jump or branch. The Insn's operand is set already.
+static void lift_operation(Insn *insn, const Operation *operation) {
+  const MemoryOperand *memory = &operation->memory;
+  bool is_atomic = memory->is_exclusive || memory->kind == ACCESS_UPDATE;
+  bool is_system = operation->effect == EFFECT_SYSTEM;
+  bool is_float_arithmetic = operation->effect == EFFECT_UNFOLLOWED && !memory->kind;
+  insn->reads = operation->reads;
+  insn->writes = operation->writes;
+  insn->stack_change = operation->stack_change;
+  lift_flow(insn, operation);
+
+  InsnEffects *effects = &insn->effects;
+  effects->loads = operation_loads(operation) || is_atomic;
+  effects->stores = operation_stores(operation) || is_atomic || is_system || is_float_arithmetic;
+  effects->uses_stack = insn_loads_or_stores(insn) && insn->reads & register_bit(SP);
+  effects->saves_link = memory->kind == ACCESS_STORE && memory->registers == register_bit(RA) &&
+                        source_is_register(memory->base, SP);
+  effects->steps = is_add_immediate(insn->operand);
+  effects->may_be_fill = !insn->operand;
+  insn->limits.is_unshared |= is_atomic || is_system || operation->effect == EFFECT_NO_OPERATION;
+}
+
+void riscv_lift_transfer(const Link *link, const Code *code, Insn *insn) {
   unsigned link_register = rd_of(insn->operand);
-  bool has_short_form =
-      code->variant && (link_register == ZERO || (link_register == RA && !link->target->is_64bit));
+  bool has_short_form = code->variant && has_short_jump(link_register, link->target->is_64bit);
   insn->flow = link_register ? FLOW_CALL : FLOW_JUMP;
   insn->link = (uint8_t)link_register;
   insn->key = with_rs1(insn->operand, ZERO);
   insn->reads = 0;
-  insn->writes = x(link_register) | x(rs1_of(insn->operand));
+  insn->writes =
+      (register_bit(link_register) | register_bit(rs1_of(insn->operand))) & ~register_bit(ZERO);
   insn->cost = 4;
   insn->near_cost = has_short_form ? 2 : 4;
   insn->reach = has_short_form ? REACH_OF_SHORT_JUMP : 0;
@@ -148,11 +79,13 @@ typedef struct Decoder {
   Link *link;
   Code *code;
   Section *section;
+  RiscvCore core;
   size_t next_reloc, next_symbol;
   bool in_data, in_reservation;
+  Operation operation; // of the instruction that is being lifted
 } Decoder;
 
-// The one relocation within the instruction that does something, if any. False if there are more.
+// Finds the one relocation within the instruction that does something. False if there are more.
 static bool take_reloc(Decoder *decoder, const Insn *insn, const Reloc **found) {
   const RelocList *relocs = &decoder->section->relocs;
   for (; decoder->next_reloc < relocs->count &&
@@ -168,33 +101,28 @@ static bool take_reloc(Decoder *decoder, const Insn *insn, const Reloc **found) 
   return true;
 }
 
-static uint32_t peek(const Decoder *decoder, uint32_t offset, uint32_t *size) {
-  const Section *section = decoder->section;
-  return riscv_fetch(decoder->link, (Bytes){section->data + offset, section->size - offset}, size);
-}
-
 static bool decode_jump(Decoder *decoder, Insn *insn, uint32_t word, const Reloc *reloc) {
-  bool is_branch = opcode_of(word) == OP_BRANCH;
-  int64_t target = insn->offset + (is_branch ? b_immediate(word) : j_immediate(word));
-  uint32_t expected = is_branch         ? (insn->size == 2 ? R_RISCV_RVC_BRANCH : R_RISCV_BRANCH)
-                      : insn->size == 2 ? R_RISCV_RVC_JUMP
-                                        : R_RISCV_JAL;
+  const ControlTransfer *transfer = &decoder->operation.transfer;
+  bool is_conditional = transfer->condition != CONDITION_ALWAYS, is_short = insn->size == 2;
+  int64_t target = (int64_t)insn->offset + transfer->target.immediate;
+  uint32_t expected = is_conditional ? (is_short ? R_RISCV_RVC_BRANCH : R_RISCV_BRANCH)
+                                     : (is_short ? R_RISCV_RVC_JUMP : R_RISCV_JAL);
   if (reloc ? reloc->type != expected : target < 0 || target >= decoder->section->size)
     return false;
   if (!reloc) insn->ref = code_local_ref(decoder->code, insn, (uint32_t)target);
-  if (is_branch) {
+  if (is_conditional) {
     insn->key = insn->operand = with_b_immediate(word, 0);
     insn->flow = FLOW_JUMP;
     insn->effects.is_conditional = true;
-    insn->reads = x(rs1_of(word)) | x(rs2_of(word));
-    insn->reach = insn->size == 2 ? 256 : 4096;
-    return funct3_of(word) / 2 != 1;
+    insn->reads = decoder->operation.reads;
+    insn->reach = is_short ? 256 : 4096;
+    return true;
   }
-  insn->operand = OP_JALR | rd_of(word) << 7;
-  riscv_describe_transfer(decoder->link, decoder->code, insn);
+  insn->operand = encode_jalr(rd_of(word), ZERO);
+  riscv_lift_transfer(decoder->link, decoder->code, insn);
   if (insn->ref.symbol->section == decoder->section)
     insn->cost = insn->near_cost = (uint8_t)insn->size;
-  if (insn->size == 2) insn->cost = 2;
+  if (is_short) insn->cost = 2;
   return true;
 }
 
@@ -203,20 +131,12 @@ static bool decode_call(Decoder *decoder, Insn *insn, uint32_t auipc) {
   const Reloc *other = NULL;
   insn->size = 8;
   insn->operand = with_i_immediate(jalr, 0);
-  riscv_describe_transfer(decoder->link, decoder->code, insn);
-  return opcode_of(auipc) == OP_AUIPC && (jalr & 0x707f) == OP_JALR &&
-         rs1_of(jalr) == rd_of(auipc) && rd_of(auipc) && take_reloc(decoder, insn, &other) &&
-         !other;
+  riscv_lift_transfer(decoder->link, decoder->code, insn);
+  return is_auipc(auipc) && is_jalr(jalr) && rs1_of(jalr) == rd_of(auipc) && rd_of(auipc) &&
+         take_reloc(decoder, insn, &other) && !other;
 }
 
-static bool takes_low_part(uint32_t word, bool stores) {
-  unsigned opcode = opcode_of(word);
-  return stores ? is_store(word)
-                : opcode == OP_LOAD || opcode == OP_LOAD_FP || opcode == OP_JALR ||
-                      ((opcode == OP_IMM || opcode == OP_IMM_32) && !funct3_of(word));
-}
-
-// Only if the second instruction overwrites the register, so that nothing else can use the auipc.
+// The second instruction of a pair overwrites the register, so nothing else can use the auipc.
 static bool decode_pair(Decoder *decoder, Insn *insn, uint32_t auipc, const Reloc *high) {
   const Section *section = decoder->section;
   const Reloc *low = section->relocs.items + decoder->next_reloc;
@@ -225,17 +145,23 @@ static bool decode_pair(Decoder *decoder, Insn *insn, uint32_t auipc, const Relo
       !is_relaxable(section, high) || !is_relaxable(section, low))
     return false;
   uint32_t word = with_i_immediate(load32(section->data + low->offset), 0);
-  bool is_plain = opcode_of(word) == OP_LOAD || (opcode_of(word) == OP_IMM && !funct3_of(word));
-  if (!is_plain || rd_of(word) != rd_of(auipc) || rs1_of(word) != rd_of(auipc) ||
-      rd_of(word) == GP || !describe(word, insn))
+  Operation operation;
+  riscv_describe_word(decoder->core, word, &operation);
+  if (!operation.size || !(is_integer_load(word) || is_addi(word)) || rd_of(word) != rd_of(auipc) ||
+      rs1_of(word) != rd_of(auipc) || rd_of(word) == GP)
     return false;
   decoder->next_reloc += 2;
   insn->size = insn->cost = 8;
   insn->operand = word;
   insn->key = word | KEY_PAIR | KEY_RELAXABLE;
-  insn->reads = 0;
+  operation.reads = 0;
+  lift_operation(insn, &operation);
   insn->effects.wants_base = true;
   return true;
+}
+
+static bool names_store(uint32_t type) {
+  return type == R_RISCV_LO12_S || type == R_RISCV_PCREL_LO12_S || type == R_RISCV_TPREL_LO12_S;
 }
 
 static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const Reloc *reloc) {
@@ -249,14 +175,14 @@ static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const 
   case R_RISCV_GOT_HI20:
   case R_RISCV_TLS_GOT_HI20:
   case R_RISCV_TLS_GD_HI20:
-    if (opcode_of(word) != OP_AUIPC) return false;
+    if (!is_auipc(word)) return false;
     if (type == R_RISCV_PCREL_HI20 && decode_pair(decoder, insn, word, reloc)) return true;
     insn->limits.is_unshared = true;
     word = with_u_immediate(word, 0);
     break;
   case R_RISCV_HI20:
   case R_RISCV_TPREL_HI20:
-    if (opcode_of(word) != OP_LUI) return false;
+    if (!is_lui(word)) return false;
     word = with_u_immediate(word, 0);
     break;
   case R_RISCV_PCREL_LO12_I:
@@ -266,25 +192,27 @@ static bool decode_relocated(Decoder *decoder, Insn *insn, uint32_t word, const 
   case R_RISCV_LO12_S:
   case R_RISCV_TPREL_LO12_I:
   case R_RISCV_TPREL_LO12_S:
-    if (!takes_low_part(word, type == R_RISCV_LO12_S || type == R_RISCV_PCREL_LO12_S ||
-                                  type == R_RISCV_TPREL_LO12_S))
-      return false;
+    if (!takes_low_part(word) || is_store(word) != names_store(type)) return false;
     word = with_low_part(word, 0);
-    if (opcode_of(word) == OP_JALR) insn->limits.is_unshared = true;
+    if (is_jalr(word)) insn->limits.is_unshared = true;
     break;
-  case R_RISCV_TPREL_ADD: break;
+  case R_RISCV_TPREL_ADD:
+    if (is_auipc(word)) return false;
+    break;
   default: return false;
   }
   if (relaxable && (type == R_RISCV_HI20 || type == R_RISCV_PCREL_HI20))
     insn->effects.wants_base = true;
   insn->operand = word;
   insn->key = word | (relaxable ? KEY_RELAXABLE : 0);
-  if (!describe(word, insn)) return false;
-  if (insn->flow == FLOW_RETURN) insn->flow = FLOW_JUMP_INDIRECT;
+  if (type != R_RISCV_TPREL_ADD)
+    riscv_replace_immediate(word, reference_source(PART_UNKNOWN), &decoder->operation);
+  lift_operation(insn, &decoder->operation);
   return true;
 }
 
-// The offset of the next mapping symbol after this one, or the section's end.
+// Notes whether the offset is in data. Returns that of the next mapping symbol, or the section's
+// end.
 static uint32_t follow_mapping(Decoder *decoder, uint32_t offset) {
   const SymbolList *symbols = &decoder->code->symbols;
   for (; decoder->next_symbol < symbols->count; decoder->next_symbol++) {
@@ -308,26 +236,28 @@ static bool decode_padding(Decoder *decoder, Insn *insn, const Reloc *reloc) {
 }
 
 static bool decode_one(Decoder *decoder, Insn *insn) {
-  uint32_t word = peek(decoder, insn->offset, &insn->size);
+  const Section *section = decoder->section;
+  const Operation *operation = &decoder->operation;
+  Bytes rest = {section->data + insn->offset, section->size - insn->offset};
+  uint32_t word = riscv_describe(decoder->core, rest, &decoder->operation);
   const Reloc *reloc = NULL;
-  if (insn->size > decoder->section->size - insn->offset) return false;
-  insn->size = 2; // padding may be shorter than the word that was read
+  if (instruction_length(rest) > rest.size) return false;
+  insn->size = 2; // Padding may be shorter than the word that was read.
   if (!take_reloc(decoder, insn, &reloc)) return false;
   if (reloc && reloc->type == R_RISCV_ALIGN) return decode_padding(decoder, insn, reloc);
-  peek(decoder, insn->offset, &insn->size);
-  if (!take_reloc(decoder, insn, &reloc) || (insn->size == 2 && word && !decoder->code->variant))
-    return false;
-  insn->cost = insn->near_cost = (uint8_t)insn->size;
   if (reloc) insn->ref = *reloc;
-  if (opcode_of(word) == OP_JAL || opcode_of(word) == OP_BRANCH)
-    return decode_jump(decoder, insn, word, reloc);
+  insn->size = insn->cost = insn->near_cost = operation->size;
+  if (!insn->size || !take_reloc(decoder, insn, &reloc) ||
+      (insn->size == 2 && word && !decoder->code->variant))
+    return false;
+  if (operation->transfer.target.kind == SOURCE_PC) return decode_jump(decoder, insn, word, reloc);
   if (reloc) return decode_relocated(decoder, insn, word, reloc);
   insn->key = insn->operand = word;
-  if (insn->size == 2 && !load16(decoder->section->data + insn->offset)) insn->flow = FLOW_STOP;
-  return insn->flow == FLOW_STOP || (opcode_of(word) != OP_AUIPC && describe(word, insn));
+  lift_operation(insn, operation);
+  return operation->sources[0].kind != SOURCE_PC;
 }
 
-// The end of all that is known to be code.
+// Returns the end of all that a symbol or a jump shows to be code.
 static uint64_t end_of_known_code(const Code *code) {
   uint64_t end = 0;
   FOR_EACH (const Symbol *symbol, code->symbols)
@@ -354,27 +284,16 @@ static void mark_final_padding(Code *code) {
         .offset = insns[i].offset, .size = insns[i].size, .flow = FLOW_PADDING, .operand = 1};
 }
 
-// It computes nothing, so it is there to mark its place or to take time.
-static bool is_hint(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && !insn->writes && !insn_loads_or_stores(insn);
-}
-
-static void mark_signs_of_hazards(Insn *insn) {
-  unsigned opcode = opcode_of(insn->operand);
-  if (insn->flow == FLOW_STOP && !insn->operand) insn->effects.may_be_fill = true;
-  else if (insn_loads_or_stores(insn)) insn->effects.uses_stack = insn->reads & x(SP);
-  else insn->effects.steps = (opcode == OP_IMM || opcode == OP_IMM_32) && !funct3_of(insn->operand);
-}
-
 static size_t count_instructions(const Section *section) {
   size_t count = 0;
-  for (uint32_t at = 0; at < section->size; count++) at += (section->data[at] & 3) == 3 ? 4 : 2;
+  for (uint32_t at = 0; at < section->size; count++)
+    at += instruction_length((Bytes){section->data + at, 1});
   return count;
 }
 
 const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
   Link *link = program->link;
-  Decoder decoder = {link, code, .section = code->section};
+  Decoder decoder = {link, code, .section = code->section, .core = riscv_core(link)};
   code->variant = may_compress(code->section);
   if (!code->variant) code->alignment = 4;
   size_t count = count_instructions(code->section);
@@ -387,10 +306,9 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code) {
       return is_tls_descriptor(insn.ref.type) ? "it uses a TLS descriptor"
                                               : "it has an unknown instruction or relocation";
     // Between lr and sc, a jump would void the guarantee of progress.
-    if (opcode_of(insn.operand) == OP_AMO && insn.operand >> 28 == 1)
-      decoder.in_reservation = insn.operand >> 27 == 2;
-    if (decoder.in_reservation || is_hint(&insn)) insn.limits.is_unshared = true;
-    mark_signs_of_hazards(&insn);
+    if (decoder.operation.memory.is_exclusive)
+      decoder.in_reservation = decoder.operation.memory.kind == ACCESS_LOAD;
+    insn.limits.is_unshared |= decoder.in_reservation;
     if (insn.flow == FLOW_CALL && insn.link == T0 &&
         starts_with(insn.ref.symbol->name, "__riscv_save_"))
       insn.effects.saves_link = true;

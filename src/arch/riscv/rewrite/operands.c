@@ -1,53 +1,35 @@
-// The register fields of integer instructions, for renaming and reordering.
+// Tells renaming and reordering which registers an instruction names, and gives it others.
+//
+// Which registers make an instruction short is not listed here. It is found by trial: the
+// instruction gets typical registers, and riscv_compress says whether that has a short form.
+#include "arch/riscv/isa/register_fields.h"
 #include "arch/riscv/rewrite/rewriter.h"
 
-static const unsigned FIELD_AT[3] = {7, 15, 20};
-static const uint32_t COMPRESSIBLE = 0xff00;
-
-// Which of rd, rs1 and rs2 the instruction has, as bits. Zero if it has to stay as it is.
+// The base of a pair is its own result, so only that counts.
 static unsigned fields_of(const Insn *insn) {
-  switch (opcode_of(insn->operand)) {
-  case OP_LUI: return 1;
-  case OP_LOAD:
-  case OP_IMM:
-  case OP_IMM_32: return insn->key & KEY_PAIR ? 1 : 3;
-  case OP_STORE:
-  case OP_BRANCH: return 6;
-  case OP_REG:
-  case OP_REG_32: return 7;
-  default: return 0;
-  }
-}
-
-static bool is_move(uint32_t word) {
-  return (word & 0xfe0ff07f) == OP_REG && rd_of(word) && rs2_of(word);
-}
-
-static bool commutes(uint32_t word) {
-  unsigned funct3 = funct3_of(word);
-  return (opcode_of(word) == OP_REG || opcode_of(word) == OP_REG_32) && !(word >> 25) &&
-         (funct3 == 0 || funct3 == 4 || funct3 >= 6) && rs1_of(word) && rs2_of(word);
+  return insn->key & KEY_PAIR ? 1 << FIELD_RD : register_fields(insn->operand);
 }
 
 // Registers that are not renamable stay.
 static uint32_t with_trial_registers(const Insn *insn, unsigned rd, unsigned rs1, unsigned rs2) {
   unsigned trial[] = {rd, rs1, rs2};
   uint32_t word = insn->operand;
-  for (unsigned i = 0; i < 3; i++)
-    if (fields_of(insn) >> i & 1 && (word >> FIELD_AT[i] & 31) >= T0)
-      word = (word & ~(31U << FIELD_AT[i])) | trial[i] << FIELD_AT[i];
+  unsigned fields = fields_of(insn);
+  for (Field field = 0; field < FIELD_COUNT; field++)
+    if (fields >> field & 1 && register_in(word, field) >= T0)
+      word = with_register(word, field, trial[field]);
   return word;
 }
 
 static bool is_near_test_of_zero(const Insn *insn) {
   enum { LIKELY_REACH = 300 }; // in input bytes, of which some will go
-  return funct3_of(insn->operand) < 2 && rs2_of(insn->operand) == ZERO && is_local_jump(insn) &&
+  return is_test_of_zero(insn->operand) && is_local_jump(insn) &&
          insn->target->offset - insn->offset + LIKELY_REACH < 2 * LIKELY_REACH;
 }
 
 static void find_short_form(const Insn *insn, bool is_64bit, Operands *operands) {
-  operands->short_registers = COMPRESSIBLE | ((1 << T0) - 1);
-  if (opcode_of(insn->operand) == OP_BRANCH) {
+  operands->short_registers = SHORT_REGISTERS | ((1 << T0) - 1);
+  if (is_branch(insn->operand)) {
     operands->saving = is_near_test_of_zero(insn) ? 2 : 0;
     return;
   }
@@ -66,25 +48,24 @@ bool riscv_get_operands(const Program *program, const Insn *insn, Operands *oper
                     (insn->key & KEY_RELAXABLE &&
                      (type == R_RISCV_HI20 || type == R_RISCV_LO12_I || type == R_RISCV_LO12_S));
   // What writes x0 is a hint or a marker.
-  if (!fields || insn->limits.is_unshared || (fields & 1 && !rd_of(word)) ||
+  if (!fields || insn->limits.is_unshared || (fields & 1 << FIELD_RD && !rd_of(word)) ||
       (insn->flow == FLOW_NEXT ? insn->ref.symbol && !is_address : insn->flow != FLOW_JUMP))
     return false;
   *operands = (Operands){.commutes = commutes(word)};
-  for (unsigned i = 0; i < 3; i++) {
-    unsigned reg = word >> FIELD_AT[i] & 31;
-    operands->registers[i] = fields >> i & 1 && reg ? (uint8_t)reg : NO_REGISTER;
+  for (Field field = 0; field < FIELD_COUNT; field++) {
+    unsigned reg = register_in(word, field);
+    operands->registers[field] = fields >> field & 1 && reg ? (uint8_t)reg : NO_REGISTER;
   }
   if (is_address) return true;
-  if (is_move(word)) {
+  if (is_move_by_add(word)) {
     *operands =
         (Operands){{(uint8_t)rd_of(word), (uint8_t)rs2_of(word), NO_REGISTER}, .is_move = true};
-  } else if ((word & 0xfff0707f) == OP_IMM && rs1_of(word)) {
+  } else if (is_move_by_addi(word)) {
     operands->is_move = true;
   } else if (insn->function->code->variant) {
     find_short_form(insn, is_64bit, operands);
   }
-  operands->is_stack_slot =
-      insn_loads_or_stores(insn) && rs1_of(word) == SP && funct3_of(word) == (is_64bit ? 3 : 2);
+  operands->is_stack_slot = rs1_of(word) == SP && accesses_whole_register(word, is_64bit);
   operands->slot = (int16_t)(is_store(word) ? s_immediate(word) : i_immediate(word));
   return true;
 }
@@ -96,15 +77,15 @@ void riscv_set_operands(const Program *program, Arena *arena, Insn *insn,
   insn->reads = insn->writes = 0;
   for (unsigned i = 0; i < 3; i++) {
     if (registers[i] == NO_REGISTER) continue;
-    unsigned at = FIELD_AT[i + (i && is_move(insn->operand))];
-    word = (word & ~(31U << at)) | (uint32_t)registers[i] << at;
+    word = with_register(word, i && is_move_by_add(insn->operand) ? FIELD_RS2 : i, registers[i]);
     *(i ? &insn->reads : &insn->writes) |= register_bit(registers[i]);
   }
   insn->operand = insn->key & KEY_PAIR ? with_rs1(word, rd_of(word)) : word;
   insn->key = (insn->key & ~(uint64_t)UINT32_MAX) | insn->operand;
   bool may_be_short = insn->function->code->variant;
   if (insn->flow == FLOW_JUMP)
-    insn->cost = may_be_short && insn->reads & COMPRESSIBLE && is_near_test_of_zero(insn) ? 2 : 4;
+    insn->cost =
+        may_be_short && insn->reads & SHORT_REGISTERS && is_near_test_of_zero(insn) ? 2 : 4;
   else if (!insn->ref.symbol)
     insn->cost = may_be_short && riscv_compress(word, program->link->target->is_64bit) ? 2 : 4;
   insn->near_cost = insn->cost;

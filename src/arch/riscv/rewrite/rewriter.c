@@ -1,3 +1,8 @@
+// Makes RISC-V's calls, jumps and returns for shared code, and turns the passes' result into edits.
+//
+// No size is settled here. Each direct transfer, and each user of an address that may shrink,
+// becomes a site, and the layout loop picks its form. A made jump must work at any distance, so it
+// either stays within an output section that jal spans, or has a free register for auipc and jalr.
 #include "arch/riscv/rewrite/rewriter.h"
 
 enum { FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
@@ -19,7 +24,7 @@ static void inspect(Program *program) {
   riscv_inspect(program);
 }
 
-// Its size is that before sharing, with any gaps that the script leaves.
+// The output section's size is that before sharing, with any gaps that the script leaves.
 static bool is_small(const OutputSection *output) { return output->size < REACH_OF_JAL / 2; }
 
 static bool is_in_reach_of_jal(const Code *code, const Insn *insn) {
@@ -38,7 +43,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   const Link *link = program->link;
   if (insn->flow == FLOW_RETURN || insn->flow == FLOW_JUMP_INDIRECT) {
     insn->key = insn->operand =
-        insn->flow == FLOW_RETURN ? with_rs1(OP_JALR, insn->link) : insn->operand & ~(31U << 7);
+        insn->flow == FLOW_RETURN ? encode_jalr(ZERO, insn->link) : with_rd(insn->operand, ZERO);
     insn->reads = register_bit(rs1_of(insn->operand)) | register_bit(insn->link);
     insn->writes = 0;
     insn->cost = insn->near_cost =
@@ -46,13 +51,13 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
     return exists(link, insn->link);
   }
   if (insn->flow == FLOW_CALL) {
-    insn->operand = with_rs1(OP_JALR | insn->link << 7, insn->link);
+    insn->operand = encode_jalr(insn->link, insn->link);
   } else {
     unsigned scratch = is_in_reach_of_jal(code, insn) ? ZERO : free_register(link, insn->live);
     if (!scratch && !is_in_reach_of_jal(code, insn)) return false;
-    insn->operand = with_rs1(OP_JALR, scratch);
+    insn->operand = encode_jalr(ZERO, scratch);
   }
-  riscv_describe_transfer(link, code, insn);
+  riscv_lift_transfer(link, code, insn);
   return exists(link, insn->link);
 }
 
@@ -85,8 +90,9 @@ static const uint8_t *encoded(Link *link, uint32_t word) {
 }
 
 static const uint8_t *encode_indirect_jump(Link *link, const Insn *insn) {
-  enum { C_JR = 0x8002 };
-  return encoded(link, insn->cost == 2 ? C_JR | rs1_of(insn->operand) << 7 : insn->operand);
+
+  return encoded(link, insn->cost == 2 ? encode_short_indirect_jump(rs1_of(insn->operand))
+                                       : insn->operand);
 }
 
 // Code that is left alone keeps its sizes, but its branches without relocations still have to
@@ -95,7 +101,7 @@ static void emit_jump(Link *link, Code *code, const Insn *insn) {
   bool is_fixed = insn->limits.is_frozen || !pass_is_on(&link->options, PASS_COMPRESS) ||
                   !switch_is_on(link->options.relax, true);
   if (insn->limits.is_frozen && insn->ref.symbol != code->self) return;
-  if (is_fixed && insn->size == 8 && !insn->history.is_made) return; // ordinary relaxation has it
+  if (is_fixed && insn->size == 8 && !insn->history.is_made) return; // relaxation has it
   // A jump to what comes next takes no bytes, which must not give two functions one address
   // that the program or an unwinder can see.
   bool is_seen = code->address_taken || insn->unwind_class == EH_FRAME_CLASS;
@@ -104,7 +110,7 @@ static void emit_jump(Link *link, Code *code, const Insn *insn) {
            is_fixed && !insn->history.is_made ? insn->size : least);
 }
 
-// What it refers to, if anything, is a relaxable %hi or %lo.
+// If a reworked instruction has a reference, that is a relaxable %hi or %lo.
 static void emit_reworked(Link *link, Code *code, const Insn *insn) {
   bool relaxes = switch_is_on(link->options.relax, true);
   if (insn->ref.symbol) {

@@ -13,18 +13,18 @@ enum { REACH_OF_SHORT_JUMP = 2048 };
 #define ARGUMENT_REGISTERS (0xffULL << 10)
 #define TEMPORARIES (7ULL << T0 | 15ULL << T3)
 
-// Above the instruction in a key.
+// A key has these above the instruction.
 #define KEY_RELAXABLE (1ULL << 32)
 #define KEY_PAIR (1ULL << 33)
 
 extern const Rewriter RISCV_REWRITER;
 
-// decode.c
+// lift.c
 const char *riscv_decode(const Program *program, Arena *arena, Code *code);
 // The 32-bit form of the instruction at the front, or zero. Sets its size.
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.
-void riscv_describe_transfer(const Link *link, const Code *code, Insn *insn);
+void riscv_lift_transfer(const Link *link, const Code *code, Insn *insn);
 
 // operation.c
 const Reloc *riscv_describe_insn(const Program *program, const Insn *insn, Operation *operation);

@@ -5,7 +5,7 @@
 #include "arch/riscv/rewrite/rewriter.h"
 #include "base/text.h"
 
-enum { CSR_JVT = 0x017, TABLE_ALIGNMENT = 64, INDICES = 256, MAX_START_UP_DEPTH = 64 };
+enum { TABLE_ALIGNMENT = 64, INDICES = 256, MAX_START_UP_DEPTH = 64 };
 
 static const char TABLE_NAME[] = ".riscv.jvt", BASE_NAME[] = "__jvt_base$";
 
@@ -20,11 +20,6 @@ void riscv_add_jump_table(Link *link) {
 
 uint64_t riscv_jump_table_base(const Link *link) {
   return symbol_address(symbol_find(link, BASE_NAME));
-}
-
-static bool sets_jvt(const Insn *insn) {
-  return opcode_of(insn->operand) == OP_SYSTEM && funct3_of(insn->operand) == 1 &&
-         insn->operand >> 20 == CSR_JVT;
 }
 
 static void refuse(Link *link, const Insn *insn, const char *why) {
@@ -44,7 +39,7 @@ static bool mark_early(Link *link, Map *early, Insn *start, unsigned depth) {
   VEC_PUSH(link->arena, pending, start);
   while (pending.count) {
     Insn *insn = pending.items[--pending.count];
-    if (is_early(early, insn) || sets_jvt(insn)) continue;
+    if (is_early(early, insn) || writes_jvt(insn->operand)) continue;
     const void *key = arena_copy(link->arena, (void *)&insn, sizeof(Insn *));
     *map_slot(link->arena, early, key_of(key, sizeof(Insn *))) = insn;
     bool is_direct = insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
@@ -69,7 +64,7 @@ static void check_start_up(Program *program, Map *early) {
   const Section *table = riscv_of(link)->jump_table;
   bool is_set = false;
   FOR_EACH (const Code *code, program->codes)
-    FOR_EACH_IN_CODE (const Insn *insn, code) is_set |= sets_jvt(insn);
+    FOR_EACH_IN_CODE (const Insn *insn, code) is_set |= writes_jvt(insn->operand);
   Insn *entry = riscv_entry_instruction(program);
   if (!table || !table->live || symbol_find(link, BASE_NAME)->section != table || !is_set || !entry)
     diag_fatal(link->diag,
@@ -82,7 +77,7 @@ static void check_start_up(Program *program, Map *early) {
   mark_early(link, early, entry, 0);
 }
 
-// The one with the most code. Others may run while flash is being erased.
+// Finds the placement group with the most code. Others may run while flash is being erased.
 static uint32_t main_group(const Program *program) {
   uint32_t count = 0, best = 0;
   FOR_EACH (uint32_t group, program->groups) count = MAX(count, group + 1);
@@ -141,7 +136,7 @@ static void use_entry(Link *link, const Entry *entry, uint32_t index, uint32_t o
       link->arena, riscv_of(link)->jump_table->relocs,
       (Reloc){offset, link->target->is_64bit ? R_RISCV_64 : R_RISCV_32, ref->symbol, ref->addend});
   FOR_EACH (Insn *insn, entry->uses) {
-    insn->operand = CM_JT | index << 2;
+    insn->operand = encode_table_jump(index);
     insn->cost = insn->near_cost = 2;
   }
 }

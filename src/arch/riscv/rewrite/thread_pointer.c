@@ -6,9 +6,9 @@
 
 static const uint8_t LINKS_WITH_TP[] = {RA, TP, T0, T1, T2, T3, T4, T5, T6};
 
-// A task switch only saves it, and a C library sets it whether or not anything is thread-local.
+// A task switch only saves tp, and a C library sets it whether or not anything is thread-local.
 static bool needs_tp(const Insn *insn) {
-  bool saves = opcode_of(insn->operand) == OP_STORE && rs1_of(insn->operand) != TP &&
+  bool saves = is_integer_store(insn->operand) && rs1_of(insn->operand) != TP &&
                !insn->function->code->is_compiled;
   return insn->reads & register_bit(TP) && !insn_traps(insn) && !saves;
 }
