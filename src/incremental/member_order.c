@@ -6,10 +6,7 @@
 // Whether the member has data whose place among that of other members may matter.
 static bool has_ordered_data(const SectionList *sections) {
   FOR_EACH (const Section *section, *sections)
-    if (section->live && section->new_size && section_is_allocated(section) &&
-        !section_is_code(section) && !section_is_plain(section) && !section->passive &&
-        !section->link_order && !(section->flags & SHF_TLS))
-      return true;
+    if (may_be_table_entry(section) && !section_is_plain(section)) return true;
   return false;
 }
 

@@ -292,6 +292,10 @@ void write_changed_sections(Update *update) {
     if (has_frame_index && text_equal(section->name, ".eh_frame") && !is_in_image(update, section))
       refuse(update, "the unwind table of %s has changed, and .eh_frame_hdr lists it",
              section->file->name);
+    // An entry keeps its place. If it holds the address of code that moved, the table is unsorted.
+    if (section->link_order && may_be_table_entry(section) && !is_in_image(update, section))
+      refuse(update, "%s of %s has changed, and its table is sorted by address", section->name,
+             section->file->name);
     memcpy(place_in_image(update, section), final_bytes(update, section), section->new_size);
   }
 }

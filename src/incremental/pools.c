@@ -53,6 +53,14 @@ bool section_is_plain(const Section *section) {
   return false;
 }
 
+bool may_be_table_entry(const Section *section) {
+  bool is_for_unwinding = section->passive || section_only_describes(section) ||
+                          starts_with(section->name, ".gcc_except_table") ||
+                          starts_with(section->name, ".ARM.extab");
+  return section->live && section->new_size && section_is_allocated(section) &&
+         !section_is_code(section) && !(section->flags & SHF_TLS) && !is_for_unwinding;
+}
+
 // A pattern for data has to take its whole family. One for code may choose by file or by name.
 static const Family *family_of_glob(const InputPattern *input, const SectionPattern *pattern,
                                     bool must_take_all) {

@@ -24,6 +24,9 @@ uint64_t pool_start(const Pool *pool);
 bool output_starts_memory(const Link *link, const OutputSection *output);
 // Whether its name says that nothing depends on its place among its neighbours.
 bool section_is_plain(const Section *section);
+// Whether the program may walk or search it together with its neighbours. Unwind and exception
+// tables do not count: the linker keeps them usable in any order.
+bool may_be_table_entry(const Section *section);
 // Keeps sites from shrinking further than suits every place that their ends may move to.
 // True if a site is now too small.
 bool widen_sites(Link *link, Section *section);

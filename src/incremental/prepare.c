@@ -346,10 +346,7 @@ static const char *find_obstacle(Link *link) {
 static bool has_collected_tables(const Preparation *all) {
   const Link *link = all->recorder.link;
   FOR_EACH (const Section *section, link->sections) {
-    if (!section->live || !section->new_size || !section_is_allocated(section) || section->keep ||
-        section_only_describes(section) ||
-        section->flags & (SHF_EXECINSTR | SHF_TLS | SHF_GNU_RETAIN))
-      continue;
+    if (!may_be_table_entry(section) || section_is_retained(section)) continue;
     uint32_t item = item_number(&all->recorder.numbering, section->item);
     bool is_bounded = link->options.start_stop_gc && is_c_identifier(section->name);
     if (is_bounded || (item != NO_INDEX && pool_for(&all->state, section, item, 0) == NO_INDEX))

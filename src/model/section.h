@@ -125,6 +125,11 @@ static inline bool section_is_code(const Section *section) {
 static inline bool section_only_describes(const Section *section) {
   return section->link_order && section->type >= SHT_LOPROC;
 }
+// Whether the script or the object asks to keep it although nothing refers to it. A section that
+// only describes code goes with that code all the same.
+static inline bool section_is_retained(const Section *section) {
+  return (section->keep || section->flags & SHF_GNU_RETAIN) && !section_only_describes(section);
+}
 static inline Bytes section_bytes(const Section *section) {
   return (Bytes){section->data, section->data ? section->size : 0};
 }

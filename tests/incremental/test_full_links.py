@@ -3,6 +3,7 @@ import os
 import re
 import resource
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -469,6 +470,39 @@ def test_a_table_in_link_order_may_lose_an_entry(bare):
     bare.c("foo", FOO)
     image = bare.relink("a table may lose entries", "foo.o bar.o")
     assert "bar" not in image
+
+
+def listed_function(project, name, body):
+    """A function with its address in a table that is in the order of the code."""
+    return project.asm(f"""
+        .section .text.{name}, "ax"; .globl {name}; .thumb_func; {name}: {body}; bx lr
+        .section .kept, "ao", %progbits, {name}; .word {name}""", name=name)
+
+
+def table_of(image):
+    return list(struct.unpack("<2I", image.read("first", 8)))
+
+
+def test_a_table_in_link_order_stays_sorted_when_a_function_moves(bare):
+    listed_function(bare.project, "foo", "movs r0, #1")
+    listed_function(bare.project, "bar", "movs r0, #2")
+    table = table_of(bare.link("foo.o bar.o"))
+    listed_function(bare.project, "foo", "movs r0, #3")
+    assert table_of(bare.update("foo.o bar.o")) == table
+    listed_function(bare.project, "foo", "movs r0, #3; nop; nop; nop")
+    image = bare.relink("its table is sorted by address", "foo.o bar.o")
+    assert table_of(image) == sorted([image["foo"] | 1, image["bar"] | 1])
+
+
+def test_a_table_in_link_order_shows_the_order_of_extraction(bare):
+    bare.project.archive("lib.a", listed_function(bare.project, "a", "nop"),
+                         listed_function(bare.project, "b", "bl a"))
+    bare.c("foo", "int b(void); int foo(void) { return b() + 1; }")
+    image = bare.link("foo.o lib.a")
+    assert table_of(image) == [image["b"] | 1, image["a"] | 1]
+    bare.c("foo", "int a(void), b(void); int foo(void) { return a() + b(); }")
+    image = bare.relink("may reorder the members", "foo.o lib.a")
+    assert table_of(image) == [image["a"] | 1, image["b"] | 1]
 
 
 def test_thread_local_data_may_raise_its_alignment(bare):
