@@ -1,4 +1,14 @@
 // Sorts the sections of one pattern, as SORT and its relatives in the script ask.
+//
+// With one kind of key this is a stable sort. But `*(SORT(.a.*) SORT_BY_ALIGNMENT(.b.*))` has two,
+// which are no ordering together. GNU ld's result is then that of an unbalanced search tree, which
+// each section descends by its own key. Such a tree is as deep as a sorted input is long, so only
+// its nodes are kept here, from left to right.
+//
+// For each kind of key, a node has a threshold: the least value that ends up to its right. That is
+// the node's own value, clamped to what can reach it, which is the range between its neighbours'
+// thresholds when it is added. So thresholds never fall from left to right, and a binary search
+// finds the place that the descent would.
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -87,27 +97,43 @@ static bool give_one_key(const SortableList *list) {
   return true;
 }
 
+static int compare_under(const Sortable *kind, const Sortable *a, const Sortable *b) {
+  Sortable keyed = *b;
+  memcpy(keyed.keys, kind->keys, sizeof keyed.keys);
+  return compare_sortables(a, &keyed);
+}
+
+// Adds the entry to the list if it is the first with its keys.
+static size_t find_kind(Arena *arena, SortableList *kinds, const Sortable *entry) {
+  FOR_EACH_REF (const Sortable *kind, *kinds)
+    if (!memcmp(kind->keys, entry->keys, sizeof entry->keys)) return each_at;
+  VEC_PUSH(arena, *kinds, *entry);
+  return kinds->count - 1;
+}
+
 typedef struct TreeNode {
-  const Sortable *entry;
-  struct TreeNode *sides[2];
+  Section *section;
+  const Sortable **thresholds; // by kind of key
 } TreeNode;
 
-// Mixed keys are no ordering. GNU ld's result is that of a search tree, which each section
-// descends by its own key.
-static void list_by_tree(Arena *arena, const SortableList *list, Section **sorted) {
-  TreeNode *node = NULL;
+static void list_as_tree_would(Arena *arena, const SortableList *list, Section **sorted) {
+  SortableList kinds = {0};
+  FOR_EACH_REF (const Sortable *entry, *list) find_kind(arena, &kinds, entry);
+  VEC(TreeNode) nodes = {0};
   FOR_EACH_REF (const Sortable *entry, *list) {
-    TreeNode **place = &node;
-    while (*place) place = &(*place)->sides[compare_sortables((*place)->entry, entry) <= 0];
-    *place = NEW(arena, TreeNode);
-    (*place)->entry = entry;
+    size_t own = find_kind(arena, &kinds, entry), at = 0;
+    SKIP_WHILE(at, nodes.count, compare_sortables(nodes.items[at].thresholds[own], entry) <= 0);
+    TreeNode node = {entry->section, NEW_ARRAY(arena, const Sortable *, kinds.count)};
+    FOR_EACH_REF (const Sortable *kind, kinds) {
+      const Sortable *low = at ? nodes.items[at - 1].thresholds[each_at] : NULL,
+                     *high = at < nodes.count ? nodes.items[at].thresholds[each_at] : NULL;
+      node.thresholds[each_at] = low && compare_under(kind, entry, low) < 0     ? low
+                                 : high && compare_under(kind, entry, high) > 0 ? high
+                                                                                : entry;
+    }
+    VEC_INSERT(arena, nodes, at, node);
   }
-  VEC(TreeNode *) path = {0};
-  for (; node || path.count; node = node->sides[1]) {
-    for (; node; node = node->sides[0]) VEC_PUSH(arena, path, node);
-    node = path.items[--path.count];
-    *sorted++ = node->entry->section;
-  }
+  FOR_EACH (TreeNode node, nodes) *sorted++ = node.section;
 }
 
 void sort_pattern(Link *link, Item *item) {
@@ -116,7 +142,7 @@ void sort_pattern(Link *link, Item *item) {
   FOR_EACH (Section *section, item->sections)
     VEC_PUSH(link->arena, list, sortable(link, item, section));
   if (!give_one_key(&list)) {
-    list_by_tree(link->arena, &list, item->sections.items);
+    list_as_tree_would(link->arena, &list, item->sections.items);
     return;
   }
   VEC_SORT(list, compare_sortables);
