@@ -64,7 +64,7 @@ static void put_cross_references(Link *link, Buffer *out) {
 static void print_size(uint64_t size) {
   static const char *const units[] = {"B", "KB", "MB", "GB"};
   size_t unit = 0;
-  for (; unit + 1 < COUNT_OF(units) && size % 1024 == 0; unit++) size /= 1024;
+  for (; unit + 1 < COUNT_OF(units) && size && size % 1024 == 0; unit++) size /= 1024;
   printf("%*" PRIu64 " %s", unit ? 10 : 11, size, units[unit]);
 }
 

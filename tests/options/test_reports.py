@@ -77,6 +77,13 @@ def test_tables_equal_gnu_lds(project, inputs, option):
     assert ours == theirs != ""
 
 
+def test_an_unused_region_has_zero_bytes(rv32):
+    """GNU ld 2.40 prints `0 GB`."""
+    script = "MEMORY { rom (rx) : o = 0, l = 1M  spare (w) : o = 1M, l = 2K }"
+    image = rv32.ld(rv32.asm("nop"), "-e 0 --print-memory-usage", script=script)
+    assert "           spare:           0 B         2 KB      0.00%\n" in image.stdout
+
+
 @on("rv32")
 @pytest.mark.parametrize("given, written", [
     ("x.map", "x.map"), ("maps", "maps/out.elf.map"), ("%.txt", "out.elf.txt")])
