@@ -3,6 +3,7 @@
 #include "format/exidx.h"
 #include "incremental/pools.h"
 #include "incremental/slots.h"
+#include "layout/layout.h"
 
 typedef struct Predecessors {
   VEC(const StoredSection *) sections; // of one name
@@ -39,10 +40,8 @@ static bool suits_output(const Section *section, const OutputSection *output) {
 static void assign_output(Update *update, Section *section, const StoredSection *old) {
   const State *state = &update->state;
   uint32_t item = item_number(&update->recorder.numbering, section->item);
-  // As in a full link, it becomes part of the program if its neighbours are.
-  if (item != NO_INDEX && !section_is_debug(section) &&
-      output_is_allocated(&update->outputs[state->items.items[item].output]))
-    section->flags |= SHF_ALLOC;
+  if (item != NO_INDEX)
+    inherit_allocation(section, &update->outputs[state->items.items[item].output]);
   if (old && (!(old->flags & SECTION_IS_LIVE) || !old->output || old->item != item ||
               old->traits != section_traits(section)))
     old = NULL;

@@ -87,14 +87,13 @@ static void link_changes(Update *update) {
   match_sections(link);
   collect_garbage(link);
   check_nothing_is_revived(update, false);
-  check_undefined(link);
-  diag_stop_on_errors(link->diag);
   check_tables_keep_their_entries(update);
   stats_end_pass(link->stats, "collect garbage");
 
   start_recorder(update);
   assign_outputs(update);
-  check_undefined(link); // for sections that have only now proved to be loaded
+  check_undefined(link); // only now is it known which sections are loaded
+  diag_stop_on_errors(link->diag);
   for (uint32_t i = 1; i < update->state.outputs.count; i++)
     VEC_PUSH(link->arena, link->outputs, &update->outputs[i]);
   check_references(link);

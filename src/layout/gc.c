@@ -154,14 +154,12 @@ static void mark_root_symbols(Marker *marker) {
 }
 
 static bool is_root(const Link *link, const Section *section) {
-  bool is_kept = section->keep || section->flags & SHF_GNU_RETAIN;
-  // Otherwise it lives with the section that it goes with.
-  if (section->link_order) return is_kept && !section_only_describes(section);
+  if (section_is_retained(section)) return true;
+  if (section->link_order) return false; // it lives if the section that it goes with does
   // The final link's script decides about constructors.
   bool is_array = section->type >= SHT_INIT_ARRAY && section->type <= SHT_PREINIT_ARRAY;
   if (is_array && link->options.relocatable) return true;
-  return !link->options.gc_sections || is_kept ||
-         (section->type == SHT_NOTE && !section->next_in_group);
+  return !link->options.gc_sections || (section->type == SHT_NOTE && !section->next_in_group);
 }
 
 static bool is_in_group_with_allocated(const Section *section) {

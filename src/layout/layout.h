@@ -17,6 +17,8 @@ const SectionList *sections_bounded_by(const Link *link, const Symbol *symbol);
 void check_undefined(Link *link);
 // Lists the live sections in their patterns, in order, and finds places for the orphans.
 void place_sections(Link *link);
+// Assembly may give a section no flags. Among others that are loaded, it is part of the program.
+void inherit_allocation(Section *section, const OutputSection *output);
 // Keeps one copy of equal strings and constants.
 void merge_constants(Link *link);
 // Repeats the script, relaxation and the target's veneers until no address changes.

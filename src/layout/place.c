@@ -48,12 +48,9 @@ static void bind_bounds(Link *link, OutputSection *output) {
   if (stop && stop->provided && !stop->script_defined) output->stop_symbol = stop;
 }
 
-// Assembly may give a section no flags. Among others that are loaded, it is part of the program.
-static void spread_allocation(const OutputSection *output) {
-  if (!output_is_allocated(output)) return;
-  FOR_EACH (const Item *item, output->items)
-    FOR_EACH_SECTION (Section *section, item->sections)
-      if (!section_is_allocated(section) && !section_is_debug(section)) section->flags |= SHF_ALLOC;
+void inherit_allocation(Section *section, const OutputSection *output) {
+  if (output_is_allocated(output) && !section_is_allocated(section) && !section_is_debug(section))
+    section->flags |= SHF_ALLOC;
 }
 
 void place_sections(Link *link) {
@@ -72,7 +69,8 @@ void place_sections(Link *link) {
     if (!top->output) continue;
     FOR_EACH (Item *item, top->output->items) sort_pattern(link, item);
     summarize_output(link, top->output);
-    spread_allocation(top->output);
+    FOR_EACH (const Item *item, top->output->items)
+      FOR_EACH_SECTION (Section *section, item->sections) inherit_allocation(section, top->output);
   }
   apply_inserts(link);
   place_orphans(link, &orphans);

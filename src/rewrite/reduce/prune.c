@@ -132,11 +132,11 @@ static void mark_roots(Pruner *pruner) {
   Link *link = pruner->program->link;
   FOR_EACH_SECTION (Section *section, link->sections) {
     const Code *code = code_of(pruner->program, section);
-    bool is_root = section->keep || section->flags & SHF_GNU_RETAIN || section->type == SHT_NOTE ||
-                   !section_is_allocated(section) || is_c_identifier(section->name) ||
-                   (code && code->functions.count && code->functions.items[0].has_unseen_callers);
-    bool is_kept = section->keep || section->flags & SHF_GNU_RETAIN;
-    if (section->link_order ? is_kept && !section_only_describes(section) : is_root)
+    bool has_unseen_users =
+        section->type == SHT_NOTE || !section_is_allocated(section) ||
+        is_c_identifier(section->name) ||
+        (code && code->functions.count && code->functions.items[0].has_unseen_callers);
+    if (section_is_retained(section) || (has_unseen_users && !section->link_order))
       mark_all(pruner, section);
   }
   FOR_EACH (Symbol *root, link->roots) mark_reference(pruner, &(Reloc){.symbol = root});
