@@ -243,9 +243,10 @@ static bool describe_single(Operation *op, uint32_t code) {
   bool is_load = BIT(20), is_signed = BIT(24);
   if (width == 8 || (is_signed && (!is_load || width == 4))) return false;
   if (!describe_single_address(op, code)) return false;
-  // A preload, pld or pli, is a load of no bytes. It has no form that writes back.
+  // A preload, pld or pli, is a load of no bytes. Its 8-bit offset can only be subtracted.
   if (RT == THUMB_PC && width < 4)
-    return is_load && width == 1 && !op->writes && access_memory(op, true, 0, 0, 0);
+    return is_load && width == 1 && (BIT(23) || !bits(code, 9, 8)) &&
+           access_memory(op, true, 0, 0, 0);
   op->memory.is_signed = is_signed;
   access_one(op, code, width);
   note_load_of_pc(op);

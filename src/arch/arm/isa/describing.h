@@ -87,7 +87,9 @@ static inline bool access_memory(Operation *op, bool is_load, uint32_t registers
   return true;
 }
 
+// A base that is written back unchanged still counts as written: it may not be loaded as well.
 static inline void write_back(Operation *op, int32_t change) {
+  if (!change) move(op, op->memory.base.number, op->memory.base, 0);
   op->memory.base_change = change;
   op->writes |= thumb_register(op->memory.base.number);
 }
