@@ -103,10 +103,23 @@ def floating(name: str, operands: str) -> Effects:
     return Effects(op, used | (N | Z | V if name.startswith("vsel") else 0))
 
 
+def special(name: str, operands: str) -> Effects:
+    """Older objdumps give APSR the name that it has on other cores, CPSR."""
+    used = union(registers(operands))
+    flags = FLAGS if re.search(r"\b(C|A|IA|EA|X|)PSR(?!_[sg]\b)", operands) else 0
+    stack = SP if re.search(r"\b[MP]SP(_NS)?\b", operands) else 0
+    if name == "mrs":
+        return Effects("system", flags | stack, used)
+    stack |= SP if "CONTROL" in operands else 0
+    return Effects("system", used | stack, stack | flags)
+
+
 def control(name: str, operands: str) -> Effects | None:
     used = union(registers(re.sub("<.*>", "", operands)))
     if name == "b" or (name[0] == "b" and name[1:] in CONDITIONS):
         return Effects("branch", CONDITIONS.get(name[1:], 0))
+    if name in ("mrs", "msr"):
+        return special(name, operands)
     if re.fullmatch("it[te]*", name):
         return Effects("it", CONDITIONS[operands])
     if re.fullmatch("cpsi[ed]|[di][sm]b|wf[ie]|sev|yield|p?ssbb|dfb", name):
@@ -116,9 +129,7 @@ def control(name: str, operands: str) -> Effects | None:
             "cbz": Effects("cbz", used), "cbnz": Effects("cbz", used),
             "tbb": Effects("table", used & ~PC), "tbh": Effects("table", used & ~PC),
             "nop": Effects("nop"), "udf": Effects("trap"), "clrex": Effects("strex"),
-            "svc": Effects("exception"), "bkpt": Effects("exception"),
-            "mrs": Effects("system", FLAGS | SP, used),
-            "msr": Effects("system", FLAGS | SP | used, FLAGS | SP)}.get(name)
+            "svc": Effects("exception"), "bkpt": Effects("exception")}.get(name)
 
 
 def effects_of(name: str, operands: str, wide: bool) -> Effects:

@@ -1,3 +1,5 @@
+"""Descriptions against Unicorn and objdump, on the libraries' encodings and on random ones."""
+import functools
 import os
 import random
 import re
@@ -6,9 +8,11 @@ import subprocess
 import pytest
 from arm.objdump_model import Effects, effects_of
 from harness import ROOT, sh
+from stepping import build_checker, run_checker
 
 pytestmark = pytest.mark.build_independent
 
+SOURCES = [ROOT / "src/arch/arm/isa" / name for name in ("describe.c", "describe_wide.c")]
 # Keeps the first line of each encoding, and adds whether it is in an IT block.
 DISTINCT = r"""
     BEGIN { FS = "\t" }
@@ -22,10 +26,15 @@ DISTINCT = r"""
 
 @pytest.fixture(scope="module")
 def printer(tmp_path_factory):
-    program = tmp_path_factory.mktemp("decoder") / "print_decoded"
-    sh("cc -I", ROOT / "src", ROOT / "tests/arm/print_decoded.c",
-       sorted((ROOT / "src/arch/arm/isa").glob("de*.c")), "-o", program)
+    program = tmp_path_factory.mktemp("decoder") / "print_described"
+    sh("cc -I", ROOT / "src", ROOT / "tests/arm/print_described.c", SOURCES, "-o", program)
     return program
+
+
+@pytest.fixture(scope="module")
+def checker(tmp_path_factory):
+    return build_checker(tmp_path_factory.mktemp("thumb"), ["unicorn.c", "thumb.c"], SOURCES,
+                         "-lunicorn")
 
 
 def listing(*arguments):
@@ -34,13 +43,18 @@ def listing(*arguments):
     return [(line.split("\t") + [""])[:5] for line in awk.stdout.splitlines()]
 
 
+def describe(printer, requests):
+    """Each request is an encoding in hexadecimal, and whether it is in an IT block."""
+    text = "".join(f"{code.replace(' ', '')} {it}\n" for code, it in requests)
+    reply = subprocess.run([printer], input=text, capture_output=True, text=True, check=True)
+    return reply.stdout.splitlines()
+
+
 def compare(printer, instructions):
     """What the decoder gets wrong, and what it does not know."""
-    request = "".join(f"{code.replace(' ', '')} {it}\n" for it, _, code, _, _ in instructions)
-    reply = subprocess.run([printer], input=request, capture_output=True, text=True, check=True)
+    lines = describe(printer, [(code, it) for it, _, code, _, _ in instructions])
     wrong, unknown = [], []
-    for (it, address, code, name, operands), line in zip(instructions, reply.stdout.splitlines(),
-                                                         strict=True):
+    for (it, address, code, name, operands), line in zip(instructions, lines, strict=True):
         op, *numbers = line.split()
         size, reads, writes, offset, stack_change = map(int, numbers)
         text = f"{code.strip()}: {name} {operands}"
@@ -73,11 +87,15 @@ def library_builds():
     return [options.replace("@", " -") for options in re.findall(r"-m\S*;(.*)", listed)]
 
 
+@functools.cache
+def library_listing(cpu):
+    return listing([[sh("arm-none-eabi-gcc -mthumb", cpu, f"-print-file-name={name}").stdout.strip()
+                     for name in ("libc.a", "libm.a", "libgcc.a", "libstdc++.a")]])
+
+
 @pytest.mark.parametrize("cpu", library_builds())
 def test_agrees_with_objdump_on_the_libraries(printer, cpu):
-    libraries = [sh("arm-none-eabi-gcc -mthumb", cpu, f"-print-file-name={name}").stdout.strip()
-                 for name in ("libc.a", "libm.a", "libgcc.a", "libstdc++.a")]
-    instructions = listing([libraries])
+    instructions = library_listing(cpu)
     wrong, unknown = compare(printer, instructions)
     assert len(instructions) > 10000
     assert not wrong, "\n".join(wrong[::len(wrong) // 40 + 1])
@@ -89,15 +107,66 @@ def test_agrees_with_objdump_on_the_libraries(printer, cpu):
         assert not [text for text in unknown if not re.search(expected, text)]
 
 
+def random_wide_codes(count, seed=1):
+    """Also the families that chance would miss: special registers, hints, barriers and tables."""
+    generator = random.Random(seed)
+    nibbles = [0, 0, 13, 15, 15, *range(16)]  # all zeros, sp and pc select special forms
+    codes = [int("%x%x%x%x%x%x" % (generator.randrange(0xe80, 0x1000),
+                                   *generator.choices(nibbles, k=5)), 16) for _ in range(count)]
+    specials = [*range(4), *range(5, 12), *range(16, 21), 0x88, 0x89, 0x90, 0x94]
+    codes += [move | special for move in (0xf3ef8100, 0xf3818800) for special in specials]
+    codes += [first + n for first, size in [(0xf3af8000, 5), (0xf3bf8f2f, 1), (0xf3bf8f4f, 1),
+                                            (0xe8dff000, 32)] for n in range(size)]
+    return codes + [0xeef1fa10, 0xeef11a10, 0xeee11a10, 0xf3818400]
+
+
 def test_whatever_it_accepts_objdump_reads_the_same_way(printer, m3):
-    generator = random.Random(1)
-    codes = [f".inst.n {code}" for code in range(0, 0xe800, 3) if code >> 8 != 0xbf]
-    for _ in range(30000):
-        # Fields of all ones or all zeros select special forms.
-        fields = [generator.choice([0, 13, 15, *generator.sample(range(16), 5)]) for _ in range(5)]
-        codes.append(".inst.w 0x%x%x%x%x%x%x" % (generator.randrange(0xe80, 0x1000), *fields))
-    instructions = listing(m3.asm(".thumb\n" + "\n".join(codes), "-mcpu=cortex-m55"),
-                           "-marmv8.1-m.main")
-    wrong, unknown = compare(printer, instructions)
+    codes = [code for code in range(0, 0xe800, 3) if code >> 8 != 0xbf] + random_wide_codes(60000)
+    # objdump gets only the accepted ones, since it aborts on some of MVE's.
+    lines = describe(printer, [(f"{code:x}", 0) for code in codes])
+    source = "".join(f".inst {code}\n" for code, line in zip(codes, lines, strict=True)
+                     if not line.startswith("unknown"))
+    instructions = listing(m3.asm(".thumb\n" + source, "-mcpu=cortex-m55"), "-marmv8.1-m.main")
+    wrong, _ = compare(printer, instructions)
     assert not wrong, "\n".join(wrong[::len(wrong) // 40 + 1])
-    assert len(unknown) < len(instructions) / 2
+    assert len(instructions) > 33000
+
+
+def as_bytes(codes):
+    halves = (divmod(code, 0x10000) if code >> 16 else [code] for code in codes)
+    return [b"".join(half.to_bytes(2, "little") for half in each) for each in halves]
+
+
+def share_stepped(findings):
+    return findings.counts["stepped"] / (findings.counts["encodings"] - findings.counts["unknown"])
+
+
+@pytest.mark.parametrize("cpu", library_builds())
+def test_the_libraries_do_in_unicorn_what_they_are_said_to(checker, cpu):
+    def run(machine, in_it_block):
+        codes = [int(code.replace(" ", ""), 16) for it, _, code, _, _ in library_listing(cpu)
+                 if int(it) == in_it_block]
+        return run_checker(checker, machine, as_bytes(codes), trials=3)
+
+    outside, inside = run("m7", False), run("m7-it", True)
+    outside.check(stepped=14000, results=13000, addresses=14000, loaded=9000, stored=5000,
+                  stack_changes=300, targets=12000, conditions=4000)
+    inside.check(stepped=800 if "cortex-m7" in cpu else 0)
+    assert share_stepped(outside) > 0.99
+
+
+@pytest.mark.parametrize("machine", ["m33", "m33-it"])
+def test_every_narrow_encoding_does_in_unicorn_what_it_is_said_to(checker, machine):
+    findings = run_checker(checker, machine, as_bytes(range(0xe800)), trials=2)
+    branches = 0 if "-it" in machine else 7000
+    findings.check(stepped=52000, traps=768, results=40000, addresses=54000, loaded=44000,
+                   stored=33000, stack_changes=2200, targets=4000 + branches, conditions=branches)
+    assert findings.counts["unknown"] < 1200
+
+
+@pytest.mark.parametrize("machine", ["m7", "m33"])
+def test_random_wide_encodings_do_in_unicorn_what_they_are_said_to(checker, machine):
+    findings = run_checker(checker, machine, as_bytes(random_wide_codes(120000, machine)), trials=2)
+    findings.check(stepped=30000, traps=10, results=14000, addresses=11000, loaded=12000,
+                   stored=8000, stack_changes=450, targets=32000, conditions=4500)
+    assert share_stepped(findings) > 0.98

@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The data starts at zero, so that small absolute addresses work too.
-enum { DATA_SIZE = 0x10000, CODE_START = 0x100000, CODE_SIZE = 0x40000, SLOT_SIZE = 14 };
+// The data starts at zero, so that small absolute addresses work too. The code lies so high
+// that no branch wraps around to where a Cortex-M cannot run.
+enum { DATA_SIZE = 0x10000, CODE_START = 0x2000000, CODE_SIZE = 0x40000, SLOT_SIZE = 14 };
 enum { MARGIN = 0x2000, LANDING = 0x10000000, LANDING_SIZE = 0x100000 };
 
 static struct {

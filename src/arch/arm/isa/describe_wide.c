@@ -46,7 +46,7 @@ static bool describe_table_branch(Operation *op, uint32_t code) {
   set_address(op, branch_source(0), 0);
   set_index(op, RM, BIT(4));
   access_memory(op, true, 0, BIT(4) + 1, BIT(4) + 1);
-  return transfer_to(op, TRANSFER_TABLE, branch_source(0));
+  return RM != THUMB_SP && transfer_to(op, TRANSFER_TABLE, branch_source(0));
 }
 
 // This also takes tt, and the loads and stores of ARMv8-M that acquire and release.
@@ -284,7 +284,9 @@ static bool describe_register_operation(Operation *op, uint32_t code) {
     return first % 4 != 3 && second % 4 != 3;
   }
   if (first == SATURATING || first == SEL) have_effect(op, EFFECT_UNFOLLOWED);
-  return first <= REVERSING || (first <= CLZ && second == 8);
+  bool names_its_source_twice = first == REVERSING || first == CLZ;
+  return (first <= REVERSING || (first <= CLZ && second == 8)) &&
+         (!names_its_source_twice || RN == RM);
 }
 
 static bool describe_multiply(Operation *op, uint32_t code) {
