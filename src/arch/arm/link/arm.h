@@ -71,18 +71,23 @@ void arm_merge_attributes(Link *link);
 // What code added to this section may use. One image can hold the code of two different cores.
 unsigned arm_features(const Link *link, const Section *section);
 
-// relocate.c
+// reloc_types.c
 extern const RelocType arm_reloc_types[ARM_RELOC_TYPE_COUNT];
 int64_t arm_read_addend(uint32_t type, const uint8_t *place);
 // Stores as much as fits, and returns whether that is all.
 bool arm_write_addend(uint32_t type, uint8_t *place, int64_t addend);
 bool arm_adopt_addend(ElfReloc *reloc, const uint8_t *place, bool is_compact);
 const char *arm_describe_refused_reloc(Arena *arena, uint32_t type, const char *symbol);
-void arm_relocate(const Fixup *fixup);
 // The type that R_ARM_TARGET1 or R_ARM_TARGET2 stands for. Any other is returned as it is.
 uint32_t arm_actual_type(const Link *link, uint32_t type);
+// The bits of a branch's signed offset, and the offset that takes a branch at `from` to `to`.
+unsigned arm_branch_width(const Link *link, uint32_t type);
+int32_t arm_branch_offset(uint64_t from, uint64_t to);
 // Whether the branch at `from`, whose relocation has this type, reaches `to`.
 bool arm_branch_reaches(const Link *link, uint32_t type, uint64_t from, uint64_t to);
+
+// relocate.c
+void arm_relocate(const Fixup *fixup);
 
 // veneers.c
 bool arm_update_veneers(Link *link);
