@@ -74,7 +74,7 @@ static void find_size(void *context, size_t index) {
     ahead->contents[index].size = (size_t)status.st_size;
 }
 
-// It asks for one byte more, to notice a file that has grown.
+// Reads a file, and asks for one byte more than its size, to notice a file that has grown.
 static void fill(void *context, size_t index) {
   const ReadAhead *ahead = context;
   Bytes *contents = &ahead->contents[index];
@@ -91,7 +91,7 @@ void files_read_ahead(Arena *arena, size_t threads, const char *const *paths, si
                       Bytes *contents) {
   ReadAhead ahead = {paths, memset(contents, 0, count * sizeof *contents)};
   run_parallel(threads, count, find_size, &ahead);
-  // As one block, so that its pages are first touched by the threads.
+  // The room is allocated as one block, so that its pages are first touched by the threads.
   size_t total = 0;
   for (size_t i = 0; i < count; i++) total += room_for(contents[i]);
   const uint8_t *next = arena_alloc(arena, total);

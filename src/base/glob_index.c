@@ -19,7 +19,7 @@ static GlobIndex *add_literal(Arena *arena, GlobIndex *node, const char *glob) {
   return node;
 }
 
-// It stops at a class or an escape, and so need not understand those.
+// The search stops at a class or an escape, and so need not understand those.
 static const char *longest_later_literal(const char *glob) {
   const char *longest = "";
   for (const char *at = glob + glob_prefix_length(glob); *at == '*' || *at == '?';

@@ -20,7 +20,7 @@ static void say(const char *text) {
   if (write(STDERR_FILENO, text, strlen(text)) < 0) _exit(1);
 }
 
-// For any other address it returns, and the repeated fault takes the default action.
+// For any other address the handler returns, and the repeated fault takes the default action.
 static void explain_fault(int signal, siginfo_t *fault, void *context) {
   (void)signal, (void)context;
   for (const Mapping *mapping = newest; mapping; mapping = mapping->older) {

@@ -27,7 +27,8 @@ size_t processor_count(void) {
 
 void process_replace(const char *program, char **argv) { execvp(program, argv); }
 
-// It leaves by _exit, so that output which was buffered before the copy is not written twice.
+// The child leaves by _exit, so that output which was buffered before the copy is not written
+// twice.
 static _Noreturn void serve(Arena *arena, int channel, SnapshotTask *task, void *context) {
   int nowhere = open("/dev/null", O_RDWR);
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)

@@ -1,5 +1,12 @@
-// The entries of .debug_info, and .debug_aranges. Entries refer to each other by offsets that have
-// no relocations, so no field changes its size. A deleted function keeps an empty range.
+// Brings .debug_info and .debug_aranges up to date after code has been edited.
+//
+// An entry gives its code as a start address and, mostly, a length that has no relocation. So each
+// unit's entries are read by their abbreviations, and every attribute that tells of code is taken
+// through the edits: if 4 bytes are deleted from a function of 20, its DW_AT_high_pc becomes 16.
+// Attributes that name a list lead on to lists.c, and those that name a register to registers.c.
+//
+// Entries refer to each other by offsets that have no relocations either. So no field here ever
+// changes its size, and a deleted function keeps its entry, with an empty range.
 #include <stdlib.h>
 
 #include "debug/follow.h"
@@ -193,7 +200,7 @@ static InputPlace low_pc_of(CompileUnit *unit, const Entry *entry) {
   return place_of(unit, entry, DW_AT_low_pc);
 }
 
-// That of a call site is the call's last byte.
+// The scope of a call site is the call's last byte.
 static Scope scope_of(CompileUnit *unit, const Entry *entry) {
   const DwarfValue *high = find_value(entry, DW_AT_high_pc),
                    *list = find_value(entry, DW_AT_ranges);

@@ -1,8 +1,23 @@
-// Range and location lists. GCC's location views are matched to entries by position, so every
-// entry stays, if only as an empty one, and one that is split gets more views.
+// Brings range and location lists up to date after code has been edited.
+//
+// An entry of a list names a range of code, often as a length or as offsets from a base address.
+// Those numbers may have no relocations, so nothing else would correct them. Each entry is read as
+// a pair of places in the input code, both are taken through the edits (see model/moves.h), and
+// the fields are written again in the form that they had. If 4 bytes are deleted at offset 8, the
+// offset pair (4, 20) becomes (4, 16). DWARF 2 to 4 have no kinds of entry, so old_kind tells them
+// from the values, and the rest of the file treats all versions alike.
+//
+// A location list also says where a variable is. If its register was renamed in part of the range,
+// the entry is replaced by several. That changes the table's size, and so may a ULEB128 that grows,
+// so follow_list_headers corrects the lengths and indexes at the end.
+//
+// Two invariants hold. Lists may share entries, so each entry is visited only once. And GCC's
+// location views are matched to entries by position, so every entry stays, if only as an empty
+// one, and one that is split gets more views.
 #include "debug/follow.h"
 
-// As range lists number them. Location lists have one more kind, a default, before BASE.
+// The kinds have the numbers that range lists give them. Location lists have one more kind, a
+// default, before BASE.
 typedef enum EntryKind {
   ENTRY_END,
   ENTRY_BASE_INDEX,
@@ -144,7 +159,8 @@ static bool has_range(uint64_t kind) {
   return kind > ENTRY_BASE_INDEX && kind < ENTRY_VIEW_PAIR && kind != ENTRY_BASE;
 }
 
-// Before DWARF 5, an entry's values tell its kind. Of one that sets the base, this reads the mark.
+// Before DWARF 5, an entry's values tell its kind. If the entry sets the base, its mark is
+// consumed.
 static EntryKind old_kind(List *list) {
   const Fields *fields = &list->table->fields;
   size_t size = list->unit->header.address_size;

@@ -1,5 +1,5 @@
 // Stabs. Each object keeps its own header and strings, which is how readers expect them in ELF.
-// They have no mark for dropped code, so its entries are deleted.
+// Stabs have no mark for dropped code, so its entries are deleted.
 #include <ctype.h>
 
 #include "debug/follow.h"

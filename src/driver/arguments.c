@@ -15,13 +15,13 @@
 #include "driver/response.h"
 #include "output/build_id.h"
 
-typedef struct Reading {
+typedef struct ArgumentParser {
   Link *link;
   const char *default_script;
   VEC(bool) saved_whole_archive;
   unsigned open_groups;
   bool in_lib, showed_version, warn_unresolved;
-} Reading;
+} ArgumentParser;
 
 static _Noreturn void reject_value(Link *link, const Argument *argument, const char *expected) {
   diag_fatal(link->diag, "%s: expected %s, found '%s'", argument->name, expected, argument->value);
@@ -59,26 +59,26 @@ static InputSpec *add_input(Link *link, const char *name) {
   return statement ? &statement->input : NEW(link->arena, InputSpec);
 }
 
-static void start_group(Reading *reading) {
-  reading->open_groups++;
-  script_add(reading->link->arena, &reading->link->script, STATEMENT_GROUP_START);
+static void start_group(ArgumentParser *parser) {
+  parser->open_groups++;
+  script_add(parser->link->arena, &parser->link->script, STATEMENT_GROUP_START);
 }
 
-static void end_group(Reading *reading) {
-  Link *link = reading->link;
-  if (!reading->open_groups) diag_fatal(link->diag, "--end-group without --start-group");
-  reading->open_groups--;
+static void end_group(ArgumentParser *parser) {
+  Link *link = parser->link;
+  if (!parser->open_groups) diag_fatal(link->diag, "--end-group without --start-group");
+  parser->open_groups--;
   script_add(link->arena, &link->script, STATEMENT_GROUP_END);
 }
 
 // The objects are searched as a group of archives with one member each.
-static void start_or_end_lib(Reading *reading, bool starts) {
-  if (reading->in_lib == starts)
-    diag_fatal(reading->link->diag, "%s",
+static void start_or_end_lib(ArgumentParser *parser, bool starts) {
+  if (parser->in_lib == starts)
+    diag_fatal(parser->link->diag, "%s",
                starts ? "--start-lib cannot be nested" : "--end-lib without --start-lib");
-  reading->in_lib = starts;
-  if (starts) start_group(reading);
-  else end_group(reading);
+  parser->in_lib = starts;
+  if (starts) start_group(parser);
+  else end_group(parser);
 }
 
 // LLVM's plugin has most of lld's options under the same names, less their prefixes.
@@ -164,10 +164,10 @@ static void read_page_size(Link *link, const Argument *argument) {
   *(uint64_t *)field_of(link, argument->option) = size;
 }
 
-static void act(Reading *reading, const Argument *argument) {
+static void act(ArgumentParser *parser, const Argument *argument) {
   static const Compression compressions[] = {COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZLIB,
                                              COMPRESS_ZSTD};
-  Link *link = reading->link;
+  Link *link = parser->link;
   Options *options = &link->options;
   const char *value = argument->value;
   switch ((Action)argument->option->value) {
@@ -180,23 +180,23 @@ static void act(Reading *reading, const Argument *argument) {
     if (!script_set_input_format(&link->script, value))
       reject_value(link, argument, "binary, default or the name of an ELF format");
     break;
-  case ACTION_START_GROUP: start_group(reading); break;
-  case ACTION_END_GROUP: end_group(reading); break;
-  case ACTION_START_LIB: start_or_end_lib(reading, true); break;
-  case ACTION_END_LIB: start_or_end_lib(reading, false); break;
+  case ACTION_START_GROUP: start_group(parser); break;
+  case ACTION_END_GROUP: end_group(parser); break;
+  case ACTION_START_LIB: start_or_end_lib(parser, true); break;
+  case ACTION_END_LIB: start_or_end_lib(parser, false); break;
   case ACTION_FLAVOR: options->lld_flavor = !read_choice(link, argument, "gnu"); break;
   case ACTION_REMAP:
     if (!add_remapping(link, value)) reject_value(link, argument, "GLOB=FILE");
     break;
   case ACTION_REMAP_FILE: read_remappings(link, value); break;
   case ACTION_PUSH_STATE:
-    VEC_PUSH(link->arena, reading->saved_whole_archive, link->script.whole_archive);
+    VEC_PUSH(link->arena, parser->saved_whole_archive, link->script.whole_archive);
     break;
   case ACTION_POP_STATE:
-    if (!reading->saved_whole_archive.count)
+    if (!parser->saved_whole_archive.count)
       diag_fatal(link->diag, "--pop-state without --push-state");
-    link->script.whole_archive = VEC_LAST(reading->saved_whole_archive);
-    reading->saved_whole_archive.count--;
+    link->script.whole_archive = VEC_LAST(parser->saved_whole_archive);
+    parser->saved_whole_archive.count--;
     break;
   case ACTION_PLUGIN: VEC_PUSH(link->arena, options->plugins, (Plugin){.path = value}); break;
   case ACTION_PLUGIN_OPTION: add_plugin_option(link, value); break;
@@ -210,7 +210,7 @@ static void act(Reading *reading, const Argument *argument) {
     options->stats_file = value;
     break;
   case ACTION_SCRIPT: read_script(link, value); break;
-  case ACTION_DEFAULT_SCRIPT: reading->default_script = value; break;
+  case ACTION_DEFAULT_SCRIPT: parser->default_script = value; break;
   case ACTION_DEFSYM: script_parse_definition(link->arena, link->diag, &link->script, value); break;
   case ACTION_SECTION_START: read_section_start(link, argument); break;
   case ACTION_IMAGE_BASE:
@@ -228,8 +228,8 @@ static void act(Reading *reading, const Argument *argument) {
             ? UNRESOLVED_ERROR
             : UNRESOLVED_IGNORE;
     break;
-  case ACTION_WARN_UNRESOLVED: reading->warn_unresolved = true; break;
-  case ACTION_ERROR_UNRESOLVED: reading->warn_unresolved = false; break;
+  case ACTION_WARN_UNRESOLVED: parser->warn_unresolved = true; break;
+  case ACTION_ERROR_UNRESOLVED: parser->warn_unresolved = false; break;
   case ACTION_LEVEL: options->level = read_level(link, argument); break;
   case ACTION_BUILD_ID: options->build_id = read_build_id(link, argument); break;
   case ACTION_COMPRESS_DEBUG:
@@ -250,9 +250,9 @@ static void act(Reading *reading, const Argument *argument) {
   case ACTION_NO_WARNINGS: link->diag->no_warnings = true; break;
   case ACTION_SHOW_VERSION:
   case ACTION_SHOW_EMULATIONS:
-    if (!reading->showed_version) print_version();
+    if (!parser->showed_version) print_version();
     if (argument->option->value == ACTION_SHOW_EMULATIONS) print_emulations();
-    reading->showed_version = true;
+    parser->showed_version = true;
     break;
   case ACTION_COLOR:
   case ACTION_NO_COLOR: break; // see choose_color
@@ -270,8 +270,8 @@ static void note_architecture(Link *link, const Argument *argument) {
              (TargetOption){argument->name, heading->help, (uint16_t)heading->value});
 }
 
-static void apply(Reading *reading, const Argument *argument) {
-  Link *link = reading->link;
+static void apply(ArgumentParser *parser, const Argument *argument) {
+  Link *link = parser->link;
   const Option *option = argument->option;
   void *field = field_of(link, option);
   note_architecture(link, argument);
@@ -285,14 +285,14 @@ static void apply(Reading *reading, const Argument *argument) {
   case OPTION_TEXT: *(const char **)field = argument->value; break;
   case OPTION_LIST: VEC_PUSH(link->arena, *(TextList *)field, argument->value); break;
   case OPTION_NUMBER: *(uint64_t *)field = read_number(link, argument, argument->value, 0); break;
-  case OPTION_ACTION: act(reading, argument); break;
+  case OPTION_ACTION: act(parser, argument); break;
   case OPTION_REFUSED: diag_fatal(link->diag, "%s: %s", argument->name, option->help);
   case OPTION_HEADING:
   case OPTION_NO_EFFECT: break;
   }
 }
 
-// It comes first, since it applies to the messages about the other options.
+// The color is chosen first, since it applies to the messages about the other options.
 static void choose_color(Link *link, const Argument *argument) {
   const Option *option = argument->option;
   if (!option || option->kind != OPTION_ACTION) return;
@@ -312,16 +312,16 @@ static bool answer_query(Link *link, const Option *option) {
   return true;
 }
 
-static void finish(Reading *reading) {
-  Link *link = reading->link;
+static void finish(ArgumentParser *parser) {
+  Link *link = parser->link;
   Options *options = &link->options;
-  if (reading->in_lib) diag_fatal(link->diag, "--start-lib without --end-lib");
-  if (reading->open_groups) diag_warning(link->diag, "--start-group without --end-group");
-  while (reading->open_groups) end_group(reading);
-  if (reading->default_script && !link->script.replaces_default)
-    read_script(link, reading->default_script);
+  if (parser->in_lib) diag_fatal(link->diag, "--start-lib without --end-lib");
+  if (parser->open_groups) diag_warning(link->diag, "--start-group without --end-group");
+  while (parser->open_groups) end_group(parser);
+  if (parser->default_script && !link->script.replaces_default)
+    read_script(link, parser->default_script);
   options->has_script = link->script.replaces_default;
-  if (reading->warn_unresolved && options->unresolved == UNRESOLVED_ERROR)
+  if (parser->warn_unresolved && options->unresolved == UNRESOLVED_ERROR)
     options->unresolved = UNRESOLVED_WARN;
   if (options->outline_max && options->outline_min > options->outline_max)
     diag_fatal(link->diag, "--outline-min is larger than --outline-max");
@@ -345,7 +345,7 @@ static void find_output(Link *link, ArgumentList arguments) {
   FOR_EACH (Argument argument, arguments) {
     if (!argument.option) continue;
     if (argument.option->offset == offsetof(Link, options.output)) output = argument.value;
-    // That decides whether a failure removes it.
+    // The incremental mode decides whether a failure removes the output.
     if (argument.option->offset == offsetof(Link, options.incremental))
       link->options.incremental = (Relink)argument.option->value;
   }
@@ -385,7 +385,8 @@ static ArgumentList command_line_arguments(Link *link, int argc, char **argv) {
   return match_options(link->arena, command_line_words(link, argc, argv));
 }
 
-// They are matched apart, so that a last option without its value cannot take one from them.
+// The environment's words are matched apart, so that a last option without its value cannot take
+// one from them.
 static void add_environment_arguments(Link *link, ArgumentList *arguments) {
   TextList words = environment_words(link);
   if (!words.count) return;
@@ -416,13 +417,13 @@ bool parse_arguments(Link *link, int argc, char **argv) {
     if (argument.problem) diag_error(link->diag, "%s", argument.problem);
   diag_stop_on_errors(link->diag);
 
-  Reading reading = {.link = link};
+  ArgumentParser parser = {.link = link};
   FOR_EACH_REF (const Argument *argument, arguments) {
-    if (argument->option) apply(&reading, argument);
-    else add_input(link, argument->value)->is_lazy = reading.in_lib;
+    if (argument->option) apply(&parser, argument);
+    else add_input(link, argument->value)->is_lazy = parser.in_lib;
   }
-  finish(&reading);
-  return !reading.showed_version || has_inputs(&link->script);
+  finish(&parser);
+  return !parser.showed_version || has_inputs(&link->script);
 }
 
 const char *output_path(const Link *link) {

@@ -17,7 +17,8 @@
 
 enum { DEFAULT_PATCH = 1000, MAX_PATCH_PERCENT = 1000 };
 
-// Those that cannot change the image, or that the state checks in a way of its own.
+// An option may differ between links if it cannot change the image, or if the state checks it in a
+// way of its own.
 static bool may_differ(const Option *option) {
 #define AT(field) offsetof(Link, options.field)
   static const size_t fields[] = {AT(output),
@@ -69,7 +70,7 @@ static uint32_t read_patch(Link *link) {
   return (uint32_t)(percent * 100 + 0.5);
 }
 
-// Each of them relies on what it has seen of the other objects. True if any was on.
+// Each pass relies on what it has seen of the other objects. Returns whether any was on.
 static bool turn_size_passes_off(Options *options) {
   bool was_on = icf_mode(options) != ICF_NONE || options->zcmt || options->outline_tp;
   for (Pass pass = 0; pass < PASS_COUNT; pass++) {

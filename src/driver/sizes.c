@@ -24,7 +24,7 @@ static void *field_of(Options *options, const Option *option) {
   return NULL;
 }
 
-// So that the level no longer decides any of them.
+// Sets each size option explicitly, so that the level no longer decides any.
 static Options spelled_out(const Options *given) {
   Options options = *given;
   options.icf = icf_mode(given);

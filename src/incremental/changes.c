@@ -160,7 +160,7 @@ static void check_archive(Update *update, Loader *loader, uint32_t index) {
   }
 }
 
-// Its position among the old inputs that have not been passed yet, or their count.
+// Returns the file's position among the old inputs that have not been passed yet, or their count.
 static size_t find_old_input(Update *update, const char *path) {
   const State *state = &update->state;
   size_t at = update->inputs_passed;

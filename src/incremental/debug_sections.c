@@ -176,7 +176,7 @@ static void follow_file(Update *update, const StoredFile *file, const Splices *b
   const State *state = &update->state;
   const StoredPointer *pointer = state->pointers.items + file->pointers.first;
   FOR_EACH_OF(StoredSection * section, state, file, sections) {
-    // One that is empty may lie at the start of what was replaced.
+    // An empty section may lie at the start of what was replaced.
     int64_t shift = section->size ? shift_at(&by_output[section->output], section->offset) : 0;
     if (shift) section->offset += shift;
     if (!section->size && by_output[section->output].count) section->offset = 0;

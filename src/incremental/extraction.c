@@ -42,20 +42,20 @@ static uint32_t member_for(const Update *update, const StoredSymbol *symbol) {
   return first != NO_INDEX && is_extracted_on_demand(file_at(update, first)) ? first : NO_INDEX;
 }
 
-typedef struct Search {
+typedef struct MemberSearch {
   const Update *update;
   uint32_t *members; // by symbol: member_for plus two, once it is known
   bool *is_needed;   // by file
   VEC(uint32_t) needed;
-} Search;
+} MemberSearch;
 
-static void need(Search *search, uint32_t file) {
+static void need(MemberSearch *search, uint32_t file) {
   if (file == NO_INDEX || search->is_needed[file]) return;
   search->is_needed[file] = true;
   VEC_PUSH(search->update->link->arena, search->needed, file);
 }
 
-static void follow_references(Search *search, const StoredFile *file) {
+static void follow_references(MemberSearch *search, const StoredFile *file) {
   const State *state = &search->update->state;
   FOR_EACH_OF(const StoredMention *mention, state, file, mentions) {
     if (mention->kind != MENTION_REFERENCE) continue;
@@ -73,8 +73,8 @@ void check_members_are_needed(Update *update) {
   bool has_members = false;
   FOR_EACH_REF (const StoredFile *file, state->files) has_members |= is_extracted_on_demand(file);
   if (!update->extraction_may_differ || !has_members) return;
-  Search search = {update, NEW_ARRAY(arena, uint32_t, state->symbols.count),
-                   NEW_ARRAY(arena, bool, state->files.count), .needed = {0}};
+  MemberSearch search = {update, NEW_ARRAY(arena, uint32_t, state->symbols.count),
+                         NEW_ARRAY(arena, bool, state->files.count), .needed = {0}};
   for (uint32_t i = 0; i < state->files.count; i++)
     if (!is_extracted_on_demand(file_at(update, i))) need(&search, i);
   FOR_EACH_REF (const StoredSymbol *symbol, state->symbols)

@@ -3,5 +3,6 @@
 
 #include "model/file.h"
 
-// It can if these add up to more than one, over the members of archives that are searched together.
+// The order can show if the stakes add up to more than one, over the members of archives that are
+// searched together.
 uint32_t stakes_in_order(const InputFile *member, const SectionList *sections, bool is_in_group);

@@ -1,6 +1,18 @@
-// Gives the changed sections their addresses: where they were if they fit, else in a gap of their
-// pool. Sizes depend on addresses, so placing and sizing repeat; sites soon only grow, so that
-// ends.
+// Gives the changed sections their addresses, and writes them into the image.
+//
+// Everything else in the image stays where it is, and as few bytes as possible should change. So
+// all sections first try their old places. Those that are too large then try to grow into the gap
+// that follows, and the rest take the first gap that suits in their pool (see pools.c). The gaps
+// are what the unchanged files leave, so the old places of changed sections are free too. If f and
+// g are neighbours, and f grows while g stays the same, then g keeps its address and f moves.
+//
+// Relaxation makes sizes depend on addresses, so placing and sizing repeat. In the first rounds
+// each section is put at its old address, whether it fits or not, and sites may shrink. After that
+// sites only grow, so the loop ends. It ends on a round that changes nothing, so every site suits
+// the final addresses.
+//
+// A section outside the pools may be an entry of a table, and has to keep both its address and its
+// size. If any section finds no place, the update is refused.
 #include "base/text.h"
 #include "incremental/pools.h"
 #include "incremental/slots.h"
@@ -118,7 +130,7 @@ static void grow_in_place(Placer *placer, Section *section) {
     if (place_in(placer, section, old_address(placer->update, slot->old), gap)) return;
 }
 
-// They last until the next call, since a veneer may be tried in thousands of places.
+// The bytes last until the next call, since a veneer may be tried in thousands of places.
 static const uint8_t *final_bytes(Update *update, Section *section) {
   VEC_RESERVE(update->link->arena, update->section_bytes, section->new_size + 1);
   uint8_t *bytes = memset(update->section_bytes.items, 0, section->new_size + 1);
@@ -170,7 +182,7 @@ static void place_in_gap(Placer *placer, Section *section) {
     if (place_in(placer, section, align_up(gap.start, section->alignment), gap)) return;
 }
 
-// What finds no place stays near one, since it may yet shrink.
+// A section that finds no place stays near one, since it may yet shrink.
 static void place_provisionally(Placer *placer, Section *section) {
   const Update *update = placer->update;
   const Slot *slot = slot_of(update, section);

@@ -1,6 +1,20 @@
+// Decides where sections may move in an update, and reserves patch space there in a full link.
+//
 // A script says more than it spells out: a pattern between two symbols may be a table, in which a
 // gap would be read as entries. So only patterns that take ordinary code and data form pools, and
-// a pool ends wherever the script marks a place.
+// a pool ends wherever the script marks a place. In
+//
+//   .text : { KEEP(*(.vectors)) *(.text .text.*) *(.rodata*) first = .; *(.commands) last = .; }
+//
+// the second and third patterns are one pool. The vectors and the commands are in none, so their
+// sections can never move or change their size. Unwind tables form pools of their own.
+//
+// Each pool ends in a reserve, a linker-made section whose size is a share of the pool's. Sites are
+// kept wide enough for any place in their target's output section, so that an unchanged caller
+// still reaches a function that has moved.
+//
+// Patch space must never make a link fail. So the layout is checked in silence, and the reserves
+// shrink by a quarter at a time until it passes or nothing is left of them.
 #include "incremental/pools.h"
 
 #include <stdlib.h>

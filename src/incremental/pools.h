@@ -20,11 +20,12 @@ typedef VEC(Pool) PoolList;
 PoolList lay_out_with_pools(Link *link, uint32_t patch);
 uint64_t pool_start(const Pool *pool);
 
-// Whether it is the first of what is loaded there, so that something may jump to its start.
+// Whether the section is the first of what is loaded there, so that something may jump to its
+// start.
 bool output_starts_memory(const Link *link, const OutputSection *output);
-// Whether its name says that nothing depends on its place among its neighbours.
+// Whether the section's name says that nothing depends on its place among its neighbours.
 bool section_is_plain(const Section *section);
-// Whether the program may walk or search it together with its neighbours. Unwind and exception
+// Whether the program may walk or search the section with its neighbours. Unwind and exception
 // tables do not count: the linker keeps them usable in any order.
 bool may_be_table_entry(const Section *section);
 // Keeps sites from shrinking further than suits every place that their ends may move to.

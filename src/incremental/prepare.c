@@ -320,7 +320,7 @@ static void record_symbols(Preparation *all) {
       stored->flags |= SYMBOL_IS_READ | SYMBOL_IS_REQUIRED | (symbol->marked ? SYMBOL_IS_ROOT : 0);
     if (!symbol->script_defined && symbol->state != SYMBOL_SCRIPT) continue;
     stored->flags |= SYMBOL_IS_ASSIGNED;
-    // Its value is no use if what it was computed from has been collected.
+    // The symbol's value is no use if what it was computed from has been collected.
     if (!symbol->marked && link->options.gc_sections &&
         (!symbol->script_defined || (reads_dead_symbols && symbol->state == SYMBOL_SCRIPT)))
       stored->flags |= SYMBOL_IS_DEAD;

@@ -58,7 +58,7 @@ uint32_t item_number(const Numbering *numbering, const Item *item) {
 void separate_objects(Link *link) {
   FOR_EACH (Section *section, link->sections)
     if (section_is_allocated(section)) section->flags &= ~(uint64_t)(SHF_MERGE | SHF_STRINGS);
-  // These are mapping symbols, which would be left behind when debug information closes up.
+  // Mapping symbols in debug sections would be left behind when debug information closes up.
   FOR_EACH (InputFile *file, link->files)
     FOR_EACH_REF (Symbol *symbol, file->named_locals)
       if (symbol->name[0] == '$' && symbol->section && section_is_debug(symbol->section))

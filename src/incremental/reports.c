@@ -48,7 +48,7 @@ static Item *orphans_of(Rebuilder *r, uint32_t index) {
     Item *top = new_output(link, spec);
     top->output->is_orphan = true;
     describe_output(r, top->output, index);
-    // It goes before the first section that follows it in the file.
+    // The output section goes before the first section that follows it in the file.
     size_t at = link->items.count;
     for (uint32_t next = index + 1; next < r->state->outputs.count && at == link->items.count;
          next++)

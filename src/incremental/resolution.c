@@ -1,5 +1,16 @@
-// Joins the changed objects' symbols to those of the rest, and refuses whatever would make a clean
-// link resolve or collect the unchanged files differently.
+// Joins the changed objects' symbols to those of the rest, and patches the users of those that
+// move.
+//
+// The unchanged files are not read, but the state lists, for each symbol, every file that mentions
+// it and how. So for each symbol that a changed object mentions, or used to, the best definition
+// among the unchanged files is compared with the best among the changed ones. If the former wins,
+// the symbol is defined at its stored address. If the latter does, the symbol is the update's to
+// define, and its stored uses are applied again if it moves.
+//
+// The invariant is that a clean link would resolve and collect the unchanged files just as the
+// last full link did. Whatever might break that is refused. For example, a.o may gain a strong
+// definition of a handler that the unchanged b.o defines as weak: b.o's own references to it were
+// never recorded as uses, so they could not be patched.
 #include "base/text.h"
 #include "incremental/update.h"
 #include "incremental/uses.h"

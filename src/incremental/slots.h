@@ -14,8 +14,8 @@ static inline Slot *slot_of(const Update *update, const Section *section) {
   return &update->slots.items[section->id];
 }
 
-// Whether the update writes it where the layout puts it, and not into debug information or a table
-// that is merged.
+// Whether the update writes the section where the layout puts it, and not into debug information or
+// a table that is merged.
 static inline bool is_laid_out(const Update *update, const Section *section) {
   return section->live && section->output && section->file != update->others &&
          update->state.outputs.items[section->output->index].role == ROLE_FIXED;

@@ -1,3 +1,22 @@
+// Brings an image up to date without reading the objects that have not changed.
+//
+// An update is an ordinary link of the changed objects, against a stand-in for everything else
+// that is made from the stored state. Its steps, and their files, are these:
+//
+//   changes.c      finds the inputs that differ, and loads them
+//   resolution.c   joins their symbols to the stored ones
+//   matching.c     finds each new section's predecessor and output section
+//   placement.c    gives the sections addresses, and writes them
+//   resolution.c   patches the unchanged files' references to symbols that have moved
+//   record.c       replaces the changed objects' records in the state
+//
+// Suppose that f() in a.o grows, and b.o calls it. Only a.o is read. f no longer fits where it was
+// and goes into patch space; the state lists b.o's call among the uses of f, so that call is
+// relocated again in the image.
+//
+// The result has to behave as a clean link's would. Wherever a step cannot show that, it calls
+// refuse, and the driver makes a full link instead. That is safe at any point, because all steps
+// work on a private copy of the image, and the file is written only by the last.
 #include "incremental/update.h"
 
 #include <errno.h>

@@ -20,7 +20,7 @@ static const struct {
     {SHT_GNU_OBJECT_ONLY, "a second object, for use beside LTO (SHT_GNU_OBJECT_ONLY)"},
 };
 
-// These need no treatment beyond what every section gets, or get it elsewhere.
+// Sections of these types need no treatment beyond what every section gets, or get it elsewhere.
 static bool is_understood(const Target *target, uint32_t type) {
   switch (type) {
   case SHT_NULL:

@@ -57,21 +57,21 @@ static void check_output(Link *link, const OutputSection *output) {
     diag_warning(link->diag, "no memory region specified for loadable section `%s'", output->name);
 }
 
-typedef struct Span {
+typedef struct AddressRange {
   uint64_t start, end;
   const char *name;
-} Span;
+} AddressRange;
 
 static int compare_spans(const void *a, const void *b) {
-  return COMPARE(((const Span *)a)->start, ((const Span *)b)->start);
+  return COMPARE(((const AddressRange *)a)->start, ((const AddressRange *)b)->start);
 }
 
 static bool check_overlaps(Link *link, bool of_load_addresses) {
-  VEC(Span) spans = {0};
+  VEC(AddressRange) spans = {0};
   FOR_EACH (const OutputSection *output, link->outputs) {
     if (!output_takes_memory(output) || (of_load_addresses && !output_is_loaded(output))) continue;
     uint64_t start = of_load_addresses ? output->load_address : output->address;
-    VEC_PUSH(link->arena, spans, (Span){start, start + output->size - 1, output->name});
+    VEC_PUSH(link->arena, spans, (AddressRange){start, start + output->size - 1, output->name});
   }
   VEC_SORT(spans, compare_spans);
   // Two sections that run at one address are overlays, and then overlap is intended.
@@ -80,7 +80,7 @@ static bool check_overlaps(Link *link, bool of_load_addresses) {
   const char *kind = of_load_addresses ? "LMA" : "VMA";
   unsigned errors = link->diag->errors;
   for (size_t i = 1; i < spans.count; i++) {
-    Span a = spans.items[i - 1], b = spans.items[i];
+    AddressRange a = spans.items[i - 1], b = spans.items[i];
     if (b.start <= a.end)
       diag_error(link->diag,
                  "section %s %s [0x%" PRIx64 ",0x%" PRIx64 "] overlaps section %s %s [0x%" PRIx64

@@ -1,4 +1,20 @@
-// Marks what the roots reach. Without --gc-sections every section is a root.
+// Garbage collection marks the sections that the roots reach. Without --gc-sections every section
+// is a root.
+//
+// The graph has sections and symbols as its nodes. A section leads to the symbols that its
+// relocations name, to the rest of its group, and both ways along SHF_LINK_ORDER. A symbol leads
+// to its section. If a script assigns it, it leads to the symbols in that expression, so
+// `handler = default_handler;` keeps default_handler only if something needs handler. And
+// __start_NAME leads to every section called NAME. The roots are the entry, the symbols that
+// options name, KEEP and SHF_GNU_RETAIN, notes, and what the script's addresses depend on.
+//
+// Debug information and .eh_frame refer to all code, so their relocations are not followed, or
+// nothing would ever go. Debug sections are instead kept afterwards, file by file.
+//
+// A section is marked when it is queued, so each is followed once, and only then are its
+// relocations read. The queue is worked off in waves, for the cache's sake; the order changes no
+// result. At the end, a live section's relocations lead only to live or discarded sections, except
+// in the two kinds of table above.
 #include "base/pages.h"
 #include "base/text.h"
 #include "layout/items.h"
@@ -42,7 +58,8 @@ static bool is_defined_by_object(void *context, const char *name) {
   return symbol && symbol->object_defined;
 }
 
-// Whether a script's own symbol counts as DEFINED depends on the position, so take both answers.
+// Whether a script's own symbol counts as DEFINED depends on the position, so both answers are
+// followed.
 static void mark_operands(Marker *marker, const Statement *statement) {
   statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined});
   statement_visit(statement, &(ExprVisitor){marker, mark_operand, is_defined_by_object});
@@ -94,7 +111,8 @@ static void fetch_to_follow(const Section *far, const Section *near) {
   if (near->raw_relocs.size) fetch(near->raw_relocs.data + near->raw_relocs.size - 1);
 }
 
-// All that are pending go together and in load order, so that memory can be fetched ahead.
+// All pending sections are followed together and in load order, so that memory can be fetched
+// ahead.
 static void follow_wave(Marker *marker) {
   enum { AHEAD = 8, MANY = 512 };
   SectionList wave = marker->pending;

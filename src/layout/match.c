@@ -205,7 +205,8 @@ static int compare_rules(const void *a, const void *b) {
   return COMPARE((*(const Rule *const *)a)->order, (*(const Rule *const *)b)->order);
 }
 
-// These are the first in each further output section. A section never spills into /DISCARD/.
+// Lists the first matching pattern of each further output section. A section never spills into
+// /DISCARD/.
 static void list_later_patterns(Matcher *matcher, const Section *section) {
   Link *link = matcher->link;
   VEC_SORT(matcher->matching, compare_rules);

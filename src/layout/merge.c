@@ -1,5 +1,22 @@
-// Merges equal strings and constants, and strings that are the tail of another. A survivor stays
-// in the input section where it first appears, which gives the addresses that GNU ld 2.40 does.
+// Merges equal strings and constants, and strings that are the tail of another.
+//
+// A section with SHF_MERGE promises that the program cares only about the values of its pieces,
+// which are strings or constants of one size. Sections that share an output section and a form
+// make up a pool. Each section is split into pieces, and each piece is looked up in the pool's
+// hash table. The first with some value survives, unless a later one is more strictly aligned. In
+// loaded strings, tails.c then finds the survivors that are the end of a longer one.
+//
+// A survivor stays in the input section where it appeared, which closes up around what it lost.
+// That gives the addresses that GNU ld 2.40 does. For example:
+//
+//   a.o: "error\0" "ok\0"           becomes  "error\0" "ok\0"
+//   b.o: "ok\0" "or\0" "new\0"      becomes  "new\0"
+//
+// Here b.o's "ok" is a.o's, and its "or" is three bytes into "error".
+//
+// Input bytes do not change. Each piece records a home section and an offset in it, where the
+// same bytes lie, and section_locate takes every reference through that. Only the splitting runs
+// on threads, so the result does not depend on their number.
 #include "base/parallel.h"
 #include "layout/layout.h"
 #include "layout/tails.h"
@@ -7,9 +24,9 @@
 enum { LARGE_POOL = 50000, BYTES_FOR_A_THREAD = 256 << 10 };
 
 // Debug strings come by the million, so they get a leaner table than a Map.
-typedef struct Slot {
+typedef struct Bucket {
   uint32_t hash, constant;
-} Slot;
+} Bucket;
 
 // Sections merge if they go to one output section and have one form.
 typedef struct Form {
@@ -21,8 +38,8 @@ typedef struct Pool {
   Form form;
   SectionList sections;
   Arena *scratch;
-  Slot *slots;
-  size_t slot_mask;
+  Bucket *buckets;
+  size_t bucket_mask;
   Constant *constants; // in order of appearance, from 1
   uint32_t end;
 } Pool;
@@ -48,16 +65,16 @@ static uint32_t intern(Pool *pool, Section *section, uint32_t offset, uint32_t s
   uint32_t alignment =
       (uint32_t)MIN(offset ? offset & -offset : section->alignment, section->alignment);
   const uint8_t *bytes = section->data + offset;
-  Slot *slot;
-  for (size_t at = hash; (slot = &pool->slots[at & pool->slot_mask])->constant; at++) {
-    Constant *known = &pool->constants[slot->constant];
-    if (slot->hash != hash || known->size != size || memcmp(known->bytes, bytes, size) != 0)
+  Bucket *bucket;
+  for (size_t at = hash; (bucket = &pool->buckets[at & pool->bucket_mask])->constant; at++) {
+    Constant *known = &pool->constants[bucket->constant];
+    if (bucket->hash != hash || known->size != size || memcmp(known->bytes, bytes, size) != 0)
       continue;
-    if (known->alignment >= alignment) return slot->constant;
+    if (known->alignment >= alignment) return bucket->constant;
     known->within = pool->end;
     break;
   }
-  *slot = (Slot){hash, pool->end};
+  *bucket = (Bucket){hash, pool->end};
   pool->constants[pool->end] = (Constant){bytes, section, size, .alignment = alignment};
   return pool->end++;
 }
@@ -106,13 +123,15 @@ static uint32_t piece_size(const Section *section, size_t at) {
          pieces[at].offset;
 }
 
-// Most are found at their first slot, and then compared with bytes that lie in some other file.
+// Most pieces are found at their first bucket, and then compared with bytes that lie in some other
+// file.
 static void fetch_matches(const Pool *pool, const Piece *pieces, size_t count) {
   const Constant *known[FETCH_BATCH];
-  for (size_t i = 0; i < count; i++) fetch(&pool->slots[pieces[i].home_offset & pool->slot_mask]);
+  for (size_t i = 0; i < count; i++)
+    fetch(&pool->buckets[pieces[i].home_offset & pool->bucket_mask]);
   for (size_t i = 0; i < count; i++)
     fetch(known[i] =
-              &pool->constants[pool->slots[pieces[i].home_offset & pool->slot_mask].constant]);
+              &pool->constants[pool->buckets[pieces[i].home_offset & pool->bucket_mask].constant]);
   for (size_t i = 0; i < count; i++) fetch(known[i]->bytes);
 }
 
@@ -166,14 +185,14 @@ static void point_to_survivors(const Pool *pool, Section *section) {
 }
 
 static void merge_pool(Link *link, Pool *pool) {
-  size_t count = 1, slot_count = 2;
+  size_t count = 1, bucket_count = 2;
   FOR_EACH_SECTION (const Section *section, pool->sections) count += section->pieces.count;
   if (count > UINT32_MAX) diag_fatal(link->diag, "more than the limit of 2^32 constants to merge");
-  while (slot_count < count + count / 4 + 1) slot_count *= 2;
+  while (bucket_count < count + count / 4 + 1) bucket_count *= 2;
   Arena own = {0}; // what a large pool gives back serves for the image
   pool->scratch = count < LARGE_POOL ? link->arena : &own;
-  pool->slots = NEW_ARRAY(pool->scratch, Slot, slot_count);
-  pool->slot_mask = slot_count - 1;
+  pool->buckets = NEW_ARRAY(pool->scratch, Bucket, bucket_count);
+  pool->bucket_mask = bucket_count - 1;
   pool->constants = NEW_ARRAY(pool->scratch, Constant, count);
   pool->end = 1;
   FOR_EACH (Section *section, pool->sections) intern_pieces(pool, section);

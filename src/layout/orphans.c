@@ -1,6 +1,22 @@
-// Finds places for sections that no pattern matches, as GNU ld does. An orphan joins an output
-// section of its own name. Otherwise it starts one, after the last orphan of its kind, or after
-// the usual section for that kind, or else after the last section that resembles it.
+// Finds places for orphans, the sections that no pattern matches.
+//
+// The script does not say where they go, but firmware has come to depend on where GNU ld puts
+// them, so these are its rules. An orphan joins an output section of its own name, if that has a
+// like type. Otherwise it starts a new one, whose place depends on the orphan's kind: code,
+// constants, data and so on. The new section follows the last orphan of that kind, or else an
+// anchor. The anchor is the usual section for the kind, such as .text, or else the last section
+// with the same flags, or else the last with the flags that matter most.
+//
+// The new section takes its anchor's regions and segments. So with
+//
+//   .text : { *(.text) } >flash       .data : { *(.data) } >ram AT>flash
+//
+// an orphan .ramcode with the flags "ax" follows .text in flash, whatever its name suggests, and
+// a writable .table follows .data in RAM and is loaded from flash.
+//
+// Orphans are placed one at a time in the order of loading, and each sees those before it.
+// Afterwards every live section has an output section and a pattern, so no later pass has to tell
+// orphans apart. Two rules are Whittle's own: see reset_section and gathering_name.
 #include "base/text.h"
 #include "layout/items.h"
 
@@ -21,14 +37,14 @@ static const struct {
     [UNALLOCATED] = {".comment", CONTENTS},
 };
 
-typedef struct Placer {
+typedef struct OrphanPlacer {
   Link *link;
   const OutputSection *anchor[KIND_COUNT]; // whose regions the kind's orphans take
   size_t next[KIND_COUNT];                 // 1 + the position after its last orphan
   Map namesakes;                           // name to the OutputList of all with that name
   OutputSection *gathered[KIND_COUNT];     // see gathering_name
   Map local_names;
-} Placer;
+} OrphanPlacer;
 
 static unsigned traits_of(uint32_t type, uint64_t flags) {
   return (type != SHT_NOBITS ? CONTENTS : 0) | (flags & SHF_ALLOC ? ALLOCATED : 0) |
@@ -111,7 +127,7 @@ static const OutputSection *reset_section(const Link *link) {
   return NULL;
 }
 
-static const OutputSection *find_anchor(Placer *placer, const Section *section, Kind kind) {
+static const OutputSection *find_anchor(OrphanPlacer *placer, const Section *section, Kind kind) {
   const Link *link = placer->link;
   if (placer->anchor[kind]) return placer->anchor[kind];
   const OutputSection *found = placer->anchor[kind] = find_declared_output(link, USUAL[kind].name);
@@ -128,7 +144,7 @@ static const OutputSection *find_anchor(Placer *placer, const Section *section, 
   return found || !(traits & ALLOCATED) ? found : reset_section(link);
 }
 
-static size_t find_position(Placer *placer, Kind kind, const OutputSection *anchor) {
+static size_t find_position(OrphanPlacer *placer, Kind kind, const OutputSection *anchor) {
   const Link *link = placer->link;
   if (placer->next[kind]) return placer->next[kind] - 1;
   ptrdiff_t after = (ptrdiff_t)link->items.count - 1;
@@ -136,13 +152,13 @@ static size_t find_position(Placer *placer, Kind kind, const OutputSection *anch
   return position_after(link, after);
 }
 
-static OutputList *namesakes_of(Placer *placer, const char *name) {
+static OutputList *namesakes_of(OrphanPlacer *placer, const char *name) {
   void **slot = map_slot(placer->link->arena, &placer->namesakes, text_key(name));
   if (!*slot) *slot = NEW(placer->link->arena, OutputList);
   return *slot;
 }
 
-static OutputSection *start_output(Placer *placer, const Section *section, const char *name) {
+static OutputSection *start_output(OrphanPlacer *placer, const Section *section, const char *name) {
   Link *link = placer->link;
   Kind kind = kind_of(section);
   bool goes_last = kind == DEBUGGING || section == section->file->common;
@@ -168,7 +184,8 @@ static OutputSection *start_output(Placer *placer, const Section *section, const
   return item->output;
 }
 
-static OutputSection *find_namesake(Placer *placer, const Section *section, const char *name) {
+static OutputSection *find_namesake(OrphanPlacer *placer, const Section *section,
+                                    const char *name) {
   OutputSection *unused = NULL;
   const OutputList *namesakes = namesakes_of(placer, name);
   FOR_EACH (OutputSection *output, *namesakes) {
@@ -182,7 +199,7 @@ static OutputSection *find_namesake(Placer *placer, const Section *section, cons
   return unused;
 }
 
-static bool names_a_symbol(Placer *placer, const char *name) {
+static bool names_a_symbol(OrphanPlacer *placer, const char *name) {
   Link *link = placer->link;
   const Symbol *global = symbol_find(link, name);
   if (global && global->section) return true;
@@ -197,7 +214,7 @@ static bool names_a_symbol(Placer *placer, const char *name) {
 // Size passes work within one output section. So for them, the orphans that the compiler made for
 // single functions and constants share one, under this name. NULL for any other section, since
 // tools may look for a name that a person chose.
-static const char *gathering_name(Placer *placer, const Section *section) {
+static const char *gathering_name(OrphanPlacer *placer, const Section *section) {
   static const char *const prefixes[] = {".text.",     ".text.startup.", ".text.unlikely.",
                                          ".text.hot.", ".text.exit.",    ".rodata.",
                                          ".srodata."};
@@ -213,7 +230,7 @@ static const char *gathering_name(Placer *placer, const Section *section) {
   return NULL;
 }
 
-static OutputSection *gather(Placer *placer, const Section *section) {
+static OutputSection *gather(OrphanPlacer *placer, const Section *section) {
   const char *name = gathering_name(placer, section);
   if (!name) return NULL;
   OutputSection **output = &placer->gathered[kind_of(section)];
@@ -255,7 +272,7 @@ static OutputSection *find_home_of_commons(const Link *link) {
 }
 
 void place_orphans(Link *link, const SectionList *orphans) {
-  Placer placer = {.link = link};
+  OrphanPlacer placer = {.link = link};
   FOR_EACH (Item *item, link->items) {
     if (!item->output || item->output->disabled) continue;
     OutputList *namesakes = namesakes_of(&placer, item->output->name);

@@ -21,7 +21,8 @@ typedef struct Sortable {
   SortKey keys[2], by_file;
 } Sortable;
 
-// .ctors.N and .dtors.N count down from 65535. Negative if the name holds no priority.
+// .ctors.N and .dtors.N count down from 65535. The result is negative if the name holds no
+// priority.
 static long init_priority(const char *name) {
   const char *dot = strrchr(name, '.');
   if (!dot || !isdigit((unsigned char)dot[1])) return -1;
@@ -78,8 +79,8 @@ typedef VEC(Sortable) SortableList;
 
 static bool has_key(const Sortable *entry) { return entry->keys[0] > SORT_NEVER; }
 
-// False if the keys are too mixed. Beside one kind of key, a section without any stays behind the
-// greatest that came before it.
+// Returns false if there are several kinds of key. Beside one kind of key, a section without any
+// stays behind the greatest that came before it.
 static bool give_one_key(const SortableList *list) {
   Sortable greatest = list->items[0];
   FOR_EACH (Sortable entry, *list)

@@ -31,7 +31,7 @@ static bool starts_with_data(const OutputSection *output) {
   return false;
 }
 
-// These have their type even if .ctors or plain data comes first.
+// The arrays of functions have their own type even if .ctors or plain data comes first.
 static uint32_t type_by_name(const char *name) {
   if (text_equal(name, ".preinit_array")) return SHT_PREINIT_ARRAY;
   if (text_equal(name, ".init_array")) return SHT_INIT_ARRAY;

@@ -4,7 +4,8 @@
 
 enum { RANKED_BYTES = 7 };
 
-// Seven of its bytes, going back from those that are skipped, and then how many there are, up to 8.
+// The rank holds seven bytes of the constant, going back from those that are skipped, and then how
+// many are left, up to 8.
 static uint64_t rank_backwards(const Constant *constant, uint32_t skipped) {
   uint32_t left = constant->size - skipped;
   uint64_t rank = 0;

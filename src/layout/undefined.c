@@ -114,7 +114,8 @@ static void report_discarded(Link *link, const Section *section, const Reloc *re
              link_describe_place(link, section, reloc->offset));
 }
 
-// Its symbol is that of a resolver, which a dynamic loader would call to find the function.
+// An indirect function's symbol names a resolver, which a dynamic loader would call to find the
+// function.
 static void report_indirect(Link *link, const Section *section, const Reloc *reloc) {
   diag_error(link->diag,
              "`%s' is an indirect function (ifunc), which Whittle does not support\n  used at %s",

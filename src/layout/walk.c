@@ -1,5 +1,25 @@
-// One walk over the script: gives every section and script symbol an address from the sizes that
-// the input sections have now. The rules for regions and load addresses are GNU ld's.
+// One walk over the script gives every section and script symbol an address, from the sizes that
+// the input sections have now.
+//
+// A script may read an address before the statement that sets it, and code changes its size with
+// its address, so no single pass can be right. A walk therefore reads whatever the previous walk
+// left, and reports whether anything moved; fixed_point.c repeats it until nothing does. Errors
+// are reported only on request, since an early walk may well move `.` backwards.
+//
+// The walk carries the location counter `.`, and each region's next free address. An output
+// section starts at the address that the script gives it, or else at its region's next free one.
+// Its statements then advance `.`. Its load address comes from AT, or else from its load region,
+// or else it keeps the offset between the two addresses that the region's last section has. In
+//
+//   .text : { *(.text) } >flash       .data : { *(.data) } >ram AT>flash       .more : { ... } >ram
+//
+// .data runs at the start of `ram` and is loaded after .text, and .more is loaded after .data.
+// These rules, with their exceptions for empty sections, are GNU ld's.
+//
+// Most walks change little. So a pattern, a section and an output section's summary are each
+// stamped with Link.placement when they are worked out, and are not worked out again while the
+// stamp is current. The invariant is that whatever changes a section clears its stamps, or calls
+// assign_addresses, which makes them all stale.
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -78,14 +98,15 @@ static void assign_dot(Walk *walk, Item *item) {
   walk->dot_was_assigned = true;
 }
 
-// Rounded up to a power of two.
+// The value is rounded up to a power of two.
 static uint64_t alignment_of(Walk *walk, const Expr *expr) {
   uint64_t wanted = expr ? evaluate_absolute(&walk->at, expr) : 1, alignment = 1;
   while (alignment < wanted && alignment < 1ULL << 63) alignment *= 2;
   return alignment;
 }
 
-// False if it came to be an unused stub or ceased to, so that the next walk has to look again.
+// Returns false if the section became an unused stub or ceased to be one. The next walk then has to
+// look again.
 static bool place_input(Walk *walk, Section *section, uint64_t forced_alignment) {
   Link *link = walk->link;
   uint64_t address = walk->at.dot, old_size = section->new_size;

@@ -10,29 +10,29 @@ void sections_sort_if_many(SectionList *list) {
   if (list->count > MANY) VEC_RANK(*list, id_of);
 }
 
-typedef struct Batch {
+typedef struct SymbolBatch {
   const Symbol *symbols[2 * FETCH_BATCH * FETCH_BATCH];
   size_t count;
-} Batch;
+} SymbolBatch;
 
-static inline void add_symbol(Batch *batch, const Symbol *symbol) {
+static inline void add_symbol(SymbolBatch *batch, const Symbol *symbol) {
   fetch(symbol);
   batch->symbols[batch->count++] = symbol;
 }
 
-static void add_relocs(Batch *batch, const Section *section, size_t first) {
+static void add_relocs(SymbolBatch *batch, const Section *section, size_t first) {
   for (size_t at = first; at < MIN(first + FETCH_BATCH, section->relocs.count); at++)
     if (section->relocs.items[at].symbol != section->file->null_symbol)
       add_symbol(batch, section->relocs.items[at].symbol);
 }
 
-static void add_edits(Batch *batch, const Section *section, size_t first) {
+static void add_edits(SymbolBatch *batch, const Section *section, size_t first) {
   for (size_t at = first; at < MIN(first + FETCH_BATCH, section->edits.count); at++)
     if (section->edits.items[at].kind == EDIT_SITE)
       add_symbol(batch, section->edits.items[at].reloc.symbol);
 }
 
-static void fetch_places(const Batch *batch) {
+static void fetch_places(const SymbolBatch *batch) {
   for (size_t i = 0; i < batch->count; i++) fetch(batch->symbols[i]->section);
   for (size_t i = 0; i < batch->count; i++) fetch_edits(batch->symbols[i]->section);
 }
@@ -57,7 +57,7 @@ void fetch_contents_of_sections(const SectionList *list, size_t first) {
 
 void fetch_targets_of_sections(const SectionList *list, size_t first) {
   fetch_contents_of_sections(list, first);
-  Batch batch;
+  SymbolBatch batch;
   batch.count = 0;
   for (size_t at = first; at < MIN(first + FETCH_BATCH, list->count); at++) {
     if (!list->items[at]->live) continue;
@@ -68,14 +68,14 @@ void fetch_targets_of_sections(const SectionList *list, size_t first) {
 }
 
 void fetch_targets_of_relocs(const Section *section, size_t first) {
-  Batch batch;
+  SymbolBatch batch;
   batch.count = 0;
   if (first) add_relocs(&batch, section, first);
   fetch_places(&batch);
 }
 
 void fetch_targets_of_edits(const Section *section, size_t first) {
-  Batch batch;
+  SymbolBatch batch;
   batch.count = 0;
   if (first) add_edits(&batch, section, first);
   fetch_places(&batch);

@@ -165,40 +165,40 @@ bool write_plain_debug_section(Link *link, Section *section, uint8_t *out) {
   return true;
 }
 
-typedef struct Batch {
+typedef struct WriteJob {
   Link *link;
   uint8_t *image;
   bool *written;
   SectionList sections;
   VEC(size_t) ends; // of each task's sections
-} Batch;
+} WriteJob;
 
 static void write_some(void *context, size_t task) {
-  const Batch *batch = context;
-  for (size_t i = task ? batch->ends.items[task - 1] : 0; i < batch->ends.items[task]; i++) {
-    Section *section = batch->sections.items[i];
+  const WriteJob *job = context;
+  for (size_t i = task ? job->ends.items[task - 1] : 0; i < job->ends.items[task]; i++) {
+    Section *section = job->sections.items[i];
     const OutputSection *output = section->output;
-    batch->written[section->id] = write_plain_debug_section(
-        batch->link, section,
-        batch->image + output->file_offset + (section->address - output->address));
+    job->written[section->id] = write_plain_debug_section(job->link, section,
+                                                          job->image + output->file_offset +
+                                                              (section->address - output->address));
   }
 }
 
 const bool *write_plain_debug_sections(Link *link, uint8_t *image) {
-  Batch batch = {link, image, .written = NEW_ARRAY(link->arena, bool, link->sections.count)};
+  WriteJob job = {link, image, .written = NEW_ARRAY(link->arena, bool, link->sections.count)};
   size_t bytes = 0, given = 0;
   FOR_EACH_SECTION (Section *section, link->sections) {
     if (section_is_allocated(section) || !section->live) continue;
     const OutputSection *output = section->output;
     if (!output || !output->exists || output->type == SHT_NOBITS) continue;
-    VEC_PUSH(link->arena, batch.sections, section);
+    VEC_PUSH(link->arena, job.sections, section);
     bytes += section->raw_relocs.size + section->edits.count * sizeof(Edit) / 2 + section->size / 8;
     if (bytes - given < BYTES_FOR_A_TASK) continue;
-    VEC_PUSH(link->arena, batch.ends, batch.sections.count);
+    VEC_PUSH(link->arena, job.ends, job.sections.count);
     given = bytes;
   }
-  VEC_PUSH(link->arena, batch.ends, batch.sections.count);
-  run_parallel(threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD), batch.ends.count,
-               write_some, &batch);
-  return batch.written;
+  VEC_PUSH(link->arena, job.ends, job.sections.count);
+  run_parallel(threads_for(link->options.threads, bytes / BYTES_FOR_A_THREAD), job.ends.count,
+               write_some, &job);
+  return job.written;
 }

@@ -34,7 +34,8 @@ static void write_binary(Flat *flat) {
            section->size);
 }
 
-// These write hexadecimal digits, most significant first, and return the sum of the bytes.
+// The following functions write hexadecimal digits, most significant first, and return the sum of
+// the bytes.
 static unsigned put_field(Flat *flat, uint64_t value, unsigned size) {
   unsigned sum = 0;
   while (size--) {

@@ -6,7 +6,7 @@
 #include "layout/items.h"
 #include "output/object.h"
 
-// These depend on the numbering of symbols. They are only hints.
+// Such lists depend on the numbering of symbols, and are only hints.
 static void drop_symbol_lists(Link *link) {
   FOR_EACH_SECTION (Section *section, link->sections)
     if (section->type == SHT_LLVM_ADDRSIG || section->type == SHT_LLVM_CALL_GRAPH_PROFILE ||
@@ -31,7 +31,7 @@ static bool stays_separate(const Link *link, const Section *section) {
   return !section_is_allocated(section) && !section_is_debug(section) && section->raw_relocs.size;
 }
 
-// These come after the joined sections, and no pattern sees them.
+// A separate section comes after the joined ones, and no pattern sees it.
 static void place_separately(Link *link, Section *section) {
   OutputSpec *spec = NEW(link->arena, OutputSpec);
   spec->name = section->name;
@@ -66,7 +66,7 @@ static bool can_shrink(const Link *link, const Section *section) {
   return false;
 }
 
-// As an assembler would: the most padding that could be needed, for the final link to trim.
+// Like an assembler, this leaves the most padding that could be needed, for the final link to trim.
 static Section *new_padding(Link *link, const Section *aligned, uint32_t step) {
   Section *padding = link_add_section(link, aligned->name, aligned->type, aligned->flags, step);
   padding->size = (uint32_t)aligned->alignment - step;

@@ -49,7 +49,8 @@ static void put_symbol(Link *link, SymbolTable *table, Symbol *symbol, uint8_t b
   put_entry(link, table, symbol->name, entry);
 }
 
-// Its code or data was deleted from a section that stays. A jump of no bytes still works.
+// Whether the symbol's code or data was deleted from a section that stays. A jump of no bytes still
+// works.
 static bool was_removed(const Symbol *symbol) {
   if (!symbol->section || !symbol->size || symbol_new_size(symbol)) return false;
   const Edit *edit = section_edit_at(symbol->section, symbol->value);

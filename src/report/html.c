@@ -14,7 +14,7 @@ static const unsigned char scripts[] = {
 #include "report/page/common.js.inc"
 #include "report/page/table.js.inc"
 #include "report/page/treemap.js.inc"
-// It starts the others, so it is last.
+// This script starts the others, so it is last.
 #include "report/page/main.js.inc"
 };
 

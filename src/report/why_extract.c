@@ -5,8 +5,8 @@
 static const char *reference_for(const Link *link, const InputFile *member) {
   if (!member->extracted_for) return "--whole-archive";
   if (member->extracted_by) return member->extracted_by->name;
-  const char *asker = who_asks_for(link, member->extracted_for->name);
-  return asker ? asker : "<script>";
+  const char *requester = who_asks_for(link, member->extracted_for->name);
+  return requester ? requester : "<script>";
 }
 
 void print_why_extract(Link *link) {

@@ -23,13 +23,13 @@ typedef struct Contents {
   bool is_all_reached;
 } Contents;
 
-typedef struct Search {
+typedef struct PathSearch {
   Link *link;
   Contents *contents; // by section id
   Map sectionless;    // nodes by name
   VEC(Node *) queue;
   size_t followed, widened; // how much of the queue
-} Search;
+} PathSearch;
 
 static Node *node_at(Contents *contents, uint64_t offset) {
   size_t at = 0;
@@ -46,7 +46,7 @@ static int compare_nodes(const void *left, const void *right) {
 }
 
 // Aliases, and labels within another symbol, are that symbol.
-static void divide_section(Search *search, const Section *section) {
+static void divide_section(PathSearch *search, const Section *section) {
   Contents *contents = &search->contents[section->id];
   contents->rest.section = section;
   VEC_SORT(contents->symbols, compare_nodes);
@@ -64,7 +64,7 @@ static void divide_section(Search *search, const Section *section) {
   }
 }
 
-static Node *node_of(Search *search, const Symbol *symbol, int64_t addend) {
+static Node *node_of(PathSearch *search, const Symbol *symbol, int64_t addend) {
   if (!symbol) return NULL;
   if (symbol->section)
     return node_at(&search->contents[symbol->section->id],
@@ -76,14 +76,15 @@ static Node *node_of(Search *search, const Symbol *symbol, int64_t addend) {
   return *slot;
 }
 
-static void reach(Search *search, Node *node, const Node *from, const char *how) {
+static void reach(PathSearch *search, Node *node, const Node *from, const char *how) {
   if (!node || node->how || (node->section && !node->section->live)) return;
   node->from = from;
   node->how = how;
   VEC_PUSH(search->link->arena, search->queue, node);
 }
 
-static void reach_all(Search *search, const Section *section, const Node *from, const char *how) {
+static void reach_all(PathSearch *search, const Section *section, const Node *from,
+                      const char *how) {
   Contents *contents = section ? &search->contents[section->id] : NULL;
   if (!contents || contents->is_all_reached) return;
   contents->is_all_reached = true;
@@ -92,23 +93,23 @@ static void reach_all(Search *search, const Section *section, const Node *from, 
 }
 
 typedef struct Operands {
-  Search *search;
+  PathSearch *search;
   const Node *from;
 } Operands;
 
 static void reach_operand(void *context, const Expr *expr) {
   const Operands *operands = context;
-  Search *search = operands->search;
+  PathSearch *search = operands->search;
   if (expr->kind == EXPR_SYMBOL)
     reach(search, node_of(search, script_find_symbol(search->link, expr->name), 0), operands->from,
           operands->from ? "used by the script to compute" : "on which the layout depends");
 }
 
-static void reach_operands(Search *search, const Statement *statement, const Node *from) {
+static void reach_operands(PathSearch *search, const Statement *statement, const Node *from) {
   statement_visit(statement, &(ExprVisitor){&(Operands){search, from}, reach_operand, NULL});
 }
 
-static void follow_script_symbol(Search *search, const Node *from) {
+static void follow_script_symbol(PathSearch *search, const Node *from) {
   const ScriptSymbol *own = script_symbol(search->link, from->symbol->name);
   if (own) {
     FOR_EACH (const Item *item, own->assignments) reach_operands(search, item->statement, from);
@@ -120,14 +121,14 @@ static void follow_script_symbol(Search *search, const Node *from) {
     FOR_EACH (const Section *section, *sections) reach_all(search, section, from, "bounded by");
 }
 
-static void follow(Search *search, const Node *from) {
+static void follow(PathSearch *search, const Node *from) {
   FOR_EACH (Reloc reloc, from->relocs)
     reach(search, node_of(search, reloc.symbol, reloc.addend), from, "referred to by");
   if (!from->section && from->symbol->state == SYMBOL_SCRIPT) follow_script_symbol(search, from);
 }
 
 // The ties between whole sections.
-static void widen(Search *search, const Node *from) {
+static void widen(PathSearch *search, const Node *from) {
   if (!from->section) return;
   reach_all(search, from->section, from, "shares its section with");
   reach_all(search, from->section->next_in_group, from, "is in one section group with");
@@ -135,7 +136,7 @@ static void widen(Search *search, const Node *from) {
     reach_all(search, kept, from, "is needed to unwind or describe");
 }
 
-static void spread(Search *search) {
+static void spread(PathSearch *search) {
   while (search->widened < search->queue.count) {
     if (search->followed < search->queue.count)
       follow(search, search->queue.items[search->followed++]);
@@ -143,7 +144,7 @@ static void spread(Search *search) {
   }
 }
 
-static void reach_script_roots(Search *search, const ItemList *items) {
+static void reach_script_roots(PathSearch *search, const ItemList *items) {
   FOR_EACH (const Item *item, *items) {
     const Statement *statement = item->statement;
     if (statement->kind != STATEMENT_ASSIGN || assigns_dot(statement))
@@ -155,8 +156,8 @@ static void reach_script_roots(Search *search, const ItemList *items) {
 static const char *why_root(const Link *link, const Symbol *symbol) {
   const char *entry = link->options.entry ? link->options.entry : link->script.entry;
   if (text_equal(symbol->name, entry ? entry : "start")) return "which is the entry point";
-  const char *asker = who_asks_for(link, symbol->name);
-  if (asker) return arena_format(link->arena, "which %s asks for", asker);
+  const char *requester = who_asks_for(link, symbol->name);
+  if (requester) return arena_format(link->arena, "which %s asks for", requester);
   return link->options.gc_keep_exported ? "which --gc-keep-exported keeps"
                                         : "which the linker always keeps";
 }
@@ -170,7 +171,7 @@ static const char *why_kept(const Link *link, const Section *section) {
   return section->flags & SHF_GNU_RETAIN ? "which has the attribute retain" : NULL;
 }
 
-static void search_from_roots(Search *search) {
+static void search_from_roots(PathSearch *search) {
   Link *link = search->link;
   FOR_EACH (const Symbol *root, link->roots)
     reach(search, node_of(search, root, 0), NULL, why_root(link, root));
@@ -213,7 +214,7 @@ static bool was_pruned(const Link *link, const Symbol *symbol) {
 }
 
 // A glob passes over what is not live. False if it printed nothing.
-static bool explain(Search *search, Buffer *out, const Symbol *symbol, const char *wanted) {
+static bool explain(PathSearch *search, Buffer *out, const Symbol *symbol, const char *wanted) {
   Link *link = search->link;
   const char *readable = demangle(link->arena, symbol->name);
   size_t length = strlen(wanted);
@@ -242,7 +243,7 @@ static SymbolList list_symbols(Link *link) {
 
 void print_why_live(Link *link) {
   if (!link->options.why_live.count) return;
-  Search search = {link, .contents = NEW_ARRAY(link->arena, Contents, link->sections.count)};
+  PathSearch search = {link, .contents = NEW_ARRAY(link->arena, Contents, link->sections.count)};
   SymbolList symbols = list_symbols(link);
   FOR_EACH (const Symbol *symbol, symbols)
     if (symbol_names_something(symbol))
