@@ -53,6 +53,7 @@ static void note_address(Program *program, const Reloc *ref, Referrer referrer) 
   if (insn != function->first &&
       (referrer == FROM_INSTRUCTION || referrer == FROM_OWN_TABLE || !is_label(ref->symbol)))
     function_freeze(function, "the address of a label is taken");
+  function->has_loose_labels |= insn != function->first && function->frozen;
 }
 
 static void note_transfer(Program *program, const Insn *insn) {
@@ -136,10 +137,13 @@ static Referrer referrer_of(const Section *section) {
 }
 
 // Its flags cannot say that a case is also an entry from another function.
-static void note_arrival(Insn *target) {
-  target->place.is_boundary = true;
-  if (target->place.is_entered && target != target->function->first)
-    function_freeze(target->function, "other code enters one of its cases");
+static void note_arrival(const Exit *exit) {
+  exit->target->place.is_boundary = true;
+  if (exit->target == exit->callee->first) return;
+  exit->callee->is_called_within |= exit->is_call;
+  exit->callee->has_loose_labels |= exit->target->place.is_entered;
+  if (exit->target->place.is_entered)
+    function_freeze(exit->callee, "other code enters one of its cases");
 }
 
 static void note_cases(void *context, Function *function, Worker *worker) {
@@ -169,7 +173,7 @@ void find_entries(Program *program) {
     if (symbol->script_used) note_symbol(program, symbol);
   FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees)
     FOR_EACH (Exit exit, function->exits)
-      if (exit.target) note_arrival(exit.target);
+      if (exit.target) note_arrival(&exit);
   FOR_EACH (const OutputSection *output, link->outputs) note_neighbours(program, output);
   each_function(program, NULL, note_cases, NULL);
 }

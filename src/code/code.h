@@ -125,6 +125,8 @@ typedef struct Function {
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // a computed address leads to some instruction
+  bool has_loose_labels;  // and that may be other than a case of its own switch
+  bool is_called_within;  // some call leads to an instruction other than its first
   Registers live_at_return, live_at_cases;
   Registers unread;            // neither it nor what it calls reads the caller's value
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/code.h"
+#include "code/facts.h"
 #include "code/isa.h"
 #include "model/rework.h"
 
@@ -60,6 +61,7 @@ typedef enum TargetPass {
 
 typedef struct Rewriter {
   Isa isa;
+  TargetFacts (*facts)(const Link *link);
 
   // The calling convention is trusted only for calls whose target is unknown.
   Registers arguments;  // what such a callee may read

@@ -181,6 +181,8 @@ const Option option_table[] = {
     SET("--verify", options.verify,
         "Decode the image afresh and check rewritten code against the original."),
     LIST("--dump-after", "PASS", options.dump_after, "Print the decoded program after that pass."),
+    LIST("--dump-values", "GLOB", options.dump_values,
+         "Print what is known of the values in those functions."),
     SET("--print-size-savings", options.print_size_savings,
         "Print what each pass saved, and what was left alone and why."),
 

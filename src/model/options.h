@@ -108,6 +108,7 @@ typedef struct Options {
   Switch passes[PASS_COUNT];
   uint64_t outline_min, outline_max; // in bytes
   TextList no_rewrite;               // globs for files, sections and symbols
+  TextList dump_values;              // globs for functions
   TextList dump_after;               // names of passes
   bool verify, print_size_savings;
 

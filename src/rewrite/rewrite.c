@@ -7,6 +7,7 @@
 // A target's own pass has a row too, and runs if that target's Rewriter has a function for it.
 #include "rewrite/rewrite.h"
 
+#include "analysis/dump_values.h"
 #include "base/text.h"
 #include "code/dump.h"
 #include "layout/layout.h"
@@ -40,6 +41,9 @@ static bool crosses_jumps(const Program *program) {
 static bool inspects(const Program *program) { return program->rewriter->inspect; }
 static bool simplifies(const Program *program) {
   return program->rewriter->passes[TARGET_SIMPLIFY];
+}
+static bool dumps_values(const Program *program) {
+  return program->link->options.dump_values.count;
 }
 static bool verifies(const Program *program) { return program->link->options.verify; }
 static bool shares(const Program *program) { return shares_code(&program->link->options); }
@@ -91,6 +95,7 @@ static const PassRow PIPELINE[] = {
     // What the program is, and what may change.
     SHARED("decode", decode_program, NULL),
     SHARED("find-entries", find_entries, NULL),
+    SHARED("dump-values", dump_values, dumps_values),
     SHARED("freeze", freeze_unproven, NULL),
     SHARED("inspect", inspect, inspects),
     SHARED("find-arguments", find_arguments, NULL),
@@ -178,8 +183,10 @@ void rewrite_check_options(Link *link) {
     diag_fatal(link->diag, "--dump-after: there is no pass '%s'; in their order, they are:%s", name,
                buffer_text(&names));
   }
-  if (options->dump_after.count && (options->relocatable || !any_pass_is_on(options)))
-    diag_warning(link->diag, "--dump-after has nothing to show, since this link runs no size pass");
+  if ((options->dump_after.count || options->dump_values.count) &&
+      (options->relocatable || !any_pass_is_on(options)))
+    diag_warning(link->diag, "--dump-%s has nothing to show, since this link runs no size pass",
+                 options->dump_after.count ? "after" : "values");
 }
 
 Program *rewrite_start(Link *link) {

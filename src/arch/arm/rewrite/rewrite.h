@@ -16,6 +16,7 @@
 #include "code/rewriter.h"
 
 #define REGISTER_LR thumb_register(THUMB_LR)
+#define CALLEE_SAVED 0xff0ULL // r4 to r11
 
 enum { SHORT_JUMP_REACH = 2040, SHORT_BRANCH_REACH = 248 };
 
@@ -178,6 +179,9 @@ uint32_t arm_number_for(Program *program, const void *bytes, size_t size);
 
 // scan_flow.c. Checks targets and their reach, and finds padding.
 const char *arm_scan_flow(Arena *scratch, Code *code);
+
+// facts.c
+TargetFacts arm_facts(const Link *link);
 
 // operation.c
 const Reloc *arm_describe_insn(const Program *program, const Insn *insn, Operation *operation);

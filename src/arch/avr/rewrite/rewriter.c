@@ -110,6 +110,7 @@ const Rewriter avr_rewriter = {
             .carry = FLAG_C,
             .code_unit = 2,
             .describe = avr_describe_insn},
+    .facts = avr_facts,
     .arguments = CARRIED_BY_CALLS,
     .kept = CARRIED_BY_CALLS,
     .unpassed = ~CARRIED_BY_CALLS,

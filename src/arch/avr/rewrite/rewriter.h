@@ -34,6 +34,9 @@ void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode);
 // The I/O address that an instruction names. Those of memory-mapped registers are negative.
 int32_t insn_port(const Link *link, const Insn *insn);
 
+// facts.c
+TargetFacts avr_facts(const Link *link);
+
 // operation.c
 const Reloc *avr_describe_insn(const Program *program, const Insn *insn, Operation *operation);
 

@@ -190,10 +190,11 @@ static bool use_table_jumps(Program *program) {
 
 const Rewriter RISCV_REWRITER = {
     .isa = {.stack_pointer = SP, .code_unit = 1, .describe = riscv_describe_insn},
+    .facts = riscv_facts,
     .arguments = ARGUMENT_REGISTERS | 1 << T2 | 1ULL << T3, // t2 and t3 carry static chains
     .kept = 1 << SP | 1 << GP | 1 << TP | 3 << 8 | 3 << 10 | 0x3ffULL << 18,
     .renamable = 0xffffffffULL << T0 & 0xffffffff,
-    .preserved = 3 << 8 | 0x3ffULL << 18,
+    .preserved = CALLEE_SAVED,
     .scratch = 0x3f << 10,
     .shortest_call = 2,
     .links = LINKS,

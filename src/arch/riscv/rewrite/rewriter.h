@@ -12,6 +12,7 @@ enum { REACH_OF_SHORT_JUMP = 2048 };
 
 #define ARGUMENT_REGISTERS (0xffULL << 10)
 #define TEMPORARIES (7ULL << T0 | 15ULL << T3)
+#define CALLEE_SAVED (3ULL << S0 | 0x3ffULL << 18)
 
 // A key has these above the instruction.
 #define KEY_RELAXABLE (1ULL << 32)
@@ -25,6 +26,9 @@ const char *riscv_decode(const Program *program, Arena *arena, Code *code);
 uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.
 void riscv_lift_transfer(const Link *link, const Code *code, Insn *insn);
+
+// facts.c
+TargetFacts riscv_facts(const Link *link);
 
 // operation.c
 const Reloc *riscv_describe_insn(const Program *program, const Insn *insn, Operation *operation);

@@ -1,0 +1,203 @@
+// Follows values from function to function.
+//
+// The value analysis takes one function at a time, and says where each value may have come from.
+// That gives a function's own uses of its inputs, and a list of handovers: "what came from these
+// origins is that input of this callee". A use of the callee's input is then a use of the caller's
+// origins too, so uses flow backwards along the handovers until nothing changes.
+//
+// Few values are of interest, so the search starts from those that were asked about. It goes
+// forwards along the handovers that carry one, and analyses each wave of new callees on threads.
+// Both directions only add bits to sets, so each handover is taken a bounded number of times, and
+// the answer does not depend on the order.
+//
+// For example, `copy(buffer, routine, n)` hands the address of `routine` to copy's second input,
+// which copy hands to memcpy's. memcpy reads through that, so the caller's summary says that the
+// address of `routine` is read through. printf is never analysed.
+#include "analysis/summaries.h"
+
+typedef struct Handover {
+  Origins origins;
+  uint32_t caller, callee; // function indexes
+  uint8_t input;
+  bool is_computed, is_followed;
+  struct Handover *next; // of the followed ones into the same callee
+} Handover;
+
+typedef struct CallNode {
+  VEC(Handover) handovers;
+  Handover *received;
+  Origins asked;
+  bool is_analysed, is_waiting;
+} CallNode;
+
+typedef VEC(uint32_t) IndexList;
+
+typedef struct Summarizer {
+  const ValueAnalysis *analysis;
+  Arena *arena;
+  Summary *summaries;
+  CallNode *nodes;
+  IndexList waiting, wave;
+} Summarizer;
+
+// One function's analysis.
+typedef struct UseSearch {
+  Arena *arena;
+  Summary *summary;
+  CallNode *node;
+} UseSearch;
+
+static void hand_over(UseSearch *search, const Machine *machine, const Insn *to, unsigned input,
+                      Value value) {
+  if (!to) search->summary->uses[USE_ESCAPES] |= value.origins;
+  else if (value.origins)
+    VEC_PUSH(search->arena, search->node->handovers,
+             (Handover){value.origins, machine->function->index, to->function->index,
+                        (uint8_t)input, value.is_computed, false, NULL});
+}
+
+// `to` is NULL if control goes where it cannot be followed. A call brings its own return address.
+static void note_departure(UseSearch *search, const Machine *machine, const Insn *to,
+                           bool is_call) {
+  const ValueAnalysis *analysis = machine->analysis;
+  const Rewriter *rewriter = analysis->program->rewriter;
+  Registers passed = to ? ALL_REGISTERS : rewriter->arguments;
+  for (unsigned number = 0; number < MIN(analysis->cell_count, INPUT_STACK_POINTER); number++) {
+    unsigned input = input_in_register(analysis, number);
+    if (passed & register_bit(number) && !(is_call && input == INPUT_RETURN_ADDRESS))
+      hand_over(search, machine, to, input, machine_register(machine, number));
+  }
+  Value top = machine_stack_pointer(machine), arguments = {0};
+  const Frame *frame = &machine->state.frame;
+  for (size_t i = 0; i < frame->count; i++)
+    if (!frame->slots[i].is_save) value_join(&arguments, &frame->slots[i].value);
+  if (!is_call) arguments.origins |= ORIGIN_OF_INPUT(INPUT_STACK_ARGUMENTS);
+  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, arguments);
+  const FrameSlot *pushed = value_is_in_frame(top) ? frame_slot_at(frame, top.offset + 1) : NULL;
+  if (analysis->facts.pushed_return_size && !is_call && pushed)
+    hand_over(search, machine, to, INPUT_RETURN_ADDRESS, pushed->value);
+}
+
+static void note_access(Origins *uses, const Machine *machine, const Execution *execution) {
+  const Operation *operation = &execution->operation;
+  const MemoryOperand *memory = &operation->memory;
+  if (operation_loads(operation)) uses[USE_READ_THROUGH] |= execution->address.origins;
+  if (memory->kind == ACCESS_LOAD && accesses_frame(execution) && operation->stack_change > 0 &&
+      execution->address.offset >= (machine->analysis->facts.pushed_return_size != 0))
+    uses[USE_POPPED] |= execution->result.origins;
+  if (!operation_stores(operation)) return;
+  uses[USE_WRITTEN_THROUGH] |= execution->address.origins;
+  const Frame *frame = &machine->state.frame;
+  if (accesses_frame(execution) && !frame->is_exposed &&
+      frame->count + memory->size / MAX(memory->width, 1) <= MAX_FRAME_SLOTS)
+    return;
+  Registers stored = memory->kind == ACCESS_STORE ? memory->registers : operation->reads;
+  for (; stored; stored &= stored - 1)
+    uses[USE_ESCAPES] |= machine_register(machine, (unsigned)__builtin_ctzll(stored)).origins;
+}
+
+static void note_return(Origins *uses, const Machine *machine) {
+  const ValueAnalysis *analysis = machine->analysis;
+  Registers results = analysis->program->rewriter->kept & ~analysis->facts.callee_saved;
+  for (results &= UINT32_MAX; results; results &= results - 1) {
+    unsigned number = (unsigned)__builtin_ctzll(results);
+    // The caller knows of an input that is still where it was.
+    uses[USE_ESCAPES] |= machine_register(machine, number).origins &
+                         ~ORIGIN_OF_INPUT(input_in_register(analysis, number));
+  }
+}
+
+static void note_uses(void *context, const Machine *machine, const Execution *execution) {
+  UseSearch *search = context;
+  Origins *uses = search->summary->uses;
+  const Insn *insn = execution->insn;
+  const Operation *operation = &execution->operation;
+  if (operation->operator>= OPERATOR_ADD &&
+      operation->
+      operator<= OPERATOR_SUBTRACT_WITH_BORROW && execution->result.is_computed)
+    uses[USE_OFFSET] |= execution->result.origins;
+  if (operation->memory.kind) note_access(uses, machine, execution);
+  uses[execution->target.is_computed ? USE_CALLED_COMPUTED : USE_CALLED] |=
+      execution->target.origins;
+
+  if (insn->flow == FLOW_RETURN) note_return(uses, machine);
+  else if (insn_is_call(insn) || insn->flow == FLOW_JUMP_INDIRECT ||
+           (insn->flow == FLOW_JUMP && !is_local_jump(insn)))
+    note_departure(search, machine, insn->target, insn_is_call(insn));
+}
+
+static void analyse(void *context, size_t at, Worker *worker) {
+  const Summarizer *summarizer = context;
+  uint32_t index = summarizer->wave.items[at];
+  UseSearch search = {worker->arena, &summarizer->summaries[index], &summarizer->nodes[index]};
+  if (search.node->is_analysed) return;
+  search.node->is_analysed = true;
+  search.summary->references =
+      values_visit(summarizer->analysis, worker->arena,
+                   summarizer->analysis->program->functions.items[index], note_uses, &search);
+}
+
+static void schedule(Summarizer *summarizer, uint32_t index) {
+  if (summarizer->nodes[index].is_waiting) return;
+  summarizer->nodes[index].is_waiting = true;
+  VEC_PUSH(summarizer->arena, summarizer->waiting, index);
+}
+
+static void ask(Summarizer *summarizer, uint32_t index, Origins origins) {
+  if (origins & ~summarizer->nodes[index].asked) schedule(summarizer, index);
+  summarizer->nodes[index].asked |= origins;
+}
+
+static void follow_handovers(Summarizer *summarizer, CallNode *node) {
+  FOR_EACH_REF (Handover *handover, node->handovers) {
+    if (handover->is_followed || !(handover->origins & node->asked)) continue;
+    CallNode *callee = &summarizer->nodes[handover->callee];
+    handover->is_followed = true;
+    handover->next = callee->received;
+    callee->received = handover;
+    ask(summarizer, handover->callee, ORIGIN_OF_INPUT(handover->input));
+  }
+}
+
+static void search_forwards(Summarizer *summarizer) {
+  enum { FUNCTIONS_FOR_A_THREAD = 8 };
+  while (summarizer->waiting.count) {
+    IndexList wave = summarizer->waiting;
+    summarizer->waiting = (IndexList){0};
+    summarizer->wave = wave;
+    size_t threads =
+        MIN(summarizer->analysis->program->threads, wave.count / FUNCTIONS_FOR_A_THREAD + 1);
+    run_workers(summarizer->arena, threads, wave.count, analyse, summarizer);
+    FOR_EACH (uint32_t index, wave) summarizer->nodes[index].is_waiting = false;
+    FOR_EACH (uint32_t index, wave) follow_handovers(summarizer, &summarizer->nodes[index]);
+  }
+}
+
+static void take_back(Summarizer *summarizer, const Handover *handover) {
+  const Summary *callee = &summarizer->summaries[handover->callee];
+  Summary *caller = &summarizer->summaries[handover->caller];
+  for (Use use = 0; use < USE_COUNT; use++) {
+    if (!(callee->uses[use] & ORIGIN_OF_INPUT(handover->input))) continue;
+    Origins *uses =
+        &caller->uses[use == USE_CALLED && handover->is_computed ? USE_CALLED_COMPUTED : use];
+    if (handover->origins & ~*uses) schedule(summarizer, handover->caller);
+    *uses |= handover->origins;
+  }
+}
+
+const Summary *summarize(const ValueAnalysis *analysis, Arena *arena, const Origins *asked) {
+  uint32_t count = (uint32_t)analysis->program->functions.count;
+  Summarizer summarizer = {analysis, arena, .summaries = NEW_ARRAY(arena, Summary, count),
+                           .nodes = NEW_ARRAY(arena, CallNode, count)};
+  for (uint32_t index = 0; index < count; index++) ask(&summarizer, index, asked[index]);
+  search_forwards(&summarizer);
+  for (uint32_t index = 0; index < count; index++)
+    if (summarizer.nodes[index].received) schedule(&summarizer, index);
+  while (summarizer.waiting.count) {
+    CallNode *node = &summarizer.nodes[summarizer.waiting.items[--summarizer.waiting.count]];
+    node->is_waiting = false;
+    for (const Handover *handover = node->received; handover; handover = handover->next)
+      take_back(&summarizer, handover);
+  }
+  return summarizer.summaries;
+}

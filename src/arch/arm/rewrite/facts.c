@@ -1,0 +1,24 @@
+// What Thumb code states about itself, for the value analysis and the safety rules.
+#include "arch/arm/rewrite/rewrite.h"
+
+static unsigned quirks_of(const Program *program, const Insn *insn) {
+  (void)program;
+  return (insn->operand & MARK_TIGHT ? QUIRK_AT_LIMIT : 0) |
+         (insn_kind(insn) == KIND_BLOB ? QUIRK_UNCLAIMED_DATA : 0) |
+         (insn_kind(insn) == KIND_FAR_JUMP ? QUIRK_CALL_AS_JUMP : 0);
+}
+
+// On ARMv6-M a jump to shared code may need a veneer, which saves a register.
+static bool sharing_needs_stack(const Code *code) { return !(code->variant & ARM_HAS_MOVW); }
+
+// Unoptimised code has single no-ops.
+TargetFacts arm_facts(const Link *link) {
+  (void)link;
+  return (TargetFacts){.callee_saved = CALLEE_SAVED,
+                       .shortest_pause = 2,
+                       .runs_code_in_ram = true,
+                       .has_literals = true,
+                       .follows_landing_pads = true,
+                       .quirks_of = quirks_of,
+                       .sharing_needs_stack = sharing_needs_stack};
+}

@@ -1,0 +1,34 @@
+// What AVR code states about itself, for the value analysis and the safety rules.
+#include "arch/avr/rewrite/rewriter.h"
+
+// Hardware guards the EEPROM, the watchdog, the clock, self-programming and more with a first write
+// that unlocks and a second that has to follow within four cycles. No instruction takes less than
+// one.
+enum { UNLOCK_WINDOW = 4 };
+
+static unsigned quirks_of(const Program *program, const Insn *insn) {
+  (void)program;
+  return (insn->key == OP_SEI ? QUIRK_DELAYS_INTERRUPTS : 0) |
+         (insn->key == OP_SLEEP ? QUIRK_NEEDS_UNLOCKING : 0);
+}
+
+static bool sharing_needs_stack(const Code *code) {
+  (void)code;
+  return true;
+}
+
+// The reduced core has no registers below r16. Programmers count its cycles, as on every AVR, so
+// even one idle instruction is meant.
+TargetFacts avr_facts(const Link *link) {
+  bool is_reduced = avr_has(link, AVR_REDUCED);
+  Registers r2_to_r17 = 0xffffULL << 2, r18_and_r19 = 3ULL << 18;
+  return (TargetFacts){.callee_saved = POINTER_Y | (is_reduced ? r18_and_r19 : r2_to_r17),
+                       .zero_register = register_bit(is_reduced ? 17 : 1),
+                       .pushed_return_size = (uint8_t)avr_return_address_size(link),
+                       .stack_pointer_address =
+                           (uint16_t)(avr_port_base(avr_core(link)) + PORT_SPL),
+                       .shortest_pause = 1,
+                       .unlock_window = UNLOCK_WINDOW,
+                       .quirks_of = quirks_of,
+                       .sharing_needs_stack = sharing_needs_stack};
+}

@@ -1,0 +1,25 @@
+// What RISC-V code states about itself, for the value analysis and the safety rules.
+#include "arch/riscv/rewrite/rewriter.h"
+
+enum { SEMIHOSTING_MARK = 0x01f01013 }; // slli zero, zero, 0x1f
+
+// Assemblers differ over a move and other instructions whose immediate is zero.
+static bool was_kept_wide(const Link *link, const Insn *insn) {
+  if (insn->size != 4 || insn->ref.symbol || !insn->function->code->variant) return false;
+  return insn->operand == EBREAK || insn->operand == NOP ||
+         (i_immediate(insn->operand) && riscv_compress(insn->operand, link->target->is_64bit));
+}
+
+static unsigned quirks_of(const Program *program, const Insn *insn) {
+  return (was_kept_wide(program->link, insn) ? QUIRK_KEPT_WIDE : 0) |
+         (insn->operand == SEMIHOSTING_MARK ? QUIRK_MARKS_SEMIHOSTING : 0);
+}
+
+// Unoptimised code has single no-ops. Only start-up code changes gp.
+TargetFacts riscv_facts(const Link *link) {
+  (void)link;
+  return (TargetFacts){.callee_saved = CALLEE_SAVED | register_bit(GP),
+                       .shortest_pause = 2,
+                       .runs_code_in_ram = true,
+                       .quirks_of = quirks_of};
+}

@@ -1,0 +1,33 @@
+// What a target states about itself, beyond what its instructions do. The value analysis and the
+// safety rules act on these facts. A target never decides by itself to leave code alone.
+#pragma once
+
+#include "code/code.h"
+
+// What a target knows about one Insn, and an Operation does not say.
+typedef enum Quirk {
+  QUIRK_AT_LIMIT = 1 << 0,          // it barely reaches its target, and has no longer form
+  QUIRK_UNCLAIMED_DATA = 1 << 1,    // data that is neither a literal nor a table of cases
+  QUIRK_KEPT_WIDE = 1 << 2,         // an assembler would have shortened it, unless told not to
+  QUIRK_MARKS_SEMIHOSTING = 1 << 3, // a debugger looks for it next to a breakpoint
+  QUIRK_DELAYS_INTERRUPTS = 1 << 4, // the next instruction runs before any interrupt
+  QUIRK_NEEDS_UNLOCKING = 1 << 5,   // it may work only just after a store that allows it
+  QUIRK_CALL_AS_JUMP = 1 << 6,      // it was decoded as a jump, but is encoded as a call
+  QUIRK_LIMIT = 1 << 7,
+} Quirk;
+
+typedef struct TargetFacts {
+  Registers callee_saved;
+  Registers zero_register;        // compiled code finds it zero when called, and after each call
+  uint8_t pushed_return_size;     // in bytes, if a call pushes its return address
+  uint16_t stack_pointer_address; // if it has one in the data space
+  uint8_t shortest_pause;         // fewer idle instructions in a row mean nothing
+  uint8_t unlock_window;          // how many instructions may follow a store that unlocks, if any
+  bool runs_code_in_ram;
+  bool has_literals;         // constants lie among the code, and neighbours may share them
+  bool follows_landing_pads; // decoding marks them, and emitting updates their tables
+  // On any thread. It is never asked about padding.
+  unsigned (*quirks_of)(const Program *program, const Insn *insn);
+  // Optional. Whether a call or a jump that a pass adds to this code may write to the stack.
+  bool (*sharing_needs_stack)(const Code *code);
+} TargetFacts;
