@@ -136,7 +136,7 @@ void decode_program(Program *program) {
   FOR_EACH_SYMBOL (Symbol *symbol, link->globals) list_symbol(program, symbol);
   const Rewriter *rewriter = program->rewriter;
   if (rewriter->start) rewriter->start(program);
-  each_code(program, link->arena, start_decoding, program);
+  each_code(program, &program->arena, start_decoding, program);
   FOR_EACH (Code *code, program->codes)
     if (rewriter->decode && !code->opaque) code->opaque = rewriter->decode(program, code);
   each_code(program, link->arena, finish_decoding, program);

@@ -14,14 +14,17 @@ static Code *code_named(const Program *program, const Insn *insn) {
   return insn->ref.symbol ? code_of(program, insn->ref.symbol->section) : NULL;
 }
 
-static void list_exits(const Program *program, Arena *arena, Function *function) {
+typedef VEC(Exit) ExitList;
+
+// The exits are gathered in `exits` first, so that the function's own list has no room to spare.
+static void list_exits(const Program *program, Arena *arena, ExitList *exits, Function *function) {
   uint32_t gap = 0;
-  function->exits.count = 0;
+  exits->count = 0;
   FOR_EACH_INSN (insn, function) {
     bool stays = insn->flow == FLOW_JUMP && code_named(program, insn) == function->code;
     Insn *target = stays ? target_in(function->code, reloc_offset(&insn->ref)) : NULL;
     if (insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !function_holds(function, target))) {
-      VEC_PUSH(arena, function->exits,
+      VEC_PUSH(arena, *exits,
                (Exit){insn, .gap = gap, .reach = insn->reach, .cost = insn->cost,
                       .near_cost = insn->near_cost, .likely_cost = insn->likely_cost,
                       .is_call = insn->flow == FLOW_CALL});
@@ -34,12 +37,17 @@ static void list_exits(const Program *program, Arena *arena, Function *function)
     gap += insn_likely_size(insn);
   }
   function->last_gap = gap;
+  VEC_RESERVE(arena, function->exits, exits->count);
+  function->exits.count = (uint32_t)exits->count;
+  if (exits->count) memcpy(function->exits.items, exits->items, exits->count * sizeof(Exit));
 }
 
 static void tidy(void *program, Code *code, Worker *worker) {
   if (!code->is_untidy) return;
   if (code->changed) code_compact(code);
-  FOR_EACH_REF (Function *function, code->functions) list_exits(program, worker->arena, function);
+  if (!worker->state) worker->state = NEW(worker->arena, ExitList);
+  FOR_EACH_REF (Function *function, code->functions)
+    list_exits(program, worker->arena, worker->state, function);
 }
 
 enum { EXITS_AT_ONCE = 48 };
@@ -87,7 +95,7 @@ static void follow_exits(void *program, FunctionList functions, Worker *worker) 
 }
 
 void resolve_targets(Program *program) {
-  each_code(program, program->link->arena, tidy, program);
+  each_code(program, &program->arena, tidy, program);
   program->functions.count = 0;
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_REF (Function *function, code->functions) {

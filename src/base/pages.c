@@ -12,6 +12,7 @@ enum {
   LARGEST_KEPT = REGION_SIZE / 4,
   SMALL_START = HUGE_PAGE_SIZE, // a link that needs no more does not repay a huge page
   SMALL_STEP = 64 << 10,
+  TIDY_SIZE = 64 << 10,
 };
 
 typedef struct FreeRun {
@@ -37,11 +38,13 @@ static char *map(size_t size, size_t small) {
   return start;
 }
 
+// A larger request takes the smallest run that will do, which leaves the long runs whole.
 static char *take_used(size_t size) {
-  FreeRun **link = &store.runs;
-  while (*link && (*link)->size < size) link = &(*link)->next;
+  FreeRun **link = NULL;
+  for (FreeRun **at = &store.runs; *at && !(link && size < TIDY_SIZE); at = &(*at)->next)
+    if ((*at)->size >= size && (!link || (*at)->size < (*link)->size)) link = at;
+  if (!link) return NULL;
   FreeRun *run = *link;
-  if (!run) return NULL;
   run->size -= size;
   if (!run->size) *link = run->next;
   return (char *)run + run->size;
@@ -78,11 +81,29 @@ static char *take_untouched(size_t size) {
   return store.untouched - size;
 }
 
+// No free run is large enough. If the last one ends where the untouched pages begin, it grows into
+// them.
+static char *take_across(size_t size, size_t *used_size) {
+  FreeRun **link = &store.runs;
+  while (*link && (char *)*link + (*link)->size != store.untouched) link = &(*link)->next;
+  FreeRun *run = *link;
+  if (!run || size - run->size > (size_t)(store.end - store.untouched)) {
+    *used_size = 0;
+    return take_untouched(size);
+  }
+  *link = run->next;
+  *used_size = run->size;
+  take_untouched(size - run->size);
+  return (char *)run;
+}
+
 void *pages_take(size_t size, bool zeroed) {
+  size_t used_size = size; // the rest is zero already
   lock();
-  char *used = take_used(size), *memory = used ? used : take_untouched(size);
+  char *memory = take_used(size);
+  if (!memory) memory = take_across(size, &used_size);
   unlock();
-  return used && zeroed ? memset(used, 0, size) : memory;
+  return memory && zeroed ? memset(memory, 0, used_size) : memory;
 }
 
 void pages_expect_many(void) {

@@ -185,6 +185,7 @@ typedef struct Program {
   Link *link;
   const struct Rewriter *rewriter;
   void *target_state;
+  Arena arena;                 // for instructions and exits, which go once the code is emitted
   CodeList codes;              // the input's, then the bodies
   FunctionList functions;      // of all those, as of the last resolve_targets
   size_t threads;              // that this much code repays

@@ -84,7 +84,8 @@ typedef struct Rewriter {
   void (*start)(Program *program);
   // These fill code->insns so that they cover the section, and set code->variant. Relocations are
   // loaded. They return NULL, or why the section stays untouched. The first runs on any thread, and
-  // the second afterwards, on one section after another. Either may be missing.
+  // the second afterwards, on one section after another. Either may be missing. What the
+  // first takes from the arena lasts only until the code is emitted.
   const char *(*decode_alone)(const Program *program, Arena *arena, Code *code);
   const char *(*decode)(Program *program, Code *code);
   // Optional, and on any thread again.

@@ -2,13 +2,14 @@
 #include "debug/follow.h"
 #include "model/frames.h"
 
-static bool follow_fde(DebugTable *table, const Frames *frames, const FrameRecord *fde) {
+static bool follow_fde(DebugTable *table, const Frames *frames, const FrameRecord *fde,
+                       FrameRules *rules) {
   Link *link = table->link;
-  FrameRules rules = {0};
-  if (!frame_read_rules(link, frames, fde, &rules)) return false;
-  frame_hoist_return_rule(link, &fde->cie, fde->start, &rules);
+  rules->count = 0;
+  if (!frame_read_rules(link, frames, fde, rules)) return false;
+  frame_hoist_return_rule(link, &fde->cie, fde->start, rules);
   Buffer out = {.arena = link->arena};
-  frame_put_rules(&out, &fde->cie, fde->start, &rules);
+  frame_put_rules(&out, &fde->cie, fde->start, rules);
   size_t head_size = fde->instructions.at - fde->offset, old_size = reader_left(&fde->instructions);
   if (old_size) put_zeros(&out, -(head_size + out.size) % fde->cie.address_size);
   table_replace(table, fde->instructions.at, old_size, buffer_bytes(&out));
@@ -23,11 +24,12 @@ bool follow_frames(Link *link, Section *section) {
   Frames frames;
   if (!frames_read(link, section, &frames)) return false;
   DebugTable table = {.link = link, .fields = frames.fields};
+  FrameRules rules = {0};
   FOR_EACH_REF (const FrameRecord *record, frames.records) {
     if (!code_outruns_relocations(link, record->start.section)) continue;
     if (range_is_deleted(record->start, record->length))
       section_delete(link, section, record->offset, record->size);
-    else if (!follow_fde(&table, &frames, record)) return false;
+    else if (!follow_fde(&table, &frames, record, &rules)) return false;
   }
   return true;
 }

@@ -130,5 +130,6 @@ bool follow_lines(Link *link, Section *section, const DeadCode *dead) {
   Rows rows = {0};
   for (LineProgram program; lines_next_program(&table.fields, &in, &program);)
     if (!follow_program(&table, &program, dead, &rows)) return false;
+  arena_recycle(link->arena, rows.items, rows.capacity * sizeof *rows.items);
   return !in.failed;
 }

@@ -24,9 +24,47 @@ static void sort_edits(void *context, Code *code, Worker *worker) {
   section_sort_edits(code->section);
 }
 
+// Edits are many and large. A list that grew by doubling would waste as much again, so all sections
+// take turns with one, and then keep a copy of just the right size.
+static void emit_all(Program *program) {
+  Arena *arena = program->link->arena;
+  EditList spare = {0};
+  FOR_EACH (Code *code, program->codes) {
+    if (!code_is_decoded(code)) continue;
+    EditList *edits = &code->section->edits;
+    spare.count = 0;
+    FOR_EACH (Edit edit, *edits) VEC_PUSH(arena, spare, edit);
+    *edits = spare;
+    emit(program, code);
+    spare = *edits;
+    *edits = (EditList){spare.count, spare.count,
+                        arena_copy(arena, spare.items, spare.count * sizeof(Edit))};
+  }
+  arena_recycle(arena, spare.items, spare.capacity * sizeof(Edit));
+}
+
 void emit_program(Program *program) {
-  FOR_EACH (Code *code, program->codes)
-    if (code_is_decoded(code)) emit(program, code);
+  emit_all(program);
   each_code(program, NULL, sort_edits, NULL);
   program->link->code_rewritten = true;
+}
+
+// The debug tables and the image can then use the same memory. Functions keep their input range.
+static void release_instructions(Program *program) {
+  FOR_EACH (Code *code, program->codes) {
+    code->insns = (InsnList){0};
+    FOR_EACH_REF (Function *function, code->functions) {
+      function->first = function->last = NULL;
+      memset(&function->exits, 0, sizeof function->exits);
+    }
+  }
+  arena_release(&program->arena);
+}
+
+void finish_program(Program *program) {
+  const Options *options = &program->link->options;
+  // The check and the report of added stack still read the instructions.
+  if (options->verify || options->print_size_savings)
+    arena_adopt(program->link->arena, &program->arena);
+  else release_instructions(program);
 }

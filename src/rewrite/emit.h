@@ -4,3 +4,5 @@
 #include "analysis/analysis.h"
 
 void emit_program(Program *program);
+// No pass follows, so the instructions may go.
+void finish_program(Program *program);

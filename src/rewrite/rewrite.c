@@ -200,7 +200,9 @@ Program *rewrite_start(Link *link) {
 }
 
 void rewrite_code(Program *program) {
-  if (program) run_rows(program, row_named("fold"), PIPELINE_END);
+  if (!program) return;
+  run_rows(program, row_named("fold"), PIPELINE_END);
+  finish_program(program);
 }
 
 void rewrite_name_bodies(Program *program) {

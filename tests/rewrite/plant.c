@@ -4,7 +4,7 @@
 #include "rewrite/registers/webs.h"
 
 void __real_rewrite_verify(Program *program, Bytes image);
-void __real_match_registers(Program *program, Webs **webs);
+void __real_apply_webs(const Program *program, Arena *lasting, const Webs *webs);
 void __real_fold_sections(Program *program);
 
 // PLANT_BYTES="OFFSET BYTE..." overwrites part of the finished file.
@@ -15,21 +15,21 @@ void __wrap_rewrite_verify(Program *program, Bytes image) {
   __real_rewrite_verify(program, image);
 }
 
-// PLANT_SWAP=FUNCTION exchanges its first two instructions.
-void __wrap_match_registers(Program *program, Webs **webs) {
-  __real_match_registers(program, webs);
+// PLANT_SWAP=FUNCTION exchanges its first two instructions, after its second and last renaming.
+void __wrap_apply_webs(const Program *program, Arena *lasting, const Webs *webs) {
+  static int renamings;
+  __real_apply_webs(program, lasting, webs);
   const char *name = getenv("PLANT_SWAP");
-  FOR_EACH (Function *function, program->functions) {
-    if (!name || !function->symbol || strcmp(function->symbol->name, name) != 0) continue;
-    uint32_t *origins = webs[function->index]->revision->origins, origin = origins[0];
-    origins[0] = origins[1];
-    origins[1] = origin;
-    webs[function->index] = NULL;
-    Insn first = function->first[0];
-    function->first[0] = function->first[1];
-    function->first[1] = first;
-    function->first->history.is_reworked = true;
-  }
+  Function *function = webs->function;
+  if (!name || !function->symbol || strcmp(function->symbol->name, name) != 0 || ++renamings < 2)
+    return;
+  uint32_t *origins = webs->revision->origins, origin = origins[0];
+  origins[0] = origins[1];
+  origins[1] = origin;
+  Insn first = function->first[0];
+  function->first[0] = function->first[1];
+  function->first[1] = first;
+  function->first->history.is_reworked = true;
 }
 
 // PLANT_FOLD=FUNCTION folds it into the first code section.

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import ROOT, Image, Project, sh
 from harness.tools import WHITTLE, Argument
 
-WRAPPED = ("rewrite_verify", "match_registers", "fold_sections")
+WRAPPED = ("rewrite_verify", "apply_webs", "fold_sections")
 LIBRARIES = "-lz -lzstd -lmd -lsupc++ -ljansson -lutf8proc"
 
 

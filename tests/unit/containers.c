@@ -31,6 +31,16 @@ TEST(memory_that_was_released_comes_back_zeroed_and_apart) {
   }
 }
 
+TEST(a_block_that_outgrows_the_last_free_run_is_all_zero) {
+  enum { SIZE = 8 << 20 };
+  uint8_t *first = memset(pages_take(SIZE, false), 0xff, SIZE);
+  pages_give_back(first, SIZE);
+  uint8_t *larger = pages_take(2 * (size_t)SIZE, true);
+  assert_true(larger <= first && larger + 2 * (size_t)SIZE > first + SIZE);
+  assert_false(larger[0] || memcmp(larger, larger + 1, 2 * (size_t)SIZE - 1));
+  pages_give_back(larger, 2 * (size_t)SIZE);
+}
+
 TEST(a_huge_block_goes_back_without_its_neighbours) {
   enum { HUGE = (40 << 20) + CACHE_LINE };
   uint8_t *blocks[3];
@@ -162,7 +172,7 @@ int main(void) {
   const struct CMUnitTest containers[] = {
       cmocka_unit_test(arena_memory_is_zeroed_and_aligned),
       cmocka_unit_test(memory_that_was_released_comes_back_zeroed_and_apart),
-      cmocka_unit_test(memory_that_is_faulted_in_meanwhile_keeps_what_was_written),
+      cmocka_unit_test(a_block_that_outgrows_the_last_free_run_is_all_zero),
       cmocka_unit_test(a_huge_block_goes_back_without_its_neighbours),
       cmocka_unit_test(each_task_runs_once_and_its_memory_lasts),
       cmocka_unit_test(sorting_by_rank_is_stable_and_sees_all_64_bits),

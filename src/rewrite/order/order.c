@@ -156,10 +156,11 @@ static void find_short_repeats(Orderer *orderer) {
   stream.longest = 2;
   RepeatList repeats = find_repeats(&stream);
   FOR_EACH_REF (const Repeat *repeat, repeats) {
-    uint32_t weight = repeat->length == 1 && stream.insns[repeat->starts[0]]->target ? 2 : 1;
+    uint32_t weight =
+        repeat->length == 1 && stream_insn(&stream, repeat->starts[0])->target ? 2 : 1;
     Pattern *previous = NULL;
     for (uint32_t i = 0; i < repeat->count; i++) {
-      uint32_t id = stream.sections[repeat->starts[i]];
+      uint32_t id = stream_function(&stream, repeat->starts[i])->code->id;
       Pattern *pattern = orderer->patterns[id];
       if (!pattern) continue;
       if (pattern != previous)

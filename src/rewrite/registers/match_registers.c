@@ -18,77 +18,79 @@ typedef struct Matcher {
   Stream stream;
   Webs **webs; // by function index; NULL if it keeps its registers
   Taken taken;
-  struct Place *places;  // by place in the stream
-  const uint64_t **keys; // by function index, without registers
   Renamer renamer;
   VEC(Variant) variants;
   VEC(uint32_t) matched;
 } Matcher;
 
-typedef struct Place {
+// One occurrence of a repeat. It has no webs if its function keeps its registers.
+typedef struct Occurrence {
   Webs *webs;
-  const Mention *mention; // NULL without operands
-} Place;
+  const Mention *mentions;
+  uint32_t length; // zero without webs
+} Occurrence;
 
-static Webs *webs_at(const Matcher *matcher, uint32_t at) { return matcher->places[at].webs; }
-
-static const Mention *mention_at(const Matcher *matcher, uint32_t at) {
-  return matcher->places[at].mention;
+static Occurrence occurrence_at(const Matcher *matcher, uint32_t start, uint32_t length) {
+  Webs *webs = matcher->webs[matcher->stream.functions[start]];
+  if (!webs) return (Occurrence){0};
+  return (Occurrence){
+      webs, webs->mentions.items + stream_index_in_function(&matcher->stream, start), length};
 }
 
-// With one register in the place of all that can be renamed.
-static void find_keys(void *context, Function *function, Worker *worker) {
+// These are the keys that the instructions would have if all renamable registers were one.
+static const uint64_t *keys_without_registers(void *context, const Function *function,
+                                              Arena *scratch) {
   const Matcher *matcher = context;
   const Rewriter *rewriter = matcher->program->rewriter;
   const Webs *webs = matcher->webs[function->index];
-  if (!webs) return;
-  uint64_t *key = NEW_UNSET(worker->arena, uint64_t, webs->mentions.count);
-  matcher->keys[function->index] = key;
-  const Insn *insn = function->first;
+  if (!webs) return NULL;
+  uint64_t *keys = NEW_UNSET(scratch, uint64_t, webs->mentions.count);
+  uint8_t stand_in = (uint8_t)__builtin_ctzll(rewriter->renamable);
   FOR_EACH_REF (const Mention *mention, webs->mentions) {
-    *key = insn->key;
-    if (mention->has_operands) {
-      Insn plain = *insn;
-      Operands operands = mention->operands;
-      for (int i = 0; i < 3; i++)
-        if (register_bit(operands.registers[i]) & rewriter->renamable)
-          operands.registers[i] = (uint8_t)__builtin_ctzll(rewriter->renamable);
-      rewriter->set_operands(matcher->program, worker->arena, &plain, operands.registers);
-      *key = plain.key;
-    }
-    key++, insn++;
+    keys[each_at] = function->first[each_at].key;
+    if (!mention->has_operands) continue;
+    Insn plain = function->first[each_at];
+    uint8_t registers[3];
+    for (int i = 0; i < 3; i++)
+      registers[i] = register_bit(mention->registers[i]) & rewriter->renamable
+                         ? stand_in
+                         : mention->registers[i];
+    rewriter->set_operands(matcher->program, scratch, &plain, registers);
+    keys[each_at] = plain.key;
   }
+  return keys;
 }
 
-// Sources come before the result, and each mention has a place of its own.
+// Operands are counted three to an instruction, with the sources before the result.
 static void measure_distances(void *context, Function *function, Worker *worker) {
   (void)worker;
   const Matcher *matcher = context;
-  Webs *webs = matcher->webs[function->index];
+  const Webs *webs = matcher->webs[function->index];
   if (!webs) return;
+  Arena scratch = {0};
+  uint32_t *last_mentions = NEW_ARRAY(&scratch, uint32_t, webs->webs.count);
   uint32_t at = matcher->stream.starts[function->index];
   FOR_EACH_REF (const Mention *mention, webs->mentions) {
-    matcher->places[at] = (Place){webs, mention->has_operands ? mention : NULL};
     for (uint32_t i = 0; mention->has_operands && i < 3; i++) {
-      uint32_t web = mention->webs[(i + 1) % 3], *last = &webs->webs.items[web].last_mention;
+      uint32_t web = mention->webs[(i + 1) % 3], *last = &last_mentions[web];
       if (web != NO_WEB && *last)
         matcher->stream.distances[at][i] = (uint8_t)MIN(3 * at + i - *last, UINT8_MAX);
       *last = 3 * at + i;
     }
     at++;
   }
+  arena_release(&scratch);
 }
 
 static Variant variant_at(const Matcher *matcher, uint32_t start, uint32_t length) {
   Variant variant = {.start = start};
-  for (uint32_t at = start; at < start + length; at++) {
-    const Mention *mention = mention_at(matcher, at);
-    for (int i = 0; mention && i < 3; i++) {
-      const Web *web = &webs_at(matcher, at)->webs.items[mention->webs[i]];
+  Occurrence occurrence = occurrence_at(matcher, start, length);
+  for (uint32_t at = 0; at < occurrence.length; at++)
+    for (int i = 0; occurrence.mentions[at].has_operands && i < 3; i++) {
+      const Web *web = &occurrence.webs->webs.items[occurrence.mentions[at].webs[i]];
       variant.hash = (variant.hash + web->current + 1) * 0x9e3779b97f4a7c15;
       variant.rigidity += !(web->allowed & (web->allowed - 1));
     }
-  }
   return variant;
 }
 
@@ -98,26 +100,18 @@ static int compare_variants(const void *a, const void *b) {
 
 // Occurrences lie far apart, and their registers three pointers away.
 static void fetch_occurrences(const Matcher *matcher, const Repeat *repeat, uint32_t first) {
-  const uint32_t *start = repeat->starts + first,
-                 *end = repeat->starts + MIN(first + FETCH_BATCH, repeat->count);
-  for (const uint32_t *at = start; at < end; at++) {
-    fetch(&matcher->places[*at]);
-    fetch(&matcher->places[*at + repeat->length - 1]);
-    fetch(&matcher->stream.tokens[*at]);
+  Occurrence batch[FETCH_BATCH];
+  uint32_t count = MIN(FETCH_BATCH, repeat->count - first);
+  for (uint32_t i = 0; i < count; i++) {
+    batch[i] = occurrence_at(matcher, repeat->starts[first + i], repeat->length);
+    fetch(batch[i].mentions);
+    fetch(&matcher->stream.tokens[repeat->starts[first + i]]);
   }
-  for (const uint32_t *at = start; at < end; at++) {
-    if (webs_at(matcher, *at)) fetch(&webs_at(matcher, *at)->webs);
-    for (uint32_t i = 0; i < repeat->length; i++) fetch(mention_at(matcher, *at + i));
-  }
-  for (const uint32_t *at = start; at < end; at++)
-    for (uint32_t i = 0; i < repeat->length; i++) {
-      const Mention *mention = mention_at(matcher, *at + i);
-      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[0]]);
-      if (mention) fetch(&webs_at(matcher, *at)->webs.items[mention->webs[1]]);
-    }
+  for (uint32_t i = 0; i < count; i++)
+    if (batch[i].webs) fetch(&batch[i].webs->webs.items[batch[i].mentions->webs[0]]);
 }
 
-// The most common variant, and of those the least able to follow another.
+// Returns the most common variant, and of those the least able to follow another.
 static Variant choose_leader(Matcher *matcher, const Repeat *repeat) {
   matcher->variants.count = 0;
   for (uint32_t i = 0; i < repeat->count; i++) {
@@ -142,29 +136,28 @@ static int32_t follow(Matcher *matcher, uint32_t start, uint32_t leader, uint32_
                       int32_t limit) {
   Renamer *renamer = &matcher->renamer;
   const uint32_t *tokens = matcher->stream.tokens;
-  if (!webs_at(matcher, start) || !webs_at(matcher, leader) ||
+  Occurrence own = occurrence_at(matcher, start, length),
+             model = occurrence_at(matcher, leader, length);
+  if (!own.webs || !model.webs ||
       memcmp(tokens + start, tokens + leader, length * sizeof *tokens) != 0)
     return limit + 1;
-  start_trial(renamer, webs_at(matcher, start));
+  start_trial(renamer, own.webs);
   bool works = true;
-  for (uint32_t i = 0; works && i < length; i++) {
-    const Mention *own = mention_at(matcher, start + i), *model = mention_at(matcher, leader + i);
-    for (int k = 0; own && model && k < 3; k++)
-      works &= wish_for(renamer, own->webs[k],
-                        webs_at(matcher, leader)->webs.items[model->webs[k]].current);
-  }
+  for (uint32_t i = 0; works && i < length; i++)
+    for (int k = 0; own.mentions[i].has_operands && model.mentions[i].has_operands && k < 3; k++)
+      works &= wish_for(renamer, own.mentions[i].webs[k],
+                        model.webs->webs.items[model.mentions[i].webs[k]].current);
   int32_t cost = works && grant_wishes(renamer) ? trial_cost(renamer) : limit + 1;
   if (cost > limit) undo_changes(renamer, renamer->trial_start);
   return cost;
 }
 
 static void take(Matcher *matcher, uint32_t start, uint32_t length) {
-  for (uint32_t at = start; at < start + length; at++) {
-    const Mention *mention = mention_at(matcher, at);
-    for (int i = 0; mention && i < 3; i++)
-      webs_at(matcher, at)->webs.items[mention->webs[i]].allowed = 0;
-  }
-  take_places(matcher->taken, start, length);
+  Occurrence occurrence = occurrence_at(matcher, start, length);
+  for (uint32_t at = 0; at < occurrence.length; at++)
+    for (int i = 0; i < 3; i++)
+      occurrence.webs->webs.items[occurrence.mentions[at].webs[i]].allowed = 0;
+  take_positions(matcher->taken, start, length);
 }
 
 static int32_t cost_of(const Matcher *matcher, const Repeat *repeat) {
@@ -215,15 +208,12 @@ static void match(Matcher *matcher, Repeat *repeat) {
 
 void match_registers(Program *program, Webs **webs) {
   Arena arena = {0};
-  Matcher matcher = {program, .webs = webs, .renamer.arena = &arena,
-                     .keys = NEW_ARRAY(&arena, const uint64_t *, program->functions.count)};
-  each_function(program, &arena, find_keys, &matcher);
+  Matcher matcher = {program, .webs = webs, .renamer.arena = &arena};
   Stream *stream = &matcher.stream;
-  *stream = make_stream_of(program, &arena, matcher.keys);
+  *stream = make_stream_with_keys(program, &arena, keys_without_registers, &matcher);
   stream->call_cost = CALL_COST;
   stream->distances = arena_alloc(&arena, (stream->count + 1) * sizeof *stream->distances);
   matcher.taken = taken_none(stream);
-  matcher.places = NEW_ARRAY(&arena, Place, stream->count);
   each_function(program, NULL, measure_distances, &matcher);
   Queue queue = make_queue(&arena, find_repeats(stream));
   for (Repeat *top; (top = queue_take(&queue));) {

@@ -17,16 +17,14 @@ enum { BYTE = 32, STEP = 1, MAX_TRIAL = 64, MAX_DEPTH = 3, PASSES = 3 };
 static Web *web_at(const Renamer *renamer, uint32_t web) { return &renamer->webs->webs.items[web]; }
 
 static int32_t worth_of(const Renamer *renamer, const Mention *mention) {
-  const Operands *operands = &mention->operands;
   unsigned reg[3], misses = 0;
   for (int i = 0; i < 3; i++) {
     reg[i] = web_at(renamer, mention->webs[i])->current;
-    misses += mention->webs[i] != NO_WEB && !(operands->short_registers >> reg[i] & 1);
+    misses += mention->webs[i] != NO_WEB && !(mention->short_registers >> reg[i] & 1);
   }
-  if (operands->is_move) return reg[0] == reg[1] ? 2 * BYTE : 0;
-  misses +=
-      operands->short_is_tied && reg[0] != reg[1] && !(operands->commutes && reg[0] == reg[2]);
-  return misses ? -(int32_t)misses * renamer->step : operands->saving * BYTE;
+  if (mention->is_move) return reg[0] == reg[1] ? 2 * BYTE : 0;
+  misses += mention->short_is_tied && reg[0] != reg[1] && !(mention->commutes && reg[0] == reg[2]);
+  return misses ? -(int32_t)misses * renamer->step : mention->saving * BYTE;
 }
 
 static int32_t worth_of_web(const Renamer *renamer, uint32_t web) {
@@ -60,11 +58,9 @@ static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
   *tied = *any_short = 0;
   FOR_EACH_IN (at, renamer, web, mentioned_in, first_mention) {
     const Mention *mention = &renamer->webs->mentions.items[*at];
-    const Operands *operands = &mention->operands;
-    if (!operands->is_move && operands->short_registers != ANY_OPERAND)
-      *any_short |= operands->short_registers;
-    for (int i = 1; i <= 1 + operands->commutes && (operands->is_move || operands->short_is_tied);
-         i++)
+    if (!mention->is_move && mention->short_registers != ANY_OPERAND)
+      *any_short |= mention->short_registers;
+    for (int i = 1; i <= 1 + mention->commutes && (mention->is_move || mention->short_is_tied); i++)
       if (mention->webs[0] == web || mention->webs[i] == web)
         *tied |= 1ULL << web_at(renamer, mention->webs[mention->webs[0] == web ? i : 0])->current;
   }
@@ -235,18 +231,18 @@ static void rename_insn(const Program *program, Arena *lasting, const Webs *webs
   for (int i = 0; i < 3; i++)
     registers[i] =
         mention->webs[i] == NO_WEB ? NO_REGISTER : webs->webs.items[mention->webs[i]].current;
-  if (mention->operands.commutes && registers[0] == registers[2]) {
+  if (mention->commutes && registers[0] == registers[2]) {
     registers[2] = registers[1];
     registers[1] = registers[0];
   }
-  bool is_same = !memcmp(registers, mention->operands.registers, sizeof registers);
+  bool is_same = !memcmp(registers, mention->registers, sizeof registers);
   if (is_same && insn->cost <= 2) return; // a longer one may turn out to have a short form
   Insn renamed = *insn;
   program->rewriter->set_operands(program, lasting, &renamed, registers);
   if (renamed.key == insn->key && renamed.cost >= insn->cost) return;
   insn_become(insn, &renamed);
   insn->history.is_reworked = true;
-  if (!mention->operands.is_move || registers[0] != registers[1]) return;
+  if (!mention->is_move || registers[0] != registers[1]) return;
   insn->history.is_deleted = true;
   insn->reads = insn->writes = 0;
 }

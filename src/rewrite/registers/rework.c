@@ -3,6 +3,7 @@
 // Each instruction takes the place of one of its function's originals, and a needless move keeps
 // one until the end. A function's result is used only if it passes a check against the original.
 #include "rewrite/registers/registers.h"
+#include "rewrite/registers/undo.h"
 #include "rewrite/registers/webs.h"
 
 static bool is_self_contained(const Function *function) {
@@ -40,7 +41,7 @@ static Revision start_revision(const Program *program, Arena *arena, Function *f
 
 typedef struct Work {
   Revision revision;
-  const Insn *originals;
+  UndoLog undo; // leads back from the function's state during matching
   Rework rework;
   bool is_wanted;
   Verdict verdict;
@@ -67,26 +68,34 @@ static void choose(void *context, Function *function, Worker *worker) {
       function->code->is_compiled && is_self_contained(function);
 }
 
+// Renaming frees instructions of false dependences, so a second reordering finds more.
+static void revise_alone(Reworker *reworker, const Revision *revision, Worker *worker) {
+  const Program *program = reworker->program;
+  if (reworker->reorders) reorder_instructions(revision);
+  if (!reworker->renames) return;
+  Webs *webs = find_webs(program, worker, revision);
+  choose_registers(worker->arena, webs);
+  apply_webs(program, &reworker->lasting[worker->number], webs);
+  if (reworker->reorders) reorder_instructions(revision);
+  if (reworker->matches)
+    reworker->webs[revision->function->index] =
+        copy_webs(worker->arena, find_webs(program, worker, revision));
+}
+
 static void start(void *context, Function *function, Worker *worker) {
   Reworker *reworker = context;
-  const Program *program = reworker->program;
   Work *work = &reworker->works[function->index];
   if (!work->is_wanted) return;
   FOR_EACH (Exit exit, function->exits) {
     fetch(exit.target);
     if (exit.callee) fetch(&exit.callee->private_registers);
   }
-  work->revision = start_revision(program, worker->arena, function);
-  work->originals = arena_copy(worker->arena, function->first, size_of(function));
-  if (reworker->reorders) reorder_instructions(&work->revision);
-  if (!reworker->renames) return;
-  Webs *webs = find_webs(program, worker, &work->revision);
-  choose_registers(worker->arena, webs);
-  apply_webs(program, &reworker->lasting[worker->number], webs);
-  if (reworker->reorders) reorder_instructions(&work->revision);
-  if (reworker->matches)
-    reworker->webs[function->index] =
-        copy_webs(worker->arena, find_webs(program, worker, &work->revision));
+  work->revision = start_revision(reworker->program, worker->arena, function);
+  Arena scratch = {0};
+  const Insn *originals = arena_copy(&scratch, function->first, size_of(function));
+  revise_alone(reworker, &work->revision, worker);
+  work->undo = make_undo_log(worker->arena, function, originals);
+  arena_release(&scratch);
 }
 
 static bool is_reworked(const Function *function) {
@@ -98,11 +107,17 @@ static bool is_reworked(const Function *function) {
 static void check(void *context, Function *function, Worker *worker) {
   Reworker *reworker = context;
   Work *work = &reworker->works[function->index];
+  if (!work->is_wanted) return;
+  Arena scratch = {0};
+  const Insn *originals = undo_on_copy(&scratch, function, work->undo);
   const Webs *webs = reworker->webs[function->index];
   if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
-  if (work->is_wanted && is_reworked(function))
-    work->verdict = check_rework(reworker->program, worker->arena, &work->revision, work->originals,
-                                 &work->rework);
+  if (is_reworked(function))
+    work->verdict =
+        check_rework(reworker->program, worker->arena, &work->revision, originals, &work->rework);
+  if (work->verdict != VERDICT_SAME)
+    FOR_EACH_INSN (insn, function) insn_become(insn, originals++);
+  arena_release(&scratch);
 }
 
 static int compare_renamings(const void *left, const void *right) {
@@ -115,7 +130,6 @@ static void settle(void *context, Code *code, Worker *worker) {
   Rework *rework = NULL;
   FOR_EACH_REF (Function *function, code->functions) {
     const Work *work = &reworker->works[function->index];
-    if (work->verdict != VERDICT_SAME) memcpy(function->first, work->originals, size_of(function));
     bool is_changed = false;
     FOR_EACH_INSN (insn, function) {
       is_changed |= insn->history.is_reworked;

@@ -4,7 +4,7 @@
 
 typedef struct Frame {
   Registers stored_first, restored, doubtful;
-  int32_t slots[FIRST_FREE_WEB];
+  int32_t slots[NO_WEB];
 } Frame;
 
 // Zero unless the stack pointer has just one value within the frame, and there are calls.

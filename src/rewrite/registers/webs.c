@@ -1,5 +1,7 @@
 #include "rewrite/registers/webs.h"
 
+#include <assert.h>
+
 #include "analysis/spread.h"
 
 // A write to a register, or a place where paths meet with that register live.
@@ -14,6 +16,14 @@ typedef struct Pair {
   uint32_t sides[2];
 } Pair;
 
+// What only the building of webs needs to know about an instruction.
+typedef struct Point {
+  uint32_t live;  // before it, and without what only passes through calls
+  uint32_t join;  // the first node for what is live, if paths meet here
+  uint32_t unfit; // see Operands
+  bool is_tied;
+} Point;
+
 // Its lists are reused from one function to the next.
 typedef struct Builder {
   const Program *program;
@@ -21,22 +31,26 @@ typedef struct Builder {
   Webs *webs;
   VEC(Node) nodes;
   VEC(Pair) pairs;
-  VEC(uint32_t) joins; // by instruction
+  VEC(Point) points; // by instruction
   Registers renamable, live_at_cases;
   Registers named; // by some operand; the others only ever hold what is theirs, and need no nodes
   uint32_t cases;  // the first node for what is live at any case
-  uint32_t current[FIRST_FREE_WEB]; // the node of each live register
+  uint32_t current[NO_WEB]; // the node of each live register
 } Builder;
 
 static Mention *mention_of(const Builder *builder, const Insn *insn) {
   return &builder->webs->mentions.items[insn - builder->webs->function->first];
 }
 
+static Point *point_of(const Builder *builder, const Insn *insn) {
+  return &builder->points.items[insn - builder->webs->function->first];
+}
+
 static inline Registers live_after(const Builder *builder, const Insn *insn) {
   return (insn_continues(insn) && insn + 1 < insn->function->last
-              ? mention_of(builder, insn + 1)->live
+              ? point_of(builder, insn + 1)->live
               : 0) |
-         (is_local_jump(insn) ? mention_of(builder, insn->target)->live : 0) |
+         (is_local_jump(insn) ? point_of(builder, insn->target)->live : 0) |
          (jumps_to_cases(insn) ? builder->live_at_cases : 0);
 }
 
@@ -49,10 +63,11 @@ static inline Registers live_before(const Builder *builder, const Insn *insn,
 }
 
 static bool update_live(void *builder, Insn *insn) {
-  Mention *mention = mention_of(builder, insn);
-  uint32_t old = mention->live;
-  mention->live = (uint32_t)live_before(builder, insn, mention, live_after(builder, insn));
-  return mention->live != old;
+  Point *point = point_of(builder, insn);
+  uint32_t old = point->live;
+  point->live =
+      (uint32_t)live_before(builder, insn, mention_of(builder, insn), live_after(builder, insn));
+  return point->live != old;
 }
 
 static void find_live(Builder *builder) {
@@ -63,7 +78,8 @@ static void find_live(Builder *builder) {
     Registers at_cases = builder->live_at_cases, live = 0;
     changed = false;
     const Insn *looped = function->last; // from here on, a change may reach what was passed already
-    Mention *mention = mentions + builder->webs->mentions.count;
+    const Mention *mention = mentions + builder->webs->mentions.count;
+    Point *point = builder->points.items + builder->webs->mentions.count;
     for (const Insn *insn = function->last; insn-- > function->first;) {
       if (insn->flow != FLOW_NEXT) {
         if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
@@ -71,8 +87,8 @@ static void find_live(Builder *builder) {
       }
       live = live_before(builder, insn, --mention, live);
       if (insn->place.is_entered) builder->live_at_cases |= live;
-      changed |= live != mention->live && insn >= looped;
-      mention->live = (uint32_t)live;
+      changed |= live != (--point)->live && insn >= looped;
+      point->live = (uint32_t)live;
     }
     changed |= at_cases != builder->live_at_cases;
   }
@@ -113,17 +129,17 @@ static void pin(Builder *builder, Registers set) {
 
 // The first of the nodes for what is live where several paths meet.
 static uint32_t join_at(Builder *builder, const Insn *insn) {
-  uint32_t *join = &builder->joins.items[insn - insn->function->first];
-  if (!*join) *join = add_nodes(builder, mention_of(builder, insn)->live);
+  uint32_t *join = &point_of(builder, insn)->join;
+  if (!*join) *join = add_nodes(builder, point_of(builder, insn)->live);
   return *join;
 }
 
 static void enter(Builder *builder, const Insn *insn) {
   const Function *function = insn->function;
-  Registers live = mention_of(builder, insn)->live;
+  Registers live = point_of(builder, insn)->live;
   bool falls_in = insn > function->first && insn_continues(insn - 1);
 
-  if (!falls_in || builder->joins.items[insn - function->first]) {
+  if (!falls_in || point_of(builder, insn)->join) {
     uint32_t node = join_at(builder, insn);
     if (falls_in) flow_into(builder, node, live);
     FOR_EACH_REGISTER (reg, live & builder->named) builder->current[reg] = node++;
@@ -151,21 +167,22 @@ static void keep_apart(Builder *builder, uint32_t node, Registers others) {
 }
 
 static uint32_t node_of(const Builder *builder, unsigned reg) {
+  assert(reg == NO_REGISTER || reg < NO_WEB);
   return reg == NO_REGISTER ? NO_WEB : builder->current[reg];
 }
 
 // The two sides of a move hold one value, so that alone does not keep them apart.
-static void visit_operands(Builder *builder, Mention *mention, Registers after) {
-  const uint8_t *registers = mention->operands.registers;
+static void visit_operands(Builder *builder, Mention *mention, const Point *point,
+                           Registers after) {
+  const uint8_t *registers = mention->registers;
   for (int i = 1; i < 3; i++) mention->webs[i] = node_of(builder, registers[i]);
   if (register_bit(registers[0]) & builder->renamable) {
-    if (!mention->operands.is_tied)
-      builder->current[registers[0]] = add_node(builder, registers[0]);
-    after &= ~(register_bit(registers[0]) |
-               (mention->operands.is_move ? register_bit(registers[1]) : 0));
+    if (!point->is_tied) builder->current[registers[0]] = add_node(builder, registers[0]);
+    after &= ~(register_bit(registers[0]) | (mention->is_move ? register_bit(registers[1]) : 0));
     keep_apart(builder, builder->current[registers[0]], after);
   }
   mention->webs[0] = node_of(builder, registers[0]);
+  for (int i = 0; i < 3; i++) builder->nodes.items[mention->webs[i]].unfit |= point->unfit;
 }
 
 static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
@@ -179,21 +196,23 @@ static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
 
 static void connect(Builder *builder) {
   Webs *webs = builder->webs;
-  for (unsigned reg = 0; reg < FIRST_FREE_WEB; reg++)
-    builder->current[reg] = add_node(builder, reg);
+  enum { UNUSED_REGISTER = 63 };
+  for (unsigned reg = 0; reg < NO_WEB; reg++) builder->current[reg] = add_node(builder, reg);
+  add_node(builder, UNUSED_REGISTER);
   builder->cases = add_nodes(builder, builder->live_at_cases);
   FOR_EACH_INSN (insn, webs->function)
     if (is_local_jump(insn)) join_at(builder, insn->target);
   FOR_EACH_INSN (insn, webs->function) {
     Mention *mention = mention_of(builder, insn);
+    const Point *point = point_of(builder, insn);
     enter(builder, insn);
     bool is_simple = insn->flow == FLOW_NEXT && insn + 1 < webs->function->last;
-    Registers after = is_simple ? mention[1].live : live_after(builder, insn);
-    if (mention->has_operands) visit_operands(builder, mention, after);
+    Registers after = is_simple ? point[1].live : live_after(builder, insn);
+    if (mention->has_operands) visit_operands(builder, mention, point, after);
     else visit_fixed(builder, insn, after);
     if (is_simple) continue;
     if (is_local_jump(insn))
-      flow_into(builder, join_at(builder, insn->target), mention_of(builder, insn->target)->live);
+      flow_into(builder, join_at(builder, insn->target), point_of(builder, insn->target)->live);
     if (jumps_to_cases(insn)) flow_into(builder, builder->cases, builder->live_at_cases);
   }
 }
@@ -217,10 +236,8 @@ static void number_webs(Builder *builder) {
   all[count] = (Web){0};
   webs->webs.count = count + 1;
   FOR_EACH_REF (Mention *mention, webs->mentions)
-    for (int i = 0; mention->has_operands && i < 3; i++) {
+    for (int i = 0; mention->has_operands && i < 3; i++)
       mention->webs[i] = nodes[mention->webs[i]].parent;
-      all[mention->webs[i]].allowed &= ~mention->operands.unfit;
-    }
 }
 
 // Leaves the pairs of webs that may both be renamed, and counts them for each.
@@ -243,7 +260,7 @@ static void restrict_webs(Builder *builder) {
 }
 
 static bool has_stake(const Mention *mention) {
-  return mention->has_operands && (mention->operands.saving || mention->operands.is_move);
+  return mention->has_operands && (mention->saving || mention->is_move);
 }
 
 // Counts first, and then fills each list from its end.
@@ -283,6 +300,17 @@ Webs *copy_webs(Arena *arena, const Webs *webs) {
   return copy;
 }
 
+static Mention mention_for(const Operands *operands) {
+  const uint8_t *registers = operands->registers;
+  return (Mention){.short_registers = operands->short_registers,
+                   .registers = {registers[0], registers[1], registers[2]},
+                   .saving = operands->saving,
+                   .has_operands = true,
+                   .is_move = operands->is_move,
+                   .commutes = operands->commutes,
+                   .short_is_tied = operands->short_is_tied};
+}
+
 static void find_mentions(Builder *builder, const Revision *revision) {
   Function *function = revision->function;
   Webs *webs = builder->webs;
@@ -290,18 +318,21 @@ static void find_mentions(Builder *builder, const Revision *revision) {
   webs->function = function;
   webs->revision = revision;
   VEC_RESERVE(builder->arena, webs->mentions, count);
-  VEC_RESERVE(builder->arena, builder->joins, count);
+  VEC_RESERVE(builder->arena, builder->points, count);
   webs->mentions.count = count;
   Registers named = 0;
   for (size_t at = 0; at < count; at++) {
     const Insn *insn = function->first + at;
-    Mention *mention = &webs->mentions.items[at];
-    *mention = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
-    mention->has_operands =
-        freedom_of(revision, insn).is_renamable && !insn->history.is_deleted &&
-        builder->program->rewriter->get_operands(builder->program, insn, &mention->operands);
-    if (mention->has_operands) named |= insn->reads | insn->writes;
-    builder->joins.items[at] = 0;
+    Operands operands;
+    if (!freedom_of(revision, insn).is_renamable || insn->history.is_deleted ||
+        !builder->program->rewriter->get_operands(builder->program, insn, &operands)) {
+      webs->mentions.items[at] = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
+      builder->points.items[at] = (Point){0};
+      continue;
+    }
+    webs->mentions.items[at] = mention_for(&operands);
+    builder->points.items[at] = (Point){.unfit = operands.unfit, .is_tied = operands.is_tied};
+    named |= insn->reads | insn->writes;
   }
   builder->named = named & builder->renamable;
 }

@@ -6,8 +6,9 @@
 #define FOR_EACH_REGISTER(reg, set)                                                                \
   for (Registers left = (set), reg; left && (reg = __builtin_ctzll(left), 1); left &= left - 1)
 
-// Webs below this number are the registers themselves. They stand for all that cannot be renamed.
-enum { FIRST_FREE_WEB = 64, NO_WEB = NO_REGISTER & (FIRST_FREE_WEB - 1) };
+// The first webs are the registers themselves, and stand for all values that cannot be renamed.
+// NO_WEB is for an operand that is absent.
+enum { NO_WEB = 32, FIRST_FREE_WEB };
 
 // What renaming and reordering may do to an instruction.
 typedef struct Freedom {
@@ -32,18 +33,18 @@ static inline Freedom freedom_of(const Revision *revision, const Insn *insn) {
   return revision->freedoms[origin_of(revision, insn)];
 }
 
-// An instruction as renaming sees it.
+// An instruction as renaming sees it: the webs of its operands, and part of its Operands.
 typedef struct Mention {
-  Operands operands;
-  bool has_operands;
   uint32_t webs[3];
-  uint32_t live; // before it, and without what only passes through calls
+  uint32_t short_registers;
+  uint8_t registers[3];
+  uint8_t saving : 4;
+  bool has_operands : 1, is_move : 1, commutes : 1, short_is_tied : 1;
 } Mention;
 
 typedef struct Web {
-  uint8_t original, current; // its register
-  uint32_t allowed;
-  uint32_t last_mention;                  // for match_registers.c
+  uint8_t original, current;              // its register
+  uint32_t allowed;                       // the registers that it may take; none if it is fixed
   uint32_t first_conflict, first_mention; // each list ends where the next web's starts
 } Web;
 

@@ -3,13 +3,14 @@
 // All that planning asks about one, fetched once for all link registers.
 typedef struct Occurrence {
   Function *function;
-  const Code *code;
   Registers live, live_at_last;
   uint64_t address;
   uint32_t start, cost;
 } Occurrence;
 
+// What is the same for all occurrences, as read from the first.
 typedef struct Summary {
+  const Insn *first, *last;
   Registers touched; // apart from the link of a final call
   uint32_t group;
   int32_t body_cost;
@@ -18,58 +19,59 @@ typedef struct Summary {
 
 static uint64_t distance(uint64_t a, uint64_t b) { return MAX(a, b) - MIN(a, b); }
 
-static bool is_near(const Plan *plan, const Slot *slot, const Use *use) {
-  return distance(use->address, slot->address) < plan->reach;
+static bool is_near(const Plan *plan, const InsertionPoint *point, const Use *use) {
+  return distance(use->address, point->address) < plan->reach;
 }
 
 int32_t gain_of_use(const Plan *plan, const Use *use) {
-  return is_near(plan, plan->slot, use) ? use->near_gain : use->far_gain;
+  return is_near(plan, plan->point, use) ? use->near_gain : use->far_gain;
 }
 
 static int32_t bonus_of(const Use *use) { return MAX(use->near_gain, 0) - MAX(use->far_gain, 0); }
 
-// Slides a window over the uses, to find the slot where being near saves most.
-static void choose_slot(const SlotList *slots, uint32_t group, Plan *plan) {
+// Slides a window over the uses, to find the point where being near saves most.
+static void choose_point(const InsertionList *points, uint32_t group, Plan *plan) {
   const Use *uses = plan->uses.items;
-  const Slot *previous = NULL;
+  const InsertionPoint *previous = NULL;
   int64_t best = -1, inside = 0, ahead = 0;
-  plan->slot = NULL;
+  plan->point = NULL;
   for (size_t i = 0, low = 0, high = 0, end = 0; i < plan->uses.count && (!i || plan->reach);
        ahead -= bonus_of(&uses[i++])) {
-    // A slot that no earlier use has led to serves at most these, which spares most searches.
+    // A point that no earlier use has led to serves at most these, which spares most searches.
     for (; end < plan->uses.count && uses[end].address <= uses[i].address + 2ULL * plan->reach;
          end++)
       ahead += bonus_of(&uses[end]);
     if (ahead <= best) continue;
-    const Slot *slot = slot_before(slots, previous, group, uses[i].address + plan->reach - 1);
-    if (!slot || slot == previous) continue;
-    previous = slot;
-    for (; high < plan->uses.count && uses[high].address < slot->address + plan->reach; high++)
+    const InsertionPoint *point =
+        point_before(points, previous, group, uses[i].address + plan->reach - 1);
+    if (!point || point == previous) continue;
+    previous = point;
+    for (; high < plan->uses.count && uses[high].address < point->address + plan->reach; high++)
       inside += bonus_of(&uses[high]);
-    for (; low < high && uses[low].address + plan->reach <= slot->address; low++)
+    for (; low < high && uses[low].address + plan->reach <= point->address; low++)
       inside -= bonus_of(&uses[low]);
     if (inside <= best) continue;
     best = inside;
     // The middle of the window leaves room for the code to move.
-    const Slot *middle = low == high
-                             ? NULL
-                             : slot_before(slots, plan->slot, group,
-                                           (uses[low].address + uses[high - 1].address) / 2);
+    const InsertionPoint *middle =
+        low == high ? NULL
+                    : point_before(points, plan->point, group,
+                                   (uses[low].address + uses[high - 1].address) / 2);
     bool serves =
         middle && is_near(plan, middle, &uses[low]) && is_near(plan, middle, &uses[high - 1]);
-    plan->slot = serves ? middle : slot;
+    plan->point = serves ? middle : point;
   }
 }
 
 // Where calls have only one length, a body is best placed for its own final jump. Returns what
 // that saves.
-static int32_t place_by_callee(const SlotList *slots, uint32_t group, const Insn *exit,
+static int32_t place_by_callee(const InsertionList *points, uint32_t group, const Insn *exit,
                                Plan *plan) {
   if (plan->reach || !exit->reach || !exit->target) return 0;
   uint64_t address = exit->target->function->code->address + exit->target->offset;
-  const Slot *slot = slot_before(slots, NULL, group, address);
-  if (!slot || distance(address, slot->address) > exit->reach * 3 / 4) return 0;
-  plan->slot = slot;
+  const InsertionPoint *point = point_before(points, NULL, group, address);
+  if (!point || distance(address, point->address) > exit->reach * 3 / 4) return 0;
+  plan->point = point;
   return exit->cost - exit->near_cost;
 }
 
@@ -78,7 +80,7 @@ static int64_t springboard_gain(const Plan *plan, int64_t jump_cost) {
   int64_t total = 0, inside = 0;
   uint64_t window_end = 0;
   FOR_EACH_REF (const Use *use, plan->uses) {
-    if (use->far_gain <= 0 || is_near(plan, plan->slot, use)) continue;
+    if (use->far_gain <= 0 || is_near(plan, plan->point, use)) continue;
     if (use->address >= window_end) {
       total += MAX(inside - jump_cost, 0);
       inside = 0;
@@ -104,9 +106,10 @@ bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit)
 }
 
 static Summary summarize(const Stream *stream, const Repeat *repeat) {
-  Summary summary = {.group = stream->program->groups.items[stream->sections[repeat->starts[0]]]};
-  for (uint32_t i = 0; i < repeat->length; i++) {
-    const Insn *insn = stream->insns[repeat->starts[0] + i];
+  const Insn *first = stream_insn(stream, repeat->starts[0]);
+  Summary summary = {first, first + repeat->length - 1,
+                     .group = stream->program->groups.items[first->function->code->id]};
+  for (const Insn *insn = first; insn <= summary.last; insn++) {
     summary.touched |=
         insn->reads | (insn->writes & ~(insn_is_call(insn) ? register_bit(insn->link) : 0));
     bool counts = !insn_is_call(insn) || insn->history.is_made;
@@ -120,17 +123,18 @@ static Summary summarize(const Stream *stream, const Repeat *repeat) {
 
 static bool add_use(Planner *planner, const Repeat *repeat, const Occurrence *at, Plan *plan) {
   Program *program = planner->stream->program;
+  const Code *code = at->function->code;
   // Bodies that push their return address do not nest, which bounds the stack that they add.
   if (!repeat->is_tail &&
-      (plan->link == LINK_STACK ? at->code->shared != NULL : at->live & register_bit(plan->link)))
+      (plan->link == LINK_STACK ? code->shared != NULL : at->live & register_bit(plan->link)))
     return false;
-  Insn transfer = {.ref = {.symbol = at->code->self},
+  Insn transfer = {.ref = {.symbol = code->self},
                    .live = at->live,
                    .history.is_made = true,
                    .flow = repeat->is_tail ? FLOW_JUMP : FLOW_CALL,
                    .link = plan->link,
                    .function = at->function};
-  if (!program->rewriter->make_transfer(program, at->code, &transfer)) return false;
+  if (!program->rewriter->make_transfer(program, code, &transfer)) return false;
   if (!transfer.reach) transfer.near_cost = transfer.cost;
   plan->reach = MAX(plan->reach, transfer.reach - transfer.reach / 16U);
   if (at->cost <= transfer.near_cost) return false;
@@ -142,10 +146,9 @@ static bool add_use(Planner *planner, const Repeat *repeat, const Occurrence *at
 
 // A call to a leaf body may have no unwind class, so skip it.
 uint32_t unwind_class_of(const Stream *stream, const Repeat *repeat, uint32_t start) {
-  for (uint32_t i = 0; i < repeat->length; i++) {
-    const Insn *insn = stream->insns[start + i];
+  const Insn *insn = stream_insn(stream, start);
+  for (const Insn *end = insn + repeat->length; insn < end; insn++)
     if (insn_is_call(insn) && insn->unwind_class) return insn->unwind_class;
-  }
   return 0;
 }
 
@@ -172,7 +175,7 @@ static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary
                            uint8_t link, Plan *plan) {
   const Stream *stream = planner->stream;
   Program *program = stream->program;
-  const Insn *last = stream->insns[repeat->starts[0] + repeat->length - 1];
+  const Insn *last = summary->last;
   plan->gain = plan->worth = plan->reach = plan->uses.count = 0;
   plan->link = link;
   if (!repeat->is_tail && !may_be_called(summary, last, link)) return;
@@ -189,9 +192,9 @@ static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary
   int64_t body_cost = summary->body_cost;
   if (!repeat->is_tail && !make_exit(program, last, plan, &exit)) return;
   if (!repeat->is_tail) body_cost += exit.cost - (insn_is_call(last) ? last->cost : 0);
-  choose_slot(planner->slots, summary->group, plan);
-  if (!plan->slot) return;
-  if (!repeat->is_tail) body_cost -= place_by_callee(planner->slots, summary->group, &exit, plan);
+  choose_point(planner->points, summary->group, plan);
+  if (!plan->point) return;
+  if (!repeat->is_tail) body_cost -= place_by_callee(planner->points, summary->group, &exit, plan);
   // About half of the jumps into a tail or out to a callee can be the one that takes no bytes.
   if (repeat->is_tail || insn_is_call(last)) body_cost--;
   plan->gain = -body_cost;
@@ -203,7 +206,7 @@ static void plan_with_link(Planner *planner, const Repeat *repeat, const Summary
 
 static bool is_wanted(const Stream *stream, const Repeat *repeat, const Summary *summary) {
   const Options *options = &stream->program->link->options;
-  const Insn *first = stream->insns[repeat->starts[0]];
+  const Insn *first = summary->first;
   if (repeat->length == 1 && (first->flow == FLOW_CALL || first->flow == FLOW_JUMP))
     return pass_is_on(options, PASS_SPRINGBOARDS);
   uint64_t size = (uint64_t)summary->body_cost;
@@ -211,59 +214,31 @@ static bool is_wanted(const Stream *stream, const Repeat *repeat, const Summary 
          size >= options->outline_min && (!options->outline_max || size <= options->outline_max);
 }
 
-static void fetch_place(const Stream *stream, uint32_t start) {
-  fetch(&stream->insns[start]);
-  fetch(&stream->sections[start]);
-  fetch(&stream->addresses[start]);
-}
-
-static void fetch_occurrence(const Stream *stream, uint32_t start, uint32_t length) {
-  fetch(&stream->program->by_id.items[stream->sections[start]]);
-  fetch(stream->insns[start]);
-  fetch(stream->insns[start] + length - 1);
-}
-
-static uint32_t first_few(const Repeat *repeat) {
-  return repeat->count < 2 ? 0 : MIN(repeat->count, FETCH_BATCH);
-}
-
-void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    for (uint32_t k = 0; k < first_few(repeats[i]); k++) fetch_place(stream, repeats[i]->starts[k]);
-  for (size_t i = 0; i < count; i++) {
-    const Repeat *repeat = repeats[i];
-    if (!first_few(repeat)) continue;
-    for (uint32_t k = 0; k < first_few(repeat); k++)
-      fetch_occurrence(stream, repeat->starts[k], repeat->length);
-    const Insn *model = stream->insns[repeat->starts[0]];
-    for (uint32_t at = 1; at < repeat->length; at++) fetch(model + at);
-    fetch(&model[repeat->length - 1].ref);
+// Each step is taken for several occurrences before the next, so that their cache misses overlap.
+static void gather_some(Planner *planner, const Repeat *repeat, uint32_t from, uint32_t to) {
+  const Stream *stream = planner->stream;
+  const uint32_t *starts = repeat->starts, last = repeat->length - 1;
+  const Insn *firsts[FETCH_BATCH];
+  for (uint32_t i = from; i < to; i++) {
+    fetch(&stream->addresses[starts[i]]);
+    fetch(firsts[i - from] = stream_insn(stream, starts[i]));
+    fetch(firsts[i - from] + last);
+  }
+  for (uint32_t i = from; i < to; i++) {
+    const Insn *first = firsts[i - from];
+    const uint64_t *address = stream->addresses + starts[i];
+    fetch(first->function->code);
+    planner->occurrences.items[i] =
+        (Occurrence){first->function, first->live, first[last].live,
+                     *address,        starts[i],   (uint32_t)(address[repeat->length] - *address)};
   }
 }
 
 static void gather(Planner *planner, const Repeat *repeat) {
-  const Stream *stream = planner->stream;
-  Code *const *codes = stream->program->by_id.items;
   VEC_RESERVE(&planner->arena, planner->occurrences, repeat->count);
   planner->occurrences.count = repeat->count;
-  for (uint32_t i = 0; i < repeat->count; i++) {
-    if (i + 2 * FETCH_BATCH < repeat->count) {
-      fetch_place(stream, repeat->starts[i + 2 * FETCH_BATCH]);
-      fetch_occurrence(stream, repeat->starts[i + FETCH_BATCH], repeat->length);
-    }
-    uint32_t start = repeat->starts[i];
-    const Insn *first = stream->insns[start];
-    const Code *code = codes[stream->sections[start]];
-    const uint64_t *address = stream->addresses + start;
-    fetch(code);
-    planner->occurrences.items[i] = (Occurrence){first->function,
-                                                 code,
-                                                 first->live,
-                                                 first[repeat->length - 1].live,
-                                                 *address,
-                                                 start,
-                                                 (uint32_t)(address[repeat->length] - *address)};
-  }
+  for (uint32_t from = 0; from < repeat->count; from += FETCH_BATCH)
+    gather_some(planner, repeat, from, MIN(from + FETCH_BATCH, repeat->count));
 }
 
 const Plan *best_plan(Planner *planner, const Repeat *repeat) {
@@ -273,7 +248,7 @@ const Plan *best_plan(Planner *planner, const Repeat *repeat) {
   gather(planner, repeat);
   Summary summary = summarize(stream, repeat);
   if (!is_wanted(stream, repeat, &summary)) return NULL;
-  const Insn *last = stream->insns[repeat->starts[0] + repeat->length - 1];
+  const Insn *last = summary.last;
   bool has_choice = !repeat->is_tail && !insn_is_call(last);
   Plan *best = &planner->plans[0], *other = &planner->plans[1];
   best->worth = 0;

@@ -1,8 +1,8 @@
 // Works out what sharing one repeat would save, with which link register and in which place.
 #pragma once
 
+#include "rewrite/share/insertion.h"
 #include "rewrite/share/repeats.h"
-#include "rewrite/share/slots.h"
 
 typedef struct Use {
   uint64_t address;
@@ -15,7 +15,7 @@ typedef struct Plan {
   int64_t worth; // with what springboards are likely to add later
   uint32_t reach;
   uint8_t link;
-  const Slot *slot;
+  const InsertionPoint *point;
   Registers live_at_last; // at any use
   VEC(Use) uses;
 } Plan;
@@ -23,7 +23,7 @@ typedef struct Plan {
 // One thread's.
 typedef struct Planner {
   const Stream *stream;
-  const SlotList *slots;
+  const InsertionList *points;
   Arena arena;
   VEC(struct Occurrence) occurrences;
   Plan plans[2];
@@ -31,7 +31,6 @@ typedef struct Planner {
 
 // NULL if it saves nothing. The planner's next use overwrites it.
 const Plan *best_plan(Planner *planner, const Repeat *repeat);
-void fetch_for_plans(const Stream *stream, Repeat *const *repeats, size_t count);
 int32_t gain_of_use(const Plan *plan, const Use *use);
 // How a called body leaves: by its final call, which becomes a jump, or by a new return.
 bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit);

@@ -1,9 +1,20 @@
-// Suffixes of the stream are sorted one token at a time, and only as deep as they stay equal, so
-// the work is the total length of what repeats. Each group on the way is one sequence with all of
-// its occurrences. Called bodies grow forwards from any instruction, and end at the first call.
-// Tails grow backwards from a return or a jump.
+// Finds every sequence of the stream that occurs often enough to be worth sharing.
 //
-// A sequence may hold branches, if they stay inside it and nothing else branches into it.
+// The method is a radix sort of the stream's suffixes that stops early. All positions start in one
+// group. A group is split by the token that comes next at each of its positions, and a position
+// that is left alone drops out. So each group on the way is one sequence with all of its
+// occurrences, and the work is the total length of what repeats. For the string `abcabdabc`:
+//
+//     a {0 3 6} -> ab {0 3 6} -> abc {0 6}      b {1 4 7} -> bc {1 7}      c {2 8}
+//
+// A group is a range of one array of anchors. Splitting keeps the anchors in ascending order, so
+// one pass can drop the occurrences that overlap, and groups with different first tokens can grow
+// on different threads. Called bodies grow forwards from any instruction, and end at the first
+// call. Tails grow backwards from a return or a jump.
+//
+// A sequence may hold branches, if they stay inside it and nothing else branches into it. Equal
+// tokens mean equal distances, so the first occurrence shows whether they stay inside, and how many
+// arrive there. Any occurrence with more arrivals than that has one from outside.
 #include "rewrite/share/repeats.h"
 
 enum { LEAST_TRANSFER = 2, MOST_SAVED_AT_EXIT = 3, FEW = 5 };
@@ -18,13 +29,13 @@ typedef struct Group {
 // Each thread has a copy, with lists of its own, and takes the groups of some first tokens.
 typedef struct Finder {
   const Stream *stream;
-  bool tails;
-  uint32_t token_count;
+  bool tails, has_distances;
   uint32_t *tokens;      // zero where a sequence of this kind cannot go on
   uint32_t *anchors;     // where the occurrences start, or for tails where they end
   uint32_t *group_sizes; // at the first anchor of each group
   Arena *arena;
-  uint32_t *tally; // by token
+  VEC(uint32_t) tally;   // by token; all zeros between two partitions
+  VEC(uint32_t) numbers; // see renumber
   VEC(uint32_t) spare;
   RepeatList repeats;
 } Finder;
@@ -36,11 +47,11 @@ static bool may_cut_after(const Stream *stream, uint32_t at) {
 // False unless its branches stay inside it. Counts those that arrive after its first instruction.
 static bool is_closed(const Finder *finder, uint32_t start, uint32_t length, uint32_t *arrivals) {
   const Traits *traits = finder->stream->traits + start;
-  Insn *const *insns = finder->stream->insns + start;
+  const Insn *insns = stream_insn(finder->stream, start);
   bool may_reach_end = !finder->tails && !(traits[length - 1].flags & TRAIT_CALL);
   for (uint32_t i = 0; i < length; i++) {
     if (!(traits[i].flags & TRAIT_BRANCH)) continue;
-    ptrdiff_t to = insns[i]->target - insns[0];
+    ptrdiff_t to = insns[i].target - insns;
     if (to < 0 || to >= (ptrdiff_t)length + may_reach_end) return false;
     *arrivals += to > 0 && to < length;
   }
@@ -76,28 +87,28 @@ static void record(Finder *finder, Group group) {
   VEC_PUSH(finder->arena, finder->repeats, repeat);
 }
 
-// Those that stay within a sequence of this length before the instruction.
+// Packs those of an instruction's distances that stay within the `length` instructions before it.
 static inline uint32_t inner_distances(const Stream *stream, uint32_t at, uint32_t length) {
   const uint8_t *all = stream->distances[at];
   return (all[0] <= 3 * length ? all[0] << 16 : 0) | (all[1] <= 3 * length + 1 ? all[1] << 8 : 0) |
          (all[2] <= 3 * length + 2 ? all[2] : 0);
 }
 
-// A collision costs no more than a vain attempt.
-static uint32_t with_distances(const Finder *finder, uint32_t token, uint32_t at, uint32_t length) {
-  uint64_t hash = (uint64_t)token << 24 | inner_distances(finder->stream, at, length);
-  return (uint32_t)((hash * 0x9e3779b97f4a7c15 >> 32) * finder->token_count >> 32) + 1;
+// Hash collisions are safe: whoever asks for distances compares the tokens again. It is never zero.
+static uint32_t with_distances(const Stream *stream, uint32_t token, uint32_t at, uint32_t length) {
+  uint64_t both = (uint64_t)token << 24 | inner_distances(stream, at, length);
+  return (uint32_t)(both * 0x9e3779b97f4a7c15 >> 32) | 1;
 }
 
-// What would make each of the group's occurrences one longer, or zero. True if all are the same.
+// Finds the token that would make each occurrence one longer, or zero. True if all are the same.
 static bool find_next_tokens(const Finder *finder, Group group, uint32_t *next) {
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group.first,
                  *tokens = group.length ? finder->tokens : stream->tokens;
   uint32_t step = finder->tails ? -group.length : group.length, differences = 0;
   for (uint32_t i = 0; i < group.count; i++) next[i] = tokens[anchors[i] + step];
-  for (uint32_t i = 0; stream->distances && i < group.count; i++)
-    if (next[i]) next[i] = with_distances(finder, next[i], anchors[i] + step, group.length);
+  for (uint32_t i = 0; finder->has_distances && i < group.count; i++)
+    if (next[i]) next[i] = with_distances(stream, next[i], anchors[i] + step, group.length);
   for (uint32_t i = 1; i < group.count; i++) differences |= next[i] ^ next[0];
   return !differences;
 }
@@ -122,24 +133,44 @@ static uint32_t partition_few(uint32_t *anchors, uint32_t *sizes, uint32_t *toke
   return used;
 }
 
-// Brings equal next tokens together, in their order. Returns how many anchors have company.
+// Hashes are too sparse for a tally, so each becomes one more than the index of its first equal.
+static void renumber(Finder *finder, uint32_t *tokens, uint32_t count) {
+  unsigned shift = (unsigned)__builtin_clz(count) - 1;
+  size_t size = (size_t)(UINT32_MAX >> shift) + 1;
+  VEC_RESERVE(finder->arena, finder->numbers, size + count);
+  uint32_t *table = memset(finder->numbers.items, 0, size * sizeof *table);
+  const uint32_t *hashes = memcpy(table + size, tokens, count * sizeof *tokens);
+  for (uint32_t i = 0; i < count; i++) {
+    if (!hashes[i]) continue;
+    size_t at = hashes[i] >> shift;
+    while (table[at] && hashes[table[at] - 1] != hashes[i]) at = (at + 1) & (size - 1);
+    if (!table[at]) table[at] = i + 1;
+    tokens[i] = table[at];
+  }
+}
+
+// Sorts the anchors stably by their next token. Returns how many share theirs, which come first.
 static uint32_t partition(Finder *finder, Group group) {
   const uint32_t PLACED = 1U << 31, count = group.count;
   uint32_t *anchors = finder->anchors + group.first, *sizes = finder->group_sizes + group.first;
-  uint32_t *tally = finder->tally, *spare = finder->spare.items, *tokens = spare + count, used = 0;
+  uint32_t *spare = finder->spare.items, *tokens = spare + count, used = 0;
   if (count < 2) return 0;
   if (find_next_tokens(finder, group, tokens)) return sizes[0] = tokens[0] ? count : 0;
   if (count <= FEW) return partition_few(anchors, sizes, tokens, count);
+  if (finder->has_distances) renumber(finder, tokens, count);
+  size_t highest = finder->has_distances ? count : finder->stream->token_count;
+  while (finder->tally.count <= highest) VEC_PUSH(finder->arena, finder->tally, 0);
+  uint32_t *tally = finder->tally.items;
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]]++;
   for (uint32_t i = 0; i < count; i++) {
-    uint32_t *slot = &tally[tokens[i]], size = *slot;
+    uint32_t *point = &tally[tokens[i]], size = *point;
     if (!tokens[i] || size == 1) continue;
     if (!(size & PLACED)) {
-      *slot = PLACED | used;
+      *point = PLACED | used;
       sizes[used] = size;
       used += size;
     }
-    spare[(*slot)++ & ~PLACED] = anchors[i];
+    spare[(*point)++ & ~PLACED] = anchors[i];
   }
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]] = 0;
   memcpy(anchors, spare, used * sizeof *anchors);
@@ -153,8 +184,8 @@ static inline void add_instruction(Group *group, Traits traits) {
   group->flags |= traits.flags;
 }
 
-// The group that starts at this index, whose sequence is one longer. Equal instructions may differ
-// in cost.
+// Returns the part of a split group that starts at this index. Equal instructions may differ in
+// cost, so the sums start again if its first occurrence is another.
 static Group longer_group(const Finder *finder, Group group, uint32_t first) {
   uint32_t anchor = finder->anchors[first], length = group.length + 1;
   if (anchor != group.anchor) group = (Group){.anchor = anchor};
@@ -182,7 +213,7 @@ static inline bool grow_together(const Finder *finder, Group *group) {
   return token;
 }
 
-// For a group that is the first of its line to fit in the cache.
+// Once a group is small enough for the cache, all that grows from it finds its data there.
 static void fetch_group(const Finder *finder, Group group) {
   const Stream *stream = finder->stream;
   if (group.count > CACHED_GROUP || stream->count < CACHED_STREAM) return;
@@ -195,33 +226,38 @@ static void fetch_group(const Finder *finder, Group group) {
   }
 }
 
-static void extend(Finder *finder, Group group) {
+// Records the group for as long as it grows as one. False if it may not grow any further.
+static bool grow(Finder *finder, Group *group) {
   do {
-    if (may_repay(finder, group, group.count)) record(finder, group);
-    if (group.length == finder->stream->longest || (!finder->tails && group.flags & TRAIT_CALL))
-      return;
-  } while (grow_together(finder, &group));
-  if (group.count == 2) return;
+    if (may_repay(finder, *group, group->count)) record(finder, *group);
+    if (group->length == finder->stream->longest || (!finder->tails && group->flags & TRAIT_CALL))
+      return false;
+  } while (grow_together(finder, group));
+  return group->count > 2;
+}
+
+static void split(Finder *finder, Group group) {
   uint32_t end = group.first + partition(finder, group);
   for (uint32_t first = group.first; first < end;) {
     Group longer = longer_group(finder, group, first);
     first += longer.count;
     if (group.count > CACHED_GROUP) fetch_group(finder, longer);
-    extend(finder, longer);
+    if (grow(finder, &longer)) split(finder, longer);
   }
 }
 
-typedef struct Task {
-  Group group;
-  const Finder *finder; // that took it
-  size_t first_found, end_found;
-} Task;
+// The occurrences of one first token, and the repeats that grew from them.
+typedef struct Seed {
+  uint32_t first, count;
+  uint32_t first_found, end_found;
+  const Finder *finder; // that took it, and has those in its list
+} Seed;
 
-// The groups of one token that sequences of one kind grow from.
+// All that sequences of one kind grow from.
 typedef struct Seeds {
   Finder model;
   Arena arena;
-  VEC(Task) tasks;
+  VEC(Seed) list;
 } Seeds;
 
 static void find_seeds(void *all, size_t tails) {
@@ -240,46 +276,49 @@ static void find_seeds(void *all, size_t tails) {
     tokens[at] = flags & goes_on ? token : 0;
   }
   model->group_sizes = NEW_UNSET(&seeds->arena, uint32_t, any.count);
-  model->tally = NEW_ARRAY(&seeds->arena, uint32_t, model->token_count + 1);
-  VEC_RESERVE(&seeds->arena, model->spare, 2 * (size_t)any.count + 1);
-  for (uint32_t first = 0, end = partition(model, any); first < end;
-       first += model->group_sizes[first])
-    VEC_PUSH(&seeds->arena, seeds->tasks, (Task){.group = longer_group(model, any, first)});
+  Arena scratch = {0};
+  Finder finder = *model;
+  finder.arena = &scratch;
+  VEC_RESERVE(&scratch, finder.spare, 2 * (size_t)any.count + 1);
+  uint32_t end = partition(&finder, any);
+  arena_release(&scratch);
+  for (uint32_t first = 0; first < end; first += model->group_sizes[first])
+    VEC_PUSH(&seeds->arena, seeds->list, (Seed){first, .count = model->group_sizes[first]});
 }
 
+// A seed has one token, but distances may still split it.
 static void grow_seed(void *context, size_t index, Worker *worker) {
   const Seeds *seeds = context;
   Finder *finder = worker->state;
   if (!finder) {
     finder = worker->state = arena_copy(worker->arena, &seeds->model, sizeof *finder);
     finder->arena = worker->arena;
-    if (worker->number) finder->tally = NEW_ARRAY(finder->arena, uint32_t, finder->token_count + 1);
-    if (worker->number) memset(&finder->spare, 0, sizeof finder->spare);
+    finder->has_distances = finder->stream->distances;
   }
-  Task *task = &seeds->tasks.items[index];
-  VEC_RESERVE(finder->arena, finder->spare, 2 * (size_t)task->group.count);
-  *task = (Task){task->group, finder, .first_found = finder->repeats.count};
-  fetch_group(finder, task->group);
-  extend(finder, task->group);
-  task->end_found = finder->repeats.count;
+  Seed *seed = &seeds->list.items[index];
+  Group group = {seed->first, .count = seed->count};
+  VEC_RESERVE(finder->arena, finder->spare, 2 * (size_t)group.count);
+  seed->finder = finder;
+  seed->first_found = (uint32_t)finder->repeats.count;
+  fetch_group(finder, group);
+  split(finder, group);
+  seed->end_found = (uint32_t)finder->repeats.count;
 }
 
 RepeatList find_repeats(const Stream *stream) {
-  uint32_t token_count = stream->distances ? MAX(4 * stream->count, 1 << 14) : stream->token_count;
-  Seeds seeds[] = {{.model = {stream, false, .token_count = token_count}},
-                   {.model = {stream, true, .token_count = token_count}}};
+  Seeds seeds[] = {{.model = {stream, .tails = false}}, {.model = {stream, .tails = true}}};
   size_t kinds = stream->distances ? 1 : 2, threads = stream->program->threads, count = 0;
   run_parallel(threads, kinds, find_seeds, seeds);
   for (size_t kind = 0; kind < kinds; kind++) {
-    run_workers(stream->arena, threads, seeds[kind].tasks.count, grow_seed, &seeds[kind]);
-    FOR_EACH (Task task, seeds[kind].tasks) count += task.end_found - task.first_found;
+    run_workers(stream->arena, threads, seeds[kind].list.count, grow_seed, &seeds[kind]);
+    FOR_EACH (Seed seed, seeds[kind].list) count += seed.end_found - seed.first_found;
   }
   RepeatList found = {0};
   VEC_RESERVE(stream->arena, found, count);
   for (size_t kind = 0; kind < kinds; kind++) {
-    FOR_EACH (Task task, seeds[kind].tasks)
-      for (size_t i = task.first_found; i < task.end_found; i++)
-        VEC_PUSH(stream->arena, found, task.finder->repeats.items[i]);
+    FOR_EACH (Seed seed, seeds[kind].list)
+      for (size_t i = seed.first_found; i < seed.end_found; i++)
+        VEC_PUSH(stream->arena, found, seed.finder->repeats.items[i]);
     arena_release(&seeds[kind].arena);
   }
   return found;
@@ -289,7 +328,7 @@ Taken taken_none(const Stream *stream) {
   return (Taken){arena_alloc(stream->arena, stream->count / 8 + sizeof(uint64_t))};
 }
 
-void take_places(Taken taken, uint32_t start, uint32_t length) {
+void take_positions(Taken taken, uint32_t start, uint32_t length) {
   for (uint32_t at = start; at < start + length; at++) taken.bits[at / 8] |= 1 << at % 8;
 }
 

@@ -17,7 +17,7 @@ typedef struct Sharer {
   Program *program;
   Stream stream;
   Taken taken;
-  SlotList slots;
+  InsertionList points;
   Queue queue;
   const Ranked *unplanned; // in the queue
   Planner *planners;       // by thread
@@ -40,7 +40,7 @@ static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
   insn.offset -= origin;
   insn.ref.offset = insn.offset;
   insn.place.is_boundary = insn.place.is_entered = false;
-  VEC_PUSH(link->arena, body->insns, insn);
+  body->insns.items[body->insns.count++] = insn;
   if (insn.stack_change)
     VEC_PUSH(link->arena, body->shared->stack_steps,
              (StackStep){insn.offset + insn.size, insn.stack_change});
@@ -48,19 +48,18 @@ static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
 
 static Code *make_body(Sharer *sharer, const Repeat *repeat, const Plan *plan, uint32_t start) {
   Link *link = sharer->program->link;
-  const Insn *first = sharer->stream.insns[start], *last = first + repeat->length - 1;
+  const Insn *first = stream_insn(&sharer->stream, start), *last = first + repeat->length - 1;
   bool ends_in_call = !repeat->is_tail && insn_is_call(last),
        returns = !repeat->is_tail && !ends_in_call;
   uint32_t base = first->offset, size = last->offset + last->size - base;
-  Code *body = code_add_body(sharer->program, plan->slot->after,
+  Code *body = code_add_body(sharer->program, plan->point->after,
                              repeat->is_tail ? "tail" : "outline", size + (returns ? 2 : 0));
   Section *origin = first->function->code->section;
   body->variant = first->function->code->variant;
   body->section->alignment = body->alignment = first->function->code->alignment;
   body_copies_from(body->section, origin);
-  uint8_t *data = arena_alloc(link->arena, body->section->size);
-  memcpy(data, origin->data + base, size);
-  body->section->data = data;
+  memcpy((uint8_t *)body->section->data, origin->data + base, size);
+  VEC_RESERVE(&sharer->program->arena, body->insns, repeat->length + (size_t)returns);
   SharedCode *shared = body->shared;
   shared->is_called = !repeat->is_tail;
   shared->ends_in_call = ends_in_call;
@@ -85,9 +84,9 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
   FOR_EACH_REF (const Use *use, plan->uses) {
     if (gain_of_use(plan, use) <= 0) continue;
     if (!body) body = make_body(sharer, repeat, plan, use->start);
-    Insn *first = sharer->stream.insns[use->start];
+    Insn *first = stream_insn(&sharer->stream, use->start);
     code_use_body(sharer->program, first->function->code, first, repeat->length, body);
-    take_places(sharer->taken, use->start, repeat->length);
+    take_positions(sharer->taken, use->start, repeat->length);
   }
 }
 
@@ -124,7 +123,6 @@ static void plan_ahead(void *context, size_t task, Worker *worker) {
     fetch(repeats[i] = &sharer->queue.repeats.items[first[i].index]);
   for (size_t i = 0; i < count; i++) fetch(repeats[i]->starts);
   for (size_t i = 0; i < count; i++) drop_taken(repeats[i], sharer->taken);
-  fetch_for_plans(&sharer->stream, repeats, count);
   for (size_t i = 0; i < count; i++) plan_anew(&sharer->planners[worker->number], repeats[i]);
 }
 
@@ -181,14 +179,15 @@ static uint64_t consider(Sharer *sharer, Repeat *repeat) {
 uint64_t share_repeats(Program *program) {
   Arena arena = {0};
   Sharer sharer = {program, .stream = make_stream(program, &arena)};
+  stream_add_addresses(&sharer.stream);
   sharer.stream.call_cost = program->rewriter->shortest_call;
   sharer.taken = taken_none(&sharer.stream);
   sharer.queue = make_queue(&arena, find_repeats(&sharer.stream));
   sharer.unplanned = sharer.queue.next;
-  sharer.slots = find_slots(program, &arena);
+  sharer.points = find_insertion_points(program, &arena);
   sharer.planners = NEW_ARRAY(&arena, Planner, program->threads);
   for (size_t i = 0; i < program->threads; i++)
-    sharer.planners[i] = (Planner){&sharer.stream, .slots = &sharer.slots};
+    sharer.planners[i] = (Planner){&sharer.stream, .points = &sharer.points};
   uint64_t saved = 0;
   for (Repeat *repeat; (repeat = next_repeat(&sharer));) saved += consider(&sharer, repeat);
   for (size_t i = 0; i < program->threads; i++) arena_release(&sharer.planners[i].arena);

@@ -111,7 +111,7 @@ static bool add_table(Splitter *splitter, CaseTable *table, uint32_t end) {
   }
   Rewriting *state = arm_rewriting(scan->program);
   add_piece(splitter, KIND_TABLE, (uint32_t)align_up(size, 2), state->tables.count);
-  VEC_PUSH(scan->link->arena, state->tables, table);
+  VEC_PUSH(scan->link->arena, state->tables, arena_copy(scan->link->arena, table, sizeof *table));
   return size;
 }
 
@@ -160,7 +160,7 @@ static void merge_pieces(Scan *scan, const InsnList *pieces) {
   for (size_t i = old_count; i < insns->count; i++)
     if (insns->items[i].flow != FLOW_DATA) insns->items[old_count++] = insns->items[i];
   insns->count = old_count + pieces->count;
-  VEC_RESERVE(scan->link->arena, *insns, insns->count);
+  VEC_RESERVE(&scan->program->arena, *insns, insns->count);
   for (size_t left = pieces->count; left;) {
     Insn *to = &insns->items[old_count + left - 1];
     if (old_count && insns->items[old_count - 1].offset > pieces->items[left - 1].offset)

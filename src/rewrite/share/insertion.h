@@ -3,16 +3,17 @@
 
 #include "analysis/analysis.h"
 
-typedef struct Slot {
+typedef struct InsertionPoint {
   uint32_t group;
   uint64_t address;
   const Code *after;
-} Slot;
+} InsertionPoint;
 
-typedef VEC(Slot) SlotList;
+typedef VEC(InsertionPoint) InsertionList;
 
 // By group, and then by estimated address.
-SlotList find_slots(const Program *program, Arena *arena);
+InsertionList find_insertion_points(const Program *program, Arena *arena);
 // The last in the group that is not past the address, or failing that the next one, or NULL. The
 // search starts from `near`, if there is one.
-const Slot *slot_before(const SlotList *slots, const Slot *near, uint32_t group, uint64_t address);
+const InsertionPoint *point_before(const InsertionList *points, const InsertionPoint *near,
+                                   uint32_t group, uint64_t address);

@@ -1,4 +1,4 @@
-#include "rewrite/share/slots.h"
+#include "rewrite/share/insertion.h"
 
 #include "base/text.h"
 
@@ -9,8 +9,8 @@ static bool may_be_followed(const Code *code) {
          (!is_table || starts_with(code->section->name, ".text"));
 }
 
-SlotList find_slots(const Program *program, Arena *arena) {
-  SlotList slots = {0};
+InsertionList find_insertion_points(const Program *program, Arena *arena) {
+  InsertionList points = {0};
   FOR_EACH (const OutputSection *output, program->link->outputs)
     FOR_EACH (const Item *item, output->items)
       FOR_EACH_PLACED (const Section *section, program, item) {
@@ -19,19 +19,21 @@ SlotList find_slots(const Program *program, Arena *arena) {
                                ? code_of(program, item->sections.items[each_at + 1])
                                : NULL;
         if (code && may_be_followed(code) && !(next && next->anchored))
-          VEC_PUSH(arena, slots,
-                   (Slot){program->groups.items[code->id], code->address + code->size, code});
+          VEC_PUSH(
+              arena, points,
+              (InsertionPoint){program->groups.items[code->id], code->address + code->size, code});
       }
-  return slots;
+  return points;
 }
 
-static bool is_past(const Slot *slot, uint32_t group, uint64_t address) {
-  return slot->group > group || (slot->group == group && slot->address > address);
+static bool is_past(const InsertionPoint *point, uint32_t group, uint64_t address) {
+  return point->group > group || (point->group == group && point->address > address);
 }
 
-const Slot *slot_before(const SlotList *slots, const Slot *near, uint32_t group, uint64_t address) {
-  const Slot *all = slots->items;
-  size_t low = 0, high = slots->count;
+const InsertionPoint *point_before(const InsertionList *points, const InsertionPoint *near,
+                                   uint32_t group, uint64_t address) {
+  const InsertionPoint *all = points->items;
+  size_t low = 0, high = points->count;
   if (near && !is_past(near, group, address)) {
     size_t step = 1;
     for (low = (size_t)(near - all);
@@ -40,7 +42,7 @@ const Slot *slot_before(const SlotList *slots, const Slot *near, uint32_t group,
     high = MIN(high, low + step);
   }
   SKIP_WHILE(low, high, !is_past(&all[low], group, address));
-  for (size_t at = low - (low > 0); at <= low && at < slots->count; at++)
+  for (size_t at = low - (low > 0); at <= low && at < points->count; at++)
     if (all[at].group == group) return &all[at];
   return NULL;
 }
