@@ -2,6 +2,8 @@
 //
 // Each function returns whether it knows the instruction. Most 16-bit arithmetic sets the flags
 // only outside an IT block, so a parameter `flags` holds either all of them or none.
+#include <string.h>
+
 #include "arch/arm/isa/describing.h"
 
 static unsigned low_register(uint32_t code, unsigned at) { return bits(code, at + 2, at); }
@@ -218,15 +220,18 @@ static void find_stack_change(Operation *op) {
   else op->has_unknown_stack_change = true;
 }
 
+// Copying this is several times quicker than making an empty Operation in place.
+static const Operation NOTHING = {.bits = 32, .result = NO_REGISTER, .transfer.link = NO_REGISTER};
+
 void thumb_describe(uint32_t code, bool in_it_block, Operation *operation) {
-  *operation = empty_operation(thumb_size(code));
-  operation->bits = 32;
+  memcpy(operation, &NOTHING, sizeof NOTHING);
+  operation->size = (uint8_t)thumb_size(code);
   operation->is_predicated = in_it_block;
   bool is_known = thumb_size(code) == 4
                       ? thumb_describe_wide(operation, code)
                       : describe_narrow(operation, code, in_it_block ? 0 : THUMB_FLAGS);
   if (!is_known || (operation->reads | operation->writes) & thumb_register(THUMB_PC))
-    *operation = empty_operation(0);
+    *operation = NOTHING;
   else if (operation->writes & thumb_register(THUMB_SP)) find_stack_change(operation);
 }
 
@@ -237,8 +242,8 @@ bool thumb_describe_inline_switch(const uint8_t *bytes, Operation *operation) {
   if (load16(bytes) != (ADD_FROM_PC | rn) || (load != LDRB && load != LDRH) ||
       load16(bytes + 4) != (DOUBLE | twice) || load16(bytes + 6) != (ADD_TO_PC | rn << 3))
     return false;
-  *operation = empty_operation(THUMB_INLINE_SWITCH_SIZE);
-  operation->bits = 32;
+  *operation = NOTHING;
+  operation->size = THUMB_INLINE_SWITCH_SIZE;
   set_address(operation, pc_source(THUMB_INLINE_SWITCH_SIZE), 0);
   set_index(operation, rn, 0);
   access_memory(operation, true, 0, width, width);

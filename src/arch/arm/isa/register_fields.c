@@ -23,7 +23,8 @@ typedef struct Form {
   uint8_t traits;
 } Form;
 
-static const Form forms[] = {
+// The first one that matches counts.
+static const Form narrow_forms[] = {
     {0xffc0, 0x0000, {0, 3, NONE}, MOVES},            // movs
     {0xfe00, 0x1800, {0, 3, 6}, COMMUTES},            // adds
     {0xfe00, 0x1a00, {0, 3, 6}, 0},                   // subs
@@ -50,7 +51,9 @@ static const Form forms[] = {
     {0xf800, 0xa800, {8, NONE, NONE}, 0},             // add to sp
     {0xf500, 0xb100, {NONE, 0, NONE}, 0},             // cbz, cbnz
     {0xf700, 0xb200, {0, 3, NONE}, 0},                // extending and reversing
+};
 
+static const Form wide_forms[] = {
     {0xfffff0f0, 0xea4f0000, {8, 0, NONE}, WIDE | MOVES}, // mov.w
     {0xfe008000, 0xea000000, {8, 16, 0}, WIDE},           // arithmetic on a shifted register
     {0xfbf08000, 0xf2400000, {8, NONE, NONE}, WIDE},      // movw
@@ -80,10 +83,15 @@ static uint32_t with_registers(uint32_t code, const Form *form, const uint8_t re
   return code;
 }
 
+static const Form *forms_for(uint32_t code) {
+  return thumb_size(code) == 4 ? wide_forms : narrow_forms;
+}
+
 static const Form *form_of(uint32_t code) {
-  for (const Form *form = forms; form < forms + COUNT_OF(forms); form++)
-    if ((code & form->mask) == form->code && thumb_size(code) == thumb_size(form->mask))
-      return form;
+  const Form *form = forms_for(code);
+  size_t count = thumb_size(code) == 4 ? COUNT_OF(wide_forms) : COUNT_OF(narrow_forms);
+  for (const Form *end = form + count; form < end; form++)
+    if ((code & form->mask) == form->code) return form;
   return NULL;
 }
 
@@ -129,7 +137,7 @@ ThumbShape thumb_shape(uint32_t code, Registers live) {
     shape.registers |= (own[i] == NO_REGISTER ? THUMB_PC : own[i]) << 4 * i;
   }
   shape.has_operands = fields_say_all(code, form, own);
-  shape.form = form - forms;
+  shape.form = form - forms_for(code);
   shape.is_move = form->traits & MOVES && own[1] != NO_REGISTER;
   shape.commutes = (form->traits & COMMUTES) != 0;
   shape.is_tied = form->at[0] == form->at[1] && form->at[0] != NONE;
@@ -143,7 +151,7 @@ ThumbShape thumb_shape(uint32_t code, Registers live) {
 uint32_t thumb_with_operands(ThumbShape shape, const uint8_t registers[3]) {
   enum { CMP_HIGH = 0x4500, CMP_LOW = 0x4280 };
   assert(shape.has_operands);
-  uint32_t code = with_registers(shape.code, &forms[shape.form], registers);
+  uint32_t code = with_registers(shape.code, &forms_for(shape.code)[shape.form], registers);
   // One form of cmp needs a high register, and the other can have none.
   return (code & ~0x3fU) == CMP_HIGH ? code ^ CMP_HIGH ^ CMP_LOW : code;
 }
