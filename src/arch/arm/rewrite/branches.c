@@ -3,6 +3,13 @@
 // A conditional branch takes two bytes if it is near. Otherwise it is a b<cond>.w or, where the
 // core has none, the opposite branch over a jump. Under -Oz a branch that is too far for its short
 // form may go to a relay: a nearer branch of the same function that leads to the same place.
+//
+// The branches to one place are sorted by their distance from it, and a relay always comes earlier
+// in that list than its user, so no chain of relays is a circle. A conditional relay serves a user
+// with the same condition, since that arrives only when the condition holds. For example, a
+// `beq.w done` that is 300 bytes from `done` becomes a `beq` to another `beq done` 100 bytes on.
+#include <assert.h>
+
 #include "arch/arm/rewrite/rewrite.h"
 #include "base/parallel.h"
 
@@ -78,6 +85,7 @@ void arm_write_branch(Fixup fixup, const Site *site, uint32_t size) {
     write_short(fixup, short_form);
     return;
   }
+  assert(size == thumb_size(site->code));
   thumb_store32(fixup.bytes, site->code);
   arm_relocate(&fixup);
 }
@@ -123,7 +131,8 @@ static bool has_wide_condition(const Site *site) {
   return is_conditional(site) && thumb_branch_form(site->code) == BRANCH_WIDE_IF;
 }
 
-// Where in the relay the branch may enter, or -1. A b<cond>.w can turn into a pair for this.
+// Gives the offset in the relay at which the user may enter, or -1. A b<cond>.w can turn into a
+// pair for this.
 static int entry_for(Link *link, const Branch *relay, const Site *user) {
   const Site *site = relay->site;
   if (!is_conditional(site)) return 0;
@@ -156,11 +165,12 @@ static void choose_relay(Link *link, const Branch *first, Branch *branch) {
     site->relayed_size = (uint8_t)(size = relayed);
   }
   if (!best) return;
+  assert(best < branch && best->goal == branch->goal);
   branch->hops = best->hops + 1;
   best->site->is_pair |= best_entry > 0;
 }
 
-// None leads back, since each comes earlier in the list than its users. The first needs no choice.
+// The branch that is nearest to the goal has no relay to choose.
 static void choose_relays(void *context, size_t goal) {
   const Relays *relays = context;
   Branch *first = relays->branches.items + relays->starts.items[goal];
@@ -170,7 +180,7 @@ static void choose_relays(void *context, size_t goal) {
     choose_relay(relays->link, branch - MIN(branch - first, MAX_CANDIDATES), branch);
 }
 
-// They are chosen afresh from each round's addresses.
+// Relays are chosen afresh from each round's addresses.
 void arm_update_relays(Link *link) {
   Rewriting *state = arm_state(link)->rewriting;
   if (!state) return;

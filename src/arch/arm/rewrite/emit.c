@@ -1,4 +1,16 @@
 // Turns rewritten Thumb code into edits.
+//
+// Once any byte of a section moves, every distance within it is stale, and the assembler left no
+// relocation for most of them. So each branch, literal load, literal and case table becomes a site,
+// which layout sizes and sites.c writes. A site starts in its largest form, and can only shrink.
+//
+// A frozen function keeps its bytes and its place within the section's alignment, so that its own
+// distances stay right. Only its references to its neighbours become sites.
+//
+// For example, `bne 1f; b far; 1:` becomes one site for `beq far`. On ARMv6-M that is written as
+// the original pair again if `far` stays out of reach.
+#include <assert.h>
+
 #include "arch/arm/rewrite/rewrite.h"
 
 // A larger alignment than any literal needs was asked for by the programmer.
@@ -16,6 +28,7 @@ typedef struct Emitter {
 
 static void add_site(Emitter *emitter, uint32_t offset, uint32_t size, Reloc ref, Site site) {
   Link *link = emitter->link;
+  assert(site.smallest <= site.largest);
   ref.offset = offset;
   if (!ref.symbol) ref.symbol = emitter->code->self;
   section_add_edit(link, emitter->section,
@@ -44,6 +57,7 @@ static void replace_bytes(Emitter *emitter, uint32_t offset, uint32_t size, cons
 }
 
 static void replace_with_half(Emitter *emitter, const Insn *insn, uint32_t code) {
+  assert(thumb_size(code) == 2);
   uint8_t *bytes = arena_alloc(emitter->link->arena, 2);
   store16(bytes, code);
   replace_bytes(emitter, insn->offset, insn->size, bytes, 2);
@@ -228,7 +242,7 @@ static void emit_function(Emitter *emitter, const Function *function) {
   }
 }
 
-// Its bytes stay, except where they refer to a neighbour.
+// A frozen function's bytes stay, except where they refer to a neighbour.
 static void emit_frozen(Emitter *emitter, const Function *function) {
   FOR_EACH_INSN (insn, function) {
     if (insn->ref.symbol != emitter->code->self ||

@@ -2,7 +2,11 @@
 //
 // Every literal keeps its place as a possible home for its value, and takes no room if no load
 // reads it. In the first rounds of layout, the loads of each value choose as few homes as they can.
-// After that a load only ever goes back to its own literal, which it is sure to reach.
+// After that a load only ever goes back to its own literal, which it is sure to reach. So
+// layout comes to an end, however the addresses move.
+//
+// For example, if three short functions in a row each load the address of x, all three loads choose
+// the last function's literal, and the other two literals go with their padding.
 #include "arch/arm/rewrite/rewrite.h"
 
 enum { LAST_PLANNING_ROUND = 4, SAFETY_MARGIN = 4 };
@@ -84,7 +88,7 @@ static uint64_t load_address(const Load *load) {
   return load->section->address + load->edit->new_offset;
 }
 
-// Where it is, or would be if it were used.
+// Gives where the home is, or would be if some load used it.
 static uint64_t home_address(const Literal *home) {
   return align_up(home->code->section->address + home->edit->new_offset, 4);
 }

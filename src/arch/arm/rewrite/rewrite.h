@@ -37,11 +37,11 @@ typedef enum Kind {
 // Insn.operand holds a kind, these marks, and an index into the literals or the tables.
 enum {
   KIND_MASK = 0xf,
-  MARK_STAYS = 0x80, // it keeps its registers and its place
-  MARK_LANDING_PAD = 0x100,
   MARK_IN_IT = 0x10,
-  MARK_TIGHT = 0x20,
-  MARK_TARGETED = 0x40,
+  MARK_TIGHT = 0x20,    // it would not reach its target if the padding between them grew
+  MARK_TARGETED = 0x40, // a branch, a table or a symbol leads here
+  MARK_STAYS = 0x80,    // it keeps its registers and its place
+  MARK_LANDING_PAD = 0x100,
   INDEX_SHIFT = 9
 };
 
@@ -89,7 +89,7 @@ typedef struct Literal {
   Edit *edit; // during layout; the edit before it is its padding
 } Literal;
 
-// The cases of tbb, tbh or their stand-ins on ARMv6-M, in halfwords.
+// This is the table of a tbb, a tbh or one of their stand-ins on ARMv6-M. Entries count halfwords.
 typedef struct CaseTable {
   uint8_t width;
   uint8_t origin; // what they count from, in bytes after the table's start
@@ -99,7 +99,7 @@ typedef struct CaseTable {
 
 typedef enum SiteKind { SITE_BRANCH, SITE_LOAD, SITE_LITERAL, SITE_TABLE } SiteKind;
 
-// What an edit's operand is the index of.
+// The operand of an EDIT_SITE is the index of one of these.
 typedef struct Site {
   SiteKind kind;
   uint32_t code;
@@ -134,7 +134,7 @@ static inline Rewriting *arm_rewriting(const Program *program) {
   return arm_state(program->link)->rewriting;
 }
 
-// What a section's scan has found so far.
+// This holds what a section's scan has found so far.
 typedef struct Claim Claim;
 typedef struct Scan {
   Program *program; // NULL at first, when it may run on any thread
@@ -147,7 +147,7 @@ typedef struct Scan {
   size_t *last_reloc; // see section_next_reloc
 } Scan;
 
-// An instruction's claim on data.
+// An instruction that refers to data in its section claims it for a purpose.
 struct Claim {
   uint32_t offset, size; // no size for a table or an address
   size_t user;
@@ -162,9 +162,10 @@ const char *arm_scan_rest(Program *program, Code *code);
 // scan_lookup.c
 void scan_find_bounds(Scan *scan);
 bool scan_in_one_function(const Scan *scan, uint32_t a, uint32_t b);
-// The next bound after this offset, or the section's end.
+// Gives the next offset at which a function starts or ends, or else the section's end.
 uint32_t scan_next_bound(const Scan *scan, uint32_t offset);
-// The one relocation in the range that changes bytes. False if there are more, or it starts later.
+// Finds the one relocation that changes the range's bytes, or NULL. It returns false if there are
+// more, or if that one does not cover the range exactly.
 bool scan_reloc_in(const Scan *scan, uint32_t offset, uint32_t size, const Reloc **found);
 // Whether a relocation of this type gives the same wherever it lies.
 bool arm_is_movable(const Link *link, uint32_t type);
@@ -174,7 +175,7 @@ const char *scan_instructions(Scan *scan, uint32_t start, uint32_t end);
 
 // scan_data.c. Splits the data into what the instructions claim.
 const char *scan_data(Scan *scan);
-// The same small number for the same bytes, which must stay where they are.
+// Gives the same small number for the same bytes. It keeps a pointer to them.
 uint32_t arm_number_for(Program *program, const void *bytes, size_t size);
 
 // scan_flow.c. Checks targets and their reach, and finds padding.
@@ -186,13 +187,15 @@ TargetFacts arm_facts(const Link *link);
 // operation.c
 const Reloc *arm_describe_insn(const Program *program, const Insn *insn, Operation *operation);
 
-// inspect.c
+// unwinding.c
 const char *scan_unwinding(Scan *scan);
 // How a shared body unwinds. NULL if it makes no call, and so is never on the stack.
 const UnwindEntry *arm_body_entry(const Program *program, const Code *body);
 Borders arm_borders_of(const Program *program, const Code *code);
-void arm_inspect(Program *program);
 uint64_t arm_unwind_identity(Program *program, const Section *section);
+
+// inspect.c
+void arm_inspect(Program *program);
 
 // hazards.c
 void arm_check_addresses(const Program *program);

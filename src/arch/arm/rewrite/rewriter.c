@@ -4,9 +4,12 @@
 #include "arch/arm/rewrite/rewrite.h"
 
 enum {
-  VENEER_SIZE = 13,       // on ARMv6-M, with its share of padding
-  LARGEST_POOLED = 760,   // a body with its literals: all loads then reach
-  LARGEST_VENEERED = 400, // a section: a b.n reaches past it, and a veneer for each of its jumps
+  // On ARMv6-M a veneer takes this many bytes, with its share of padding.
+  VENEER_SIZE = 13,
+  // In a body that is no larger than this with its literals, every load reaches.
+  LARGEST_POOLED = 760,
+  // In a section that is no larger than this, a 16-bit jump reaches past a veneer for each jump.
+  LARGEST_VENEERED = 400,
 };
 
 static bool only_transfers(uint32_t type) {

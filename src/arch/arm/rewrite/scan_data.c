@@ -1,4 +1,17 @@
 // Splits the data among a section's instructions into literals, case tables, padding and the rest.
+//
+// A mapping symbol says where data starts, but not what it is. The instructions tell: a literal
+// load claims as many bytes as it reads, and a table branch claims what follows it. The claims are
+// sorted, and each reaches at most to the next claim or to its function's end. What nothing claims
+// is padding if it looks like that, and otherwise a blob, which keeps its function as it is.
+//
+// The pieces cover each stretch of data exactly. Only a literal may move away from its neighbours
+// or be shared, so a claim yields one only if all claims on that place agree in kind and size.
+//
+// For example, in `ldr r0, 1f; ldr r0, [r0]; bx lr; .short 0; 1: .word x` the data is padding
+// and a literal. The first load then takes the literal's reference to x as its own.
+#include <assert.h>
+
 #include "arch/arm/rewrite/rewrite.h"
 
 uint32_t arm_number_for(Program *program, const void *bytes, size_t size) {
@@ -34,7 +47,7 @@ static Insn *add_piece(Splitter *splitter, Kind kind, uint32_t size, size_t inde
   return &VEC_LAST(splitter->pieces);
 }
 
-// What an assembler leaves between one aligned thing and the next.
+// Padding is what an assembler leaves between one aligned thing and the next.
 static bool is_padding(const Splitter *splitter, uint32_t end) {
   const Section *section = splitter->scan->section;
   uint32_t size = end - splitter->at;
@@ -79,9 +92,11 @@ static Literal *add_literal(Splitter *splitter, uint32_t size) {
   return literal;
 }
 
-// The last literal is this one. Its only user pays for two of its bytes. With more, a call could
-// seem cheaper than a lone load, and the code would grow under the branches that pass over it.
+// The literal is the one that was added last. If it has a single user, two of its bytes count as
+// that load's cost. With more, a call could seem cheaper than the lone load that it replaces, and
+// the code would grow under the branches that pass over it.
 static void use_literal(Splitter *splitter, Insn *user, const Literal *literal) {
+  assert(literal == VEC_LAST(arm_rewriting(splitter->scan->program)->literals));
   uint32_t code = thumb_load_with_offset(insn_code(user), 0);
   user->key = (user->key & 1ULL << 32) | (uint64_t)literal->contents << 33 | code;
   user->limits.is_unshared = false;
@@ -187,6 +202,7 @@ static const char *split(Splitter *splitter) {
       if (problem) return problem;
     }
     add_unclaimed(splitter, end, false);
+    assert(splitter->at == end);
   }
   if (next < count) return "takes the address of its own code, or reads it";
   merge_pieces(scan, &splitter->pieces);

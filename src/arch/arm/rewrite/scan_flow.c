@@ -1,7 +1,16 @@
 // Checks where a scanned section's references lead, and that they will still reach.
+//
+// A cbz, a 16-bit literal load or a table's entry has no longer form to fall back on. No pass makes
+// code longer, but padding can grow: when two bytes go before a literal that needed no padding, two
+// come back, and a load between the two places is then farther from its literal. So this file sums
+// the worst growth along the section, and checks each reference against that.
+//
+// A reference without room gets MARK_TIGHT, which keeps its function as it is. If it leads into
+// another function, the whole section has to stay. The marks of branch targets are set here too,
+// since they tell which no-ops can run and which are only padding.
 #include "arch/arm/rewrite/rewrite.h"
 
-enum { FARTHEST_MOVE = 256 }; // of an instruction that is reordered
+enum { FARTHEST_MOVE = 256 }; // Reordering moves an instruction by no more bytes than this.
 
 static bool is_local(const Scan *scan, const Insn *insn) {
   return insn->ref.symbol == scan->code->self;
@@ -79,7 +88,7 @@ static void find_inline_arguments(const Scan *scan) {
   }
 }
 
-// For each instruction, how much the padding up to it could grow in all.
+// Gives, for each instruction, how much all the padding up to it could grow.
 static uint32_t *possible_growth(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
   uint32_t *growth = NEW_ARRAY(scan->arena, uint32_t, insns->count);
@@ -98,7 +107,7 @@ static uint32_t *possible_growth(const Scan *scan) {
   return growth;
 }
 
-// From the instruction's start to the target, if all padding between them grows.
+// Gives the distance from the instruction's start to the target if all padding between them grows.
 static int64_t worst_distance(const Scan *scan, const uint32_t *growth, const Insn *insn,
                               uint32_t target) {
   const Insn *first = scan->code->insns.items;
