@@ -24,7 +24,7 @@ UNIT_SOURCES = $(wildcard tests/unit/*.c)
 UNITS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
 .PHONY: all install deb demo sanitized units check test test-sanitized test-bare
-.PHONY: lint strict tidy clean
+.PHONY: thread-sanitized test-threads lint strict tidy clean
 .DELETE_ON_ERROR:
 
 # Building
@@ -52,6 +52,9 @@ $(BUILD)/libexec/whittle/%: | $(LINKER)
 
 sanitized:
 	+$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' all
+
+thread-sanitized:
+	+$(SUBMAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g1 -fsanitize=thread' all
 
 clean:
 	rm -rf $(BUILD)
@@ -92,6 +95,11 @@ test-sanitized:
 	@tools/install-packages test
 	+$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' \
 	  PYTEST_FLAGS='-m "not build_independent" $(PYTEST_FLAGS)' check
+
+# The tests that reach the threads, under ThreadSanitizer.
+test-threads: thread-sanitized
+	@tools/install-packages test
+	WHITTLE='$(BUILD)/threads/bin/ld.whittle' $(PYTHON) -m pytest -q -n $(JOBS) tests/speed -k thread
 
 test-bare:
 	@tools/install-packages bare

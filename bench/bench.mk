@@ -24,10 +24,3 @@ build/bench/count_instructions.so: bench/count_instructions.c
 build/bench/count_avr_instructions: bench/count_avr_instructions.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -o $@ $< -lsimavr
-
-# The tests that reach the threads, under ThreadSanitizer.
-.PHONY: test-threads
-test-threads:
-	@tools/install-packages test
-	+@$(SUBMAKE) -s BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' all
-	WHITTLE='$(BUILD)/threads/bin/ld.whittle' $(PYTHON) -m pytest -q tests/speed

@@ -14,6 +14,7 @@ WHITTLE_FOR_GCC = WHITTLE.parents[1] / "libexec/whittle"
 # The linker exits without freeing. A sanitizer's exit must not look like a refused link.
 ENVIRONMENT = {"ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1",
                "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
+               "TSAN_OPTIONS": "halt_on_error=1:abort_on_error=1",
                "LC_ALL": "C", "WHITTLE_OPTIONS": ""}
 
 # A string is split as a shell would split it, a path is one word, and lists nest.
