@@ -45,7 +45,7 @@ static uint32_t relax_transfer(Link *link, Section *section, const Reloc *reloc)
   if ((marks[0] | marks[size / 2 - 1]) & MARK_PINNED) return at + size;
   Transfer plan = avr_plan_transfer(link, section, reloc);
   if (size == 4) avr_add_site(link, section, *reloc, size, plan.opcode);
-  else if (plan.opcode != (word & 0xf000))
+  else if (plan.opcode != with_jump_distance(word, 0))
     avr_add_site(link, section, *reloc, size, plan.opcode | SITE_STAYS_SHORT);
   if (plan.size > size) section_delete(link, section, at + size, 2);
   return at + plan.size;

@@ -3,8 +3,9 @@
 #define RELOCATION_TYPE(name, number, size) [number] = {"R_AVR_" #name, size},
 const RelocType avr_reloc_types[AVR_RELOCATION_COUNT] = {AVR_RELOCATIONS(RELOCATION_TYPE)};
 
-static void patch(const Fixup *fixup, uint16_t mask, uint32_t field) {
-  store16(fixup->bytes, (load16(fixup->bytes) & ~mask) | (field & mask));
+static void patch(const Fixup *fixup, uint16_t (*with_operand)(uint16_t, uint32_t),
+                  uint32_t value) {
+  store16(fixup->bytes, with_operand(load16(fixup->bytes), value));
 }
 
 uint64_t avr_wrap_size(const Link *link) {
@@ -21,7 +22,7 @@ int64_t avr_short_distance(const Fixup *fixup) {
 void avr_write_short(const Fixup *fixup, uint16_t opcode) {
   int64_t distance = avr_short_distance(fixup);
   if (fixup_check_multiple(fixup, distance, 2)) fixup_check_signed(fixup, distance, 13);
-  store16(fixup->bytes, opcode | bits((uint64_t)distance, 12, 1));
+  store16(fixup->bytes, with_jump_distance(opcode, distance));
 }
 
 void avr_write_long(const Fixup *fixup, uint16_t opcode) {
@@ -34,13 +35,12 @@ void avr_write_long(const Fixup *fixup, uint16_t opcode) {
 void avr_write_branch(const Fixup *fixup, uint16_t opcode) {
   int64_t distance = (int64_t)(fixup->target - (fixup->address + 2));
   if (fixup_check_multiple(fixup, distance, 2)) fixup_check_signed(fixup, distance, 8);
-  store16(fixup->bytes, opcode | bits((uint64_t)distance, 7, 1) << 3);
+  store16(fixup->bytes, with_branch_distance(opcode, distance));
 }
 
 // One byte of the value, as the operand of ldi, subi and the like.
 static void write_immediate(const Fixup *fixup, uint64_t value, unsigned byte) {
-  value >>= 8 * byte;
-  patch(fixup, 0x0f0f, bits(value, 7, 4) << 8 | bits(value, 3, 0));
+  patch(fixup, with_immediate, (uint8_t)(value >> 8 * byte));
 }
 
 static uint64_t in_words(const Fixup *fixup, uint64_t address) {
@@ -51,7 +51,7 @@ static uint64_t in_words(const Fixup *fixup, uint64_t address) {
 // A small operand. The offset of an address space is not part of it.
 static uint32_t operand(const Fixup *fixup, int64_t min, int64_t max) {
   int64_t value = (int32_t)fixup->target;
-  if (value > 0) value &= 0xffff;
+  if (value > 0) value = (uint16_t)value;
   fixup_check_range(fixup, value, min, max);
   return (uint32_t)value;
 }
@@ -92,12 +92,12 @@ static void relocate_data(const Fixup *fixup) {
 }
 
 void avr_relocate(const Fixup *fixup) {
-  uint32_t type = fixup->reloc->type, value;
+  uint32_t type = fixup->reloc->type;
   uint64_t target = fixup->target;
   switch (type) {
-  case R_AVR_7_PCREL: avr_write_branch(fixup, load16(fixup->bytes) & ~BRANCH_DISTANCE); break;
-  case R_AVR_13_PCREL: avr_write_short(fixup, load16(fixup->bytes) & 0xf000); break;
-  case R_AVR_CALL: avr_write_long(fixup, load16(fixup->bytes) & 0xfe0e); break;
+  case R_AVR_7_PCREL: avr_write_branch(fixup, load16(fixup->bytes)); break;
+  case R_AVR_13_PCREL: avr_write_short(fixup, load16(fixup->bytes)); break;
+  case R_AVR_CALL: avr_write_long(fixup, load16(fixup->bytes)); break;
   case R_AVR_LDI: write_immediate(fixup, operand(fixup, -128, 255), 0); break;
   case R_AVR_LO8_LDI:
   case R_AVR_HI8_LDI:
@@ -121,23 +121,11 @@ void avr_relocate(const Fixup *fixup) {
   case R_AVR_HI8_LDI_GS:
     write_immediate(fixup, in_words(fixup, avr_pointer_target(fixup)), type - R_AVR_LO8_LDI_GS);
     break;
-  case R_AVR_6:
-    value = operand(fixup, 0, 63);
-    patch(fixup, 0x2c07, bits(value, 5, 5) << 13 | bits(value, 4, 3) << 10 | bits(value, 2, 0));
-    break;
-  case R_AVR_6_ADIW:
-    value = operand(fixup, 0, 63);
-    patch(fixup, 0x00cf, bits(value, 5, 4) << 6 | bits(value, 3, 0));
-    break;
-  case R_AVR_LDS_STS_16:
-    value = operand(fixup, 0x40, 0xbf);
-    patch(fixup, 0x070f, bits(value, 5, 4) << 9 | bits(value, 6, 6) << 8 | bits(value, 3, 0));
-    break;
-  case R_AVR_PORT6:
-    value = operand(fixup, 0, 63);
-    patch(fixup, 0x060f, bits(value, 5, 4) << 9 | bits(value, 3, 0));
-    break;
-  case R_AVR_PORT5: patch(fixup, 0x00f8, operand(fixup, 0, 31) << 3); break;
+  case R_AVR_6: patch(fixup, with_displacement, operand(fixup, 0, 63)); break;
+  case R_AVR_6_ADIW: patch(fixup, with_pair_immediate, operand(fixup, 0, 63)); break;
+  case R_AVR_LDS_STS_16: patch(fixup, with_short_address, operand(fixup, 0x40, 0xbf)); break;
+  case R_AVR_PORT6: patch(fixup, with_port, operand(fixup, 0, 63)); break;
+  case R_AVR_PORT5: patch(fixup, with_bit_port, operand(fixup, 0, 31)); break;
   default: relocate_data(fixup);
   }
 }

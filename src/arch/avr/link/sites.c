@@ -23,7 +23,6 @@ static bool short_form_reaches(const Fixup *fixup) {
   return fits_signed(avr_short_distance(fixup), 13);
 }
 
-// The jump that follows an inverted branch.
 uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least) {
   if (avr_state(fixup->link)->lacks_jmp) return 2;
   return at_least <= 2 && short_form_reaches(fixup) ? 2 : 4;
@@ -82,7 +81,7 @@ void avr_write_site(const Fixup *fixup, const Edit *site) {
   } else if (site->new_size == 2) {
     avr_write_branch(fixup, opcode);
   } else {
-    store16(fixup->bytes, (opcode ^ BRANCH_INVERTS) | (site->new_size / 2 - 1) << 3);
+    store16(fixup->bytes, with_branch_distance(inverted_branch(opcode), site->new_size - 2));
     Fixup jump = fixup_after(fixup, 2);
     avr_write_jump(&jump, OP_RJMP, site->new_size - 2);
   }

@@ -3,7 +3,7 @@
 // It runs before any instruction is dropped from the list, so it passes over those marked deleted.
 #include "arch/avr/rewrite/simplify.h"
 
-enum { TEST_LENGTH = 4, OP_OR = 0x2800, OP_SBIW = 0x9700, OP_BREQ = 0xf001 };
+enum { TEST_LENGTH = 4 };
 
 static Insn *kept_from(Insn *insn) {
   const Insn *last = insn->function->last;
@@ -13,11 +13,11 @@ static Insn *kept_from(Insn *insn) {
 
 static bool loads_address(const Insn *insn, const Symbol *symbol, bool is_high) {
   uint32_t type = insn->ref.type - is_high;
-  return (insn->key & 0xf000) == OP_LDI && insn->ref.symbol == symbol && !insn->ref.addend &&
+  return is_ldi(insn_word(insn)) && insn->ref.symbol == symbol && !insn->ref.addend &&
          (type == R_AVR_LO8_LDI || type == R_AVR_LO8_LDI_PM || type == R_AVR_LO8_LDI_GS);
 }
 
-// Two ldi, an or or sbiw, and a breq or brne within the function.
+// The test is two ldi, then `or` or `sbiw 0`, and then a breq or brne within the function.
 static bool tests_address(const Insn *first, const bool *is_label) {
   const Function *function = first->function;
   if (!first->ref.symbol || function->last - first <= TEST_LENGTH ||
@@ -31,8 +31,9 @@ static bool tests_address(const Insn *first, const bool *is_label) {
   return loads_address(first, first->ref.symbol, false) &&
          loads_address(first + 1, first->ref.symbol, true) &&
          test->reads == (first[0].writes | first[1].writes) &&
-         ((test->key & 0xfc00) == OP_OR || (test->key & 0xffcf) == OP_SBIW) &&
-         (branch->key & ~(uint64_t)BRANCH_INVERTS) == OP_BREQ && branch->target &&
+         (is_or(insn_word(test)) ||
+          (is_sbiw(insn_word(test)) && !pair_addend_of(insn_word(test)))) &&
+         (branch->key == OP_BREQ || branch->key == OP_BRNE) && branch->target &&
          branch->target->function == function;
 }
 

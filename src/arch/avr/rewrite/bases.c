@@ -14,7 +14,7 @@ static bool find_place(const Insn *insn, Place *place) {
   const Symbol *symbol = insn->ref.symbol;
   if (insn->flow != FLOW_NEXT || !is_lds_or_sts(insn_word(insn)) || insn->operand) return false;
   *place = symbol ? (Place){symbol->section, (int64_t)symbol->value + insn->ref.addend}
-                  : (Place){NULL, (int64_t)bits(insn->key, 31, 16)};
+                  : (Place){NULL, (uint16_t)(insn->key >> 16)};
   return !symbol || (symbol->section && symbol->state == SYMBOL_DEFINED &&
                      !symbol->section->pieces.count && !section_is_code(symbol->section));
 }
@@ -29,7 +29,7 @@ static bool may_join(const Insn *insn, const Insn *first, bool is_label) {
 }
 
 static uint16_t through_z(const Insn *insn, unsigned displacement) {
-  return encode_displaced(OP_LDD_Z | (insn->key & STORE_BIT), bits(insn->key, 8, 4), displacement);
+  return as_displaced(insn_word(insn), REGISTER_Z, displacement);
 }
 
 // Returns the last instruction that needs the base, or else the first.

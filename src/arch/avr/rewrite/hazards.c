@@ -84,8 +84,10 @@ static bool points_at_stack_pointer(const Link *link, const Function *function) 
   Registers pointing = 0; // they hold the low byte of its address
   FOR_EACH_INSN (insn, function) {
     uint16_t word = insn_word(insn);
-    Access access;
-    if (pointing && avr_read_access(word, &access) && pointing & register_bit(access.pointer))
+    Operation access = {0};
+    if (pointing) avr_operation_of(link, insn, &access);
+    if (access.memory.base.kind == SOURCE_REGISTER && access.memory.space == SPACE_DATA &&
+        pointing & register_bit(access.memory.base.number))
       return true;
     bool points = (word & 0xf000) == OP_LDI
                       ? !insn->ref.symbol && (uint8_t)(immediate_of(word) - address) < 2

@@ -1,47 +1,63 @@
-// Turns a section into instructions for the rewriting passes.
+// Makes an Insn of each instruction of a section, from its description and its relocation.
 //
-// Two pairs are read as one instruction, so that they can shrink: a jump with the ret that
-// relaxation deletes after it, and a branch over an rjmp, which is how compilers write a far
-// branch.
+// An Operation says what an instruction does. An Insn says what the passes must respect when they
+// move it, which is more: a skip stays with the instruction after it, and a jump to an unknown
+// place may need any register. An Insn's register sets leave out the stack pointer, whose use is
+// one of its effects.
+//
+// The passes have to see every distance, so each relative jump needs a relocation. A section that
+// lacks one, or whose distances the program depends on, is not lifted at all.
+//
+// Two sequences become one Insn each, so that they can shrink: a jump with the ret that relaxation
+// deletes after it, and `brne 1f; rjmp far; 1:`, which is how compilers write `breq far`.
+#include <assert.h>
+
 #include "arch/avr/rewrite/rewriter.h"
 #include "base/text.h"
 
 enum { SHORT_REACH = 4094 };
 
-static bool is_in_or_out(uint16_t word) { return (word & 0xf000) == 0xb000; }
-static bool is_bit_access(uint16_t word) { return (word & 0xfc00) == 0x9800; }
-
-static int32_t encoded_address(uint64_t key, bool reduced) {
-  uint16_t word = (uint16_t)key;
-  if (is_in_or_out(word)) return (int32_t)(bits(word, 10, 9) << 4 | bits(word, 3, 0));
-  if (is_bit_access(word)) return (int32_t)bits(word, 7, 3);
-  return is_lds_or_sts(word) && !reduced ? (int32_t)bits(key, 31, 16) : PORT_NONE;
-}
-
-int32_t insn_port(const Link *link, const Insn *insn) {
-  if (insn_is_site(insn)) return PORT_NONE;
-  int32_t address = encoded_address(insn->key, avr_has(link, AVR_REDUCED));
-  if (address == PORT_NONE) return PORT_NONE;
-  const Symbol *symbol = insn->ref.symbol;
-  if (symbol && insn->ref.type != R_AVR_NONE) {
-    if (symbol->section) return PORT_NONE;
-    if (symbol->state != SYMBOL_DEFINED) return PORT_UNKNOWN;
-    address = (uint16_t)(symbol->value + (uint64_t)insn->ref.addend);
+static Flow flow_of(const ControlTransfer *transfer) {
+  bool is_indirect = transfer->target.kind == SOURCE_REGISTER;
+  switch (transfer->kind) {
+  case TRANSFER_SKIP:
+  case TRANSFER_JUMP: return is_indirect ? FLOW_JUMP_INDIRECT : FLOW_JUMP;
+  case TRANSFER_CALL: return is_indirect ? FLOW_CALL_INDIRECT : FLOW_CALL;
+  case TRANSFER_RETURN: return FLOW_RETURN;
+  default: assert(!transfer->kind || transfer->kind == TRANSFER_TRAP); return FLOW_NEXT;
   }
-  return is_lds_or_sts(insn_word(insn)) && !avr_has(link, AVR_XMEGA) ? address - 32 : address;
 }
 
-// SREG, the stack pointer and, on most cores, the registers can all be reached by address.
-static void add_port_effects(const Link *link, Insn *insn) {
-  int32_t port = insn_port(link, insn);
-  if (port == PORT_NONE) return;
-  Registers reached = port == PORT_SREG ? ALL_FLAGS : port < 0 ? ALL_REGISTERS : 0;
-  if (port < 0 || insn->effects.loads) insn->reads |= reached;
-  if (insn->effects.stores) insn->writes |= reached;
-  if (port == PORT_SPL || port == PORT_SPH || port == PORT_UNKNOWN) insn->effects.uses_stack = true;
+static void lift_operation(const Link *link, Insn *insn, const Operation *operation) {
+  const ControlTransfer *transfer = &operation->transfer;
+  int32_t port = avr_port_in(link, insn, operation);
+  insn->flow = flow_of(transfer);
+  insn->link = LINK_STACK;
+  insn->reads = operation->reads & ~STACK_POINTER;
+  insn->writes = operation->writes & ~STACK_POINTER;
+  insn->stack_change = operation->stack_change;
+  insn->effects = (InsnEffects){
+      .is_conditional = transfer->condition != CONDITION_ALWAYS,
+      .loads = operation_loads(operation),
+      .stores = operation_stores(operation) || operation->effect == EFFECT_SYSTEM,
+      .uses_stack = (operation->reads | operation->writes) & STACK_POINTER || port == PORT_UNKNOWN};
+  insn->limits.is_glued = transfer->kind == TRANSFER_SKIP;
+  insn->limits.is_unshared = transfer->kind == TRANSFER_TRAP;
+  // Code that may reach a register by its address would not follow it to another.
+  if (port != PORT_NONE && port < 0) {
+    insn->reads = ALL_REGISTERS;
+    if (insn->effects.stores) insn->writes = ALL_REGISTERS;
+  }
 }
 
-void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode) {
+void avr_lift(const Link *link, Insn *insn) {
+  Operation operation;
+  avr_operation_of(link, insn, &operation);
+  assert(operation.size);
+  lift_operation(link, insn, &operation);
+}
+
+void avr_lift_transfer(const Link *link, Insn *insn, uint16_t opcode) {
   insn->key = opcode;
   insn->near_cost = insn->cost = 2;
   insn->reach = 0;
@@ -52,7 +68,8 @@ void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode) {
   insn->reach = SHORT_REACH;
 }
 
-// The relocation within an instruction. Null if there is none; `*fits` tells if it is an operand.
+// Returns the relocation within an instruction, or NULL. `*fits` tells whether it suits the
+// operand.
 static const Reloc *reloc_of(const Section *section, uint32_t offset, size_t *last_reloc,
                              bool *fits) {
   uint16_t word = load16(section->data + offset);
@@ -93,7 +110,7 @@ static void fuse_far_branch(const Link *link, const Code *code, Insn *insn) {
   const Reloc *jump = reloc_of(section, next, &(size_t){0}, &fits);
   if (!fits || jump->symbol->section != section) return;
   insn->ref = reference(code, insn, *jump);
-  insn->key ^= BRANCH_INVERTS;
+  insn->key = inverted_branch(insn_word(insn));
   insn->size = insn->cost = insn->near_cost = 4;
 }
 
@@ -101,19 +118,18 @@ static void decode_transfer(const Link *link, const Code *code, Insn *insn, cons
                             bool skipped) {
   uint16_t word = insn_word(insn);
   if (is_branch(word)) {
-    avr_describe_transfer(link, insn, word & ~BRANCH_DISTANCE);
+    avr_lift_transfer(link, insn, with_branch_distance(word, 0));
     if (skipped) insn->operand = SITE_STAYS_SHORT;
     else fuse_far_branch(link, code, insn);
   } else if (is_rcall(word) && refers_to(code, insn, insn->offset + 2)) {
-    insn->key = OP_RCALL; // it only makes room on the stack
+    insn->key = OP_RCALL; // It only makes room on the stack.
     insn->flow = FLOW_NEXT;
-    insn->effects.uses_stack = insn->effects.stores = true;
-    insn->stack_change = -avr_return_address_size(link);
     insn->ref = (Reloc){0};
+    avr_lift(link, insn);
     return;
   } else {
     Transfer plan = avr_plan_transfer(link, code->section, reloc);
-    avr_describe_transfer(link, insn, plan.opcode);
+    avr_lift_transfer(link, insn, plan.opcode);
     insn->size = plan.size;
     if (insn->ref.symbol == code->self && insn->flow == FLOW_JUMP && instruction_size(word) == 2)
       insn->cost = 2, insn->reach = 0;
@@ -140,19 +156,24 @@ static bool leads_anywhere(const Code *code, const Insn *insn, const Insn *previ
 
 static const char *decode_next(const Link *link, Code *code, uint32_t offset, size_t *last_reloc) {
   const Section *section = code->section;
-  Insn insn, *previous = code->insns.count ? &VEC_LAST(code->insns) : NULL;
+  Insn *previous = code->insns.count ? &VEC_LAST(code->insns) : NULL;
   bool skipped = previous && is_skip(insn_word(previous)), fits;
-  if (!avr_decode_instruction((Bytes){section->data + offset, section->size - offset},
-                              avr_has(link, AVR_REDUCED), &insn))
-    return "it holds data or an unknown instruction";
+  const uint8_t *bytes = section->data + offset;
+  uint32_t room = section->size - offset, size = room < 2 ? 2 : instruction_size(load16(bytes));
+  Insn insn = {.offset = offset, .size = size, .cost = size, .near_cost = size, .bytes = bytes};
+  insn.key = size <= room ? load_le(bytes, size) : OP_INVALID;
+  Operation operation;
+  avr_describe(avr_core(link), (uint32_t)insn.key, &operation);
+  if (!operation.size) return "it holds data or an unknown instruction";
   const Reloc *reloc = reloc_of(section, offset, last_reloc, &fits);
   if (!fits) return "it holds data, or a branch without a relocation";
-  insn.offset = offset;
   if (reloc) insn.ref = reference(code, &insn, *reloc);
 
-  if (!insn_is_site(&insn)) add_port_effects(link, &insn);
-  else if (reloc) decode_transfer(link, code, &insn, reloc, skipped);
-  else decode_absolute_transfer(&insn);
+  // A relocation may name a port, and so change which registers are used.
+  if (reloc && operation.memory.kind) avr_lift(link, &insn);
+  else lift_operation(link, &insn, &operation);
+  if (insn_is_site(&insn) && reloc) decode_transfer(link, code, &insn, reloc, skipped);
+  else if (insn_is_site(&insn)) decode_absolute_transfer(&insn);
   if (leads_anywhere(code, &insn, previous)) insn.reads = ALL_REGISTERS;
 
   if (is_skip(insn_word(&insn)) && reloc) return "it skips on a port that a relocation names";

@@ -52,8 +52,7 @@ static void add_effects_of_routine(const Insn *insn, Operation *operation) {
   operation->stack_change = insn->stack_change;
 }
 
-const Reloc *avr_describe_insn(const Program *program, const Insn *insn, Operation *operation) {
-  const Link *link = program->link;
+const Reloc *avr_operation_of(const Link *link, const Insn *insn, Operation *operation) {
   const Reloc *ref = &insn->ref;
   AvrCore core = avr_core(link);
   uint32_t code = (uint32_t)insn->key;
@@ -78,4 +77,26 @@ const Reloc *avr_describe_insn(const Program *program, const Insn *insn, Operati
                               : source_named_by(ref->type),
                     operation);
   return is_number ? NULL : ref;
+}
+
+const Reloc *avr_describe_insn(const Program *program, const Insn *insn, Operation *operation) {
+  return avr_operation_of(program->link, insn, operation);
+}
+
+// The reduced core's lds and sts reach only RAM.
+int32_t avr_port_in(const Link *link, const Insn *insn, const Operation *operation) {
+  const MemoryOperand *memory = &operation->memory;
+  if (memory->kind <= ACCESS_UNKNOWN || memory->base.kind == SOURCE_REGISTER ||
+      is_short_lds_or_sts(insn_word(insn)))
+    return PORT_NONE;
+  if (memory->base.kind == SOURCE_REFERENCE || memory->index.kind == SOURCE_REFERENCE)
+    return insn->ref.symbol->section ? PORT_NONE : PORT_UNKNOWN;
+  return memory->base.immediate - avr_port_base(avr_core(link));
+}
+
+int32_t insn_port(const Link *link, const Insn *insn) {
+  if (!insn_loads_or_stores(insn)) return PORT_NONE;
+  Operation operation;
+  avr_operation_of(link, insn, &operation);
+  return avr_port_in(link, insn, &operation);
 }

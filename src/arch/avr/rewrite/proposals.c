@@ -1,7 +1,7 @@
 // Guesses at shorter code. None has to be right, since trial_apply checks them all.
 #include "arch/avr/rewrite/simplify.h"
 
-enum { X = 26, Y = 28, Z = 30 };
+enum { X = REGISTER_X, Y = REGISTER_Y, Z = REGISTER_Z };
 
 static Registers registers_from(unsigned number, unsigned width) {
   return ((1ULL << width) - 1) << number;
@@ -76,7 +76,7 @@ static bool copy_as_pair(Trial *trial, unsigned result) {
   for (unsigned at = 0; at < 2; at++) values_run(&after, trial->first + at);
   for (unsigned other = 0; other < 32; other += 2) {
     if (other == pair || !holds(trial->values, other, &after.of[pair], 2)) continue;
-    trial_set(trial_reset(trial), 0, OP_MOVW | pair << 3 | other >> 1);
+    trial_set(trial_reset(trial), 0, encode_movw(pair, other));
     trial_delete(trial, 1);
     if (trial_apply(trial)) return true;
   }
@@ -87,22 +87,21 @@ static bool copy_as_pair(Trial *trial, unsigned result) {
 static bool displace(Trial *trial, unsigned source) {
   unsigned base = source == Y ? Y : Z, steps = 0;
   if (source == base) trial_delete(trial_reset(trial), 0);
-  else trial_set(trial_reset(trial), 0, OP_MOVW | Z << 3 | source >> 1);
+  else trial_set(trial_reset(trial), 0, encode_movw(Z, source));
   int offset = 0;
   for (unsigned at = 1; at < trial->count && trial->first[at].live & POINTER_X; at++) {
     const Insn *insn = trial->first + at;
     uint16_t word = insn_word(insn);
-    Access access;
     if (!(insn->reads & POINTER_X)) continue;
-    if (avr_pair_addend(word)) {
-      offset += avr_pair_addend(word);
+    Operation operation;
+    avr_describe(CORE_CLASSIC, word, &operation);
+    if (pair_addend_of(word)) {
+      offset += pair_addend_of(word);
       trial_delete(trial, at);
       steps++;
-    } else if (avr_read_access(word, &access) && access.pointer == X) {
-      unsigned displacement = (unsigned)(offset + MIN(access.step, 0));
-      uint16_t opcode = (base == Y ? OP_LDD_Y : OP_LDD_Z) | (word & STORE_BIT);
-      trial_set(trial, at, encode_displaced(opcode, bits(word, 8, 4), displacement));
-      offset += access.step;
+    } else if (source_is_register(operation.memory.base, X)) {
+      trial_set(trial, at, as_displaced(word, base, (unsigned)(offset + operation.memory.offset)));
+      offset += operation.memory.base_change;
     }
   }
   return (steps || source == base) && trial_apply(trial);
@@ -114,14 +113,11 @@ static bool join_steps(Trial *trial) {
   unsigned at = 1;
   while (at < trial->count && !(first[at].reads & first->reads)) at++;
   if (at == trial->count || first[at].reads != first->reads) return false;
-  int next = avr_pair_addend(insn_word(first + at)), sum = avr_pair_addend(insn_word(first)) + next;
-  unsigned amount = (unsigned)MAX(sum, -sum);
+  int next = pair_addend_of(insn_word(first + at)), sum = pair_addend_of(insn_word(first)) + next;
+
   trial_delete(trial_reset(trial), 0);
   if (!sum) trial_delete(trial, at);
-  else
-    trial_set(trial, at,
-              OP_ADIW | (sum < 0) << 8 | (first->key & 0x30) | bits(amount, 5, 4) << 6 |
-                  (amount & 15));
+  else trial_set(trial, at, encode_pair_step(avr_operands(insn_word(first)).registers[0], sum));
   return next && trial_apply(trial);
 }
 
@@ -136,10 +132,9 @@ bool avr_propose(Trial *trial) {
   uint16_t word = insn_word(first);
   AvrOperands operands = avr_operands(word);
   unsigned result = operands.registers[0], width = operands.width;
-  if (avr_pair_addend(word)) return remove_unused(trial) || join_steps(trial);
+  if (pair_addend_of(word)) return remove_unused(trial) || join_steps(trial);
   if (!operands.is_written || operands.is_read[0]) return false;
-  bool only_sets =
-      is_move(word) || is_clear(word) || ((word & 0xf000) == OP_LDI && !first->ref.symbol);
+  bool only_sets = is_move(word) || is_clear(word) || (is_ldi(word) && !first->ref.symbol);
   if (only_sets && (remove_unused(trial) || use_other_holder(trial, result, width) ||
                     (width == 1 && copy_as_pair(trial, result))))
     return true;

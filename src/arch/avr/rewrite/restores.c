@@ -37,7 +37,8 @@ static Epilogue read_epilogue(const Link *link, const Insn *first) {
   const Insn *insn = first + (has_y ? write.count : 0);
   uint32_t saves = 0;
   for (; saves < MAX_SAVES; saves++, insn++)
-    if (plain_word(insn, function) != (OP_POP | saved_register(MAX_SAVES - 1 - saves) << 4)) break;
+    if (plain_word(insn, function) != encode_one(OP_POP, saved_register(MAX_SAVES - 1 - saves)))
+      break;
   if (saves < 2 || insn == function->last || insn->key != OP_RET ||
       (insn->live & CLOBBERED && !clobbers_anyway(function)))
     return (Epilogue){0};
@@ -69,7 +70,7 @@ static void share(Program *program, Function *function, Code *routine) {
   FOR_EACH_INSN (insn, function) {
     if (!gain_at(program->link, insn)) continue;
     Epilogue epilogue = read_epilogue(program->link, insn);
-    avr_describe_transfer(program->link, insn, OP_RJMP);
+    avr_lift_transfer(program->link, insn, OP_RJMP);
     avr_enter_routine(program, insn, epilogue.length, routine, (uint8_t)epilogue.operand,
                       prefix_size(epilogue.operand));
     insn->operand = SITE_RESTORES | epilogue.operand;
@@ -95,7 +96,7 @@ void avr_share_restores(Program *program) {
 }
 
 static void put_prefix(uint8_t *out, uint32_t operand) {
-  if (!(operand & HAS_Y)) store32(out, OP_IN_Y_LOW | (uint32_t)OP_IN_Y_HIGH << 16);
+  if (!(operand & HAS_Y)) store32(out, READ_SPL_TO_Y | (uint32_t)READ_SPH_TO_Y << 16);
   store16(out + prefix_size(operand) - 2, encode_ldi(30, (uint8_t)operand));
 }
 

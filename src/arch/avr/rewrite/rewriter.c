@@ -1,3 +1,7 @@
+// Makes AVR's calls, jumps and returns for shared code, and turns the passes' result into edits.
+//
+// No size is settled here. Each direct transfer becomes a site, whose form the layout loop picks.
+// Any other instruction that a pass has changed is written from its key.
 #include "arch/avr/rewrite/rewriter.h"
 
 static bool make_transfer(Program *program, const Code *code, Insn *insn) {
@@ -8,7 +12,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   insn->operand = 0;
   insn->reads = insn->writes = 0;
   if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
-    avr_describe_transfer(link, insn, insn->flow == FLOW_CALL ? OP_RCALL : OP_RJMP);
+    avr_lift_transfer(link, insn, insn->flow == FLOW_CALL ? OP_RCALL : OP_RJMP);
     insn->ref.type = R_AVR_CALL;
     return true;
   }
@@ -18,7 +22,7 @@ static bool make_transfer(Program *program, const Code *code, Insn *insn) {
   return true;
 }
 
-// An entry keeps an address of its own, and a skip its victim.
+// Keep a jump that is an entry point or follows a skip instruction.
 static bool may_vanish(const Insn *insn) {
   const Function *function = insn->function;
   return insn->key == OP_RJMP && insn > function->first && insn + 1 == function->last &&

@@ -4,7 +4,7 @@
 // flags as its operand. Any other instruction has its own bytes as its key.
 #pragma once
 
-#include "arch/avr/isa/instructions.h"
+#include "arch/avr/isa/register_fields.h"
 #include "arch/avr/link/avr.h"
 #include "code/rewriter.h"
 
@@ -28,17 +28,23 @@ static inline ImageView view_after(ImageView view, uint32_t size) {
 // layout decides.
 enum { PORT_NONE = -0x100, PORT_UNKNOWN = -0x101 };
 
-// decode.c
+// lift.c
 const char *avr_decode(const Program *program, Arena *arena, Code *code);
-void avr_describe_transfer(const Link *link, Insn *insn, uint16_t opcode);
-// The I/O address that an instruction names. Those of memory-mapped registers are negative.
-int32_t insn_port(const Link *link, const Insn *insn);
+// Sets the flow, the registers and the effects of an Insn from its key and its reference.
+void avr_lift(const Link *link, Insn *insn);
+// Makes it the site of a direct jump, call or branch, which has this short form.
+void avr_lift_transfer(const Link *link, Insn *insn, uint16_t opcode);
 
 // facts.c
 TargetFacts avr_facts(const Link *link);
 
 // operation.c
 const Reloc *avr_describe_insn(const Program *program, const Insn *insn, Operation *operation);
+// The same, for a link whose Program may not be complete.
+const Reloc *avr_operation_of(const Link *link, const Insn *insn, Operation *operation);
+// Gives the I/O address that an instruction names. Those of memory-mapped registers are negative.
+int32_t avr_port_in(const Link *link, const Insn *insn, const Operation *operation);
+int32_t insn_port(const Link *link, const Insn *insn);
 
 // hazards.c
 void avr_find_hazards(Program *program);
@@ -47,7 +53,7 @@ void avr_find_hazards(Program *program);
 // By index in the function: whether anything but the previous instruction leads there.
 bool *avr_find_labels(Arena *arena, const Function *function);
 void avr_join_returns(Program *program);
-// The last step before emitting.
+// This is the last step before emitting.
 void avr_relay_branches(Program *program, Code *code);
 
 // simplify.c

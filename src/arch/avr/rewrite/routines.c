@@ -2,37 +2,45 @@
 
 static const char *const names[] = {AVR_SAVES_ROUTINE, "__epilogue_restores__"};
 
+enum { XL = REGISTER_X, XH, YL, YH, ZL };
+
+#define WORDS(...) ((Words){{__VA_ARGS__}, sizeof((uint16_t[]){__VA_ARGS__}) / sizeof(uint16_t)})
+
 static void append(Words *words, Words more) {
   for (uint32_t i = 0; i < more.count; i++) words->items[words->count++] = more.items[i];
 }
 
 // An XMEGA holds off interrupts by itself.
 Words avr_stack_pointer_write(const Link *link) {
-  if (avr_has(link, AVR_XMEGA)) return (Words){{0xbfcd, 0xbfde}, 2};
-  return (Words){{0xb60f, OP_CLI, 0xbfde, 0xbe0f, 0xbfcd}, 5};
+  uint16_t low = encode_out(PORT_SPL, YL), high = encode_out(PORT_SPH, YH);
+  if (avr_has(link, AVR_XMEGA)) return WORDS(low, high);
+  return WORDS(encode_in(0, PORT_SREG), OP_CLI, high, encode_out(PORT_SREG, 0), low);
 }
 
-// The pushes; Y = SP - X; SP = Y; jump to Z.
+// The routine pushes the registers, sets Y and SP to SP - X, and jumps to Z.
 static Words saves_words(const Link *link) {
   Words words = {0};
   for (uint32_t i = 0; i < MAX_SAVES; i++)
-    words.items[words.count++] = OP_PUSH | saved_register(i) << 4;
-  append(&words, (Words){{OP_IN_Y_LOW, OP_IN_Y_HIGH, 0x1bca, 0x0bdb}, 4});
+    words.items[words.count++] = encode_one(OP_PUSH, saved_register(i));
+  append(&words, WORDS(READ_SPL_TO_Y, READ_SPH_TO_Y, encode_two(OP_SUB, YL, XL),
+                       encode_two(OP_SBC, YH, XH)));
   append(&words, avr_stack_pointer_write(link));
-  words.items[words.count++] = OP_IJMP | (avr_has(link, AVR_LONG_PC) ? 0x10 : 0);
+  words.items[words.count++] = avr_has(link, AVR_LONG_PC) ? OP_EIJMP : OP_IJMP;
   return words;
 }
 
-// Loads from above Y, with X in Y's place; SP = Y + r30; Y = X; return.
+// The routine loads the registers from above Y, with X in Y's place. It then sets SP to Y + r30,
+// copies X to Y, and returns.
 static Words restores_words(const Link *link) {
   Words words = {0};
   for (uint32_t i = 0; i < MAX_SAVES; i++)
     words.items[words.count++] =
-        encode_displaced(OP_LDD_Y, saved_register(i) - (i < 16 ? 0 : 2), MAX_SAVES - i);
-  append(&words, (Words){{0x0fce, 0x1dd1}, 2});
+        encode_ldd(saved_register(i) - (i < 16 ? 0 : 2), YL, MAX_SAVES - i);
+  append(&words, WORDS(encode_two(OP_ADD, YL, ZL), encode_two(OP_ADC, YH, 1)));
   append(&words, avr_stack_pointer_write(link));
-  append(&words, avr_has(link, AVR_LACKS_MOVW) ? (Words){{0x2fca, 0x2fdb, OP_RET}, 3}
-                                               : (Words){{0x01ed, OP_RET}, 2});
+  append(&words, avr_has(link, AVR_LACKS_MOVW)
+                     ? WORDS(encode_two(OP_MOV, YL, XL), encode_two(OP_MOV, YH, XH), OP_RET)
+                     : WORDS(encode_movw(YL, XL), OP_RET));
   return words;
 }
 
@@ -62,10 +70,14 @@ static Code *add_routine(Program *program, Routine routine, const Code *near) {
   Code *body = code_add_body(program, near, routine == ROUTINE_SAVES ? "saves" : "restores", size);
   uint8_t *data = arena_alloc(link->arena, size);
   for (uint32_t at = 0; at < size; at += 2) {
-    Insn insn;
-    store16(data + at, words.items[at / 2]);
-    avr_decode_instruction((Bytes){data + at, 2}, false, &insn);
-    insn.offset = at;
+    Insn insn = {.offset = at,
+                 .size = 2,
+                 .cost = 2,
+                 .near_cost = 2,
+                 .key = words.items[at / 2],
+                 .bytes = data + at};
+    store16(data + at, insn.key);
+    avr_lift(link, &insn);
     VEC_PUSH(link->arena, body->insns, insn);
   }
   body->section->data = data;

@@ -5,7 +5,8 @@
 #include "arch/avr/rewrite/rewriter.h"
 
 enum { MAX_SAVES = 18 }; // r2 to r17, r28 and r29
-enum { OP_IN_Y_LOW = 0xb7cd, OP_IN_Y_HIGH = 0xb7de };
+#define READ_SPL_TO_Y encode_in(REGISTER_Y, PORT_SPL)
+#define READ_SPH_TO_Y encode_in(REGISTER_Y + 1, PORT_SPH)
 
 typedef enum Routine { ROUTINE_SAVES, ROUTINE_RESTORES } Routine;
 
@@ -22,10 +23,10 @@ static inline unsigned saved_register(uint32_t slot) { return slot < 16 ? slot +
 static inline uint16_t plain_word(const Insn *insn, const Function *function) {
   bool is_plain = insn >= function->first && insn < function->last && insn->flow == FLOW_NEXT &&
                   !insn->ref.symbol;
-  return is_plain ? insn_word(insn) : 0xffff;
+  return is_plain ? insn_word(insn) : OP_INVALID;
 }
 
-// SP = Y
+// These copy Y to the stack pointer.
 Words avr_stack_pointer_write(const Link *link);
 // Whether these instructions of the function have those words.
 bool avr_has_words(const Insn *insn, const Function *function, const Words *words);

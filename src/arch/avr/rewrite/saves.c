@@ -10,7 +10,7 @@
 // its Y for a frame pointer.
 #include "arch/avr/rewrite/routines.h"
 
-enum { LOADS_SIZE = 8, OP_SBC_Y_ZERO = 0x09d1 }; // the four ldi, and sbc r29, r1
+enum { LOADS_SIZE = 8 }; // of the four ldi
 
 #define CLOBBERED (1ULL | POINTER_X | POINTER_Z)
 
@@ -19,19 +19,26 @@ typedef struct Prologue {
   uint32_t length, size; // in instructions and in bytes; zero if there is none
 } Prologue;
 
-static uint16_t push_at(uint32_t slot) { return OP_PUSH | saved_register(slot) << 4; }
+static uint16_t push_at(uint32_t slot) { return encode_one(OP_PUSH, saved_register(slot)); }
 
-// `sbiw r28, n`, or `subi r28, lo8(n)` and its second half. Returns what follows, or NULL.
+// Reads `sbiw r28, n`, or `subi r28, lo8(n)` and its second half. Returns what follows, or NULL.
 static const Insn *read_subtraction(const Insn *insn, const Function *function, uint32_t *size) {
-  uint16_t low = plain_word(insn, function);
-  if ((low & 0xff30) == 0x9720) {
-    *size = bits(low, 7, 6) << 4 | bits(low, 3, 0);
+  uint16_t low = plain_word(insn, function), high = plain_word(insn + 1, function);
+  if (is_sbiw(low) && avr_operands(low).registers[0] == REGISTER_Y) {
+    *size = pair_immediate_of(low);
     return insn + 1;
   }
-  if ((low & 0xf0f0) != 0x50c0) return NULL;
-  uint16_t high = plain_word(insn + 1, function);
-  *size = immediate_of(low) | (high == OP_SBC_Y_ZERO ? 0 : immediate_of(high) << 8);
-  return high == OP_SBC_Y_ZERO || (high & 0xf0f0) == 0x40d0 ? insn + 2 : NULL;
+  if (low != encode_immediate(OP_SUBI, REGISTER_Y, immediate_of(low))) return NULL;
+  bool is_small = high == encode_two(OP_SBC, REGISTER_Y + 1, 1);
+  *size = immediate_of(low) | (is_small ? 0 : immediate_of(high) << 8);
+  return is_small || high == encode_immediate(OP_SBCI, REGISTER_Y + 1, immediate_of(high))
+             ? insn + 2
+             : NULL;
+}
+
+// A small frame is made by `rcall .+0` and by pushing r0 or r1.
+static bool makes_room(uint16_t word) {
+  return word == OP_RCALL || word == encode_one(OP_PUSH, 0) || word == encode_one(OP_PUSH, 1);
 }
 
 static Prologue read_prologue(const Link *link, const Function *function) {
@@ -41,10 +48,9 @@ static Prologue read_prologue(const Link *link, const Function *function) {
   while (slot < MAX_SAVES - 2 && plain_word(insn, function) != push_at(slot)) slot++;
   for (found.saves = MAX_SAVES - slot; slot < MAX_SAVES; slot++)
     if (plain_word(insn++, function) != push_at(slot)) return (Prologue){0};
-  // A small frame is made by `rcall .+0` and by pushing r0 or r1.
-  for (uint16_t word; (word = plain_word(insn, function)) == OP_RCALL || (word & ~0x10) == OP_PUSH;)
-    found.frame += (uint32_t)-insn++->stack_change;
-  if (plain_word(insn++, function) != OP_IN_Y_LOW || plain_word(insn++, function) != OP_IN_Y_HIGH)
+  while (makes_room(plain_word(insn, function))) found.frame += (uint32_t)-insn++->stack_change;
+  if (plain_word(insn++, function) != READ_SPL_TO_Y ||
+      plain_word(insn++, function) != READ_SPH_TO_Y)
     return (Prologue){0};
 
   uint32_t size = 0;
@@ -67,7 +73,7 @@ static int32_t gain_of(const Link *link, const Function *function) {
 static void share(Program *program, Function *function, Code *routine) {
   Prologue prologue = read_prologue(program->link, function);
   Insn *first = function->first;
-  avr_describe_transfer(program->link, first, OP_RCALL);
+  avr_lift_transfer(program->link, first, OP_RCALL);
   avr_enter_routine(program, first, prologue.length, routine, prologue.saves, LOADS_SIZE);
   first->operand = SITE_SAVES | prologue.frame;
   first->limits.is_unshared = true;

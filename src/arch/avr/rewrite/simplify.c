@@ -1,5 +1,12 @@
-// proposals.c only guesses. A guess is used if it has the original's effects on symbolic values,
-// and leaves every live register as the original does.
+// Removes instructions from compiled code by trial: proposals.c guesses, and this file checks.
+//
+// The code is taken one straight line at a time, and run on symbolic values. A guess is a Trial: a
+// copy of the next few instructions, some of them changed or deleted. It replaces the original only
+// if both have the same effects in the same order, and agree on every live register at each branch
+// and at the end. So a wrong guess costs time, but never makes a wrong image.
+//
+// For example, `movw r18, r24; add r20, r18` becomes `add r20, r24` if r18 and r19 are dead after
+// it. Debuggers are then told that those two registers hold nothing that they can trust there.
 #include "arch/avr/rewrite/simplify.h"
 
 #include "base/text.h"
@@ -21,7 +28,7 @@ static Insn *trial_insn(Trial *trial, unsigned at) {
   return insn;
 }
 
-// A relocation that a site can apply, or none.
+// Whether it has no relocation, or one that a site can apply.
 static bool may_be_recoded(const Insn *insn) {
   uint32_t type = insn->ref.symbol ? insn->ref.type : R_AVR_NONE;
   return type == R_AVR_NONE || type == R_AVR_16 ||
@@ -29,15 +36,16 @@ static bool may_be_recoded(const Insn *insn) {
 }
 
 void trial_set(Trial *trial, unsigned at, uint16_t word) {
-  Insn *insn = trial_insn(trial, at), decoded;
-  uint8_t bytes[4] = {0};
-  store16(bytes, word);
-  avr_decode_instruction((Bytes){bytes, sizeof bytes}, false, &decoded);
+  Insn *insn = trial_insn(trial, at);
+  Operation decoded; // without the registers at its address, which stays as it is
+  avr_describe_with(CORE_CLASSIC, word, reference_source(PART_UNKNOWN), &decoded);
+  decoded.reads &= ~STACK_POINTER;
+  decoded.writes &= ~STACK_POINTER;
   trial->has_failed |= decoded.writes & ~(trial->own | ALL_FLAGS) || !may_be_recoded(insn) ||
                        decoded.reads & ~(insn->reads | trial->own | POINTER_Y | 2 | ALL_FLAGS) ||
                        (insn->effects.uses_stack && !is_push(word));
   bool names_port = insn_loads_or_stores(insn); // which may be SREG
-  insn->key = (insn->key & ~0xffffULL) | word;
+  insn->key = (insn->key & ~(uint64_t)UINT16_MAX) | word;
   insn->reads = decoded.reads | (names_port ? insn->reads & ALL_FLAGS : 0);
   insn->writes = decoded.writes | (names_port ? insn->writes & ALL_FLAGS : 0);
   insn->history.is_reworked = true;
@@ -89,7 +97,8 @@ static bool keeps_zero(const Function *function, const bool *is_label) {
   return !function->has_unseen_callers && !starts_with(function->symbol->name, "__vector");
 }
 
-// One that the function does not save may be a global variable, and Y may be a frame pointer.
+// A register that the function does not save may be a global variable, and Y may be a frame
+// pointer.
 static Registers own_registers(const Function *function) {
   Registers pushed = 0, popped = 0;
   for (const Insn *insn = function->first; insn < function->last && is_push(insn_word(insn));

@@ -1,27 +1,11 @@
 #include "arch/avr/rewrite/values.h"
 
+#include <assert.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static uint64_t mix(uint64_t a, uint64_t b) { return XXH3_64bits_withSeed(&a, sizeof a, b); }
-
-bool avr_read_access(uint16_t word, Access *access) {
-  if ((word & 0xd000) == OP_LDD_Z) {
-    *access = (Access){word & 8 ? 28 : 30,
-                       bits(word, 13, 13) << 5 | bits(word, 11, 10) << 3 | bits(word, 2, 0), 0};
-    return true;
-  }
-  static const Access modes[16] = {
-      [1] = {30, 0, 1},  [2] = {30, 0, -1}, [9] = {28, 0, 1},  [10] = {28, 0, -1},
-      [12] = {26, 0, 0}, [13] = {26, 0, 1}, [14] = {26, 0, -1}};
-  *access = modes[word & 15];
-  return (word & 0xfc00) == 0x9000 && access->pointer;
-}
-
-int avr_pair_addend(uint16_t word) {
-  int amount = (int)(bits(word, 7, 6) << 4 | bits(word, 3, 0));
-  return (word & 0xfe00) != OP_ADIW ? 0 : word & 0x100 ? -amount : amount;
-}
 
 Values values_unknown(bool has_zero) {
   Values values = {0};
@@ -36,57 +20,79 @@ static void add_to_pair(uint64_t pair[2], int64_t amount) {
   pair[0] += (uint64_t)amount;
 }
 
-static void run_access(Values *values, const Insn *insn, Access access) {
-  uint64_t *pointer = &values->of[access.pointer], *data = &values->of[bits(insn->key, 8, 4)];
-  uint64_t address[2] = {pointer[0], pointer[1]};
-  add_to_pair(address, access.displacement + MIN(access.step, 0));
-  values->effects = mix(values->effects, mix(address[0], address[1]));
-  if (insn->key & STORE_BIT) values->effects = mix(values->effects, *data);
-  add_to_pair(pointer, access.step);
-  if (!(insn->key & STORE_BIT)) *data = values->effects;
+// Whether it is an ld or st of any kind, with a known displacement and a defined result.
+static bool is_pointer_access(const Operation *operation) {
+  const MemoryOperand *memory = &operation->memory;
+  return memory->base.kind == SOURCE_REGISTER && memory->base.number != REGISTER_SP &&
+         memory->space == SPACE_DATA && memory->registers && !memory->index.kind;
 }
 
-// Of the operation and of all that it reads.
-static uint64_t hash_of(const Values *values, const Insn *insn, const AvrOperands *operands) {
-  uint64_t hash = (insn->key & ~(uint64_t)operands->fields) + 1;
+static void run_access(Values *values, const MemoryOperand *memory) {
+  uint64_t *pointer = &values->of[memory->base.number];
+  uint64_t *data = &values->of[__builtin_ctzll(memory->registers)];
+  uint64_t address[2] = {pointer[0], pointer[1]};
+  add_to_pair(address, memory->offset);
+  values->effects = mix(values->effects, mix(address[0], address[1]));
+  if (memory->kind == ACCESS_STORE) values->effects = mix(values->effects, *data);
+  add_to_pair(pointer, memory->base_change);
+  if (memory->kind == ACCESS_LOAD) *data = values->effects;
+}
+
+// The registers in fields count by their position there, so that a renamed instruction has the same
+// hash. A pointer may be in a field too, so it is mixed in regardless.
+static uint64_t hash_of(const Values *values, const Insn *insn, const Operation *operation,
+                        const AvrOperands *operands) {
+  uint64_t hash = (insn->key >> 16 << 16 | operands->rest) + 1;
   if (insn->ref.symbol && insn->flow == FLOW_NEXT)
     hash = mix(mix(hash, (uintptr_t)insn->ref.symbol),
                (uint64_t)insn->ref.addend << 8 | insn->ref.type);
+  Registers others = insn->reads;
   for (unsigned i = 0; i < 2; i++)
-    for (unsigned byte = 0; operands->is_read[i] && byte < operands->width; byte++)
+    for (unsigned byte = 0; operands->is_read[i] && byte < operands->width; byte++) {
       hash = mix(hash, values->of[operands->registers[i] + byte]);
-  for (Registers rest = operands->other_reads | (insn->reads & ALL_FLAGS); rest; rest &= rest - 1)
-    hash = mix(hash, values->of[__builtin_ctzll(rest)]);
+      others &= ~register_bit(operands->registers[i] + byte);
+    }
+  if (operation->memory.base.kind == SOURCE_REGISTER)
+    others |= 3ULL << operation->memory.base.number & ~STACK_POINTER;
+  for (; others; others &= others - 1) hash = mix(hash, values->of[__builtin_ctzll(others)]);
   return hash;
 }
 
-void values_run(Values *values, const Insn *insn) {
-  if (insn->history.is_deleted) return;
-  uint16_t word = insn_word(insn);
-  Access access;
-  if (!insn->ref.symbol && avr_read_access(word, &access)) {
-    run_access(values, insn, access);
-    return;
-  }
-  AvrOperands operands = avr_operands(word);
-  uint64_t *result = &values->of[operands.registers[0] % 32];
-  if (is_move(word)) {
-    memmove(result, &values->of[operands.registers[1]], operands.width * sizeof *result);
-    return;
-  }
-  uint64_t hash = hash_of(values, insn, &operands), pair[2] = {result[0], result[1]};
+static void run_opaque(Values *values, const Insn *insn, const Operation *operation) {
+  AvrOperands operands = avr_operands(insn_word(insn));
+  uint64_t hash = hash_of(values, insn, operation, &operands);
   if (insn_loads_or_stores(insn) || insn->flow != FLOW_NEXT)
     hash = values->effects = mix(values->effects, hash);
   for (Registers rest = insn->writes; rest; rest &= rest - 1)
     values->of[__builtin_ctzll(rest)] = mix(hash, (uint64_t)__builtin_ctzll(rest));
   for (unsigned byte = 0; operands.is_written && byte < operands.width; byte++)
-    result[byte] = mix(hash, VALUE_COUNT + byte);
-  if (insn->ref.symbol) return;
-  if ((word & 0xf000) == OP_LDI) *result = immediate_of(word);
-  if (is_clear(word)) *result = 0;
-  if ((word & 0xfe00) != OP_ADIW) return;
-  add_to_pair(pair, avr_pair_addend(word));
-  memcpy(result, pair, sizeof pair);
+    values->of[operands.registers[0] + byte] = mix(hash, VALUE_COUNT + byte);
+}
+
+void values_run(Values *values, const Insn *insn) {
+  if (insn->history.is_deleted) return;
+  assert(!((insn->reads | insn->writes) >> VALUE_COUNT));
+  Operation operation;
+  avr_describe_with(CORE_CLASSIC, (uint32_t)insn->key,
+                    insn->ref.symbol ? reference_source(PART_UNKNOWN) : (Source){0}, &operation);
+  Source first = operation.sources[0], second = operation.sources[1];
+  bool moves = operation.operator== OPERATOR_MOVE && !operation.memory.kind;
+  if (is_pointer_access(&operation)) {
+    run_access(values, &operation.memory);
+  } else if (moves && first.kind == SOURCE_REGISTER) {
+    memmove(&values->of[operation.result], &values->of[first.number],
+            operation.bits / 8 * sizeof *values->of);
+  } else if (operation.bits == 16 && second.kind == SOURCE_IMMEDIATE) { // adiw or sbiw
+    uint64_t *result = &values->of[operation.result], pair[2] = {result[0], result[1]};
+    add_to_pair(pair, operation.operator== OPERATOR_ADD ? second.immediate : - second.immediate);
+    run_opaque(values, insn, &operation); // for the flags
+    memcpy(result, pair, sizeof pair);
+  } else {
+    if (!moves || first.kind != SOURCE_IMMEDIATE || insn->writes & ALL_FLAGS)
+      run_opaque(values, insn, &operation);
+    if (moves && first.kind == SOURCE_IMMEDIATE)
+      values->of[operation.result] = (uint8_t)first.immediate;
+  }
 }
 
 Registers values_differing(const Values *a, const Values *b) {
