@@ -75,7 +75,7 @@ def reached_from(start, calls):
 
 
 # Folders whose cycles are yet to be broken.
-KNOWN_CYCLES = {"arch/avr/link", "arch/avr/rewrite", "rewrite/reduce", "rewrite/verify"}
+KNOWN_CYCLES = {"arch/avr/rewrite", "rewrite/reduce", "rewrite/verify"}
 
 
 def test_only_the_script_parser_has_a_cycle_of_calls_between_files():

@@ -186,11 +186,15 @@ typedef struct Transfer {
 Transfer avr_plan_transfer(const Link *link, const Section *section, const Reloc *reloc);
 void avr_relax(Link *link);
 
-// sites.c
+// transfers.c
 void avr_add_site(Link *link, Section *section, Reloc reloc, uint32_t size, uint32_t operand);
 // Of a jump or call: two bytes or four.
 uint32_t avr_jump_size(const Fixup *fixup, uint32_t at_least);
 void avr_write_jump(const Fixup *fixup, uint16_t opcode, uint32_t size);
+uint32_t avr_size_transfer(const Fixup *fixup, const Edit *site, uint32_t at_least);
+void avr_write_transfer(const Fixup *fixup, const Edit *site);
+
+// sites.c
 uint32_t avr_size_site(const Fixup *fixup, const Edit *site, uint32_t at_least);
 void avr_write_site(const Fixup *fixup, const Edit *site);
 
