@@ -1,5 +1,6 @@
 """Times commands in interleaved runs, so that a busy moment costs each of them alike."""
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -35,6 +36,14 @@ def peak_memory(command: Command, folder: Path) -> float:
     """Through GNU time, because a child of this process would inherit Python's own peak."""
     log = sh("/usr/bin/time -f %M", command, cwd=folder, timeout=3600).stderr
     return int(log.split()[-1]) / 1024
+
+
+def executed_instructions(command: Command, folder: Path) -> float:
+    """Through Cachegrind, since virtual machines often lack the processor's counters. The link has
+    one thread, because idle ones spin."""
+    log = sh("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=/dev/null", command,
+             "--threads=1", cwd=folder, timeout=3600).stderr
+    return int(re.findall(r"I +refs: +([\d,]+)", log)[-1].replace(",", ""))
 
 
 def measure(jobs: dict[str, tuple[Command, Path]]) -> dict[str, Cost]:

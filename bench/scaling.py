@@ -1,19 +1,22 @@
-"""What ten times the input costs Whittle, at each level."""
+"""What ten times the input costs Whittle, at each level. Fails if that exceeds a bound."""
 import argparse
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench.firmware import WORK
 from bench.generate import generate
-from bench.linkers import LEVELS, LLD, Command, whittle
-from bench.measure import measure
+from bench.linkers import LEVELS, Command, whittle
+from bench.measure import executed_instructions, peak_memory
 from bench.shapes import DIALECTS, SHAPES, build_members, build_shape
 from bench.table import Table
 
 # Multiplies both sizes of each shape.
 SCALE = int(os.environ.get("SCALE", 1))
+# Elapsed time has no bound, since it mostly shows where an input outgrows the processor's caches.
+BOUNDS = {"instructions": (executed_instructions, 13), "memory": (peak_memory, 11)}
 
 
 def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
@@ -34,25 +37,30 @@ def inputs(only: str) -> Iterator[tuple[str, list[Path]]]:
                     for count in (shape.count * SCALE // 10, shape.count * SCALE)]
 
 
-def compare(command: Command, small: Path, large: Path) -> list[str]:
-    before, after = measure({"small": (command, small), "large": (command, large)}).values()
-    return [f"{after.elapsed:,.0f}", f"{after.elapsed / before.elapsed:.1f}",
-            f"{after.memory / before.memory:.1f}"]
+def growth(cost: Callable[[Command, Path], float], command: Command, small: Path,
+           large: Path) -> float:
+    return cost(command, large) / cost(command, small)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression over the inputs' names")
-    table = Table("The larger input's elapsed milliseconds, and its time and peak memory as "
-                  "multiples of the smaller's", "Input",
-                  *[f"{level} {unit}" for level in LEVELS for unit in ("ms", "time", "memory")],
-                  "lld time")
-    for name, (small, large) in inputs(parser.parse_args().only):
-        cells = [cell for command in whittle().values() for cell in compare(command, small, large)]
-        lld = [LLD, "@ld.args", "-o", "lld.elf"]
-        # It has no relaxation for AVR, and overflows its stack on a long chain of members.
-        is_for_lld = not re.search("mega|members", name)
-        table.row(name, *cells, compare(lld, small, large)[1] if is_for_lld else "")
+    only = parser.parse_args().only
+    table = Table("Executed instructions and peak memory, as multiples of those for a tenth of "
+                  "the input", "Input", *[f"{level} {unit}" for level in LEVELS for unit in BOUNDS])
+    excesses = []
+    for name, (small, large) in inputs(only):
+        cells = []
+        for level, command in whittle().items():
+            for unit, (cost, bound) in BOUNDS.items():
+                multiple = growth(cost, command, small, large)
+                cells.append(f"{multiple:.1f}")
+                if multiple > bound:
+                    excesses.append(f"{name}, {level}: {multiple:.2f} times the {unit}, "
+                                    f"where the bound is {bound}")
+        table.row(name, *cells)
+    if excesses:
+        sys.exit("\n".join(excesses))
 
 
 if __name__ == "__main__":
