@@ -109,7 +109,8 @@ void machine_enter(Machine *machine, bool has_return_address) {
       value = byte_of_value(value, number % 2);
       value.input &= ~1U;
     }
-    machine->state.cells[number] = value;
+    bool is_absent = value.input == INPUT_RETURN_ADDRESS && !has_return_address;
+    machine->state.cells[number] = is_absent ? (Value){0} : value;
   }
   write_wide(&writer, isa_of(machine)->stack_pointer, analysis->address_bits,
              input_value(INPUT_STACK_POINTER));
@@ -125,8 +126,15 @@ void machine_enter(Machine *machine, bool has_return_address) {
 
 // Evaluating
 
+// A literal or a table that the assembler has placed among the function's own code is data.
+static bool is_own_data(const Code *code, const Reloc *ref) {
+  const Insn *place = ref->symbol == code->self ? code_insn_at(code, reloc_offset(ref)) : NULL;
+  return place && place->flow == FLOW_DATA;
+}
+
 static Origins origin_of(Machine *machine, const Reloc *ref) {
-  if (!code_of(machine->analysis->program, ref->symbol->section)) return ORIGIN_DATA;
+  const Code *code = code_of(machine->analysis->program, ref->symbol->section);
+  if (!code || is_own_data(code, ref)) return ORIGIN_DATA;
   ReferenceList *known = &machine->references;
   for (size_t i = 0; i < MIN(known->count, CODE_ORIGIN_COUNT); i++)
     if (known->items[i]->symbol == ref->symbol && known->items[i]->addend == ref->addend)

@@ -125,6 +125,8 @@ typedef struct Function {
   bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // a computed address leads to some instruction
+  bool has_listed_labels; // a table names one other than the first
+  bool names_code;        // an instruction of it takes an address of code
   bool has_loose_labels;  // and that may be other than a case of its own switch
   bool is_called_within;  // some call leads to an instruction other than its first
   Registers live_at_return, live_at_cases;

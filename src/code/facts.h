@@ -23,6 +23,7 @@ typedef struct TargetFacts {
   uint16_t stack_pointer_address; // if it has one in the data space
   uint8_t shortest_pause;         // fewer idle instructions in a row mean nothing
   uint8_t unlock_window;          // how many instructions may follow a store that unlocks, if any
+  bool aligns_with_no_ops;        // that may run, and that decoding cannot tell from others
   bool runs_code_in_ram;
   bool has_literals;         // constants lie among the code, and neighbours may share them
   bool follows_landing_pads; // decoding marks them, and emitting updates their tables

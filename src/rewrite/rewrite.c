@@ -8,6 +8,7 @@
 #include "rewrite/rewrite.h"
 
 #include "analysis/dump_values.h"
+#include "analysis/reach.h"
 #include "base/text.h"
 #include "code/dump.h"
 #include "layout/layout.h"
@@ -96,7 +97,9 @@ static const PassRow PIPELINE[] = {
     SHARED("decode", decode_program, NULL),
     SHARED("find-entries", find_entries, NULL),
     SHARED("dump-values", dump_values, dumps_values),
-    SHARED("freeze", freeze_unproven, NULL),
+    SHARED("freeze-unproven", freeze_unproven, NULL),
+    SHARED("freeze", restrict_program, NULL),
+    SHARED("find-switches", find_switches, NULL),
     SHARED("inspect", inspect, inspects),
     SHARED("find-arguments", find_arguments, NULL),
 

@@ -3,5 +3,33 @@
 
 #include "analysis/analysis.h"
 
-void freeze_unproven(Program *program); // freeze.c
-void protect_loops(Program *program);   // freeze.c
+// From the narrowest to the widest. Each applies to a range of instructions in one section.
+typedef enum Restriction {
+  KEEP_TOGETHER,       // nothing comes between each of them and the next instruction
+  KEEP_OFF_THE_STACK,  // likewise, and no return address is pushed around them
+  KEEP_IN_PLACE,       // they run where they are, and not in shared code
+  KEEP_FUNCTIONS,      // the functions that they are in keep their instructions, and stay
+  KEEP_SWITCHES,       // likewise, and every register is live at those functions' computed jumps
+  KEEP_FOR_ANY_CALLER, // as KEEP_FUNCTIONS, and every register is live at their returns
+} Restriction;
+
+// One piece of evidence, and what follows from it.
+typedef struct Finding {
+  const char *rule;   // its name
+  const char *reason; // it completes "left alone: ..."
+  Restriction restriction;
+  Insn *first, *last; // `last` is past the end
+} Finding;
+
+typedef VEC(Finding) FindingList;
+
+// Asks every rule about a program that find_entries has seen, and changes nothing in it. The
+// findings are in the order of the rules, and in no set order for one rule.
+FindingList find_restrictions(const Program *program, Arena *arena);
+// Records all of those in the program, for the passes to obey.
+void restrict_program(Program *program);
+
+void freeze_unproven(Program *program);
+
+// Marks the loops that are too short to gain a call. Passes make new ones, so it runs again.
+void protect_loops(Program *program);

@@ -16,6 +16,7 @@ TargetFacts arm_facts(const Link *link) {
   (void)link;
   return (TargetFacts){.callee_saved = CALLEE_SAVED,
                        .shortest_pause = 2,
+                       .aligns_with_no_ops = true,
                        .runs_code_in_ram = true,
                        .has_literals = true,
                        .follows_landing_pads = true,

@@ -4,8 +4,6 @@
 #include "arch/arm/rewrite/rewrite.h"
 #include "code/computed_jumps.h"
 
-enum { MAX_COUNTING_LOOP = 8 };
-
 // What a relocation in `from` says about the code whose address it gives to the program.
 static void check_address(Code *code, const Code *from, const Reloc *reloc) {
   const Symbol *symbol = reloc->symbol;
@@ -110,36 +108,6 @@ static void check_uses_of_addresses(const Program *program, const Code *code) {
   }
 }
 
-static bool is_running_nop(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && insn->limits.is_unshared && insn_decode(insn).op == OP_NOP;
-}
-
-// One no-op is what unoptimised code has, and a few may align the head of a loop.
-static bool starts_a_pause(const Insn *insn) {
-  if (insn > insn->function->first && is_running_nop(insn - 1)) return false;
-  const Insn *end = insn;
-  while (end < insn->function->last && is_running_nop(end)) end++;
-  if (end - insn < 2 || end == insn->function->last) return false;
-  uint64_t alignment = MIN(insn->function->code->section->alignment, end->offset & -end->offset);
-  return !(end->operand & MARK_TARGETED) || end->offset - insn->offset >= alignment;
-}
-
-// The loop does nothing but count, in a pair of registers.
-static bool closes_a_long_count(const Insn *branch) {
-  const Insn *head = branch->target;
-  if (!is_local_jump(branch) || head > branch || branch - head >= MAX_COUNTING_LOOP) return false;
-  Registers written = 0;
-  bool carries = false;
-  for (const Insn *insn = head; insn < branch; insn++) {
-    if (!insn_continues(insn) || !insn_stays_private(insn)) return false;
-    carries |= insn->flow == FLOW_NEXT && insn->reads & THUMB_C &&
-               insn->writes & insn->reads & 0xffff && !insn->effects.is_conditional &&
-               (insn->size == 4 || insn->writes & THUMB_V);
-    written |= insn->writes & ~(Registers)THUMB_FLAGS;
-  }
-  return carries && __builtin_popcountll(written) == 2;
-}
-
 static void check_function(Function *function) {
   FOR_EACH_INSN (insn, function) {
     if (insn->flow == FLOW_PADDING) continue;
@@ -150,8 +118,6 @@ static void check_function(Function *function) {
         __atomic_fetch_or(&insn[-1].target->function->live_at_return, THUMB_FLAGS,
                           __ATOMIC_RELAXED);
     }
-    if (starts_a_pause(insn)) function_freeze(function, "pauses with no-ops");
-    if (closes_a_long_count(insn)) function_freeze(function, "it has a delay loop");
   }
 }
 

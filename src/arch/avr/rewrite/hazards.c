@@ -14,50 +14,6 @@ enum {
   FRAME_SETUP = 8,     // instructions from reading the stack pointer to writing it
 };
 
-static bool is_spm(uint16_t word) { return (word & 0xffef) == 0x95e8; }
-static bool is_lpm(uint16_t word) { return (word & 0xfe0c) == 0x9004 || (word & 0xffef) == 0x95c8; }
-
-static bool stores(const Insn *insn) {
-  uint16_t word = insn_word(insn);
-  return insn->effects.stores && insn->flow == FLOW_NEXT && !is_push(word) && !is_rcall(word) &&
-         (word & 0xfe00) != 0x9400;
-}
-
-// The pointer and displacement of a store that leaves its pointer as it is, or zero.
-static uint16_t fixed_pointer(const Insn *insn) {
-  uint16_t word = insn_word(insn);
-  return (word & 0xd200) == 0x8200 || (word & 0xfe0f) == 0x920c ? word & 0xfe0f : 0;
-}
-
-static bool may_complete(const Link *link, const Insn *unlock, const Insn *insn) {
-  uint16_t word = insn_word(insn);
-  if (is_spm(word) || word == OP_SLEEP) return true;
-  if (insn_port(link, unlock) != PORT_NONE)
-    return stores(insn) || is_lpm(word) || insn_port(link, insn) != PORT_NONE;
-  return fixed_pointer(unlock) && stores(insn) &&
-         (fixed_pointer(insn) == fixed_pointer(unlock) || insn_port(link, insn) != PORT_NONE);
-}
-
-static Insn *next_of(Insn *insn) {
-  const InsnList *insns = &insn->function->code->insns;
-  return insn_continues(insn) && insn + 1 < insns->items + insns->count ? insn + 1 : NULL;
-}
-
-// Protects every path of at most `left` instructions after `insn` that completes the sequence.
-// Returns whether there is one. A path that runs straight on may still move as a whole.
-static bool protect_window(const Link *link, const Insn *unlock, Insn *insn, int left,
-                           bool has_jumped) {
-  bool goes_on = false, jumps = false;
-  Insn *next = next_of(insn), *target = is_skip(insn_word(insn)) ? NULL : insn->target;
-  if (left && next && !insn_is_call(insn))
-    goes_on = protect_window(link, unlock, next, left - !is_skip(insn_word(insn)), has_jumped);
-  if (left && target) jumps = protect_window(link, unlock, target, left - 1, true);
-  if (goes_on) insn->limits.is_glued = true;
-  bool on_path = goes_on || jumps || (left < UNLOCK_WINDOW && may_complete(link, unlock, insn));
-  if (on_path && (has_jumped || jumps)) insn->limits.is_unshared = true;
-  return on_path;
-}
-
 static bool names_stack_pointer(const Link *link, const Insn *insn) {
   int32_t port = insn_port(link, insn);
   return (port == PORT_SPL || port == PORT_SPH) && insn_loads_or_stores(insn);
@@ -114,54 +70,11 @@ static bool pops_return_address(const Insn *callee) {
   return false;
 }
 
-// mov or cp of a register with itself.
-static bool does_nothing(uint16_t word) {
-  return ((word & 0xfc00) == 0x2c00 || (word & 0xfc00) == 0x1400) && names_one_register(word);
-}
-
-static bool is_delay(const Insn *insn) {
-  return insn->key == OP_NOP || does_nothing(insn_word(insn)) ||
-         (insn->key == OP_RJMP && insn->target == insn + 1);
-}
-
-// sbiw, dec, subi and sbci.
-static bool only_counts(uint16_t word) {
-  return (word & 0xff00) == 0x9700 || (word & 0xfe0f) == 0x940a || (word & 0xe000) == 0x4000;
-}
-
-static bool closes_delay_loop(const Insn *branch) {
-  const Insn *insn = branch->target;
-  if (!is_branch(insn_word(branch)) || !insn || insn->function != branch->function ||
-      insn >= branch)
-    return false;
-  while (insn < branch && only_counts(insn_word(insn))) insn++;
-  return insn == branch;
-}
-
-static bool counts_cycles(const Function *function) {
-  FOR_EACH_INSN (insn, function)
-    if (is_delay(insn) || closes_delay_loop(insn)) return true;
-  return false;
-}
-
-// A small callee, such as one that samples a pin, is probably part of the count.
-static void freeze_timed(Function *function) {
-  function_freeze(function, "it counts cycles");
-  FOR_EACH_INSN (insn, function) {
-    Function *callee = insn->flow == FLOW_CALL && insn->target ? insn->target->function : NULL;
-    if (callee && callee->last - callee->first <= SMALL_FUNCTION)
-      function_freeze(callee, "code that counts cycles calls it");
-  }
-}
-
 static void inspect_function(const Program *program, Function *function) {
   const Link *link = program->link;
-  if (counts_cycles(function)) freeze_timed(function);
   if (loads_stack_pointer(link, function) || points_at_stack_pointer(link, function))
     function_freeze(function, "it sets up a stack");
   FOR_EACH_INSN (insn, function) {
-    if (stores(insn)) protect_window(link, insn, insn, UNLOCK_WINDOW, false);
-    if (insn->key == OP_SEI) insn->limits.is_glued = true; // the next runs before any interrupt
     if (names_stack_pointer(link, insn)) protect_frame_setup(link, function, insn);
     if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
       freeze_if_computed(program, insn, POINTER_Z, (Tracer){address_in, only_copies});

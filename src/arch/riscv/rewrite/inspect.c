@@ -5,10 +5,6 @@
 
 enum { SEMIHOSTING_MARK = 0x01f01013 }; // slli zero, zero, 0x1f
 
-static bool is_nop(const Insn *insn) {
-  return insn->operand == NOP && insn->flow == FLOW_NEXT && !insn->ref.symbol;
-}
-
 // An assembler compresses whatever it can. If it did not, it was told to keep sizes as they are.
 static bool was_kept_wide(const Link *link, const Insn *insn) {
   if (insn->size != 4 || insn->ref.symbol || !insn->function->code->variant ||
@@ -25,8 +21,6 @@ static const char *reason_to_freeze(const Link *link, const Function *function) 
     if (was_kept_wide(link, insn)) return "its instructions were kept at full size";
     // The three instructions of such a call have to stay together, within one page.
     if (insn->operand == SEMIHOSTING_MARK) return "it makes a semihosting call";
-    if (is_nop(insn) && insn + 1 < function->last && is_nop(insn + 1))
-      return "it has a run of no-ops";
   }
   return NULL;
 }

@@ -1,0 +1,54 @@
+// Records the rules' findings in the instructions and functions, where the passes look.
+#include <assert.h>
+
+#include "safety/safety.h"
+
+static void restrict_instructions(const Finding *finding) {
+  for (Insn *insn = finding->first; insn < finding->last; insn++) {
+    if (finding->restriction == KEEP_IN_PLACE) insn->limits.is_unshared = true;
+    else insn->limits.is_glued = true;
+    if (finding->restriction == KEEP_OFF_THE_STACK) insn->effects.uses_stack = true;
+  }
+}
+
+static void restrict_function(Function *function, const Finding *finding) {
+  function_freeze(function, finding->reason);
+  function->has_unseen_callers |= finding->restriction == KEEP_FOR_ANY_CALLER;
+  if (finding->restriction != KEEP_SWITCHES) return;
+  FOR_EACH_INSN (insn, function)
+    if (jumps_to_cases(insn)) insn->reads = ALL_REGISTERS;
+}
+
+// The findings are of one rule. Many may cover most of one large section, so the functions are
+// swept once, with the furthest end of any range that has begun.
+static void restrict_functions(const Program *program, const Finding *first, const Finding *last) {
+  Arena scratch = {0};
+  uint32_t *ends = NEW_ARRAY(&scratch, uint32_t, program->functions.count);
+  const Finding *example = NULL;
+  for (const Finding *finding = first; finding < last; finding++) {
+    if (finding->restriction < KEEP_FUNCTIONS) continue;
+    assert(!example || example->restriction == finding->restriction);
+    example = finding;
+    uint32_t *end = &ends[finding->first->function->index];
+    *end = MAX(*end, finding->last[-1].function->index + 1);
+  }
+  for (uint32_t index = 0, end = 0; example && index < program->functions.count; index++) {
+    end = MAX(end, ends[index]);
+    if (index < end) restrict_function(program->functions.items[index], example);
+  }
+  arena_release(&scratch);
+}
+
+void restrict_program(Program *program) {
+  Arena scratch = {0};
+  FindingList findings = find_restrictions(program, &scratch);
+  size_t first = 0;
+  for (size_t at = 0; at < findings.count; at++) {
+    const Finding *finding = &findings.items[at];
+    if (finding->restriction < KEEP_FUNCTIONS) restrict_instructions(finding);
+    if (at + 1 < findings.count && finding[1].rule == finding->rule) continue;
+    restrict_functions(program, &findings.items[first], finding + 1);
+    first = at + 1;
+  }
+  arena_release(&scratch);
+}

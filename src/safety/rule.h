@@ -1,0 +1,124 @@
+// What the safety rules are made of. rules.c has their table, and explains it.
+#pragma once
+
+#include "analysis/summaries.h"
+#include "safety/safety.h"
+
+// What one quick look through a function shows. A sign proves nothing: it only tells which rules
+// are worth asking. The function's Quirks are signs too.
+typedef enum Sign {
+  SIGN_LOOPS = QUIRK_LIMIT,
+  SIGN_MAY_PAUSE = SIGN_LOOPS << 1,
+  SIGN_CALLS = SIGN_LOOPS << 2,
+  SIGN_SWITCHES = SIGN_LOOPS << 3, // it has a computed jump
+  SIGN_STORES = SIGN_LOOPS << 4,
+  SIGN_USES_STACK = SIGN_LOOPS << 5,
+  SIGN_MAY_SET_STACK = SIGN_LOOPS << 6,
+  SIGN_MAY_HAVE_FILL = SIGN_LOOPS << 7,
+  SIGN_NAMES_CODE = SIGN_LOOPS << 8,       // its summary has the uses of CODE_ORIGINS
+  SIGN_MAY_READ_RETURN = SIGN_LOOPS << 9,  // and those of ORIGIN_RETURN_ADDRESS
+  SIGN_HAS_STRAY_CASES = SIGN_LOOPS << 10, // a table lists its labels, but it has no switch
+} Sign;
+
+// What is known of the whole program before any rule is asked.
+typedef struct Survey {
+  const Program *program;
+  const ValueAnalysis *values;
+  const TargetFacts *facts;
+  uint32_t *signs;          // by function index
+  const Summary *summaries; // likewise
+  uint32_t *file_signs;     // by file id: those of all its functions
+  bool has_return_readers;  // some summary has more than a plain use of the return address
+} Survey;
+
+// One thread's search for evidence.
+typedef struct Inspection {
+  const Survey *survey;
+  const Program *program;
+  Arena *arena;
+  const struct Rule *rule; // the one that is being asked
+  FindingList *findings;   // that rule's
+  bool is_timed;           // an earlier rule has found that this function counts cycles
+} Inspection;
+
+// A rule looks either at each function that has one of its signs, or at each decoded section.
+typedef void FunctionEvidence(Inspection *inspection, Function *function);
+typedef void SectionEvidence(Inspection *inspection, const Code *code);
+
+typedef struct Rule {
+  const char *name;
+  const char *reason;
+  Restriction restriction;
+  Restriction stricter; // for report_stricter
+  uint32_t signs;       // zero for every function
+  FunctionEvidence *in_function;
+  SectionEvidence *in_section;
+} Rule;
+
+// survey.c
+Survey survey_program(const Program *program, Arena *arena);
+// Whether the function counts on what lies at its return address.
+bool measures_return_address(const Summary *summary);
+bool pops_return_address(const Summary *summary);
+// Whether it may be there only to take time. Its Operation tells for sure.
+bool may_be_idle(const Program *program, const Insn *insn);
+
+// The evidence concerns [first, last), which may lie in any one section.
+static inline void report_with(Inspection *inspection, Restriction restriction, Insn *first,
+                               Insn *last) {
+  if (first >= last) return;
+  const Rule *rule = inspection->rule;
+  VEC_PUSH(inspection->arena, *inspection->findings,
+           (Finding){rule->name, rule->reason, restriction, first, last});
+}
+static inline void report(Inspection *inspection, Insn *first, Insn *last) {
+  report_with(inspection, inspection->rule->restriction, first, last);
+}
+// The same where the evidence calls for the rule's stricter restriction.
+static inline void report_stricter(Inspection *inspection, Insn *first, Insn *last) {
+  report_with(inspection, inspection->rule->stricter, first, last);
+}
+static inline void report_function(Inspection *inspection, const Function *function) {
+  report(inspection, function->first, function->last);
+}
+
+static inline Insn *code_end(const Code *code) { return code->insns.items + code->insns.count; }
+
+static inline void report_section(Inspection *inspection, const Code *code) {
+  report(inspection, code->insns.items, code_end(code));
+}
+// All that starts before this offset.
+static inline void report_up_to(Inspection *inspection, const Code *code, uint64_t offset) {
+  if (!offset) return;
+  Insn *last = code_insn_at(code, offset - 1);
+  report(inspection, code->insns.items, last ? last + 1 : code_end(code));
+}
+
+static inline uint32_t signs_of(const Inspection *inspection, const Function *function) {
+  return inspection->survey->signs[function->index];
+}
+static inline unsigned quirks_of(const Inspection *inspection, const Insn *insn) {
+  return insn->flow == FLOW_PADDING
+             ? 0
+             : inspection->survey->facts->quirks_of(inspection->program, insn);
+}
+
+// bounds.c: code whose extent or ways in are not known.
+SectionEvidence find_exempt, find_kept_section, find_fill, find_end_labels, find_unused_labels;
+SectionEvidence find_exception_table, find_silent_alignment;
+FunctionEvidence find_unnamed, find_unreached;
+
+// addresses.c: what the program may do with an address of code.
+SectionEvidence find_distances, find_inner_references, find_script_uses, find_borrowed_data;
+SectionEvidence find_references_past_end, find_copied, find_jump_tables;
+FunctionEvidence find_entered_cases, find_taken_labels, find_stray_cases, find_measured;
+FunctionEvidence find_computed_jumps, find_computed_cases;
+
+// stack.c: return addresses and the stack pointer.
+FunctionEvidence find_own_address_calls, find_subroutines, find_return_readers;
+FunctionEvidence find_calls_of_return_readers, find_stack_switches, find_stackless;
+FunctionEvidence find_split_stack_writes;
+
+// timing.c: code that counts on its cycles.
+FunctionEvidence find_delay_loops, find_pauses, find_timed_callees, find_unlock_windows;
+FunctionEvidence find_interrupt_delays;

@@ -1,0 +1,110 @@
+// Looks through the program once, so that each rule is asked only where it may find something.
+//
+// This is the only place that visits every instruction, and it reads only the fields of an Insn.
+// Descriptions and values cost much more, and the signs confine them to a few functions.
+#include "safety/rule.h"
+
+bool may_be_idle(const Program *program, const Insn *insn) {
+  if (insn->flow == FLOW_JUMP) return insn->target == insn + 1 && !insn->effects.is_conditional;
+  Registers flags = program->rewriter->flags;
+  if (insn->writes & ~flags ? insn->writes != insn->reads
+                            : insn->reads & ((insn->reads - 1) | flags))
+    return false;
+  return insn->flow == FLOW_NEXT && !insn_loads_or_stores(insn) && !insn->ref.symbol;
+}
+
+// Only a save or a return has cause to read the link register, until that is put to other uses.
+static bool may_read_link(const Function *function, Registers link) {
+  bool is_intact = true;
+  FOR_EACH_INSN (insn, function) {
+    if (!((insn->reads | insn->writes) & link)) continue;
+    bool reads = insn->reads & link && !insn->effects.saves_link && !insn_traps(insn);
+    if (reads && (insn->flow == FLOW_JUMP_INDIRECT || (insn->flow == FLOW_NEXT && is_intact)))
+      return true;
+    if (insn->writes & link && function->code->is_compiled) is_intact = false;
+  }
+  return false;
+}
+
+// It pops more than it has pushed, or it is assembly that reads the stack pointer.
+static bool may_read_pushed_return(const Function *function) {
+  int64_t height = 0;
+  FOR_EACH_INSN (insn, function) {
+    if (!insn->effects.uses_stack) continue;
+    height += insn->stack_change;
+    if (height > 0 || (insn->stack_change > 0 && function->is_called_within) ||
+        (!insn->stack_change && !function->code->is_compiled))
+      return true;
+  }
+  return false;
+}
+
+// Where a switch goes through a helper, any jump out of the function may be one.
+static bool has_stray_cases(const Program *program, const Function *function, uint32_t signs) {
+  if (!function->has_listed_labels || function->has_loose_labels || signs & SIGN_SWITCHES)
+    return false;
+  FOR_EACH_REF (const Exit *exit, function->exits)
+    if (!exit->is_call && program->rewriter->has_switch_helpers) return false;
+  return true;
+}
+
+static uint32_t signs_of_transfer(const Insn *insn) {
+  if (insn->flow == FLOW_JUMP) return is_local_jump(insn) && insn->target <= insn ? SIGN_LOOPS : 0;
+  return insn->flow == FLOW_CALL ? SIGN_CALLS : jumps_to_cases(insn) ? SIGN_SWITCHES : 0;
+}
+
+static void find_signs(void *context, Function *function, Worker *worker) {
+  (void)worker;
+  const Survey *survey = context;
+  const Program *program = survey->program;
+  const TargetFacts facts = *survey->facts;
+  uint32_t signs = function->names_code ? SIGN_NAMES_CODE : 0, idle_run = 0;
+  FOR_EACH_INSN (insn, function) {
+    idle_run = may_be_idle(program, insn) ? idle_run + 1 : 0;
+    if (idle_run >= facts.shortest_pause) signs |= SIGN_MAY_PAUSE;
+    if (insn->effects.may_be_fill) signs |= SIGN_MAY_HAVE_FILL;
+    if (insn->flow == FLOW_PADDING) continue;
+    signs |= facts.quirks_of(program, insn);
+    if (insn->flow != FLOW_NEXT) signs |= signs_of_transfer(insn);
+    if (insn->effects.stores) signs |= SIGN_STORES;
+    if (insn->effects.uses_stack) signs |= SIGN_USES_STACK;
+    if (insn_may_set_stack_pointer(program, insn)) signs |= SIGN_MAY_SET_STACK;
+  }
+  if (facts.pushed_return_size ? may_read_pushed_return(function)
+                               : may_read_link(function, register_bit(program->rewriter->links[0])))
+    signs |= SIGN_MAY_READ_RETURN;
+  if (has_stray_cases(program, function, signs)) signs |= SIGN_HAS_STRAY_CASES;
+  survey->signs[function->index] = signs;
+}
+
+bool measures_return_address(const Summary *summary) {
+  const Origins *uses = summary->uses;
+  return (uses[USE_READ_THROUGH] | uses[USE_WRITTEN_THROUGH] | uses[USE_OFFSET] |
+          uses[USE_CALLED_COMPUTED]) &
+         ORIGIN_RETURN_ADDRESS;
+}
+
+bool pops_return_address(const Summary *summary) {
+  return summary->uses[USE_POPPED] & ORIGIN_RETURN_ADDRESS;
+}
+
+Survey survey_program(const Program *program, Arena *arena) {
+  size_t count = program->functions.count;
+  const ValueAnalysis *values = values_open(arena, program);
+  Survey survey = {program, values, &values->facts, .signs = NEW_UNSET(arena, uint32_t, count),
+                   .file_signs = NEW_ARRAY(arena, uint32_t, program->link->files.count)};
+  each_function(program, NULL, find_signs, &survey);
+  Origins *asked = NEW_UNSET(arena, Origins, count);
+  FOR_EACH (const Code *code, program->codes)
+    FOR_EACH_REF (const Function *function, code->functions) {
+      uint32_t signs = survey.signs[function->index];
+      asked[function->index] = (signs & SIGN_NAMES_CODE ? CODE_ORIGINS : 0) |
+                               (signs & SIGN_MAY_READ_RETURN ? ORIGIN_RETURN_ADDRESS : 0);
+      survey.file_signs[code->section->file->id] |= signs;
+    }
+  survey.summaries = summarize(values, arena, asked);
+  for (size_t index = 0; index < count; index++)
+    survey.has_return_readers |= measures_return_address(&survey.summaries[index]) ||
+                                 pops_return_address(&survey.summaries[index]);
+  return survey;
+}
