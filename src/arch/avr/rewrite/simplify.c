@@ -1,4 +1,4 @@
-// Removes instructions from compiled code by trial: proposals.c guesses, and this file checks.
+// Removes instructions from compiled code by trial: proposals.c guesses, and trial.c checks.
 //
 // The code is taken one straight line at a time, and run on symbolic values. A guess is a Trial: a
 // copy of the next few instructions, some of them changed or deleted. It replaces the original only
@@ -11,76 +11,8 @@
 
 #include "base/text.h"
 
-#define SCRATCH (1ULL | 0x0ffc0000ULL | POINTER_Z)
-
-Trial *trial_reset(Trial *trial) {
-  trial->has_failed = false;
-  trial->length = 0;
-  return trial;
-}
-
-static Insn *trial_insn(Trial *trial, unsigned at) {
-  for (; trial->length <= at; trial->length++)
-    trial->insns[trial->length] = trial->first[trial->length];
-  Insn *insn = &trial->insns[at];
-  trial->has_failed |= insn->writes & ~(trial->own | ALL_FLAGS) || insn->place.in_loop ||
-                       insn->limits.is_unshared || insn->history.is_deleted;
-  return insn;
-}
-
-// Whether it has no relocation, or one that a site can apply.
-static bool may_be_recoded(const Insn *insn) {
-  uint32_t type = insn->ref.symbol ? insn->ref.type : R_AVR_NONE;
-  return type == R_AVR_NONE || type == R_AVR_16 ||
-         (type >= R_AVR_LO8_LDI && type <= R_AVR_HH8_LDI_NEG);
-}
-
-void trial_set(Trial *trial, unsigned at, uint16_t word) {
-  Insn *insn = trial_insn(trial, at);
-  Operation decoded; // without the registers at its address, which stays as it is
-  avr_describe_with(CORE_CLASSIC, word, reference_source(PART_UNKNOWN), &decoded);
-  decoded.reads &= ~STACK_POINTER;
-  decoded.writes &= ~STACK_POINTER;
-  trial->has_failed |= decoded.writes & ~(trial->own | ALL_FLAGS) || !may_be_recoded(insn) ||
-                       decoded.reads & ~(insn->reads | trial->own | POINTER_Y | 2 | ALL_FLAGS) ||
-                       (insn->effects.uses_stack && !is_push(word));
-  bool names_port = insn_loads_or_stores(insn); // which may be SREG
-  insn->key = (insn->key & ~(uint64_t)UINT16_MAX) | word;
-  insn->reads = decoded.reads | (names_port ? insn->reads & ALL_FLAGS : 0);
-  insn->writes = decoded.writes | (names_port ? insn->writes & ALL_FLAGS : 0);
-  insn->history.is_reworked = true;
-}
-
-void trial_delete(Trial *trial, unsigned at) {
-  Insn *insn = trial_insn(trial, at);
-  const Insn *place = trial->first + at;
-  trial->has_failed |= (insn->limits.is_glued || insn->place.is_entered) ||
-                       insn->flow != FLOW_NEXT ||
-                       (place > place->function->first && place[-1].limits.is_glued);
-  insn->history.is_deleted = true;
-  insn->reads = insn->writes = 0;
-}
-
-static bool agree(const Values *old, const Values *new, Registers live) {
-  return old->effects == new->effects && !(values_differing(old, new) & live);
-}
-
-bool trial_apply(Trial *trial) {
-  if (trial->has_failed) return false;
-  Insn *first = trial->first;
-  Values old = *trial->values, new = old;
-  for (unsigned at = 0; at < trial->length; at++) {
-    values_run(&old, &first[at]);
-    values_run(&new, &trial->insns[at]);
-    if (first[at].target && !agree(&old, &new, first[at].target->live)) return false;
-  }
-  if (!agree(&old, &new, first[trial->length].live)) return false;
-  memcpy(first, trial->insns, trial->length * sizeof(Insn));
-  for (Insn *insn = first + trial->length; --insn > first;)
-    insn->live =
-        (insn[1].live & ~insn->writes) | insn->reads | (insn->target ? insn->target->live : 0);
-  return true;
-}
+// A callee may change r0, r18 to r27 and Z.
+#define SCRATCH (1ULL | 0x3ffULL << 18 | POINTER_Z)
 
 // Compiled code keeps r1 zero, except from a multiplication to the next instructions. A function
 // that clears it for no reason that can be seen knows better, as an interrupt handler does.
@@ -138,14 +70,21 @@ static bool simplify_function(Function *function, const bool *is_label, bool has
 static void record_lost(Link *link, const Insn *insn, Registers lost, size_t latest[32]) {
   Rework *rework = rework_of(link, insn->function->code);
   lost |= (lost & 0xaaaaaaaa) >> 1;
-  for (uint8_t number = 0; number < 32; number++) {
-    if (!(lost >> number & 1)) continue;
+  for (uint32_t rest = (uint32_t)lost; rest; rest &= rest - 1) {
+    uint8_t number = (uint8_t)__builtin_ctz(rest);
     if (!latest[number] || rework->renamings.items[latest[number] - 1].end != insn->offset) {
       VEC_PUSH(link->arena, rework->renamings, (Renaming){insn->offset, 0, number, NO_REGISTER});
       latest[number] = rework->renamings.count;
     }
     rework->renamings.items[latest[number] - 1].end = insn->offset + insn->size;
   }
+}
+
+static bool line_has_changed(const Insn *first, const bool *is_label) {
+  for (const Insn *insn = first;
+       is_straight(insn) && (insn == first || !is_label[insn - first->function->first]); insn++)
+    if (insn->history.is_deleted || insn->history.is_reworked) return true;
+  return false;
 }
 
 // Runs both versions through the whole function, and returns the registers that differ at the end
@@ -155,19 +94,22 @@ static Registers compare(Link *link, const Function *function, const Insn *origi
   Values old, new;
   Registers differing = 0, inherited = 0;
   size_t latest[32] = {0};
-  bool starts_line = true;
+  bool starts_line = true, has_changed = false;
   FOR_EACH_INSN (insn, function) {
     const Insn *original = &originals[insn - function->first];
     if (starts_line || is_label[insn - function->first]) {
-      old = new = values_unknown(has_zero);
+      has_changed = line_has_changed(insn, is_label);
+      if (has_changed) old = new = values_unknown(has_zero);
       inherited = insn == function->first ? 0 : doubtful & ~original->live;
     }
-    if (link) record_lost(link, insn, values_differing(&old, &new) | inherited, latest);
+    if (link)
+      record_lost(link, insn, (has_changed ? values_differing(&old, &new) : 0) | inherited, latest);
     starts_line = !is_straight(insn);
     if (starts_line) continue;
+    inherited &= ~original->writes;
+    if (!has_changed) continue;
     values_run(&old, original);
     values_run(&new, insn);
-    inherited &= ~original->writes;
     if (insn->target || is_label[insn + 1 - function->first] || !is_straight(insn + 1))
       differing |= values_differing(&old, &new);
   }

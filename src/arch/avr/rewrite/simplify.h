@@ -16,12 +16,12 @@ typedef struct Trial {
   Insn insns[MAX_TRIAL];
 } Trial;
 
-// simplify.c
-// Starts afresh.
+// trial.c
+// Forgets all changes.
 Trial *trial_reset(Trial *trial);
 void trial_set(Trial *trial, unsigned at, uint16_t word);
 void trial_delete(Trial *trial, unsigned at);
-// Puts it in the function's place if it provably does the same.
+// Puts the trial in the place of the original if it provably does the same.
 bool trial_apply(Trial *trial);
 
 // proposals.c
