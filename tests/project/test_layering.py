@@ -50,6 +50,39 @@ def test_only_base_calls_the_operating_system():
             if file.parts[0] != "base" and name != "sys/types.h"] == []
 
 
+def is_in_isa(file):
+    return file.match("arch/*/isa/*")
+
+
+def test_an_instruction_set_knows_no_link():
+    allowed = r"base/|code/operation\.h|model/registers\.h|arch/\w+/isa/"
+    included = [(file, name) for file, name in includes('"(.*)"')
+                if is_in_isa(file) or file == Path("code/operation.h")]
+    assert len({file.parts[1] for file, _ in included}) > 3
+    assert [f"{file} includes {name}" for file, name in included
+            if not re.match(allowed, name)] == []
+
+
+# The signs of code that takes an instruction apart, or builds one. To compare with a whole
+# instruction by its name, or to pass that name to an encoder, is neither.
+CODE = r"\b(?:word|half|insn|code|opcode|key|operand)\b|insn_word\([^()]*\)"
+KNOWS_AN_OPCODE = re.compile("|".join([
+    rf"(?:{CODE})\)* *(?:[&|^]=?|[=!]=) *~?\(?0x[0-9a-f]+",
+    rf"\bbits\((?:\w+->)?(?:{CODE})",
+    r"\bOP_[A-Z_]+ = |\bOP_[A-Z_]+ *[|^] (?!SITE_)|[^|][|^] *OP_[A-Z]",
+    r"\b(?:opcode_of|funct3_of|with_field|STORE_BIT|BRANCH_DISTANCE|BRANCH_INVERTS|CM_JT)\b"]))
+# Files whose tests of opcodes are yet to be moved.
+KNOWN_OPCODES = {"hazards.c", "inspect.c", "read_back.c"}
+
+
+def test_only_an_instruction_set_knows_an_opcode():
+    found = {file: KNOWS_AN_OPCODE.findall(code_of(file)) for file in FILES
+             if file.parts[0] == "arch"}
+    assert len({file.parts[1] for file in found if is_in_isa(file) and found[file]}) == 3
+    assert {str(file): signs for file, signs in found.items()
+            if signs and not is_in_isa(file) and file.name not in KNOWN_OPCODES} == {}
+
+
 def calls_between_files():
     """For each source file, those that define a function or variable which its object needs."""
     objects = {file.with_suffix(".o"): file for file in FILES if file.suffix == ".c"}

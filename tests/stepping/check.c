@@ -17,8 +17,9 @@
 #define COUNTS(X)                                                                                  \
   X(encodings)                                                                                     \
   X(unknown)                                                                                       \
-  X(declined) X(refused) X(stepped) X(traps) X(results) X(addresses) X(loaded) X(stored)           \
-      X(stack_changes) X(targets) X(conditions)
+  X(declined)                                                                                      \
+  X(refused) X(stepped) X(traps) X(results) X(addresses) X(loaded) X(stored) X(stack_changes)      \
+      X(targets) X(conditions)
 #define AS_FIELD(name) unsigned name;
 static struct { COUNTS(AS_FIELD) } counts;
 
@@ -360,7 +361,8 @@ static const char *check_reads(const Trial *trial) {
   randomize(&other.before, ~operation->reads & ~hidden_registers(operation));
   machine.step(other.pc, &other.before, &other.outcome);
   bool is_same = !other.outcome.has_trapped && other.outcome.next_pc == outcome->next_pc &&
-                 other.outcome.touch_count == outcome->touch_count;
+                 other.outcome.touch_count == outcome->touch_count &&
+                 other.outcome.state.others == outcome->state.others;
   FOR_EACH_REGISTER (number, operation->writes & machine.registers)
     is_same &= other.outcome.state.registers[number] == outcome->state.registers[number];
   for (unsigned i = 0; is_same && i < outcome->touch_count; i++) {

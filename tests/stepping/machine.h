@@ -10,6 +10,7 @@ enum { MAX_REGISTERS = 64, MAX_TOUCHES = 128 };
 // Registers are numbered as in an Operation, and a flag is 0 or 1.
 typedef struct State {
   uint64_t registers[MAX_REGISTERS];
+  uint64_t others; // after a step, a digest of the registers that have no number, if there are any
 } State;
 
 // A byte of memory that was read, or written with `value`.

@@ -30,7 +30,12 @@ static void set_state(uc_engine *cpu, const State *state) {
 
 static void get_state(uc_engine *cpu, State *state) {
   *state = (State){0};
-  for (int i = 1; i < 32; i++) uc_reg_read(cpu, UC_RISCV_REG_X0 + i, &state->registers[i]);
+  for (int i = 0; i < 32; i++) {
+    uint64_t number = 0;
+    uc_reg_read(cpu, UC_RISCV_REG_F0 + i, &number);
+    state->others = state->others * 31 + number;
+    if (i) uc_reg_read(cpu, UC_RISCV_REG_X0 + i, &state->registers[i]);
+  }
 }
 
 Machine open_machine(const char *name) {

@@ -21,7 +21,7 @@ static uint32_t segment_type_for(uint32_t section_type) {
 static void write_nops(uint8_t *bytes, size_t size) {
   size_t at = size % 2;
   for (; at + 4 <= size; at += 4) store32(bytes + at, NOP);
-  if (at < size) store16(bytes + at, C_NOP);
+  if (at < size) store16(bytes + at, encode_short_nop());
 }
 
 #define DEBUG_EFFECTS                                                                              \

@@ -217,6 +217,7 @@ static inline uint32_t encode_short_lui(unsigned rd, int64_t high) {
   return with_ci_immediate(C_LUI | rd << 7, high);
 }
 
+static inline uint32_t encode_short_nop(void) { return C_NOP; }
 static inline uint32_t encode_short_indirect_jump(unsigned rs1) { return C_JR | rs1 << 7; }
 
 // These are cm.jt and cm.jalt, which have no 32-bit form.

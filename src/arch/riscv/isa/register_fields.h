@@ -32,6 +32,21 @@ static inline uint32_t with_register(uint32_t insn, Field field, unsigned reg) {
   return (insn & ~(31U << field_position(field))) | reg << field_position(field);
 }
 
+// Gives the bits of those of the fields that hold a register from `lowest` on.
+static inline uint32_t fields_holding(uint32_t insn, unsigned fields, unsigned lowest) {
+  uint32_t mask = 0;
+  for (Field field = 0; field < FIELD_COUNT; field++)
+    if (fields >> field & 1 && register_in(insn, field) >= lowest)
+      mask = with_register(mask, field, 31);
+  return mask;
+}
+
+// Changes only the fields in a mask from fields_holding.
+static inline uint32_t with_registers(uint32_t insn, uint32_t mask, unsigned rd, unsigned rs1,
+                                      unsigned rs2) {
+  return (insn & ~mask) | ((rd << 7 | rs1 << 15 | rs2 << 20) & mask);
+}
+
 // This is `add rd, x0, rs`, which c.mv stands for. Its source is in FIELD_RS2.
 static inline bool is_move_by_add(uint32_t insn) {
   return (insn & 0xfe0ff07f) == OP_REG && rd_of(insn) && rs2_of(insn);

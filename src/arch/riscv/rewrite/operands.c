@@ -10,17 +10,6 @@ static unsigned fields_of(const Insn *insn) {
   return insn->key & KEY_PAIR ? 1 << FIELD_RD : register_fields(insn->operand);
 }
 
-// Registers that are not renamable stay.
-static uint32_t with_trial_registers(const Insn *insn, unsigned rd, unsigned rs1, unsigned rs2) {
-  unsigned trial[] = {rd, rs1, rs2};
-  uint32_t word = insn->operand;
-  unsigned fields = fields_of(insn);
-  for (Field field = 0; field < FIELD_COUNT; field++)
-    if (fields >> field & 1 && register_in(word, field) >= T0)
-      word = with_register(word, field, trial[field]);
-  return word;
-}
-
 static bool is_near_test_of_zero(const Insn *insn) {
   enum { LIKELY_REACH = 300 }; // in input bytes, of which some will go
   return is_test_of_zero(insn->operand) && is_local_jump(insn) &&
@@ -33,9 +22,10 @@ static void find_short_form(const Insn *insn, bool is_64bit, Operands *operands)
     operands->saving = is_near_test_of_zero(insn) ? 2 : 0;
     return;
   }
-  if (!riscv_compress(with_trial_registers(insn, 8, 8, 9), is_64bit)) return;
-  operands->short_is_tied = !riscv_compress(with_trial_registers(insn, 10, 8, 9), is_64bit);
-  if (riscv_compress(with_trial_registers(insn, 16, 16, 17), is_64bit))
+  uint32_t word = insn->operand, renamable = fields_holding(word, fields_of(insn), T0);
+  if (!riscv_compress(with_registers(word, renamable, 8, 8, 9), is_64bit)) return;
+  operands->short_is_tied = !riscv_compress(with_registers(word, renamable, 10, 8, 9), is_64bit);
+  if (riscv_compress(with_registers(word, renamable, 16, 16, 17), is_64bit))
     operands->short_registers = ANY_OPERAND;
   operands->saving = operands->short_is_tied || operands->short_registers != ANY_OPERAND ? 2 : 0;
 }
