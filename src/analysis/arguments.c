@@ -6,10 +6,10 @@
 #include "analysis/sweep.h"
 
 // The sets are kept in Insn.live, which is not in use yet.
-typedef struct Question {
+typedef struct Query {
   Registers followed;
   bool counts_every_read;
-} Question;
+} Query;
 
 // What code that the passes cannot follow may read, if the instruction leads there.
 static Registers read_beyond(const Program *program, const Insn *insn) {
@@ -24,22 +24,22 @@ static Registers read_beyond(const Program *program, const Insn *insn) {
          register_bit(rewriter->links[0]);
 }
 
-static Registers own_needs(const Question *question, const Insn *insn, Registers after) {
-  if (question->counts_every_read) return insn->reads | (insn->effects.is_conditional ? after : 0);
-  return insn->effects.stores || insn_traps(insn) ? 0 : insn->reads & question->followed;
+static Registers own_needs(const Query *query, const Insn *insn, Registers after) {
+  if (query->counts_every_read) return insn->reads | (insn->effects.is_conditional ? after : 0);
+  return insn->effects.stores || insn_traps(insn) ? 0 : insn->reads & query->followed;
 }
 
 static Registers needed_before(Solver *solver, const Insn *insn) {
-  const Question *question = solver->context;
+  const Query *query = solver->context;
   const Function *function = insn->function;
   const Insn *next = next_to_run(insn);
   Registers after = next ? shared_set(&next->live) : 0, needed = after;
   if (insn->target) needed |= shared_set(&insn->target->live);
-  if (question->counts_every_read) needed |= read_beyond(solver->program, insn);
-  if (question->counts_every_read ? insn->flow != FLOW_NEXT && !is_local_jump(insn)
-                                  : jumps_to_cases(insn))
+  if (query->counts_every_read) needed |= read_beyond(solver->program, insn);
+  if (query->counts_every_read ? insn->flow != FLOW_NEXT && !is_local_jump(insn)
+                               : jumps_to_cases(insn))
     needed |= function->live_at_cases;
-  return (needed & ~insn->writes) | own_needs(question, insn, after);
+  return (needed & ~insn->writes) | own_needs(query, insn, after);
 }
 
 static inline Registers through_plain(const Solver *solver, const Insn *insn, Registers after,
@@ -72,9 +72,9 @@ void find_arguments(Program *program) {
   Registers unusual =
       ~(rewriter->arguments | rewriter->kept | rewriter->flags | register_bit(rewriter->links[0]));
   for (size_t i = 1; i < rewriter->link_count; i++) unusual |= register_bit(rewriter->links[i]);
-  Question question = {.followed = unusual | rewriter->preserved};
+  Query query = {.followed = unusual | rewriter->preserved};
   Solver solver;
-  solver_open(&solver, program, &question);
+  solver_open(&solver, program, &query);
   solve(&solver);
   FOR_EACH (Function *function, program->functions) {
     Registers arguments = function->first->live;
@@ -83,7 +83,7 @@ void find_arguments(Program *program) {
     if (function->address_taken)
       program->private_arguments |= arguments & unusual & ~rewriter->unpassed;
   }
-  question.counts_every_read = true;
+  query.counts_every_read = true;
   solve(&solver);
   solver_close(&solver);
   FOR_EACH (Function *function, program->functions) function->unread = ~function->first->live;

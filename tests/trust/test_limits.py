@@ -131,3 +131,14 @@ def test_a_gap_of_gigabytes_within_a_segment_names_its_section(rv32):
 def test_a_gap_of_gigabytes_in_a_binary_names_its_section(rv32):
     script = "SECTIONS { .text : { *(.text*) } .far 0x80000000 : { *(.far) } }"
     assert ".far" in refusal(rv32, sections(rv32, ".far a 4"), "--oformat=binary", script=script)
+
+
+def test_many_sorted_sections_with_two_kinds_of_key(rv32):
+    """A search tree would be as deep as this input is long."""
+    numbers = range(20000)
+    parts = rv32.asm("\n".join(f'.section .s{n:05}{"xy"[n % 50 == 0]}, "a"; .short {n}'
+                               for n in numbers))
+    rv32.file("a.ld", "SECTIONS { .s : { *(SORT(.s*x) SORT_BY_ALIGNMENT(.s*y)) } }")
+    subprocess.run([WHITTLE, parts, "-e0", "-Ta.ld", "--oformat=binary"], cwd=rv32.folder,
+                   env={**os.environ, **ENVIRONMENT}, preexec_fn=cap, check=True)
+    assert (rv32.folder / "a.out").read_bytes() == struct.pack("<20000H", *numbers)
