@@ -14,6 +14,8 @@ def assert_untouched(project, *inputs, options="-Oz", name="f", runs=True):
     ".insn r 0x0b, 0, 0, t0, t1, t2",  # custom-0
     ".insn r 0x33, 0, 0x21, t0, t1, t2",  # a vendor's, among the standard operations
     ".insn 4, 0x02208057",  # vadd.vv
+    ".insn r 0x3b, 0, 0, t0, t1, t2",  # RV64's addw
+    "2: auipc t1, %pcrel_hi(f); .insn i 0x03, 3, t1, %pcrel_lo(2b)(t1)",  # Zilsd's ld sets t2 too
     ".insn 6, 0x1f",
     ".word 0x0000000b",
     "auipc a2, 0"])
