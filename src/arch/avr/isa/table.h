@@ -18,7 +18,7 @@ typedef enum Form {
 // What an instruction does to Rd. Rr is always read.
 enum { USE_READ = 1, USE_WRITE = 2, USE_UPDATE = USE_READ | USE_WRITE };
 
-// Instructions that one piece of code describes. Each says what Encoding.detail means.
+// One piece of code describes each kind. The comments say what Encoding.detail is, if anything.
 typedef enum Kind {
   KIND_COMPUTE, // an Operator, whose second source is in the instruction
   KIND_STEP,    // an Operator, whose second source is 1

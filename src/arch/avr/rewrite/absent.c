@@ -1,6 +1,11 @@
 // Removes the code that tests for a weak function, and calls it, if the program has none.
 //
-// It runs before any instruction is dropped from the list, so it passes over those marked deleted.
+// For `if (hook) hook();` a compiler loads the address, tests it and branches. With no `hook` the
+// branch always goes one way, so it becomes a jump, and what nothing reaches any more is deleted.
+// The test stays if its flags are live at the place that it leads to.
+//
+// This runs before any instruction is dropped from the list, so it passes over those marked
+// deleted.
 #include "arch/avr/rewrite/simplify.h"
 
 enum { TEST_LENGTH = 4 };

@@ -1,10 +1,16 @@
+// Reaches neighbouring variables through Z.
+//
 // lds and sts take four bytes, and ldd and std two. So where several in a row name addresses that
-// lie close together, and Z is free, Z is loaded with the lowest and they go through it.
+// lie close together, and Z is free, Z is loaded with the lowest and they go through it. The four
+// lds of a 32-bit variable take 16 bytes, while two ldi and four ldd take 12.
+//
+// The addresses must keep their distances whatever layout does, so they lie in one section that is
+// not merged. Nothing may enter the stretch after its first access, or use Z within it.
 #include "arch/avr/rewrite/rewriter.h"
 
 enum { MAX_DISPLACEMENT = 63, MAX_STRETCH = 32, LEAST_ACCESSES = 3 };
 
-// An address as a section and an offset, or with no section as a number.
+// An address is an offset in a section, or a plain number if there is no section.
 typedef struct Place {
   const Section *section;
   int64_t offset;

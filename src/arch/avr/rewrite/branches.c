@@ -1,4 +1,9 @@
 // Shortens jumps and branches once sharing has settled what is where.
+//
+// A branch reaches only 128 bytes, and beyond that takes a second word for an rjmp. If a jump to
+// the same target lies within reach, the branch can go there instead and stay short: that jump is
+// its relay. Distances are only estimated here. The branch remains a site, so a wrong estimate
+// makes it grow again and costs two bytes, but never a wrong target.
 #include "arch/avr/rewrite/rewriter.h"
 
 enum { BRANCH_REACH = 126 };
@@ -73,7 +78,7 @@ static void measure(Relays *relays) {
   }
 }
 
-// The nearest jump in reach that has the same target, be it the second half of a far branch.
+// Finds the nearest jump in reach with the same target, which may be the rjmp of a far branch.
 static Insn *find_relay(const Relays *relays, size_t at) {
   Insn *first = relays->function->first;
   size_t count = (size_t)(relays->function->last - first);

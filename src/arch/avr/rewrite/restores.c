@@ -54,7 +54,7 @@ static int32_t gain_at(const Link *link, const Insn *first) {
   return gain > 2 && !avr_is_entered_within(first, epilogue.length) ? gain : 0;
 }
 
-// A tail would have served an epilogue that repeats, so half is a fair guess.
+// A tail would have served an epilogue that repeats, so only half of the gain is counted.
 static int32_t gain_of(const Link *link, const Function *function) {
   int32_t total = 0;
   if (function->code->is_compiled)

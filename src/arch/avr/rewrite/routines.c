@@ -1,3 +1,8 @@
+// Finds or adds libgcc's two routines, and leads prologues and epilogues to them.
+//
+// A routine that the program already has is used only if it holds exactly the words that are built
+// here, since its name alone promises nothing. Otherwise a copy is added, if the functions of one
+// placement group together save more than its size.
 #include "arch/avr/rewrite/routines.h"
 
 static const char *const names[] = {AVR_SAVES_ROUTINE, "__epilogue_restores__"};

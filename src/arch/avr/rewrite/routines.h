@@ -15,11 +15,11 @@ typedef struct Words {
   uint32_t count;
 } Words;
 
-// In the order of saving.
+// Slots are numbered in the order of saving.
 static inline unsigned saved_register(uint32_t slot) { return slot < 16 ? slot + 2 : slot + 12; }
 
-// The word of an instruction of the function that neither jumps nor refers to anything, or else an
-// invalid one.
+// Gives OP_INVALID unless the instruction is in the function, and neither jumps nor has a
+// reference.
 static inline uint16_t plain_word(const Insn *insn, const Function *function) {
   bool is_plain = insn >= function->first && insn < function->last && insn->flow == FLOW_NEXT &&
                   !insn->ref.symbol;

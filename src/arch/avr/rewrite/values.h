@@ -18,7 +18,7 @@ typedef struct Values {
 
 // Nothing is known, except perhaps that r1 is zero.
 Values values_unknown(bool has_zero);
-// Passes over a deleted instruction.
+// The instruction has to be straight. A deleted one does nothing.
 void values_run(Values *values, const Insn *insn);
 Registers values_differing(const Values *a, const Values *b);
 // Whether it can be run, and nothing but a branch within the function leaves the line there.

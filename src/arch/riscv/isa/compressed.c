@@ -1,4 +1,10 @@
 // The C extension, as a two-way mapping to the 32-bit instructions that its forms stand for.
+//
+// The rest of the target works only on 32-bit forms. Expansion follows the specification's tables.
+// Compression does not repeat their conditions: it puts the low bits of each operand into every
+// form that might do, and takes the first that expands to the instruction again. So a short form
+// can never mean something else. For example, `addi a0, a0, 64` is tried as c.addi, whose six bits
+// lose the 64. That expands to `addi a0, a0, 0`, and is refused.
 #include "arch/riscv/isa/encoding.h"
 
 static uint32_t i_type(unsigned opcode, unsigned funct3, unsigned rd, unsigned rs1, int64_t value) {

@@ -96,8 +96,8 @@ static const char *first_listed(const ExtensionSet *isa, const Alternatives name
   return NULL;
 }
 
-// C includes Zcd if there is D, and Zcf if there is F. Not so in a partial link of code that has C
-// with code that has D and another use for those encodings.
+// C includes Zcd if there is D, and Zcf if there is F. That does not hold for a partial link of
+// code that has C with code that has D and another use for those encodings.
 static const char *first_implied(const ExtensionSet *isa, const Alternatives names,
                                  const Alternatives rivals) {
   const char *listed = first_listed(isa, names);

@@ -1,7 +1,13 @@
 // Moves gp to the 4 KiB, in RAM or in flash, where it saves the most lui and auipc instructions.
 //
+// An access within 2 KiB of gp needs no upper half, but scripts put gp at a guess. This file sorts
+// the addresses that the code names, slides a window over them, and redefines __global_pointer$ as
+// the middle of the fullest one. If a table in flash is named 40 times and .sdata 10, gp goes
+// there.
+//
 // That is right only if the linker makes every use of gp itself, and if nothing runs before gp is
-// set but start-up code that can be followed from the entry point.
+// set but start-up code that can be followed from the entry point. What that code addresses is
+// noted in Riscv.early_symbols, and is never reached through gp.
 #include "arch/riscv/rewrite/rewriter.h"
 
 enum { WINDOW = 4096, MARGIN = 32, MAX_START_UP = 256 };
@@ -51,7 +57,7 @@ Insn *riscv_entry_instruction(const Program *program) {
   return code ? code_insn_at(code, entry->value) : NULL;
 }
 
-// The last instruction of the function that sets gp, or NULL.
+// Returns the function's last instruction that sets gp, or NULL.
 static const Insn *setter_in(const Link *link, const Function *function) {
   const Insn *setter = NULL;
   FOR_EACH_INSN (insn, function)
@@ -60,7 +66,7 @@ static const Insn *setter_in(const Link *link, const Function *function) {
   return setter;
 }
 
-// False if it makes a call on the way.
+// Returns false if the function makes a call before `end`.
 static bool note_uses_before(Link *link, const Insn *end) {
   bool calls = false;
   for (const Insn *insn = end->function->first; insn < end; insn++) {

@@ -1,4 +1,6 @@
 // The Operation of a RISC-V Insn, by the rules in code/isa.h.
+#include <assert.h>
+
 #include "arch/riscv/rewrite/rewriter.h"
 
 static AddressPart part_named_by(uint32_t type) {
@@ -31,6 +33,7 @@ const Reloc *riscv_describe_insn(const Program *program, const Insn *insn, Opera
   }
   if (is_direct && !is_branch(word)) word = encode_jal(insn->flow == FLOW_CALL ? insn->link : ZERO);
   riscv_describe_word(riscv_core(program->link), word, operation);
+  assert(operation->size); // Only known instructions are lifted.
   if (is_direct) {
     operation->transfer.target = reference_source(PART_WHOLE);
     operation->writes |= insn->writes; // a far jump goes through a register

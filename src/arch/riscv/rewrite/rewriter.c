@@ -3,6 +3,8 @@
 // No size is settled here. Each direct transfer, and each user of an address that may shrink,
 // becomes a site, and the layout loop picks its form. A made jump must work at any distance, so it
 // either stays within an output section that jal spans, or has a free register for auipc and jalr.
+#include <assert.h>
+
 #include "arch/riscv/rewrite/rewriter.h"
 
 enum { FLAG_RVE = 0x8, REACH_OF_JAL = 1 << 20 };
@@ -84,6 +86,7 @@ static void add_bytes(Link *link, Code *code, const Insn *insn, const uint8_t *b
 }
 
 static const uint8_t *encoded(Link *link, uint32_t word) {
+  assert(word); // riscv_compress gives zero if a cost promised a short form that is not there.
   uint8_t *bytes = arena_alloc(link->arena, 4);
   store32(bytes, word);
   return bytes;
@@ -166,8 +169,7 @@ static bool estimate_relaxation(Program *program) {
   return true;
 }
 
-// A jal or a branch has no register to grow with, so its two ends have to stay as close as they
-// are.
+// A jal or a branch has no register to grow with, so its two ends must come no further apart.
 static bool anchor_short_transfers(Program *program) {
   FOR_EACH (const Function *function, program->functions)
     FOR_EACH (Exit exit, function->exits)

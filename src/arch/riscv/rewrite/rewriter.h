@@ -43,7 +43,7 @@ void riscv_set_operands(const Program *program, Arena *arena, Insn *insn,
 
 // global_pointer.c
 void riscv_place_global_pointer(Program *program);
-// NULL if the entry point is not in decoded code.
+// Returns NULL if the entry point is not in decoded code.
 Insn *riscv_entry_instruction(const Program *program);
 
 void riscv_use_table_jumps(Program *program); // table_jumps.c

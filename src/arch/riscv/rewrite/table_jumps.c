@@ -2,6 +2,11 @@
 //
 // Those read their target from a table, so they are right only once start-up code has put its
 // address in jvt, and only in code that may read flash. Indices below 32 jump, and the rest call.
+//
+// So all that may run before the write to jvt is found first, by following the code from the entry
+// point, and keeps its jumps. The other transfers are grouped by target, and the targets that save
+// most get the entries. On RV32, three far calls to one function save six bytes for an entry of
+// four.
 #include "arch/riscv/rewrite/rewriter.h"
 #include "base/text.h"
 
