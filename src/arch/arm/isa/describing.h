@@ -8,7 +8,7 @@
 
 #define NO_SOURCE ((Source){.kind = SOURCE_NONE})
 
-// False if the instruction is not known.
+// This returns whether it knows the instruction. The helpers below return true, for the same use.
 bool thumb_describe_wide(Operation *op, uint32_t code);
 
 static inline Source constant_source(uint32_t value) { return immediate_source((int32_t)value); }
@@ -53,7 +53,7 @@ static inline bool move(Operation *op, unsigned result, Source source, uint32_t 
   return compute(op, OPERATOR_MOVE, result, source, NO_SOURCE, flags);
 }
 
-// For what no operator expresses.
+// This is for a result that no operator expresses.
 static inline bool compute_somehow(Operation *op, uint32_t reads, uint32_t writes) {
   op->operator= OPERATOR_UNKNOWN;
   op->reads |= reads;

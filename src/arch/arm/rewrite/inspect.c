@@ -34,20 +34,26 @@ static void follow_link(Insn *setter) {
   }
 }
 
+static bool restores_flags(const Insn *insn) {
+  if (insn->flow != FLOW_NEXT || !insn->limits.is_unshared) return false;
+  Operation op;
+  insn_describe_bytes(insn, &op);
+  return op.effect == EFFECT_SYSTEM && op.writes & THUMB_FLAGS;
+}
+
 // Code that restores the flags does so for whatever it returns to.
 static void follow_flags(Function *function) {
   bool sets_flags = false;
-  FOR_EACH_INSN (insn, function)
-    sets_flags |= insn->flow == FLOW_NEXT && insn->limits.is_unshared &&
-                  (insn_decode(insn).code & 0xfff0f3f8) == 0xf3808000; // msr apsr, rn
+  FOR_EACH_INSN (insn, function) sets_flags |= restores_flags(insn);
   if (sets_flags) __atomic_fetch_or(&function->live_at_return, THUMB_FLAGS, __ATOMIC_RELAXED);
 }
 
 // Compilers make tail calls with bx, and keep `mov pc` for the cases of a switch.
 static bool is_compiled_switch(const Insn *insn) {
   const Function *function = insn->function;
-  return insn->flow == FLOW_JUMP_INDIRECT && (insn->key & ~(uint64_t)0x78) == 0x4687 &&
-         function->has_cases && function->code->is_compiled && !function->frozen;
+  return insn->flow == FLOW_JUMP_INDIRECT && insn->size == 2 && !thumb_is_bx(insn_code(insn)) &&
+         !insn->effects.is_conditional && function->has_cases && function->code->is_compiled &&
+         !function->frozen;
 }
 
 // On ARMv6-M a jump to shared code may need a veneer, and that needs a stack. Code that uses none
@@ -62,9 +68,11 @@ static void keep_stackless(const Function *function) {
 // It has proved to be no tail call. But a bx may still be a return, and one of several jumps may be
 // inline assembly that starts another program.
 static void widen_switch(Insn *insn, size_t switches) {
-  Thumb thumb = insn_decode(insn);
-  if (thumb.op != OP_JUMP_REGISTER) return;
-  if (insn->size == 2) insn->reads = thumb.reads | (insn->key >= THUMB_BX ? REGISTER_LR - 1 : 0);
+  Operation op;
+  insn_describe_bytes(insn, &op);
+  if (op.transfer.kind != TRANSFER_JUMP) return;
+  bool may_return = thumb_is_bx(insn_code(insn)) || insn->effects.is_conditional;
+  if (insn->size == 2) insn->reads = op.reads | (may_return ? REGISTER_LR - 1 : 0);
   if (switches > 1) insn->reads |= ARGUMENT_REGISTERS;
 }
 
