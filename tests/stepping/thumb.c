@@ -11,13 +11,14 @@
 enum { FIRST_FLAG = 16, UNFOLLOWED_FLAGS = 0x1f << 20 };
 static const uint8_t FLAG_POSITIONS[] = {31, 30, 29, 28, 27, 16, 17, 18, 19};
 
-static bool in_it_block;
+static bool in_it_block, may_change_floats;
 static uc_context *first_state;
 static uint64_t (*place_anywhere)(Bytes code);
 
 static void describe(Bytes code, Operation *operation) {
   thumb_describe(thumb_code_in(code), in_it_block, operation);
-  if (operation->effect != EFFECT_UNFOLLOWED && operation->effect != EFFECT_SYSTEM) return;
+  may_change_floats = operation->effect == EFFECT_UNFOLLOWED || operation->effect == EFFECT_SYSTEM;
+  if (!may_change_floats) return;
   operation->reads |= UNFOLLOWED_FLAGS;
   operation->writes |= UNFOLLOWED_FLAGS;
 }
@@ -87,6 +88,13 @@ static void get_state(uc_engine *cpu, State *state) {
   uc_reg_read(cpu, UC_ARM_REG_CPSR, &value);
   for (size_t i = 0; i < sizeof FLAG_POSITIONS; i++)
     state->registers[FIRST_FLAG + i] = value >> FLAG_POSITIONS[i] & 1;
+  uc_reg_read(cpu, UC_ARM_REG_FPSCR, &value);
+  state->others = value;
+  for (int i = 0; may_change_floats && i < 16; i++) {
+    uint64_t number;
+    uc_reg_read(cpu, UC_ARM_REG_D0 + i, &number);
+    state->others = state->others * 31 + number;
+  }
 }
 
 Machine open_machine(const char *name) {
