@@ -31,7 +31,7 @@ static const FrameSlot *counterpart(const Frame *frame, size_t index, int32_t of
 }
 
 bool frame_join(Frame *into, const Frame *other) {
-  static const FrameSlot unknown = {0};
+  static const FrameSlot unknown = {.is_save = true}; // a path without the slot has no say in that
   bool has_changed = other->is_exposed > into->is_exposed;
   into->is_exposed |= other->is_exposed;
   size_t shared = 0;
@@ -46,7 +46,8 @@ bool frame_join(Frame *into, const Frame *other) {
   for (size_t i = 0; shared < other->count && i < other->count; i++) {
     const FrameSlot *slot = &other->slots[i];
     if (slot->value.origins && !counterpart(into, i, slot->offset))
-      has_changed |= frame_add(into, (FrameSlot){value_blurred(slot->value), slot->offset, false});
+      has_changed |=
+          frame_add(into, (FrameSlot){value_blurred(slot->value), slot->offset, slot->is_save});
   }
   return has_changed;
 }

@@ -277,12 +277,14 @@ void machine_evaluate(Machine *machine, const Insn *insn, Execution *execution) 
 
 // Applying
 
+// A callee-saved register may also be an argument. It is then a save only if it is pushed.
 static bool is_save(const Machine *machine, const MemoryOperand *memory, Value value) {
-  if (value.kind != VALUE_INPUT || value.is_computed ||
-      !source_is_register(memory->base, isa_of(machine)->stack_pointer))
-    return false;
-  return value.input == INPUT_RETURN_ADDRESS ||
-         machine->analysis->facts.callee_saved & register_bit(value.input);
+  const ValueAnalysis *analysis = machine->analysis;
+  if (value.kind != VALUE_INPUT || value.is_computed) return false;
+  if (value.input == INPUT_RETURN_ADDRESS) return true;
+  return analysis->facts.callee_saved & register_bit(value.input) &&
+         (!(analysis->program->rewriter->arguments & register_bit(value.input)) ||
+          source_is_register(memory->base, isa_of(machine)->stack_pointer));
 }
 
 static void apply_store(Machine *machine, const Execution *execution) {

@@ -67,12 +67,16 @@ static void note_departure(UseSearch *search, const Machine *machine, const Insn
     if (passed & register_bit(number) && !(is_call && input == INPUT_RETURN_ADDRESS))
       hand_over(search, machine, to, input, machine_register(machine, number));
   }
-  Value top = machine_stack_pointer(machine), arguments = {0};
+  // Any slot may be an argument. A tail call passes on the function's own.
+  Value top = machine_stack_pointer(machine), copied = {0}, computed = {.is_computed = true};
   const Frame *frame = &machine->state.frame;
-  for (size_t i = 0; i < frame->count; i++)
-    if (!frame->slots[i].is_save) value_join(&arguments, &frame->slots[i].value);
-  if (!is_call) arguments.origins |= ORIGIN_OF_INPUT(INPUT_STACK_ARGUMENTS);
-  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, arguments);
+  for (const FrameSlot *slot = frame->slots; slot < frame->slots + frame->count; slot++)
+    if (!slot->is_save)
+      (slot->value.is_computed ? &computed : &copied)->origins |= slot->value.origins;
+  if (!is_call && !(value_is_in_frame(top) && top.offset < 0))
+    copied.origins |= ORIGIN_OF_INPUT(INPUT_STACK_ARGUMENTS);
+  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, copied);
+  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, computed);
   const FrameSlot *pushed = value_is_in_frame(top) ? frame_slot_at(frame, top.offset + 1) : NULL;
   if (analysis->facts.pushed_return_size && !is_call && pushed)
     hand_over(search, machine, to, INPUT_RETURN_ADDRESS, pushed->value);

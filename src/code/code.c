@@ -176,6 +176,11 @@ Code *code_add_body(Program *program, const Code *near, const char *prefix, uint
   return body;
 }
 
+void body_make_private(Code *body) {
+  body->shared->is_private = true;
+  function_freeze(body->functions.items, "it is entered in the middle");
+}
+
 bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body) {
   SharedCode *shared = body->shared;
   const Insn *last = first + count - 1;

@@ -122,7 +122,6 @@ typedef struct Function {
   uint32_t index;        // in Program.functions
   bool address_taken, has_unseen_callers, is_dead;
   bool is_pinned;         // it stays for as long as its section does
-  bool reads_its_caller;  // it looks at, or skips, what lies at its return address
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // a computed address leads to some instruction
   bool has_listed_labels; // a table names one other than the first
@@ -333,5 +332,7 @@ void body_copies_from(Section *body, Section *origin);
 // Adds an empty body of `size` zero bytes, placed after `near`, with one function and a symbol
 // named PREFIX.<serial>.<bytes>. The caller fills in its data and instructions, then compacts it.
 Code *code_add_body(Program *program, const Code *near, const char *prefix, uint32_t size);
+// For a finished body that its target enters in ways of its own. No pass may change it.
+void body_make_private(Code *body);
 // Puts a call or jump to the body in place of [first, first + count). False if there is none.
 bool code_use_body(Program *program, Code *code, Insn *first, size_t count, const Code *body);

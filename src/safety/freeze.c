@@ -38,11 +38,6 @@ static const char *reason_to_freeze(const Program *program, Function *function) 
   if (!function->symbol && !(program->rewriter->rewrites_unnamed_code && is_only_jumped_to))
     return "no function symbol bounds it";
   if (has_unreached_code(function)) return "part of it is reached in an unknown way";
-  FOR_EACH_INSN (insn, function) {
-    if (insn->flow == FLOW_CALL && insn->target && insn->target->function == function &&
-        insn->target != function->first && insn->link != LINK_STACK && insn->target == insn + 1)
-      return "it reads its own address";
-  }
   return NULL;
 }
 

@@ -25,6 +25,20 @@
 #include "safety/rule.h"
 
 static const Rule RULES[] = {
+    // It counts on its return address or its stack: stack.c.
+    {"own-address", "it reads its own address", KEEP_FUNCTIONS, .signs = SIGN_CALLS,
+     .in_function = find_own_address_calls},
+    {"subroutine", "it calls a part of itself", KEEP_FUNCTIONS, .signs = QUIRK_CALL_AS_JUMP,
+     .in_function = find_subroutines},
+    {"return-reader", "it returns to an address that it works out", KEEP_FUNCTIONS,
+     .signs = SIGN_MAY_READ_RETURN, .in_function = find_return_readers},
+    {"inline-arguments", "a callee uses its return address", KEEP_IN_PLACE,
+     .stricter = KEEP_FUNCTIONS, .signs = SIGN_CALLS, .in_function = find_calls_of_return_readers},
+    {"stack-switch", "it sets up a stack", KEEP_FUNCTIONS, .in_function = find_stack_switches},
+    {"stackless", NULL, KEEP_IN_PLACE, .in_function = find_stackless},
+    {"split-stack-write", NULL, KEEP_OFF_THE_STACK, .signs = SIGN_MAY_SET_STACK,
+     .in_function = find_split_stack_writes},
+
     // It counts on its cycles: timing.c.
     {"delay-loop", "it has a delay loop", KEEP_FUNCTIONS, .signs = SIGN_LOOPS,
      .in_function = find_delay_loops},

@@ -7,20 +7,6 @@
 
 enum { ARGUMENT_REGISTERS = 0xf };
 
-// A bl within a function is a jump, unless something there can return from it. For that it would
-// have to read lr, which compiled code does only in its first block.
-static bool may_have_subroutines(const Function *function) {
-  bool is_first_block = true, reads_lr_later = false, has_far_jump = false;
-  FOR_EACH_INSN (insn, function) {
-    if (insn->flow == FLOW_PADDING || insn->flow == FLOW_DATA) continue;
-    is_first_block &= insn == function->first || !(insn->operand & MARK_TARGETED);
-    Registers reads = insn->flow == FLOW_JUMP ? insn->reads : insn_decode(insn).reads;
-    reads_lr_later |= !is_first_block && reads & REGISTER_LR;
-    has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
-  }
-  return has_far_jump && reads_lr_later;
-}
-
 // Code that switches contexts loads lr for whatever it goes on to, not for itself.
 static void follow_link(Insn *setter) {
   const Function *function = setter->function;
@@ -56,15 +42,6 @@ static bool is_compiled_switch(const Insn *insn) {
          !function->frozen;
 }
 
-// On ARMv6-M a jump to shared code may need a veneer, and that needs a stack. Code that uses none
-// may have none.
-static void keep_stackless(const Function *function) {
-  if (function->code->variant & ARM_HAS_MOVW) return;
-  FOR_EACH_INSN (insn, function)
-    if (insn->effects.uses_stack) return;
-  FOR_EACH_INSN (insn, function) insn->limits.is_unshared = true;
-}
-
 // It has proved to be no tail call. But a bx may still be a return, and one of several jumps may be
 // inline assembly that starts another program.
 static void widen_switch(Insn *insn, size_t switches) {
@@ -77,11 +54,8 @@ static void widen_switch(Insn *insn, size_t switches) {
 }
 
 static void inspect_function(Function *function) {
-  keep_stackless(function);
   follow_flags(function);
   arm_limit_renaming(function);
-  if (function->symbol && starts_with(function->symbol->name, "__gnu_thumb1_case_"))
-    function_freeze(function, "reads a table at its return address");
   size_t switches = function_count_switches(function);
   bool has_far_jump = false;
   FOR_EACH_INSN (insn, function) {
@@ -94,7 +68,6 @@ static void inspect_function(Function *function) {
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
   }
   if (!has_far_jump) return;
-  if (may_have_subroutines(function)) function_freeze(function, "calls a part of itself");
   for (Insn *insn = function->first; function->frozen && insn < function->last; insn++) {
     if (insn->flow != FLOW_JUMP || insn_kind(insn) != KIND_FAR_JUMP) continue;
     insn->effects.is_conditional = true;

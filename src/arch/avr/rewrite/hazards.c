@@ -14,73 +14,16 @@ enum {
   FRAME_SETUP = 8,     // instructions from reading the stack pointer to writing it
 };
 
-static bool names_stack_pointer(const Link *link, const Insn *insn) {
-  int32_t port = insn_port(link, insn);
-  return (port == PORT_SPL || port == PORT_SPH) && insn_loads_or_stores(insn);
-}
-
-// A call between the two halves of a write would push to a wild address. Debuggers recognise the
-// rest of a frame's set-up by its instructions.
-static void protect_frame_setup(const Link *link, Function *function, Insn *first) {
-  for (Insn *insn = first + 1; insn < function->last && insn <= first + FRAME_SETUP; insn++)
-    if (names_stack_pointer(link, insn) && insn->effects.stores)
-      for (Insn *at = first; at < insn; at++) at->limits.is_glued = at->effects.uses_stack = true;
-}
-
-// Start-up code and task switches may have no stack to call with.
-static bool loads_stack_pointer(const Link *link, const Function *function) {
-  FOR_EACH_INSN (insn, function)
-    if (names_stack_pointer(link, insn)) return insn->effects.stores;
-  return false;
-}
-
-// Unoptimised code reaches a port through a pointer that it has just loaded.
-static bool points_at_stack_pointer(const Link *link, const Function *function) {
-  uint8_t address = PORT_SPL + (avr_has(link, AVR_XMEGA) || avr_has(link, AVR_REDUCED) ? 0 : 32);
-  Registers pointing = 0; // they hold the low byte of its address
-  FOR_EACH_INSN (insn, function) {
-    uint16_t word = insn_word(insn);
-    Operation access = {0};
-    if (pointing) avr_operation_of(link, insn, &access);
-    if (access.memory.base.kind == SOURCE_REGISTER && access.memory.space == SPACE_DATA &&
-        pointing & register_bit(access.memory.base.number))
-      return true;
-    bool points = (word & 0xf000) == OP_LDI
-                      ? !insn->ref.symbol && (uint8_t)(immediate_of(word) - address) < 2
-                      : is_move(word) && pointing & insn->reads & -insn->reads;
-    pointing = insn_is_call(insn) ? pointing & ~(POINTER_X | POINTER_Z) : pointing & ~insn->writes;
-    if (points) pointing |= insn->writes & -insn->writes;
-  }
-  return false;
-}
-
 static const Reloc *address_in(const Insn *insn) {
   return insn->flow == FLOW_NEXT && insn->ref.symbol ? &insn->ref : NULL;
 }
 
 static bool only_copies(const Insn *insn) { return is_move(insn_word(insn)); }
 
-// Such a callee may find its arguments after the call.
-static bool pops_return_address(const Insn *callee) {
-  int32_t depth = 0;
-  for (const Insn *insn = callee; insn < callee->function->last; insn++) {
-    if ((depth += insn->stack_change) > 0) return true;
-    if (insn->flow != FLOW_NEXT || (insn->effects.uses_stack && !insn->stack_change)) break;
-  }
-  return false;
-}
-
 static void inspect_function(const Program *program, Function *function) {
-  const Link *link = program->link;
-  if (loads_stack_pointer(link, function) || points_at_stack_pointer(link, function))
-    function_freeze(function, "it sets up a stack");
   FOR_EACH_INSN (insn, function) {
-    if (names_stack_pointer(link, insn)) protect_frame_setup(link, function, insn);
     if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
       freeze_if_computed(program, insn, POINTER_Z, (Tracer){address_in, only_copies});
-    if (insn->flow != FLOW_CALL || !insn->target || !pops_return_address(insn->target)) continue;
-    if (text_equal(insn->ref.symbol->name, "setjmp")) insn->limits.is_unshared = true;
-    else function_freeze(function, "a callee uses its return address");
   }
 }
 

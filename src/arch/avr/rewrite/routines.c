@@ -86,10 +86,9 @@ static Code *add_routine(Program *program, Routine routine, const Code *near) {
     VEC_PUSH(link->arena, body->insns, insn);
   }
   body->section->data = data;
-  body->shared->is_private = true;
   symbol_add_local(link, names[routine], body->section, 0, size, STT_FUNC);
   code_compact(body);
-  function_freeze(body->functions.items, "it sets up a stack");
+  body_make_private(body);
   return body;
 }
 

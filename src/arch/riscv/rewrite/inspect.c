@@ -119,17 +119,6 @@ static void follow_code_address(const Program *program, const Insn *insn) {
       function_freeze(function, "the program computes with its address");
 }
 
-static bool computes_with_return_address(const Function *function) {
-  bool is_intact = true;
-  FOR_EACH_INSN (insn, function) {
-    if (computes_with(insn, RA) && (is_intact || insn->flow == FLOW_JUMP_INDIRECT) &&
-        !insn->ref.symbol)
-      return true;
-    is_intact &= !(insn->writes & register_bit(RA));
-  }
-  return false;
-}
-
 static bool has_stray_cases(const Function *function) {
   if (!function->has_cases || function_has_switch(function)) return false;
   FOR_EACH_INSN (insn, function)
@@ -150,14 +139,10 @@ static void follow_unusual_paths(Program *program) {
   FOR_EACH (Code *code, program->codes)
     FOR_EACH_REF (Function *function, code->functions) {
       has_strays[code->section->file->id] |= !function->frozen && has_stray_cases(function);
-      function->reads_its_caller = computes_with_return_address(function);
     }
   FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
     if (function->has_cases && has_strays[function->code->section->file->id])
       distrust_switches(function);
-    FOR_EACH (Exit exit, function->exits)
-      if (exit.callee && exit.callee->reads_its_caller && exit.insn->flow == FLOW_CALL)
-        function_freeze(function, "a callee looks at the code after the call");
   }
 }
 

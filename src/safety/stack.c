@@ -1,0 +1,134 @@
+// Evidence that code counts on its return address, or may have no stack to call with.
+#include "analysis/reach.h"
+#include "base/text.h"
+#include "safety/rule.h"
+
+// Return addresses
+
+// Where a call pushes, a call of the next instruction only makes room on the stack.
+void find_own_address_calls(Inspection *inspection, Function *function) {
+  FOR_EACH_REF (const Exit *exit, function->exits)
+    if (exit->callee == function && exit->is_call && exit->target == exit->insn + 1 &&
+        exit->insn->link != LINK_STACK)
+      report_function(inspection, function);
+}
+
+// A call within a function stands for a far jump, unless something there can return from it. For
+// that it would have to read the link register, which compiled code does only in its first block.
+void find_subroutines(Inspection *inspection, Function *function) {
+  Registers link = register_bit(inspection->program->rewriter->links[0]);
+  const bool *is_target = find_jump_targets(inspection->arena, function);
+  bool is_first_block = true;
+  FOR_EACH_INSN (insn, function) {
+    is_first_block &= insn == function->first || !is_target[insn - function->first];
+    if (is_first_block || !(insn->reads & link)) continue;
+    Operation operation;
+    describe_insn(inspection->program, insn, &operation);
+    // A tail call passes the link register on, though it does not name it.
+    if (insn->flow == FLOW_JUMP || operation.reads & link) report_function(inspection, function);
+  }
+}
+
+// It returns to a place of its own choice, where other registers may be live than after the call.
+void find_return_readers(Inspection *inspection, Function *function) {
+  const Summary *summary = &inspection->survey->summaries[function->index];
+  if (summary->uses[USE_CALLED_COMPUTED] & ORIGIN_RETURN_ADDRESS)
+    report_function(inspection, function);
+}
+
+// Such a callee may find its arguments after the call, or skip what is there. setjmp only keeps its
+// return address, which must therefore not lead into a body that will have returned.
+void find_calls_of_return_readers(Inspection *inspection, Function *function) {
+  if (!inspection->survey->has_return_readers) return;
+  FOR_EACH_REF (const Exit *exit, function->exits) {
+    if (!exit->is_call || !exit->callee) continue;
+    const Summary *summary = &inspection->survey->summaries[exit->callee->index];
+    if (!measures_return_address(summary) && !pops_return_address(summary)) continue;
+    bool is_setjmp = text_equal(exit->insn->ref.symbol->name, "setjmp");
+    (is_setjmp ? report : report_stricter)(inspection, exit->insn, exit->insn + 1);
+  }
+}
+
+// The stack pointer
+
+static bool sharing_needs_stack(const Inspection *inspection, const Function *function) {
+  const TargetFacts *facts = inspection->survey->facts;
+  return facts->sharing_needs_stack && facts->sharing_needs_stack(function->code);
+}
+
+static bool is_byte_of_stack_pointer(const TargetFacts *facts, int64_t address) {
+  return (uint8_t)(address - facts->stack_pointer_address) < 2;
+}
+
+// Unoptimised code reaches a port through a pointer that it has just loaded.
+static bool may_point_at_stack_pointer(const Inspection *inspection, const Function *function) {
+  const TargetFacts *facts = inspection->survey->facts;
+  if (!facts->stack_pointer_address) return false;
+  FOR_EACH_INSN (insn, function) {
+    if (insn->reads || insn->flow != FLOW_NEXT || insn->ref.symbol || insn_loads_or_stores(insn))
+      continue;
+    Operation operation;
+    describe_insn(inspection->program, insn, &operation);
+    if (operation.sources[0].kind == SOURCE_IMMEDIATE &&
+        is_byte_of_stack_pointer(facts, operation.sources[0].immediate))
+      return true;
+  }
+  return false;
+}
+
+static bool points_at_stack_pointer(const Machine *machine, const MemoryOperand *memory) {
+  const TargetFacts *facts = &machine->analysis->facts;
+  if (!facts->stack_pointer_address || memory->base.kind != SOURCE_REGISTER ||
+      memory->space != SPACE_DATA)
+    return false;
+  Value low = machine_register(machine, memory->base.number);
+  Value high = machine_register(machine, memory->base.number + 1U);
+  return low.kind == VALUE_CONSTANT && is_byte_of_stack_pointer(facts, low.offset) &&
+         !(high.kind == VALUE_CONSTANT && high.offset);
+}
+
+static void check_stack_write(void *context, const Machine *machine, const Execution *execution) {
+  const Operation *operation = &execution->operation;
+  if ((operation->has_unknown_stack_change && !(execution->result.origins & ORIGIN_STACK)) ||
+      points_at_stack_pointer(machine, &operation->memory))
+    report_function(context, machine->function);
+}
+
+// Start-up code and task switches give the stack pointer a value that owes nothing to its last.
+// Before that there may be no stack, and after it the return address of a body would be lost.
+void find_stack_switches(Inspection *inspection, Function *function) {
+  if (sharing_needs_stack(inspection, function) &&
+      (signs_of(inspection, function) & SIGN_MAY_SET_STACK ||
+       may_point_at_stack_pointer(inspection, function)))
+    values_visit(inspection->survey->values, inspection->arena, function, check_stack_write,
+                 inspection);
+}
+
+// Code that uses no stack may have none, unless the call that led there has used one.
+void find_stackless(Inspection *inspection, Function *function) {
+  if (!(signs_of(inspection, function) & SIGN_USES_STACK) &&
+      !inspection->survey->facts->pushed_return_size && sharing_needs_stack(inspection, function))
+    report_function(inspection, function);
+}
+
+// Whether it reads or writes a byte of the stack pointer by its address.
+static bool names_stack_pointer(const Program *program, const Insn *insn) {
+  if (!insn->effects.uses_stack || insn->stack_change) return false;
+  Operation operation;
+  describe_insn(program, insn, &operation);
+  return operation.memory.base.kind == SOURCE_IMMEDIATE &&
+         (operation.reads | operation.writes) & 3ULL << program->rewriter->isa.stack_pointer;
+}
+
+// A call between the writes of its two halves would push to a wild address. Debuggers recognise
+// the rest of a frame's set-up by its instructions, from the reading of the stack pointer on.
+void find_split_stack_writes(Inspection *inspection, Function *function) {
+  enum { LONGEST_SETUP = 8 };
+  if (!inspection->survey->facts->stack_pointer_address) return;
+  FOR_EACH_INSN (write, function) {
+    if (!write->effects.stores || !names_stack_pointer(inspection->program, write)) continue;
+    Insn *first = write - MIN(write - function->first, LONGEST_SETUP);
+    while (first < write && !names_stack_pointer(inspection->program, first)) first++;
+    report(inspection, first, write);
+  }
+}
