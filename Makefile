@@ -34,6 +34,7 @@ all: $(LINKER) $(BUILD)/libexec/whittle/ld $(BUILD)/libexec/whittle/ld.bfd
 $(LINKER): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	@echo '$(CC) $(CFLAGS) $(LDFLAGS)' >$(BUILD)/compiler # for tests that link these objects too
 
 $(BUILD)/obj/%.o: src/%.c
 	@mkdir -p $(@D)

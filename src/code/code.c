@@ -210,13 +210,3 @@ bool code_use_body(Program *program, Code *code, Insn *first, size_t count, cons
            (CodeRange){code->section, transfer.offset, transfer.size});
   return true;
 }
-
-ImageView image_view_at(const Program *program, uint64_t address) {
-  FOR_EACH (const OutputSection *output, program->link->outputs) {
-    uint64_t into = address - output->address;
-    if (output->exists && output_is_loaded(output) && into < output->size)
-      return (ImageView){{program->image.data + output->file_offset + into, output->size - into},
-                         address};
-  }
-  return (ImageView){.address = address};
-}

@@ -195,9 +195,9 @@ typedef struct Program {
   bool *leads_on;              // by input section id: it is empty, but a label in it is used
   Registers private_arguments; // beyond the convention, for functions reached by address
   Registers global_registers;  // callee-saved, but some function uses them without saving them
-  SectionList folded;
-  struct Original *original; // for --verify
-  Bytes image;               // likewise
+  // These two are for --verify alone.
+  const struct Original *original;
+  const struct Claims *claims;
 } Program;
 
 // What the short form would save, if it leads from this code into other code.

@@ -6,21 +6,6 @@
 #include "code/isa.h"
 #include "model/rework.h"
 
-// A stretch of the finished image, for --verify.
-typedef struct ImageView {
-  Bytes bytes; // to the end of the output section
-  uint64_t address;
-} ImageView;
-
-typedef struct Readback {
-  uint32_t size;      // of the bytes that were read, which may be none
-  uint32_t consumed;  // how many original instructions they stand for; zero means one
-  uint64_t target;    // of a direct jump or call
-  Registers clobbers; // beyond what the original writes, and apart from the link register
-  uint8_t flow, link;
-  bool is_inverted; // of a branch within a function: it is taken where the original is not
-} Readback;
-
 #define ANY_OPERAND UINT32_MAX
 
 // The registers that an instruction names, and what they have to be for its short form.
@@ -121,15 +106,5 @@ typedef struct Rewriter {
   // those of its own branches. Target.before_layout follows, and must skip what edits cover.
   void (*emit)(Program *program, Code *code);
 
-  // These decode the image afresh, and must not consult edits.
-  // Whether the bytes are an unconditional direct call or jump, or a return through `link`.
-  bool (*read_transfer)(const Program *program, ImageView view, Readback *found);
-  // Whether the bytes do what the original instruction did, which may also be FLOW_DATA. The
-  // caller checks the target of a direct jump or call. A call that ended a body comes as the
-  // jump that it should be now, marked as made.
-  bool (*read_back)(const Program *program, const Section *section, const Insn *original,
-                    ImageView view, Readback *found);
+  const struct Disassembler *disassembler; // for --verify; see read_back.h
 } Rewriter;
-
-// For read_back, to follow a literal. Empty if no loaded section holds the address.
-ImageView image_view_at(const Program *program, uint64_t address);

@@ -16,6 +16,7 @@
 #include "output/reports.h"
 #include "report/report.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/verify/verify.h"
 
 static void write_output_file(Link *link, Bytes elf) {
   Bytes converted = convert_image(link, elf, output_path(link));
@@ -32,7 +33,7 @@ static void write_image(Link *link) {
   check_segments(link);
   Buffer image = build_image(link);
   stats_end_pass(link->stats, "build the image");
-  if (!link->diag->errors) rewrite_verify(link->program, buffer_bytes(&image));
+  if (!link->diag->errors) verify_image(link->program, buffer_bytes(&image));
   if (link->options.verify) stats_end_pass(link->stats, "verify");
   stop_unless_forced(link);
   build_id_fill(link, link->build_id, image.data, image.size);

@@ -102,6 +102,7 @@ static const PassRow PIPELINE[] = {
     SHARED("find-switches", find_switches, NULL),
     SHARED("inspect", inspect, inspects),
     SHARED("find-arguments", find_arguments, NULL),
+    SHARED("take-original", verify_take_original, verifies),
 
     // Whole functions go. Constants are merged just before the fold.
     SHARED("remove-dead-code", remove_dead_functions, prunes),
@@ -114,11 +115,11 @@ static const PassRow PIPELINE[] = {
     SHARED("protect-loops", protect_loops, simplifies),
     TARGET("simplify", TARGET_SIMPLIFY, NULL),
     LIVENESS,
-    SHARED("remember-original", remember_original, verifies),
     SHARED("remove-padding", remove_padding, unpads),
     SHARED("order-data", order_data, orders_data),
     ESTIMATE,
     SHARED("inline-calls", inline_calls, inlines),
+    SHARED("note-revisions", verify_note_revisions, verifies),
     LIVENESS,
     SHARED("assign-addresses", walk_script, NULL),
     TARGET("anchor-short-jumps", TARGET_ANCHOR_SHORT_JUMPS, NULL),

@@ -12,5 +12,3 @@ Program *rewrite_start(Link *link);
 void rewrite_code(Program *program);
 // The layout is final.
 void rewrite_name_bodies(Program *program);
-// --verify: reports each function that the image does not implement.
-void rewrite_verify(Program *program, Bytes image);

@@ -3,9 +3,7 @@ import re
 
 import pytest
 from arm.bare import asm, bodies, calls, link
-from rewrite.planting import complaints, overwriting
-
-pytestmark = pytest.mark.build_independent
+from rewrite.planting import CHANGES, assert_verdict, complaints, labelled, overwriting
 
 # It starts with lr and ends with the flags in use.
 CODE = """
@@ -27,8 +25,9 @@ def planter(m4, source):
     image = link(m4, inputs)
     memory = re.findall(r"--defsym\S+", m4.board.link)
 
-    def plant(address, *halves):
-        fault = overwriting(image, address, b"".join(h.to_bytes(2, "little") for h in halves))
+    def plant(address=0, *halves, **fault):
+        if halves:
+            fault = overwriting(image, address, b"".join(h.to_bytes(2, "little") for h in halves))
         return complaints(m4, fault, "--gc-sections", memory, "start.o", inputs, "-T script.ld")
 
     return image, plant
@@ -78,3 +77,64 @@ def test_a_case_without_its_thumb_bit(m4, load, place):
           1: adds r0, #1; 2: adds r0, #2; leave; .ltorg; end""")
     said = plant(image["cases"], image.word("cases", 2) ^ 1)
     assert ("Thumb bit" if place else "other data") in said
+
+
+@pytest.mark.parametrize("overlooked", [1 << 14, 15 << 16], ids=["lr", "flags"])
+def test_liveness_that_overlooks_a_register(m4, overlooked):
+    plant = planter(m4, """
+        function f; work; cmp r0, r1; eor.w r0, r0, r1; it hi; addhi r0, #7; bx lr; end""")[1]
+    assert "clobbers a live register" in plant(PLANT_DEAD=f"{overlooked:x}")
+
+
+CHANGING = labelled("""
+    function f
+      push {r4, r5, r6, lr}; mov r2, sp
+      load_a:: ldr r3, [r2]; set:: movs r4, #5; load_b:: ldr r5, [r2, #4]; use:: adds r3, r4
+      unused:: movs r6, #9; movs r6, #8; store:: str r3, [r2]; cmp r5, #0; test:: beq 2f
+      1: in_loop:: adds r3, r5; str r3, [r2]; cmp r3, #0; bne 1b
+      2: to_empty:: bl empty; to_tiny:: bl tiny; to_leaf:: bl leaf; bl twin; bl first
+      ldr r1, =table; result:: adds r0, #1; back:: pop {r4, r5, r6, pc}; .ltorg
+    end
+    function empty; bx lr; end
+    function tiny; adds r0, #3; bx lr; end
+    function leaf; adds r0, #4; mvns r0, r0; bx lr; end
+    function twin; adds r0, #4; mvns r0, r0; bx lr; end
+    function spare; movs r6, #6; bx lr; end
+    function pointed_to; movs r0, #7; bx lr; end
+    function first, .text.row; cbz r0, 1f; adds r0, #1; end
+    function run_into, .text.row; adds r0, #2; bx lr; end
+    function neighbour, .text.row; 1: movs r0, #3; bx lr; end
+    .section .rodata; .balign 4; .globl table; table: .word pointed_to""")
+
+
+def said_of(m4, source, **fault):
+    return complaints(m4, fault, "-e f", asm(m4, source))
+
+
+@pytest.mark.parametrize("change, verdict", CHANGES)
+def test_a_change_that_a_pass_claims(m4, change, verdict):
+    assert_verdict(said_of(m4, CHANGING, PLANT_CLAIMED=change), verdict)
+
+
+@pytest.mark.parametrize("change", ["delete unused", "delete to_leaf", "copy set spare"])
+def test_a_change_that_a_pass_hides(m4, change):
+    assert "the image has another" in said_of(m4, CHANGING, PLANT_HIDDEN=change)
+
+
+@pytest.mark.parametrize("other, verdict", [
+    ("sdiv r0, r1, r2", ""), ("udiv r0, r1, r2", "a live register"),
+    ("sdiv r0, r2, r1", "a live register")])
+def test_an_operator_that_has_no_description(m4, other, verdict):
+    source = labelled(f"""
+        function f; mov r3, r1; here:: sdiv r0, r3, r2; bx lr; end
+        function spare; {other}; bx lr; end""")
+    assert_verdict(said_of(m4, source, PLANT_CLAIMED="copy here spare"), verdict)
+
+
+@pytest.mark.parametrize("change, verdict", [
+    ("swap early compare", "other values"), ("swap member late", "has to stay as it is")])
+def test_an_order_that_changes_what_is_conditional(m4, change, verdict):
+    source = labelled("""
+        function f; early:: adds r2, #1; compare:: cmp r0, r1
+          it hi; member:: addhi r0, #7; late:: mov r1, r2; bx lr; end""")
+    assert_verdict(said_of(m4, source, PLANT_CLAIMED=change), verdict)

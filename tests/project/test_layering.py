@@ -107,11 +107,44 @@ def reached_from(start, calls):
     return reached
 
 
-# Folders whose cycles are yet to be broken.
-KNOWN_CYCLES = {"arch/avr/rewrite", "rewrite/reduce", "rewrite/verify"}
-
-
 def test_only_the_script_parser_has_a_cycle_of_calls_between_files():
     calls = calls_between_files()
     in_cycles = [file for file in calls if file in reached_from(file, calls)]
-    assert {str(file.parent) for file in in_cycles} == {"script", *KNOWN_CYCLES}, in_cycles
+    assert {str(file.parent) for file in in_cycles} == {"script"}, in_cycles
+
+
+CHECKERS = [file for file in FILES if file.match("rewrite/verify/*") or file.match("read_*.[ch]")
+            and file.parts[0] == "arch"]
+
+# Beyond these and each other, the checks may use the layers up to `model`.
+TRUSTED_BY_VERIFY = re.compile(r"""
+    code/(read_back|operation|isa|tasks)\.c
+  | arch/(\w+/isa/(describe|opcode|compressed)|avr/isa/register_fields)\.c  # the decoders
+  | arch/\w+/link/(relocate|got|veneers|stubs)\.c               # what a plain link would write
+""", re.X)
+
+
+def test_verify_calls_no_pass_and_no_emitter():
+    calls = calls_between_files()
+    lower = LAYERS[:LAYERS.index("code")]
+    assert len(CHECKERS) > 10
+    assert [f"{file} calls {callee}" for file in CHECKERS for callee in calls.get(file, ())
+            if callee not in CHECKERS and callee.parts[0] not in lower
+            and not TRUSTED_BY_VERIFY.fullmatch(str(callee))] == [
+        "rewrite/verify/original.c calls analysis/decode.c"]
+
+
+def test_verify_uses_no_encoder_and_no_record_of_the_passes():
+    """Inline functions and fields leave no symbol, so these are found by their names."""
+    encoder = r"\b(?:\w*encode_|\w*with_|store_jmp|\w+_compress|\w+_narrow|\w+_set_operands)\w*\("
+    assert [f"{file} calls {name}" for file in CHECKERS
+            for name in re.findall(encoder, code_of(file))] == []
+    knowing = {file.name for file in CHECKERS if re.search(r"\b(Insn|Code)\b", code_of(file))}
+    assert knowing == {"original.c", "read_back.c"}
+    assert [file for file in CHECKERS if re.search(r"insn->live|->history", code_of(file))] == []
+
+
+def test_no_pass_knows_the_records_of_verify():
+    assert [f"{file} includes {name}" for file, name in includes('"(.*/verify/.*|.*read_back.h)"')
+            if file not in CHECKERS and file.name != "read_back.c" and
+            not (name.endswith("/verify.h") and file.name in ("rewrite.c", "full_link.c"))] == []

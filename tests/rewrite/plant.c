@@ -1,18 +1,21 @@
 // Turns the linker into one with a fault, which the environment describes. Link with --wrap.
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "rewrite/registers/webs.h"
 
-void __real_rewrite_verify(Program *program, Bytes image);
+void __real_verify_image(const Program *program, Bytes image);
+void __real_verify_note_revisions(Program *program);
 void __real_apply_webs(const Program *program, Arena *lasting, const Webs *webs);
-void __real_fold_sections(Program *program);
+void __real_compute_liveness(Program *program);
 
 // PLANT_BYTES="OFFSET BYTE..." overwrites part of the finished file.
-void __wrap_rewrite_verify(Program *program, Bytes image) {
+void __wrap_verify_image(const Program *program, Bytes image) {
   char *text = getenv("PLANT_BYTES");
   for (size_t at = text ? strtoul(text, &text, 16) : 0; text && *text; at++)
     ((uint8_t *)image.data)[at] = (uint8_t)strtoul(text, &text, 16);
-  __real_rewrite_verify(program, image);
+  __real_verify_image(program, image);
 }
 
 // PLANT_SWAP=FUNCTION exchanges its first two instructions, after its second and last renaming.
@@ -32,14 +35,73 @@ void __wrap_apply_webs(const Program *program, Arena *lasting, const Webs *webs)
   function->first->history.is_reworked = true;
 }
 
-// PLANT_FOLD=FUNCTION folds it into the first code section.
-void __wrap_fold_sections(Program *program) {
-  __real_fold_sections(program);
-  if (!getenv("PLANT_FOLD")) return;
-  Section *section = symbol_find(program->link, getenv("PLANT_FOLD"))->section;
-  section->replacement = program->codes.items[0]->section;
-  section->live = false;
-  VEC_PUSH(program->link->arena, program->folded, section);
+// PLANT_DEAD=MASK makes the passes' liveness overlook those registers.
+void __wrap_compute_liveness(Program *program) {
+  __real_compute_liveness(program);
+  const char *mask = getenv("PLANT_DEAD");
+  FOR_EACH (Function *function, program->functions)
+    FOR_EACH_INSN (insn, function) insn->live &= ~(mask ? strtoull(mask, NULL, 16) : 0);
+}
+
+static Symbol *symbol_named(Link *link, const char *name) {
+  Symbol *label = symbol_find(link, arena_format(link->arena, ".L%s", name));
+  return label ? label : symbol_find(link, name);
+}
+
+static Insn *insn_named(const Program *program, const char *label) {
+  return referenced_insn(program, &(Reloc){.symbol = symbol_named(program->link, label)});
+}
+
+static void put_in_place(Insn *place, Insn other) {
+  other.function = place->function;
+  other.ref.offset = other.offset = place->offset;
+  other.size = place->size;
+  other.place = place->place;
+  other.history.is_reworked = true;
+  *place = other;
+  code_touch(place->function->code);
+}
+
+static void remove_function(Program *program, Function *function) {
+  function->is_dead = true;
+  if (function->code->functions.count == 1) function->code->section->live = false;
+  FOR_EACH_INSN (insn, function) insn->history.is_deleted = true;
+  code_touch(function->code);
   remove_dead_sections(program);
+}
+
+// The fault is one of these, where A and B are global symbols, less any ".L":
+//   swap A B     exchanges two instructions
+//   copy A B     puts a copy of B in the place of A, as renaming and inlining do
+//   delete A     deletes an instruction
+//   remove A     removes the function, or the section of data
+//   fold A B     folds A's section into B's
+static void plant(Program *program, const char *fault) {
+  char action[16], a[32], b[32] = "";
+  if (!fault || sscanf(fault, "%15s %31s %31s", action, a, b) < 2) return;
+  Insn *insn = insn_named(program, a), *other = *b ? insn_named(program, b) : NULL;
+  Section *section = symbol_named(program->link, a)->section;
+  if (text_equal(action, "swap")) {
+    Insn first = *insn;
+    put_in_place(insn, *other);
+    put_in_place(other, first);
+  } else if (text_equal(action, "copy")) {
+    put_in_place(insn, *other);
+  } else if (text_equal(action, "delete")) {
+    insn_delete(insn);
+  } else if (text_equal(action, "remove") && insn) {
+    remove_function(program, insn->function);
+  } else {
+    section->replacement = *b ? symbol_named(program->link, b)->section : NULL;
+    section->live = false;
+    remove_dead_sections(program);
+  }
   resolve_targets(program);
+}
+
+// --verify sees the fault in PLANT_CLAIMED among the passes' claims, but not that in PLANT_HIDDEN.
+void __wrap_verify_note_revisions(Program *program) {
+  plant(program, getenv("PLANT_CLAIMED"));
+  __real_verify_note_revisions(program);
+  plant(program, getenv("PLANT_HIDDEN"));
 }

@@ -1,24 +1,26 @@
 """A linker that makes the faults that it is told to, for --verify to find."""
 import functools
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from harness import ROOT, Image, Project, sh
 from harness.tools import WHITTLE, Argument
 
-WRAPPED = ("rewrite_verify", "apply_webs", "fold_sections")
+WRAPPED = ("verify_image", "verify_note_revisions", "apply_webs", "compute_liveness")
 LIBRARIES = "-lz -lzstd -lmd -lsupc++ -ljansson -lutf8proc"
 
 
 def build_with_linker(source: Path, name: str, *options: Argument, without: str = "") -> Path:
-    """A program made of the source and the linker's own objects."""
+    """A program made of the source and the linker's own objects, and with their flags."""
     build = WHITTLE.parents[1]
     sources = list(ROOT.glob("src/**/*.c"))
     objects = [build / "obj" / own.relative_to(ROOT / "src").with_suffix(".o")
                for own in sources if own.name != without]
     partial = build / f"{name}.{os.getpid()}"
-    sh("cc -s -I", ROOT / "src", source, objects, LIBRARIES, options, "-o", partial)
+    sh((build / "compiler").read_text().split(), "-Wl,-S -I", ROOT / "src", source, objects,
+       LIBRARIES, options, "-o", partial)
     return partial.rename(build / name)
 
 
@@ -35,8 +37,35 @@ def overwriting(image: Image, address: int, data: bytes) -> dict[str, str]:
 
 
 def complaints(project: Project, fault: Mapping[str, str], *arguments: Argument) -> str:
-    """What --verify says of the linker's own arguments. It has to refuse the image."""
+    """What --verify says of the linker's own arguments: nothing, unless it refuses the image."""
     result = project.sh(faulty_linker(), project.board.emulation, arguments,
                         "--verify -o faulty.elf", env=fault, check=False)
-    assert result.returncode == 1 and not (project.folder / "faulty.elf").exists(), result.stderr
-    return result.stderr
+    refuses = "error: --verify: " in result.stderr
+    assert result.returncode == refuses != (project.folder / "faulty.elf").exists(), result.stderr
+    return result.stderr if refuses else ""
+
+
+def assert_verdict(said: str, expected: str) -> None:
+    """An empty expectation is that of a change which does no harm, and so has to pass."""
+    assert expected in said and bool(said) == bool(expected), said
+
+
+# For code with the labels that the tests of each target define. `spare` is never run.
+CHANGES = [
+    ("swap load_a set", ""), ("delete unused", ""), ("delete to_empty", ""),
+    ("copy to_tiny tiny", ""), ("remove spare", ""), ("fold twin leaf", ""),
+    ("swap load_a load_b", "in another order"), ("swap set use", "the rewritten code"),
+    ("copy set spare", "the rewritten code"), ("delete set", "the rewritten code"),
+    ("copy in_loop spare", "the rewritten code"), ("copy result spare", "a live register"),
+    ("delete store", "other values"), ("delete test", "a branch was removed"),
+    ("delete to_leaf", "a call was removed"), ("delete to_tiny", "the rewritten code"),
+    ("copy to_leaf leaf", "less than its callee does"), ("delete back", "was removed"),
+    ("remove leaf", "that was removed"), ("remove neighbour", "that was removed"),
+    ("remove run_into", "that was removed"), ("remove table", "that was removed"),
+    ("remove pointed_to", "that was removed"), ("remove f", "was removed"),
+    ("fold tiny empty", "which differs")]
+
+
+def labelled(source: str) -> str:
+    """Each `name::` becomes a label that plant.c can find, but that freezes no function."""
+    return re.sub(r"(\w+)::", r".globl .L\1; .L\1:", source)

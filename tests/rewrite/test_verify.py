@@ -1,9 +1,7 @@
 """Each test plants one fault in a link, which --verify has to find."""
 import pytest
 from rewrite.bare import COMPILED, asm, calls, link, transfers
-from rewrite.planting import complaints, overwriting
-
-pytestmark = pytest.mark.build_independent
+from rewrite.planting import CHANGES, assert_verdict, complaints, labelled, overwriting
 
 
 @pytest.fixture
@@ -62,5 +60,64 @@ def test_an_order_that_changes_a_value(planted):
     assert "would change a value" in planted[1]({"PLANT_SWAP": "f"})
 
 
-def test_a_fold_of_different_code(planted):
-    assert "which differs" in planted[1]({"PLANT_FOLD": "plain_b"})
+def test_liveness_that_overlooks_the_return_address(planted):
+    assert "clobbers a live register" in planted[1]({"PLANT_DEAD": "2"})
+
+
+CHANGING = labelled("""
+    function f
+      enter; mv a2, sp
+      load_a:: lw a3, 0(a2); set:: li a4, 5; load_b:: lw a5, 4(a2); use:: add a3, a3, a4
+      unused:: li a6, 9; li a6, 8; store:: sw a3, 0(a2); test:: beqz a5, 2f
+      1: in_loop:: add a3, a3, a5; sw a3, 0(a2); bnez a3, 1b
+      2: to_empty:: call empty; to_tiny:: call tiny; to_leaf:: call leaf; call twin; call first
+      lui a1, %hi(table); lw a1, %lo(table)(a1); result:: addi a0, a0, 1
+      lw ra, 8(sp); addi sp, sp, 16; back:: ret
+    end
+    function empty; ret; end
+    function tiny; addi a0, a0, 3; ret; end
+    function leaf; addi a0, a0, 4; xori a0, a0, 5; ret; end
+    function twin; addi a0, a0, 4; xori a0, a0, 5; ret; end
+    function spare; li t3, 6; ret; end
+    function pointed_to; li a0, 7; ret; end
+    function first, .text.row; beqz a0, neighbour; addi a0, a0, 1; end
+    function run_into, .text.row; addi a0, a0, 2; ret; end
+    function neighbour, .text.row; li a0, 3; ret; end
+    .section .rodata; .balign 4; .globl table; table: .word pointed_to""")
+
+
+def said_of(rv32, fault):
+    return complaints(rv32, fault, "-e f", asm(rv32, CHANGING))
+
+
+@pytest.mark.parametrize("change, verdict", CHANGES)
+def test_a_change_that_a_pass_claims(rv32, change, verdict):
+    assert_verdict(said_of(rv32, {"PLANT_CLAIMED": change}), verdict)
+
+
+@pytest.mark.parametrize("change", ["delete unused", "delete to_leaf", "copy set spare"])
+def test_a_change_that_a_pass_hides(rv32, change):
+    assert "the image has another" in said_of(rv32, {"PLANT_HIDDEN": change})
+
+
+@pytest.mark.parametrize("change, verdict", [
+    ("swap save load", ""), ("swap restore late", ""), ("swap save set", "the rewritten code"),
+    ("swap save restore", "the rewritten code"), ("swap spill load", "in another order")])
+def test_only_saves_and_restores_may_pass_other_accesses(rv32, change, verdict):
+    code = asm(rv32, COMPILED + labelled("""
+        function f
+          addi sp, sp, -16; save:: sw s0, 12(sp); load:: lw a1, 0(a0); spill:: sw a2, 8(sp)
+          set:: mv s0, a0; add a0, a1, s0; late:: sw a0, 0(a3); restore:: lw s0, 12(sp)
+          addi sp, sp, 16; ret
+        end"""))
+    assert_verdict(complaints(rv32, {"PLANT_CLAIMED": change}, "-e f", code), verdict)
+
+
+@pytest.mark.parametrize("other, verdict", [
+    ("div a0, a1, a2", ""), ("divu a0, a1, a2", "a live register"),
+    ("div a0, a2, a1", "a live register")])
+def test_an_operator_that_has_no_description(rv32, other, verdict):
+    code = asm(rv32, labelled(f"""
+        function f; mv a3, a1; here:: div a0, a3, a2; ret; end
+        function spare; {other}; ret; end"""))
+    assert_verdict(complaints(rv32, {"PLANT_CLAIMED": "copy here spare"}, "-e f", code), verdict)

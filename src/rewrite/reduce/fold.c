@@ -197,7 +197,6 @@ static void fold_into(Program *program, Section *section, Section *survivor) {
   survivor->alignment = MAX(survivor->alignment, section->alignment);
   section->replacement = survivor;
   section->live = false;
-  VEC_PUSH(program->link->arena, program->folded, section);
 }
 
 void fold_sections(Program *program) {

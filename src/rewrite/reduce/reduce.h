@@ -9,6 +9,3 @@ void fold_sections(Program *program);         // fold.c
 // simplify.c
 void remove_padding(Program *program);
 void inline_calls(Program *program);
-// Whether the call can be replaced by its callee's first instruction, or by nothing if that
-// returns.
-bool is_inlinable(const Insn *call, const Insn *callee);

@@ -1,6 +1,5 @@
 // Small savings that need no search.
 #include "rewrite/reduce/reduce.h"
-#include "rewrite/verify/verify.h"
 
 static bool is_plain_return(const Insn *insn, const Insn *call) {
   return insn->flow == FLOW_RETURN &&
@@ -13,7 +12,8 @@ static bool is_restricted(const Insn *insn) {
          insn->limits.is_unshared;
 }
 
-bool is_inlinable(const Insn *call, const Insn *callee) {
+// Whether the callee's first instruction can replace the call, or nothing can if that returns.
+static bool is_inlinable(const Insn *call, const Insn *callee) {
   if (call->flow != FLOW_CALL || is_restricted(call) || is_restricted(callee)) return false;
   if (is_plain_return(callee, call)) return true;
   return callee->flow == FLOW_NEXT && !callee->ref.symbol && !callee->effects.uses_stack &&
@@ -50,7 +50,6 @@ void inline_calls(Program *program) {
       if (inlined.flow == FLOW_RETURN) {
         if (insn_has_label(call)) continue;
         insn_delete(call);
-        expect_no_call(program, call);
         continue;
       }
       inlined.effects =

@@ -1,9 +1,12 @@
-// --verify: compares the finished image with the code as it was.
+// --verify: checks the finished image against the program as it was decoded. See verify.c.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "code/code.h"
 
-void remember_original(Program *program);
-// Or a later call to the same function would be taken for it. That it may go is still checked.
-void expect_no_call(const Program *program, const Insn *call);
-void verify_folds(const Program *program); // folds.c
+// Call this once the program is decoded and analysed, before any pass changes it.
+void verify_take_original(Program *program);
+// Call this after the passes that change what instructions compute, and before those that only
+// move, shorten and share them. What the program then holds is a claim that is yet to be checked.
+void verify_note_revisions(Program *program);
+// Reports an error for each fault that it finds. The program is NULL if no pass ran.
+void verify_image(const Program *program, Bytes image);

@@ -1,211 +1,230 @@
-// Reads rewritten Thumb code back from the finished image, for --verify.
-#include "arch/arm/isa/thumb.h"
+// Thumb's part in --verify: reads branches, literals and tables back from the image.
+//
+// A literal may be shared with other functions, and a table of cases has new distances. So neither
+// is looked for in its old place. Each is read where the image's own instruction finds it, and
+// compared with what decoding found in the input.
+#include "code/read_back.h"
+#include "arch/arm/isa/branch.h"
+#include "arch/arm/isa/opcode.h"
 #include "arch/arm/rewrite/rewrite.h"
 
-static Thumb decode_view(ImageView view, bool in_it_block) {
-  return view.bytes.size < 2 ? (Thumb){0} : thumb_decode(view.bytes, in_it_block);
+// Instruction.detail is Insn.operand, without the marks that say nothing about what it does.
+static Kind kind_of(const Instruction *instruction) {
+  return (Kind)(instruction->detail & KIND_MASK);
+}
+static uint32_t index_of(const Instruction *instruction) {
+  return instruction->detail >> INDEX_SHIFT;
 }
 
-static ImageView view_after(ImageView view, size_t size) {
-  size = MIN(size, view.bytes.size);
-  return (ImageView){{view.bytes.data + size, view.bytes.size - size}, view.address + size};
+static void record(const Insn *insn, Instruction *instruction) {
+  instruction->detail = insn->operand & (KIND_MASK | MARK_IN_IT | UINT32_MAX << INDEX_SHIFT);
+  if (insn->flow == FLOW_DATA) return;
+  instruction->encoding = thumb_code_at(insn->bytes);
+  instruction->is_predicated = insn->operand & MARK_IN_IT;
+  instruction->is_plain = !insn->ref.symbol && insn->flow != FLOW_SWITCH;
 }
 
-static uint64_t branch_target(ImageView view, const Thumb *branch) {
-  return (uint32_t)(view.address + THUMB_PC_BIAS + (uint32_t)branch->offset);
+static uint32_t fetch_code(const Link *link, Bytes bytes, uint32_t *size) {
+  (void)link;
+  uint32_t code = bytes.size < 2 ? 0 : thumb_code_in(bytes);
+  *size = bytes.size < 2 ? 0 : thumb_size(code);
+  return code;
 }
 
-static uint64_t nearby_target(ImageView view, const Thumb *load) {
-  return (uint32_t)(thumb_literal_base(view.address) + (uint32_t)load->offset);
+// A load of a literal is no access, since it only gives a register the constant that its detail
+// stands for.
+static uint32_t describe(const Link *link, uint32_t code, uint32_t detail, Operation *operation) {
+  (void)link;
+  thumb_describe(code, detail & MARK_IN_IT, operation);
+  if ((detail & KIND_MASK) != KIND_LOAD || !operation->memory.kind)
+    return thumb_opcode(code, operation);
+  bool is_one_word = operation->memory.size == 4 && operation->memory.registers;
+  operation->operator= OPERATOR_UNKNOWN;
+  operation->memory = (MemoryOperand){0};
+  return is_one_word ? 0 : code;
 }
 
-static bool is_tail_at(const Program *program, uint64_t address) {
-  Map *tails = &arm_rewriting(program)->tails;
-  if (!tails->count)
-    FOR_EACH (SharedCode *shared, program->link->shared_code)
-      if (shared->body->live && shared->body->new_size)
-        *map_slot(program->link->arena, tails, key_of(&shared->body->address, sizeof address)) =
-            shared;
-  const SharedCode *shared = map_get(tails, key_of(&address, sizeof address));
-  return shared && !shared->is_called;
+// One instruction of the image.
+typedef struct Fetched {
+  uint32_t code;
+  Operation operation;
+  bool is_branch; // a direct one, or a bl
+  uint64_t target;
+} Fetched;
+
+static uint64_t address_given(Source source, int32_t offset, uint64_t address) {
+  return (uint32_t)(evaluate_source(source, 32, address) + (uint32_t)offset);
 }
 
-bool arm_read_transfer(const Program *program, ImageView view, Readback *found) {
-  Thumb thumb = decode_view(view, false);
-  *found = (Readback){.size = thumb.size, .flow = FLOW_RETURN, .link = THUMB_LR};
-  if (thumb.code == (THUMB_BX | THUMB_LR << 3)) return true;
-  if ((thumb.op != OP_BRANCH && thumb.op != OP_CALL) || thumb.condition != THUMB_ALWAYS)
-    return false;
-  found->target = arm_beyond_veneer(program->link, branch_target(view, &thumb), &found->clobbers);
-  bool calls = thumb.op == OP_CALL && !is_tail_at(program, found->target);
-  found->flow = calls ? FLOW_CALL : FLOW_JUMP;
-  if (!calls) found->clobbers |= thumb.writes;
+static void fetch_at(ImageView view, Fetched *fetched) {
+  fetched->code = view.bytes.size < 2 ? THUMB_SG : thumb_code_in(view.bytes);
+  thumb_describe(fetched->code, false, &fetched->operation);
+  const ControlTransfer *transfer = &fetched->operation.transfer;
+  fetched->is_branch = transfer->kind != TRANSFER_TABLE && transfer->target.kind == SOURCE_PC;
+  fetched->target =
+      fetched->is_branch ? address_given(transfer->target, transfer->offset, view.address) : 0;
+}
+
+static bool read_transfer(const Reading *reading, ImageView view, Readback *found) {
+  Fetched got;
+  fetch_at(view, &got);
+  const Operation *operation = &got.operation;
+  *found = (Readback){.size = operation->size, .flow = FLOW_RETURN, .link = THUMB_LR};
+  if (!got.is_branch)
+    return operation->transfer.kind == TRANSFER_RETURN && !operation->writes &&
+           source_is_register(operation->transfer.target, THUMB_LR);
+  if (operation->transfer.condition) return false;
+  found->flow = operation->transfer.kind == TRANSFER_CALL ? FLOW_CALL : FLOW_JUMP;
+  found->target = arm_beyond_veneer(reading->link, got.target, &found->by_veneer);
   return true;
 }
 
 // Whether the view holds these bytes, with the relocation applied if there is one.
-static bool holds(const Program *program, const Section *section, ImageView view, Bytes bytes,
-                  const Reloc *reloc) {
+static bool holds(const Reading *reading, ImageView view, Bytes bytes, const Reloc *reloc) {
   uint8_t relocated[sizeof(uint64_t)];
   if (view.bytes.size < bytes.size) return false;
-  if (reloc->symbol) {
+  if (reloc && reloc->symbol) {
     bytes.data = memcpy(relocated, bytes.data, bytes.size);
-    arm_relocate(&(Fixup){program->link, (Section *)section, reloc, view.address,
-                          reloc_target(program->link, reloc), relocated, false});
+    arm_relocate(&(Fixup){reading->link, (Section *)reading->section, reloc, view.address,
+                          reloc_target(reading->link, reloc), relocated, false});
   }
   return !memcmp(view.bytes.data, bytes.data, bytes.size);
 }
 
-static bool read_table(const Program *program, const Section *section, const Insn *table,
-                       ImageView view) {
-  const CaseTable *cases = arm_rewriting(program)->tables.items[insn_index(table)];
+// Of an entry that no pass may move or change.
+static Bytes input_of(const Reading *reading, const Instruction *entry) {
+  return (Bytes){reading->section->data + entry->offset, entry[1].offset - entry->offset};
+}
+
+static bool read_table(const Reading *reading, const Instruction *table, ImageView view) {
+  const CaseTable *cases = arm_rewriting(reading->program)->tables.items[index_of(table)];
+  if (view.bytes.size < cases->targets.count * cases->width) return false;
   for (size_t i = 0; i < cases->targets.count; i++) {
-    if (view.bytes.size < (i + 1) * cases->width) return false;
     uint64_t entry = load_le(view.bytes.data + i * cases->width, cases->width);
     if (cases->is_signed) entry = (uint64_t)sign_extend(entry, cases->width * 8U);
     if (view.address + cases->origin + 2 * entry !=
-        section_address_of(section, cases->targets.items[i]))
+        section_address_of(reading->section, cases->targets.items[i]))
       return false;
   }
   return true;
 }
 
-static const Insn *neighbour(const Insn *insn, int64_t distance) {
-  return code_insn_at(insn->function->code, insn->offset + (uint64_t)distance);
+// It is an instruction that jumps by a table, or a call to a helper that does.
+static bool read_switch(const Reading *reading, const Instruction *expected, ImageView view,
+                        Readback *found) {
+  if (expected->ref) {
+    if (!read_transfer(reading, view, found) || found->flow != FLOW_CALL ||
+        found->target != reloc_target(reading->link, expected->ref))
+      return false;
+  } else {
+    found->size = (uint32_t)input_of(reading, expected).size;
+    if (!holds(reading, view, input_of(reading, expected), NULL)) return false;
+  }
+  const Instruction *table = expected + 1;
+  return table->flow != FLOW_DATA || kind_of(table) != KIND_TABLE ||
+         read_table(reading, table, view_after(view, found->size));
+}
+
+static bool tests_same_flags(uint32_t branch, unsigned condition) {
+  return thumb_branch_condition(branch) >> 1 == condition >> 1;
 }
 
 // A branch that is taken under some condition may land on others that test the same. They are
 // relays, unless the original went on to such a test too.
-static uint64_t beyond_relays(const Program *program, uint64_t address, unsigned condition,
-                              const Insn *goal) {
+static uint64_t beyond_relays(const Reading *reading, uint64_t address, unsigned condition,
+                              const Instruction *goal) {
   enum { MAX_HOPS = 8 };
-  for (int hops = 0; hops < MAX_HOPS && goal && goal->flow == FLOW_JUMP; hops++) {
-    if (insn_decode(goal).condition >> 1 == condition >> 1) return address;
-    if (goal->effects.is_conditional) break;
-    goal = goal->target && goal->target->function == goal->function ? goal->target : NULL;
+  for (int hops = 0; hops < MAX_HOPS && (goal = kept_from(goal))->flow == FLOW_JUMP; hops++) {
+    if (tests_same_flags(goal->encoding, condition)) return address;
+    if (goal->is_conditional) break;
+    if (!goal->is_local) return address;
+    goal = target_of(goal);
   }
-  for (int hops = 0; hops < MAX_HOPS && goal; hops++) {
-    ImageView view = image_view_at(program, address);
-    Thumb thumb = decode_view(view, false);
-    if (thumb.op != OP_BRANCH || thumb.condition >> 1 != condition >> 1) break;
-    address = thumb.condition == condition ? branch_target(view, &thumb) : address + thumb.size;
+  for (int hops = 0; hops < MAX_HOPS; hops++) {
+    Fetched relay;
+    fetch_at(image_view_at(reading, address), &relay);
+    if (!relay.is_branch || !tests_same_flags(relay.code, condition)) break;
+    address = thumb_branch_condition(relay.code) == condition ? relay.target
+                                                              : address + relay.operation.size;
   }
   return address;
 }
 
-static bool read_branch(const Program *program, const Insn *original, ImageView view,
-                        const Thumb *thumb, Readback *found) {
-  Thumb was = insn_decode(original);
-  // Any call may clobber ip, as a veneer does.
-  Registers by_veneer = 0;
-  found->target = arm_beyond_veneer(program->link, branch_target(view, thumb), &by_veneer);
-  if (original->history.is_made) return thumb->op == OP_BRANCH && thumb->condition == THUMB_ALWAYS;
-  if (original->flow != FLOW_JUMP) return thumb->op == OP_CALL;
-  if (was.op == OP_BRANCH_IF_ZERO && thumb->op == OP_NOP) {
-    found->target = view.address + thumb->size;
+// A cbz cannot reach the very next instruction, so it becomes a no-op then.
+static bool read_branch_if_zero(const Instruction *expected, ImageView view, const Fetched *got,
+                                Readback *found) {
+  if (got->operation.effect == EFFECT_NO_OPERATION) {
+    found->target = view.address + found->size;
     return true;
   }
-  if (was.op == OP_BRANCH_IF_ZERO)
-    return thumb->op == was.op && thumb_with_offset6(thumb->code, 0) == (uint32_t)original->key;
-  found->clobbers = thumb->writes & ~was.writes;
-  if (thumb->op != OP_BRANCH && thumb->op != OP_CALL) return false;
-  if (was.condition == THUMB_ALWAYS) return thumb->condition == THUMB_ALWAYS;
-  if (!original->target || original->target->function != original->function)
-    return thumb->condition == was.condition;
-  found->is_inverted = thumb->condition == (was.condition ^ 1);
-  found->target = beyond_relays(program, found->target, thumb->condition,
-                                found->is_inverted ? neighbour(original, 0) + 1 : original->target);
-  return found->is_inverted || thumb->condition == was.condition;
+  Operation wanted;
+  thumb_describe(expected->encoding, false, &wanted);
+  return got->is_branch && got->operation.transfer.condition == wanted.transfer.condition &&
+         got->operation.reads == wanted.reads;
 }
 
-static bool read_load(const Program *program, const Section *section, const Insn *original,
-                      ImageView view, const Thumb *thumb) {
-  Thumb was = insn_decode(original);
-  if (thumb->op != was.op ||
-      thumb_load_with_offset(thumb->code, 0) != thumb_load_with_offset(was.code, 0))
-    return false;
-  uint64_t target = nearby_target(view, thumb);
-  if (insn_kind(original) == KIND_NEARBY)
-    return target == reloc_target(program->link, &original->ref);
-  const Literal *literal = arm_rewriting(program)->literals.items[insn_index(original)];
-  ImageView place = target >= view.address ? view_after(view, target - view.address)
-                                           : image_view_at(program, target);
-  return target % 4 == 0 &&
-         holds(program, section, place, (Bytes){literal->bytes, literal->size}, &literal->reloc);
-}
-
-// Each instruction is compared in its turn, but only here can one that slipped in be seen.
-static bool it_block_is_whole(const Insn *it, ImageView view) {
-  const Insn *member = it;
-  for (unsigned left = insn_decode(it).width; left; left--) {
-    view = view_after(view, decode_view(view, true).size);
-    member = neighbour(member, member->size);
-    bool is_absent = member->flow != FLOW_NEXT && member->ref.symbol &&
-                     symbol_is_undefined_weak(member->ref.symbol);
-    if (!is_absent && decode_view(view, true).op != insn_decode(member).op) return false;
-  }
+static bool read_branch(const Reading *reading, const Instruction *expected, ImageView view,
+                        Readback *found) {
+  Fetched got;
+  fetch_at(view, &got);
+  found->size = got.operation.size;
+  found->target = arm_beyond_veneer(reading->link, got.target, &found->by_veneer);
+  if (thumb_branch_form(expected->encoding) == BRANCH_IF_ZERO)
+    return read_branch_if_zero(expected, view, &got, found);
+  unsigned wanted = thumb_branch_condition(expected->encoding);
+  if (wanted == THUMB_ALWAYS || !got.is_branch || !tests_same_flags(got.code, wanted)) return false;
+  unsigned condition = thumb_branch_condition(got.code);
+  if (!expected->is_local) return condition == wanted;
+  found->is_inverted = condition != wanted;
+  found->target = beyond_relays(reading, found->target, condition,
+                                found->is_inverted ? expected + 1 : target_of(expected));
   return true;
 }
 
-static bool read_instruction(const Program *program, const Section *section, const Insn *original,
-                             ImageView view, Readback *found) {
-  bool in_it_block = original->operand & MARK_IN_IT;
-  Thumb thumb = decode_view(view, in_it_block), was = insn_decode(original);
-  Bytes bytes = {original->bytes, original->history.is_reworked ? was.size : original->size};
-  found->size = thumb.size;
-  if (original->history.is_made && original->flow == FLOW_JUMP_INDIRECT)
-    return thumb.code == (THUMB_BX | (was.code & 0x78));
-  switch (insn_kind(original)) {
-  case KIND_BRANCH:
-  case KIND_CALL:
-  case KIND_FAR_JUMP:
-    if (!symbol_is_defined(original->ref.symbol)) {
-      *found = (Readback){original->size, .target = reloc_target(program->link, &original->ref)};
-      return holds(program, section, view, bytes, &original->ref);
-    }
-    if (original->flow == FLOW_JUMP && !original->effects.is_conditional &&
-        original->target != original &&
-        view.address == reloc_target(program->link, &original->ref)) {
-      *found = (Readback){.target = view.address};
-      return true;
-    }
-    return read_branch(program, original, view, &thumb, found) &&
-           (original->flow != FLOW_SWITCH ||
-            found->target == reloc_target(program->link, &original->ref));
-  case KIND_LOAD:
-  case KIND_NEARBY: return read_load(program, section, original, view, &thumb);
-  default: break;
-  }
-  if (original->flow == FLOW_SWITCH) found->size = original->size;
-  if (thumb.size < was.size && !original->ref.symbol && !in_it_block) {
-    found->clobbers = thumb.writes & ~was.writes & THUMB_FLAGS;
-    return thumb.code && thumb.code == thumb_narrow_unless(was.code, 0);
-  }
-  return holds(program, section, view, bytes, &original->ref) &&
-         (was.op != OP_IT || it_block_is_whole(original, view));
+static bool read_load(const Reading *reading, const Instruction *expected, ImageView view,
+                      Readback *found) {
+  Fetched got;
+  fetch_at(view, &got);
+  const Operation *operation = &got.operation;
+  Source base = operation->memory.kind ? operation->memory.base : operation->sources[0];
+  if (!thumb_loads_alike(expected->encoding, got.code) || base.kind != SOURCE_PC) return false;
+  found->size = operation->size;
+  uint64_t target = address_given(base, operation->memory.offset, view.address);
+  if (kind_of(expected) == KIND_NEARBY) return target == reloc_target(reading->link, expected->ref);
+  const Literal *literal = arm_rewriting(reading->program)->literals.items[index_of(expected)];
+  ImageView place = target >= view.address ? view_after(view, target - view.address)
+                                           : image_view_at(reading, target);
+  return target % 4 == 0 &&
+         holds(reading, place, (Bytes){literal->bytes, literal->size}, &literal->reloc);
 }
 
-// Code that runs on into the next function passes through that one's alignment.
-static void read_alignment(const Section *section, const Insn *last, ImageView view,
+// Relocating a branch to an absent weak function makes it do nothing.
+static bool read_relocated(const Reading *reading, const Instruction *expected, ImageView view,
                            Readback *found) {
-  uint64_t next = section_address_of(section, last->function->end);
-  while (view.address + found->size < next &&
-         decode_view(view_after(view, found->size), false).code == THUMB_NOP)
-    found->size += 2;
+  uint8_t bytes[4];
+  thumb_store(bytes, expected->encoding);
+  found->size = thumb_size(expected->encoding);
+  found->target = (uint32_t)reloc_target(reading->link, expected->ref);
+  return holds(reading, view, (Bytes){bytes, found->size}, expected->ref);
 }
 
-bool arm_read_back(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found) {
-  // Literals and tables are checked from the instructions that read them.
-  if (original->flow == FLOW_DATA)
-    return insn_kind(original) != KIND_CASE_LABEL ||
-           (holds(program, section, view, (Bytes){original->bytes, original->size},
-                  &original->ref) &&
-            (view.bytes.data[0] & 1) == (original->ref.addend & 1));
-  if (!read_instruction(program, section, original, view, found)) return false;
-  if (original->offset + original->size == original->function->end && insn_continues(original))
-    read_alignment(section, original, view, found);
-  const Insn *table = original->flow == FLOW_SWITCH ? neighbour(original, original->size) : NULL;
-  return !table || table->flow != FLOW_DATA || insn_kind(table) != KIND_TABLE ||
-         read_table(program, section, table, view_after(view, found->size));
+static bool read_back(const Reading *reading, const Instruction *expected, ImageView view,
+                      Readback *found) {
+  Kind kind = kind_of(expected);
+  if (expected->flow == FLOW_DATA)
+    return kind != KIND_CASE_LABEL ||
+           (holds(reading, view, input_of(reading, expected), expected->ref) &&
+            (view.bytes.data[0] & 1) == (expected->ref->addend & 1));
+  if (expected->flow == FLOW_SWITCH) return read_switch(reading, expected, view, found);
+  if (!expected->ref) return false;
+  if (kind == KIND_LOAD || kind == KIND_NEARBY) return read_load(reading, expected, view, found);
+  if (kind == KIND_PLAIN || !symbol_is_defined(expected->ref->symbol))
+    return read_relocated(reading, expected, view, found);
+  return read_branch(reading, expected, view, found);
 }
+
+const Disassembler arm_disassembler = {.record = record,
+                                       .fetch = fetch_code,
+                                       .describe = describe,
+                                       .read_transfer = read_transfer,
+                                       .read_back = read_back};

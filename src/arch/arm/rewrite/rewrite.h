@@ -127,7 +127,6 @@ typedef struct Rewriting {
   VEC(Site) sites;
   struct Pools *pools;
   struct Relays *relays;
-  Map tails; // for --verify: bodies by address
 } Rewriting;
 
 static inline Rewriting *arm_rewriting(const Program *program) {
@@ -217,7 +216,4 @@ void arm_emit(Program *program, Code *code);
 uint32_t arm_size_branch(const Fixup *fixup, const Edit *edit, const Site *site, uint32_t at_least);
 void arm_write_branch(Fixup fixup, const Site *site, uint32_t size);
 
-// read_back.c
-bool arm_read_transfer(const Program *program, ImageView view, Readback *found);
-bool arm_read_back(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found);
+extern const struct Disassembler arm_disassembler; // read_back.c

@@ -119,6 +119,5 @@ const Rewriter arm_rewriter = {
     .set_operands = arm_set_operands,
     .make_transfer = make_transfer,
     .emit = arm_emit,
-    .read_transfer = arm_read_transfer,
-    .read_back = arm_read_back,
+    .disassembler = &arm_disassembler,
 };

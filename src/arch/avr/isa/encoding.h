@@ -89,6 +89,9 @@ static inline bool is_skip(uint16_t word) {
   return (word & 0xfc00) == 0x1000 || (word & 0xfd00) == 0x9900 || (word & 0xfc08) == 0xfc00;
 }
 
+// Tells eijmp and eicall from ijmp and icall.
+static inline bool takes_bank_from_eind(uint16_t word) { return word & 0x10; }
+
 static inline uint32_t instruction_size(uint16_t word) {
   return is_jmp(word) || is_call(word) || is_lds_or_sts(word) ? 4 : 2;
 }

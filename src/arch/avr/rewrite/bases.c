@@ -91,37 +91,3 @@ void avr_write_base(const Fixup *fixup, const Edit *site) {
   store32(fixup->bytes, loads_of(fixup->target));
   store16(fixup->bytes + 4, site->operand & SITE_OPCODE);
 }
-
-static bool reads_through_z(const Link *link, const Insn *insn, ImageView view, uint16_t base) {
-  if (insn->flow != FLOW_NEXT || !is_lds_or_sts(insn_word(insn)) || view.bytes.size < 2)
-    return false;
-  uint16_t address =
-      (uint16_t)(insn->ref.symbol ? reloc_target(link, &insn->ref) : insn->key >> 16);
-  uint16_t displacement = address - base;
-  return displacement <= MAX_DISPLACEMENT &&
-         load16(view.bytes.data) == through_z(insn, displacement);
-}
-
-bool avr_read_base(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found) {
-  if (view.bytes.size < 4) return false;
-  uint16_t base = immediate_of(load16(view.bytes.data)) | immediate_of(load16(view.bytes.data + 2))
-                                                              << 8;
-  if (load32(view.bytes.data) != loads_of(base)) return false;
-  const Insn *first = code_insn_at(original->function->code, original->offset);
-  uint32_t size = 4;
-  for (const Insn *insn = first; insn < first->function->last && leaves_z_alone(insn); insn++) {
-    Readback plain = {0};
-    if (reads_through_z(program->link, insn, view_after(view, size), base)) {
-      found->size = size += 2;
-      found->consumed = (uint32_t)(insn + 1 - first);
-    } else if (insn > first &&
-               avr_read_plain(program, section, insn, view_after(view, size), &plain)) {
-      size += plain.size;
-    } else {
-      break;
-    }
-  }
-  found->clobbers = POINTER_Z;
-  return found->consumed;
-}

@@ -1,84 +1,141 @@
-// For --verify: reads the finished image, and compares it with the original instructions.
+// AVR's part in --verify: reads jumps, branches and addresses back from the image.
+#include "arch/avr/rewrite/read_back.h"
+
 #include "arch/avr/rewrite/rewriter.h"
 
-// An invalid opcode if the view has ended.
-static uint16_t first_word(ImageView view) {
-  return view.bytes.size < 2 ? 0xffff : load16(view.bytes.data);
+// A branch that a skip may pass over has to stay one instruction. Instruction.detail says so.
+static void record(const Insn *insn, Instruction *instruction) {
+  instruction->encoding = (uint32_t)insn->key;
+  instruction->detail = insn->operand & SITE_STAYS_SHORT;
+  instruction->is_plain = !insn->ref.symbol;
 }
 
-static uint64_t relative_target(const Link *link, ImageView view) {
-  uint64_t target = view.address + 2 + (uint64_t)relative_distance(first_word(view));
-  uint64_t wrap = avr_wrap_size(link);
-  return view.address < wrap ? target & (wrap - 1) : target;
+static uint32_t fetch_code(const Link *link, Bytes bytes, uint32_t *size) {
+  (void)link;
+  return avr_code_in(bytes, size);
 }
 
-bool avr_read_transfer(const Program *program, ImageView view, Readback *found) {
-  uint16_t word = first_word(view);
-  *found = (Readback){.size = instruction_size(word), .link = LINK_STACK};
-  found->flow = word == OP_RET                    ? FLOW_RETURN
-                : is_call(word) || is_rcall(word) ? FLOW_CALL
-                                                  : FLOW_JUMP;
-  if (is_rjmp(word) || is_rcall(word)) {
-    found->target = relative_target(program->link, view);
-  } else if ((is_jmp(word) || is_call(word)) && view.bytes.size >= 4) {
-    found->target = bits(word, 8, 4) << 18 | bits(word, 0, 0) << 17 |
-                    (uint32_t)load16(view.bytes.data + 2) << 1;
-  } else {
-    return word == OP_RET;
-  }
+static uint32_t describe(const Link *link, uint32_t code, uint32_t detail, Operation *operation) {
+  (void)detail;
+  avr_describe(avr_core(link), code, operation);
+  if (!operation->size) return code;
+  if (operation->transfer.target.kind == SOURCE_REGISTER && takes_bank_from_eind((uint16_t)code))
+    operation->transfer.index.kind = SOURCE_UNKNOWN;
+  return (code & ~(uint32_t)UINT16_MAX) | avr_operands((uint16_t)code).rest;
+}
+
+static bool read_transfer(const Reading *reading, ImageView view, Readback *found) {
+  Operation operation;
+  avr_describe_view(reading->link, view, &operation);
+  TransferKind kind = operation.transfer.kind;
+  *found = (Readback){.size = operation.size, .flow = FLOW_RETURN, .link = LINK_STACK};
+  if (kind == TRANSFER_RETURN) return !operation.effect;
+  if (!avr_goes_directly(&operation)) return false;
+  found->flow = kind == TRANSFER_CALL ? FLOW_CALL : FLOW_JUMP;
+  found->target = avr_target_of(reading->link, &operation, view.address);
   return true;
 }
 
-static bool read_branch(const Program *program, const Insn *original, ImageView view,
+// A branch that does not reach becomes the opposite one, over a jump.
+static bool read_branch(const Reading *reading, const Instruction *expected, ImageView view,
                         Readback *found) {
-  uint16_t word = first_word(view), condition = word & ~BRANCH_DISTANCE;
-  if (condition == insn_word(original)) {
-    found->size = 2;
-    found->target = view.address + 2 + (uint64_t)relative_distance(word);
-    return true;
-  }
-  if (condition != (insn_word(original) ^ BRANCH_INVERTS) || original->operand & SITE_STAYS_SHORT ||
-      !avr_read_transfer(program, view_after(view, 2), found) || found->flow != FLOW_JUMP ||
-      relative_distance(word) != found->size)
+  Operation branch;
+  uint32_t code = avr_describe_view(reading->link, view, &branch);
+  uint32_t difference = (code ^ expected->encoding) & ~(uint32_t)BRANCH_DISTANCE;
+  uint64_t target = avr_target_of(reading->link, &branch, view.address);
+  *found = (Readback){.size = 2, .target = target};
+  if (!difference) return true;
+  if (difference != BRANCH_INVERTS || expected->detail ||
+      !read_transfer(reading, view_after(view, 2), found) || found->flow != FLOW_JUMP)
     return false;
   found->size += 2;
-  return true;
+  return target == view.address + found->size;
 }
 
-bool avr_read_plain(const Program *program, const Section *section, const Insn *original,
-                    ImageView view, Readback *found) {
-  uint32_t size = found->size = instruction_size(insn_word(original));
-  uint8_t expected[4];
-  bool ends_body = original->history.is_made && original->flow == FLOW_JUMP_INDIRECT;
-  store_le(expected, size, ends_body ? indirect_jump_for(insn_word(original)) : original->key);
-  const Reloc *ref = &original->ref;
-  if (ref->symbol && ref->type != R_AVR_NONE) {
+// Whether the image has this very instruction, with its relocation applied.
+static bool read_relocated(const Reading *reading, const Instruction *expected, ImageView view,
+                           Readback *found) {
+  uint32_t size = found->size = instruction_size((uint16_t)expected->encoding);
+  uint8_t bytes[4];
+  store_le(bytes, size, expected->encoding);
+  const Reloc *ref = expected->ref;
+  if (ref && ref->type != R_AVR_NONE) {
     uint32_t field = size - 2;
-    avr_relocate(&(Fixup){program->link, (Section *)section, ref, view.address + field,
-                          reloc_target(program->link, ref), expected + field, false});
+    avr_relocate(&(Fixup){reading->link, (Section *)reading->section, ref, view.address + field,
+                          reloc_target(reading->link, ref), bytes + field, false});
   }
-  if (view.bytes.size < size || memcmp(view.bytes.data, expected, size) != 0) return false;
-  if (is_skip(insn_word(original)))
-    found->target = view.address + 2 + instruction_size(first_word(view_after(view, 2)));
-  return true;
+  return view.bytes.size >= size && !memcmp(view.bytes.data, bytes, size);
 }
 
-bool avr_read_back(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found) {
-  *found = (Readback){.flow = original->flow, .link = LINK_STACK};
-  if (!insn_is_site(original))
-    return avr_read_plain(program, section, original, view, found) ||
-           avr_read_saves(program, original, view, found) ||
-           avr_read_restores(program, original, view, found) ||
-           avr_read_base(program, section, original, view, found);
-  if (is_branch(insn_word(original))) return read_branch(program, original, view, found);
-  // A jump to the very next address may be left out.
-  bool stays = original->target && original->target->function == original->function &&
-               !original->history.is_made;
-  if (original->flow == FLOW_JUMP && !stays &&
-      reloc_target(program->link, &original->ref) == view.address) {
-    found->target = view.address;
-    return true;
-  }
-  return avr_read_transfer(program, view, found) && found->flow == original->flow;
+static bool read_skip(const Reading *reading, const Instruction *expected, ImageView view,
+                      Readback *found) {
+  uint32_t skipped;
+  avr_code_in(view_after(view, 2).bytes, &skipped);
+  found->target = view.address + 2 + skipped;
+  return read_relocated(reading, expected, view, found);
 }
+
+// Whether the image has an access through Z that does what this lds or sts does.
+static bool goes_through_z(const Link *link, const Instruction *expected, ImageView view,
+                           uint16_t z) {
+  if (!is_lds_or_sts((uint16_t)expected->encoding)) return false;
+  Operation wanted, got;
+  avr_describe(avr_core(link), expected->encoding, &wanted);
+  avr_describe_view(link, view, &got);
+  uint64_t address =
+      expected->ref ? reloc_target(link, expected->ref) : (uint64_t)wanted.memory.base.immediate;
+  return got.memory.kind == wanted.memory.kind && got.memory.space == SPACE_DATA &&
+         got.memory.registers == wanted.memory.registers && !got.memory.base_change &&
+         source_is_register(got.memory.base, REGISTER_Z) &&
+         (uint16_t)(z + got.memory.offset) == (uint16_t)address;
+}
+
+static bool loads_constant(const Link *link, ImageView view, unsigned number, uint8_t *value) {
+  Operation load;
+  avr_describe_view(link, view, &load);
+  *value = (uint8_t)load.sources[0].immediate;
+  return load.operator== OPERATOR_MOVE && load.sources[0].kind == SOURCE_IMMEDIATE &&
+      load.writes == register_bit(number);
+}
+
+// Two ldi give Z an address, and some of the instructions that follow go through it. The others
+// have to leave Z alone.
+static bool read_base(const Reading *reading, const Instruction *first, ImageView view,
+                      Readback *found) {
+  uint8_t low, high;
+  if (!loads_constant(reading->link, view, REGISTER_Z, &low) ||
+      !loads_constant(reading->link, view_after(view, 2), REGISTER_Z + 1, &high))
+    return false;
+  *found = (Readback){.clobbers = POINTER_Z};
+  uint32_t size = 4;
+  for (const Instruction *next = first; next->flow == FLOW_NEXT; next = kept_from(next + 1)) {
+    Readback other = {0};
+    if ((next->reads | next->writes) & POINTER_Z) break;
+    if (goes_through_z(reading->link, next, view_after(view, size), (uint16_t)(high << 8 | low))) {
+      found->size = size += 2;
+      found->last = next;
+    } else if (next > first && read_relocated(reading, next, view_after(view, size), &other)) {
+      size += other.size;
+    } else {
+      break;
+    }
+  }
+  return found->last;
+}
+
+static bool read_back(const Reading *reading, const Instruction *expected, ImageView view,
+                      Readback *found) {
+  if (expected->is_conditional)
+    return is_branch((uint16_t)expected->encoding) ? read_branch(reading, expected, view, found)
+                                                   : read_skip(reading, expected, view, found);
+  return expected->flow == FLOW_NEXT && (read_relocated(reading, expected, view, found) ||
+                                         read_base(reading, expected, view, found) ||
+                                         avr_read_frame(reading, expected, view, found));
+}
+
+const Disassembler avr_disassembler = {.zero = 1 << 1,
+                                       .record = record,
+                                       .fetch = fetch_code,
+                                       .describe = describe,
+                                       .read_transfer = read_transfer,
+                                       .read_back = read_back};

@@ -112,21 +112,3 @@ void avr_write_restores(const Fixup *fixup, const Edit *site) {
   Fixup jump = fixup_after(fixup, prefix);
   avr_write_jump(&jump, OP_RJMP, site->new_size - prefix);
 }
-
-bool avr_read_restores(const Program *program, const Insn *original, ImageView view,
-                       Readback *found) {
-  const Link *link = program->link;
-  Epilogue epilogue = read_epilogue(link, code_insn_at(original->function->code, original->offset));
-  uint32_t prefix = prefix_size(epilogue.operand);
-  Readback jump;
-  if (!epilogue.length || view.bytes.size < prefix ||
-      !avr_read_transfer(program, view_after(view, prefix), &jump) || jump.flow != FLOW_JUMP)
-    return false;
-  found->size = prefix + jump.size;
-  found->consumed = epilogue.length;
-  uint8_t expected[6];
-  put_prefix(expected, epilogue.operand);
-  return !memcmp(expected, view.bytes.data, prefix) &&
-         avr_holds_routine(link, ROUTINE_RESTORES, image_view_at(program, jump.target).bytes,
-                           (uint8_t)epilogue.operand);
-}

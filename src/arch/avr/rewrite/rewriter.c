@@ -136,6 +136,5 @@ const Rewriter avr_rewriter = {
                [TARGET_JOIN_RETURNS] = join_returns},
     .make_transfer = make_transfer,
     .emit = emit,
-    .read_transfer = avr_read_transfer,
-    .read_back = avr_read_back,
+    .disassembler = &avr_disassembler,
 };

@@ -20,10 +20,6 @@ static inline int32_t avr_return_address_size(const Link *link) {
   return avr_has(link, AVR_LONG_PC) ? 3 : 2;
 }
 
-static inline ImageView view_after(ImageView view, uint32_t size) {
-  return (ImageView){{view.bytes.data + size, view.bytes.size - size}, view.address + size};
-}
-
 // What insn_port gives for an access to RAM or to no address at all, and for an address that only
 // layout decides.
 enum { PORT_NONE = -0x100, PORT_UNKNOWN = -0x101 };
@@ -62,28 +58,14 @@ void avr_simplify(Program *program);
 // saves.c
 #define AVR_SAVES_ROUTINE "__prologue_saves__"
 void avr_share_saves(Program *program);
-// Whether the image has the shared form of the prologue that starts with this instruction.
-bool avr_read_saves(const Program *program, const Insn *original, ImageView view, Readback *found);
 
 // restores.c
 void avr_share_restores(Program *program);
-// Likewise for an epilogue.
-bool avr_read_restores(const Program *program, const Insn *original, ImageView view,
-                       Readback *found);
 
 // bases.c
 void avr_use_bases(Program *program);
-// Likewise for accesses through Z.
-bool avr_read_base(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found);
 
 // stack.c
 uint32_t avr_added_stack(const Link *link);
 
-// read_back.c
-// Whether the image has this instruction, which is no site, as it was.
-bool avr_read_plain(const Program *program, const Section *section, const Insn *original,
-                    ImageView view, Readback *found);
-bool avr_read_transfer(const Program *program, ImageView view, Readback *found);
-bool avr_read_back(const Program *program, const Section *section, const Insn *original,
-                   ImageView view, Readback *found);
+extern const struct Disassembler avr_disassembler; // read_back.c

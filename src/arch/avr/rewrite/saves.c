@@ -107,22 +107,3 @@ void avr_write_saves(const Fixup *fixup, const Edit *site) {
   Fixup jump = fixup_after(fixup, LOADS_SIZE);
   avr_write_jump(&jump, OP_RJMP, site->new_size - LOADS_SIZE);
 }
-
-bool avr_read_saves(const Program *program, const Insn *original, ImageView view, Readback *found) {
-  const Link *link = program->link;
-  Prologue prologue = read_prologue(link, original->function);
-  Readback jump;
-  if (original->offset != original->function->start || !prologue.length ||
-      view.bytes.size < LOADS_SIZE ||
-      !avr_read_transfer(program, view_after(view, LOADS_SIZE), &jump) || jump.flow != FLOW_JUMP)
-    return false;
-  found->size = LOADS_SIZE + jump.size;
-  found->consumed = prologue.length;
-  found->clobbers = CLOBBERED;
-  uint8_t loads[LOADS_SIZE];
-  put_loads(loads, prologue.frame, view.address + found->size);
-  return !memcmp(loads, view.bytes.data, LOADS_SIZE) &&
-         avr_pointer_reaches(link, view.address + found->size) &&
-         avr_holds_routine(link, ROUTINE_SAVES, image_view_at(program, jump.target).bytes,
-                           prologue.saves);
-}

@@ -73,7 +73,6 @@ uint64_t riscv_got_address(const Link *link, const Reloc *reloc);
 
 // table_jumps.c
 void riscv_add_jump_table(Link *link);
-uint64_t riscv_jump_table_base(const Link *link);
 
 // relocate.c
 extern const RelocType RISCV_RELOC_TYPES[R_RISCV_TLSDESC_CALL_ + 1];

@@ -1,127 +1,183 @@
-// For --verify: works out from the image's own bits what each instruction does.
+// RISC-V's part in --verify: reads jumps, branches and addresses back from the image.
+//
+// An address is made of an upper and a lower part, in two instructions that may lie far apart.
+// Relaxation drops the upper part if x0, gp or tp is near enough to the address. The two are read
+// one at a time, so they follow one rule that depends on the address alone: the upper part may be
+// gone only where the lower part is required to do without it.
+#include "code/read_back.h"
+#include "arch/riscv/isa/opcode.h"
 #include "arch/riscv/rewrite/rewriter.h"
 
+enum { RELAXABLE = 1, PAIR = 2, LOWER_OF_PC = 4 }; // in Instruction.detail
+
+static void record(const Insn *insn, Instruction *instruction) {
+  instruction->encoding = insn->operand;
+  instruction->detail = (insn->key & KEY_RELAXABLE ? RELAXABLE : 0) |
+                        (insn->key & KEY_PAIR ? PAIR : 0) |
+                        (insn->effects.is_key_only ? LOWER_OF_PC : 0);
+  instruction->is_plain = !insn->ref.symbol;
+}
+
+// A short one that is not known stands for itself, which is no 32-bit form.
+static uint32_t fetch_word(const Link *link, Bytes bytes, uint32_t *size) {
+  unsigned length = instruction_length(bytes);
+  *size = length <= bytes.size ? length : 0;
+  if (*size != 2) return *size ? load32(bytes.data) : 0;
+  uint32_t word = riscv_expand(load16(bytes.data), link->target->is_64bit);
+  return word ? word : load16(bytes.data);
+}
+
+// A pair's second half reads only what the first has put into its register.
+static uint32_t describe(const Link *link, uint32_t word, uint32_t detail, Operation *operation) {
+  riscv_describe_word(riscv_core(link), word, operation);
+  if (detail & PAIR) {
+    *(operation->memory.kind ? &operation->memory.base : operation->sources) = immediate_source(0);
+    operation->reads = 0;
+  }
+  return without_registers(word);
+}
+
+// One instruction of the image.
 typedef struct Fetched {
   uint32_t word, size;
   uint64_t address;
 } Fetched;
 
 static Fetched fetch_at(const Link *link, ImageView view, uint32_t skip) {
-  Fetched fetched = {.address = view.address + skip};
-  if (skip < view.bytes.size)
-    fetched.word =
-        riscv_fetch(link, (Bytes){view.bytes.data + skip, view.bytes.size - skip}, &fetched.size);
+  view = view_after(view, skip);
+  Fetched fetched = {.address = view.address};
+  fetched.word = fetch_word(link, view.bytes, &fetched.size);
   return fetched;
+}
+
+static Operation operation_of(const Link *link, uint32_t word) {
+  Operation operation;
+  riscv_describe_word(riscv_core(link), word, &operation);
+  return operation;
 }
 
 static uint64_t wrapped(const Link *link, uint64_t address) {
   return link->target->is_64bit ? address : (uint32_t)address;
 }
-static int64_t low_immediate(uint32_t word) {
-  return is_store(word) ? s_immediate(word) : i_immediate(word);
+
+// Of an immediate, or of a distance from the instruction.
+static uint64_t value_at(Source source, uint64_t address) {
+  return (uint64_t)(int64_t)source.immediate + (source.kind == SOURCE_PC ? address : 0);
 }
 
-static bool sets_upper(uint32_t word) {
-  return opcode_of(word) == OP_AUIPC || opcode_of(word) == OP_LUI;
-}
-static uint64_t upper_value(Fetched upper) {
-  return (uint64_t)u_immediate(upper.word) +
-         (opcode_of(upper.word) == OP_AUIPC ? upper.address : 0);
+static uint64_t upper_value(const Link *link, Fetched upper) {
+  return value_at(operation_of(link, upper.word).sources[0], upper.address);
 }
 
-// c.mv expands to an add, but the addi that a zero %lo leaves is written that way too.
-static uint32_t as_addi(uint32_t word) {
-  bool is_move = (word & 0xfe0ff07f) == OP_REG;
-  return is_move ? with_rs1(OP_IMM | rd_of(word) << 7, rs2_of(word)) : word;
-}
-
-static bool read_table_jump(const Program *program, uint16_t half, Readback *found) {
-  unsigned word = program->link->target->is_64bit ? 8 : 4, index = bits(half, 9, 2);
-  Bytes entry =
-      image_view_at(program, riscv_jump_table_base(program->link) + (uint64_t)index * word).bytes;
-  if (entry.size < word) return false;
+static bool read_table_jump(const Reading *reading, uint16_t half, Readback *found) {
+  unsigned size = reading->link->target->is_64bit ? 8 : 4, index = table_index_of(half);
+  const Symbol *base = symbol_find(reading->link, JUMP_TABLE_BASE);
+  Bytes entry = base ? image_view_at(reading, symbol_address(base) + (uint64_t)index * size).bytes
+                     : (Bytes){0};
+  if (entry.size < size) return false;
   bool calls = index >= FIRST_CALL_INDEX;
   *found = (Readback){.size = 2,
-                      .target = load_le(entry.data, word),
+                      .target = load_le(entry.data, size),
                       .flow = calls ? FLOW_CALL : FLOW_JUMP,
                       .link = calls ? RA : ZERO};
   return true;
 }
 
-bool riscv_read_transfer(const Program *program, ImageView view, Readback *found) {
-  const Link *link = program->link;
+static bool read_transfer(const Reading *reading, ImageView view, Readback *found) {
+  const Link *link = reading->link;
   if (link->options.zcmt && view.bytes.size >= 2 && is_table_jump(load16(view.bytes.data)))
-    return read_table_jump(program, load16(view.bytes.data), found);
-
-  Fetched first = fetch_at(link, view, 0), second = fetch_at(link, view, first.size), jump = first;
-  if (opcode_of(first.word) == OP_JAL) {
-    found->target = view.address + (uint64_t)j_immediate(first.word);
-  } else if (sets_upper(first.word) && (second.word & 0x707f) == OP_JALR && second.size == 4 &&
-             rs1_of(second.word) == rd_of(first.word)) {
-    jump = second;
-    found->target = upper_value(first) + (uint64_t)i_immediate(second.word);
-    if (rd_of(first.word) != rd_of(second.word)) found->clobbers = register_bit(rd_of(first.word));
-  } else if ((first.word & 0xff07f) == OP_JALR) {
-    found->target = (uint64_t)i_immediate(first.word);
-  } else if (with_rs1(first.word, ZERO) == OP_JALR) {
-    *found =
-        (Readback){.size = first.size, .flow = FLOW_RETURN, .link = (uint8_t)rs1_of(first.word)};
-    return true;
-  } else {
+    return read_table_jump(reading, load16(view.bytes.data), found);
+  Fetched first = fetch_at(link, view, 0);
+  bool is_pair = sets_upper_part(first.word);
+  Fetched last = is_pair ? fetch_at(link, view, first.size) : first;
+  ControlTransfer jump = operation_of(link, last.word).transfer;
+  bool calls = jump.kind == TRANSFER_CALL;
+  if ((!calls && jump.kind != TRANSFER_JUMP && jump.kind != TRANSFER_RETURN) || jump.condition)
     return false;
+  *found = (Readback){.size = (uint32_t)(last.address - view.address) + last.size,
+                      .flow = calls ? FLOW_CALL : FLOW_JUMP,
+                      .link = calls ? jump.link : ZERO};
+  uint64_t base = value_at(jump.target, last.address);
+  if (is_pair) {
+    if (last.size != 4 || !source_is_register(jump.target, rd_of(first.word))) return false;
+    base = upper_value(link, first);
+    found->clobbers = register_bit(jump.target.number) & ~register_bit(jump.link);
+  } else if (jump.target.kind == SOURCE_REGISTER) {
+    found->flow = FLOW_RETURN;
+    found->link = jump.target.number;
+    return !calls && !jump.offset;
   }
-  found->target = wrapped(link, found->target);
-  found->size = (uint32_t)(jump.address - view.address) + jump.size;
-  found->link = (uint8_t)rd_of(jump.word);
-  found->flow = found->link ? FLOW_CALL : FLOW_JUMP;
-  return true;
+  found->target = wrapped(link, base + (uint64_t)(int64_t)jump.offset);
+  return jump.target.kind != SOURCE_UNKNOWN;
 }
 
-static bool read_jump(const Program *program, const Insn *original, ImageView view,
-                      Readback *found) {
-  const Link *link = program->link;
-  uint64_t target = reloc_target(link, &original->ref);
-  bool is_jump = riscv_read_transfer(program, view, found) && found->flow == original->flow &&
-                 (found->flow == FLOW_JUMP || found->link == original->link);
-  found->clobbers &= ~original->writes | (original->history.is_made ? ALL_REGISTERS : 0);
-  if (is_jump && found->target == wrapped(link, target)) found->target = target;
-  // A jump to the very next address takes no bytes.
-  if (original->flow == FLOW_JUMP && view.address == target) *found = (Readback){.target = target};
-  return is_jump || (original->flow == FLOW_JUMP && view.address == target);
+// A branch that does not reach becomes the opposite one, over a jump.
+static bool read_branch(const Reading *reading, const Instruction *expected, ImageView view,
+                        Readback *found) {
+  static const uint8_t OPPOSITES[CONDITION_FLAGS] = {
+      [CONDITION_EQUAL] = CONDITION_NOT_EQUAL,
+      [CONDITION_NOT_EQUAL] = CONDITION_EQUAL,
+      [CONDITION_LESS] = CONDITION_NOT_LESS,
+      [CONDITION_NOT_LESS] = CONDITION_LESS,
+      [CONDITION_LESS_UNSIGNED] = CONDITION_NOT_LESS_UNSIGNED,
+      [CONDITION_NOT_LESS_UNSIGNED] = CONDITION_LESS_UNSIGNED};
+  const Link *link = reading->link;
+  Fetched branch = fetch_at(link, view, 0);
+  Operation wanted = operation_of(link, expected->encoding), got = operation_of(link, branch.word);
+  if (!is_branch(branch.word) || memcmp(got.sources, wanted.sources, sizeof got.sources) != 0)
+    return false;
+  uint64_t target = wrapped(link, value_at(got.transfer.target, view.address));
+  *found = (Readback){.size = branch.size, .target = target};
+  if (got.transfer.condition == wanted.transfer.condition) return true;
+  if (got.transfer.condition != OPPOSITES[wanted.transfer.condition] ||
+      !read_transfer(reading, view_after(view, branch.size), found) || found->flow != FLOW_JUMP)
+    return false;
+  found->size += branch.size;
+  return target == view.address + found->size;
 }
 
-static bool read_branch(const Link *link, const Insn *original, ImageView view, Readback *found) {
-  Fetched branch = fetch_at(link, view, 0), jump = fetch_at(link, view, branch.size);
-  if (opcode_of(branch.word) != OP_BRANCH) return false;
-  *found =
-      (Readback){.size = branch.size, .target = view.address + (uint64_t)b_immediate(branch.word)};
-  if (with_b_immediate(branch.word, 0) == original->operand) return true;
-  *found = (Readback){.size = 8, .target = jump.address + (uint64_t)j_immediate(jump.word)};
-  return branch.word == with_b_immediate(original->operand ^ 1 << 12, 8) &&
-         (jump.word & 0xfff) == OP_JAL;
+static bool is_thread_local(const Reloc *ref) {
+  return ref->type >= R_RISCV_TPREL_HI20 && ref->type <= R_RISCV_TPREL_ADD;
 }
 
-// Whether the instruction is the original, at the right address from x0, gp or tp.
-static bool reaches_directly(const Link *link, const Insn *original, uint32_t word,
+static bool is_within_reach(const Link *link, uint64_t address, uint64_t base) {
+  return fits_signed(as_register(link, address - base), 12);
+}
+
+// Start-up code may use these addresses before it has set gp.
+static bool may_use_gp(const Link *link, const Symbol *symbol) {
+  const Riscv *riscv = riscv_of(link);
+  if (!riscv->global_pointer || symbol == riscv->global_pointer) return false;
+  if (!riscv->early_symbols.count) return true;
+  Referent referent = reloc_referent(&(Reloc){.symbol = (Symbol *)symbol});
+  return !map_get(&riscv->early_symbols, key_of(&referent, sizeof referent));
+}
+
+static bool does_without_upper(const Link *link, const Instruction *part, uint64_t target) {
+  if (!(part->detail & RELAXABLE) || !switch_is_on(link->options.relax, true)) return false;
+  if (is_thread_local(part->ref)) return is_within_reach(link, target, link->tls_address);
+  return is_within_reach(link, target, 0) ||
+         (may_use_gp(link, part->ref->symbol) &&
+          is_within_reach(link, target, symbol_address(riscv_of(link)->global_pointer)));
+}
+
+// Whether the word is the expected instruction, at the right address from x0, gp or tp.
+static bool reaches_directly(const Link *link, const Instruction *expected, uint32_t word,
                              uint64_t target) {
   const Symbol *pointer = riscv_of(link)->global_pointer;
-  unsigned base = rs1_of(word);
-  if (with_rs1(with_low_part(word, 0), rs1_of(original->operand)) != original->operand ||
-      (base != ZERO && base != TP && (base != GP || !pointer)))
+  LowerPart got = split_lower_part(word);
+  if (got.rest != split_lower_part(expected->encoding).rest ||
+      (got.base != ZERO && got.base != TP && (got.base != GP || !pointer)))
     return false;
-  uint64_t start = base == GP ? symbol_address(pointer) : base == TP ? link->tls_address : 0;
-  return wrapped(link, start + (uint64_t)low_immediate(word)) == wrapped(link, target);
+  uint64_t base = got.base == GP ? symbol_address(pointer) : got.base == TP ? link->tls_address : 0;
+  return wrapped(link, base + (uint64_t)got.offset) == wrapped(link, target);
 }
 
-static bool is_thread_local(uint32_t type) {
-  return type >= R_RISCV_TPREL_HI20 && type <= R_RISCV_TPREL_ADD;
-}
-
-static bool could_drop_upper(const Link *link, const Reloc *ref, uint64_t target) {
-  int64_t offset;
-  if (!switch_is_on(link->options.relax, true)) return false;
-  return is_thread_local(ref->type) ? fits_signed(as_register(link, target - link->tls_address), 12)
-                                    : riscv_short_base(link, ref->symbol, target, &offset) >= 0;
+// Whether the word is the expected instruction with its own base. If so, gives its offset.
+static bool keeps_base(const Instruction *expected, uint32_t word, uint64_t *offset) {
+  LowerPart got = split_lower_part(word), wanted = split_lower_part(expected->encoding);
+  *offset = (uint64_t)got.offset;
+  return got.rest == wanted.rest && got.base == wanted.base;
 }
 
 static uint64_t target_of_upper(const Link *link, const Reloc *ref) {
@@ -130,70 +186,72 @@ static uint64_t target_of_upper(const Link *link, const Reloc *ref) {
              : reloc_target(link, ref);
 }
 
-static uint64_t value_of(const Link *link, const Reloc *ref, uint64_t target) {
-  return target -
-         (is_thread_local(ref->type) && symbol_is_defined(ref->symbol) ? link->tls_address : 0);
+// The two parts of a thread-local address add up to its distance from tp.
+static uint64_t sum_of_parts(const Link *link, const Reloc *ref, uint64_t target) {
+  return target - (is_thread_local(ref) && symbol_is_defined(ref->symbol) ? link->tls_address : 0);
 }
 
-// An upper half may be gone, if its users can do without it. They are then required to.
-static bool read_upper(const Link *link, const Insn *original, Fetched upper, Readback *found) {
-  const Reloc *ref = &original->ref;
+static bool read_upper(const Link *link, const Instruction *expected, Fetched upper,
+                       Readback *found) {
+  const Reloc *ref = expected->ref;
   uint64_t target = target_of_upper(link, ref);
   bool is_there =
       ref->type == R_RISCV_TPREL_ADD
-          ? upper.word == original->operand
-          : sets_upper(upper.word) && rd_of(upper.word) == rd_of(original->operand) &&
-                fits_signed(as_register(link, value_of(link, ref, target) - upper_value(upper)),
-                            12);
+          ? upper.word == expected->encoding
+          : sets_upper_part(upper.word) && rd_of(upper.word) == rd_of(expected->encoding) &&
+                is_within_reach(link, sum_of_parts(link, ref, target), upper_value(link, upper));
   found->size = is_there ? upper.size : 0;
-  return is_there || (original->key & KEY_RELAXABLE && could_drop_upper(link, ref, target));
+  return is_there || does_without_upper(link, expected, target);
 }
 
-static bool read_low(const Link *link, const Insn *original, uint32_t word) {
-  const Reloc *ref = &original->ref;
-  uint64_t target = reloc_target(link, ref);
-  if (original->key & KEY_RELAXABLE && could_drop_upper(link, ref, target))
-    return reaches_directly(link, original, word, target);
-  return word == with_low_part(original->operand, (int64_t)value_of(link, ref, target));
+static bool read_lower(const Link *link, const Instruction *expected, uint32_t word) {
+  uint64_t target = reloc_target(link, expected->ref), offset;
+  if (does_without_upper(link, expected, target))
+    return reaches_directly(link, expected, word, target);
+  return keeps_base(expected, word, &offset) &&
+         (sum_of_parts(link, expected->ref, target) - offset) % (1 << 12) == 0;
 }
 
-static bool read_pcrel_low(const Program *program, const Insn *original, uint32_t word) {
-  const Link *link = program->link;
-  const Reloc *ref = &original->ref, *high = riscv_paired_high(ref);
-  uint64_t target =
-      target_of_upper(link, high) + (ref->symbol->type != STT_SECTION ? (uint64_t)ref->addend : 0);
-  if (reaches_directly(link, original, word, target)) return true;
-  Fetched upper = fetch_at(
-      link, image_view_at(program, section_address_of(ref->symbol->section, high->offset)), 0);
-  return with_low_part(word, 0) == original->operand && sets_upper(upper.word) &&
-         wrapped(link, upper_value(upper) + (uint64_t)low_immediate(word)) == wrapped(link, target);
+// Its relocation names the auipc, which has the one that names the address.
+static bool read_lower_of_pc(const Reading *reading, const Instruction *expected, uint32_t word) {
+  const Link *link = reading->link;
+  const Reloc *ref = expected->ref, *high = riscv_paired_high(ref);
+  uint64_t offset, target = target_of_upper(link, high) +
+                            (ref->symbol->type != STT_SECTION ? (uint64_t)ref->addend : 0);
+  if (reaches_directly(link, expected, word, target)) return true;
+  ImageView place = image_view_at(reading, section_address_of(ref->symbol->section, high->offset));
+  Fetched upper = fetch_at(link, place, 0);
+  return keeps_base(expected, word, &offset) && sets_upper_part(upper.word) &&
+         wrapped(link, upper_value(link, upper) + offset) == wrapped(link, target);
 }
 
-static bool read_pair(const Link *link, const Insn *original, ImageView view, Readback *found) {
+static bool read_pair(const Link *link, const Instruction *expected, ImageView view,
+                      Readback *found) {
   Fetched first = fetch_at(link, view, 0), second = fetch_at(link, view, first.size);
-  uint64_t target = reloc_target(link, &original->ref);
-  if (!sets_upper(first.word)) return reaches_directly(link, original, as_addi(first.word), target);
+  uint64_t target = reloc_target(link, expected->ref), offset;
+  if (!sets_upper_part(first.word)) return reaches_directly(link, expected, first.word, target);
   found->size += second.size;
-  return rd_of(first.word) == rs1_of(original->operand) &&
-         with_low_part(second.word, 0) == original->operand &&
-         wrapped(link, upper_value(first) + (uint64_t)low_immediate(second.word)) ==
-             wrapped(link, target);
+  return rd_of(first.word) == rs1_of(expected->encoding) &&
+         keeps_base(expected, second.word, &offset) &&
+         wrapped(link, upper_value(link, first) + offset) == wrapped(link, target);
 }
 
-bool riscv_read_back(const Program *program, const Section *section, const Insn *original,
-                     ImageView view, Readback *found) {
-  const Link *link = program->link;
-  (void)section;
-  if (original->effects.is_conditional) return read_branch(link, original, view, found);
-  if (original->flow == FLOW_JUMP || original->flow == FLOW_CALL)
-    return read_jump(program, original, view, found);
+static bool read_back(const Reading *reading, const Instruction *expected, ImageView view,
+                      Readback *found) {
+  const Link *link = reading->link;
+  if (expected->is_conditional) return read_branch(reading, expected, view, found);
+  if (!expected->ref || expected->flow == FLOW_JUMP || expected->flow == FLOW_CALL) return false;
   Fetched first = fetch_at(link, view, 0);
   found->size = first.size;
-  if (original->history.is_made) return first.word == (original->operand & ~(31U << 7));
-  if (!original->ref.symbol) return first.size && as_addi(first.word) == as_addi(original->operand);
-  if (original->key & KEY_PAIR) return read_pair(link, original, view, found);
-  if (sets_upper(original->operand) || original->ref.type == R_RISCV_TPREL_ADD)
-    return read_upper(link, original, first, found);
-  return original->effects.is_key_only ? read_pcrel_low(program, original, first.word)
-                                       : read_low(link, original, as_addi(first.word));
+  if (expected->detail & PAIR) return read_pair(link, expected, view, found);
+  if (sets_upper_part(expected->encoding) || expected->ref->type == R_RISCV_TPREL_ADD)
+    return read_upper(link, expected, first, found);
+  return expected->detail & LOWER_OF_PC ? read_lower_of_pc(reading, expected, first.word)
+                                        : read_lower(link, expected, first.word);
 }
+
+const Disassembler RISCV_DISASSEMBLER = {.record = record,
+                                         .fetch = fetch_word,
+                                         .describe = describe,
+                                         .read_transfer = read_transfer,
+                                         .read_back = read_back};

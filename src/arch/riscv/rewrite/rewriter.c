@@ -215,6 +215,5 @@ const Rewriter RISCV_REWRITER = {
     .set_operands = riscv_set_operands,
     .make_transfer = make_transfer,
     .emit = emit,
-    .read_transfer = riscv_read_transfer,
-    .read_back = riscv_read_back,
+    .disassembler = &RISCV_DISASSEMBLER,
 };

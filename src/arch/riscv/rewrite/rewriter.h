@@ -10,6 +10,9 @@
 
 enum { REACH_OF_SHORT_JUMP = 2048 };
 
+// Start-up code puts the address of this symbol in jvt.
+#define JUMP_TABLE_BASE "__jvt_base$"
+
 #define ARGUMENT_REGISTERS (0xffULL << 10)
 #define TEMPORARIES (7ULL << T0 | 15ULL << T3)
 #define CALLEE_SAVED (3ULL << S0 | 0x3ffULL << 18)
@@ -49,7 +52,4 @@ Insn *riscv_entry_instruction(const Program *program);
 void riscv_use_table_jumps(Program *program); // table_jumps.c
 void riscv_dedicate_tp(Program *program);     // thread_pointer.c
 
-// read_back.c
-bool riscv_read_transfer(const Program *program, ImageView view, Readback *found);
-bool riscv_read_back(const Program *program, const Section *section, const Insn *original,
-                     ImageView view, Readback *found);
+extern const struct Disassembler RISCV_DISASSEMBLER; // read_back.c

@@ -12,19 +12,15 @@
 
 enum { TABLE_ALIGNMENT = 64, INDICES = 256, MAX_START_UP_DEPTH = 64 };
 
-static const char TABLE_NAME[] = ".riscv.jvt", BASE_NAME[] = "__jvt_base$";
+static const char TABLE_NAME[] = ".riscv.jvt";
 
 void riscv_add_jump_table(Link *link) {
-  Symbol *base = symbol_find(link, BASE_NAME);
+  Symbol *base = symbol_find(link, JUMP_TABLE_BASE);
   if (!base || symbol_is_defined(base)) return;
   base->state = SYMBOL_DEFINED; // as zero, while there is no table
   if (!link->options.zcmt) return;
   base->section = riscv_of(link)->jump_table =
       link_add_section(link, TABLE_NAME, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, TABLE_ALIGNMENT);
-}
-
-uint64_t riscv_jump_table_base(const Link *link) {
-  return symbol_address(symbol_find(link, BASE_NAME));
 }
 
 static void refuse(Link *link, const Insn *insn, const char *why) {
@@ -71,11 +67,12 @@ static void check_start_up(Program *program, Map *early) {
   FOR_EACH (const Code *code, program->codes)
     FOR_EACH_IN_CODE (const Insn *insn, code) is_set |= writes_jvt(insn->operand);
   Insn *entry = riscv_entry_instruction(program);
-  if (!table || !table->live || symbol_find(link, BASE_NAME)->section != table || !is_set || !entry)
+  if (!table || !table->live || symbol_find(link, JUMP_TABLE_BASE)->section != table || !is_set ||
+      !entry)
     diag_fatal(link->diag,
                "--zcmt needs start-up code, reached from the entry point, that sets "
                "jvt to the linker's table:\n  la t0, %s; csrw 0x17, t0",
-               BASE_NAME);
+               JUMP_TABLE_BASE);
   if (riscv_of(link)->has_double)
     diag_fatal(link->diag, "--zcmt: the objects have the D extension, whose compressed stores use "
                            "the encodings of table jumps");
@@ -162,13 +159,13 @@ void riscv_use_table_jumps(Program *program) {
   int64_t gain = -(int64_t)size;
   FOR_EACH (const Entry *entry, entries) gain += entry->gain;
   if (gain <= 0) {
-    symbol_find(link, BASE_NAME)->section = NULL;
+    symbol_find(link, JUMP_TABLE_BASE)->section = NULL;
     return;
   }
   Section *table = riscv_of(link)->jump_table;
   table->new_size = table->size = size;
   table->data = arena_alloc(link->arena, size);
-  symbol_find(link, BASE_NAME)->value = -(uint64_t)left_out;
+  symbol_find(link, JUMP_TABLE_BASE)->value = -(uint64_t)left_out;
   for (uint32_t i = 0; i < entries.count; i++)
     use_entry(link, entries.items[i], first + i, (first + i) * word - left_out);
 }

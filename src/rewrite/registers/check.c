@@ -1,5 +1,5 @@
-// Checks a reworked function against its original, without regard to how it came about, and records
-// for the debug tables where the values went.
+// Renaming checks its own work in every link, and keeps the original of a function that fails. The
+// same run records for the debug tables where the values went. --verify has a check of its own.
 //
 // Both versions are run on numbers that stand for values. Each instruction has to get the same ones
 // as in the original, and accesses to memory have to keep their order. Where paths meet, two

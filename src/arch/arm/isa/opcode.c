@@ -1,0 +1,34 @@
+#include "arch/arm/isa/opcode.h"
+
+// Returns the bits of the field if it names a register that the instruction reads, or else none.
+static uint32_t take_source(uint32_t code, unsigned at, uint32_t mask, Registers reads,
+                            Source *source) {
+  unsigned number = code >> at & mask;
+  if (!(reads & thumb_register(number))) return 0;
+  *source = register_source(number);
+  return mask << at;
+}
+
+uint32_t thumb_opcode(uint32_t code, Operation *operation) {
+  Source *sources = operation->sources;
+  Registers reads = operation->reads;
+  if (operation->transfer.kind && sources[0].kind == SOURCE_REGISTER) return code & ~7U; // cbz
+  if (operation->operator!= OPERATOR_UNKNOWN || operation->memory.kind) return code;
+  if (thumb_size(code) == 2) // Only the reversals are unknown.
+    return code & ~(7 | take_source(code, 3, 7, reads, &sources[0]));
+  bool takes_constant = code >> 27 == 0x1e && !bits(code, 15, 15);
+  bool takes_register = code >> 25 == 0x75 || code >> 25 == 0x7d;
+  if ((!takes_constant && !takes_register) ||
+      (operation->writes & ~(Registers)THUMB_FLAGS) != thumb_register(bits(code, 11, 8)))
+    return code;
+  uint32_t fields = 0xf00 | take_source(code, 16, 15, reads, &sources[0]);
+  return code & ~(fields | (takes_register ? take_source(code, 0, 15, reads, &sources[1]) : 0));
+}
+
+bool thumb_loads_alike(uint32_t load, uint32_t other) {
+  uint32_t offset = thumb_size(load) == 2 ? 0xff
+                    : load >> 27 == 0x1e  ? THUMB_ADR_SUBTRACTS | 0x040070ff
+                    : load >> 27 == 0x1f  ? THUMB_LOAD_ADDS | 0xfff
+                                          : THUMB_LOAD_ADDS | 0xff;
+  return !((load ^ other) & ~offset);
+}

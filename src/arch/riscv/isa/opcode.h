@@ -1,0 +1,39 @@
+// Tells instructions apart where their Operations do not, whatever their registers and addresses.
+// Each function takes a 32-bit form.
+#pragma once
+
+#include "arch/riscv/isa/encoding.h"
+
+// The instruction without the fields of its integer result and sources.
+static inline uint32_t without_registers(uint32_t insn) {
+  enum { RD = 31 << 7, RS1 = 31 << 15, RS2 = 31 << 20 };
+  switch (opcode_of(insn)) {
+  case OP_IMM:
+  case OP_IMM_32: return insn & ~(RD | RS1);
+  case OP_REG:
+  case OP_REG_32: return insn & ~(RD | RS1 | RS2);
+  case OP_BRANCH: return insn & ~(RS1 | RS2);
+  default: return insn;
+  }
+}
+
+static inline bool sets_upper_part(uint32_t insn) {
+  return opcode_of(insn) == OP_LUI || opcode_of(insn) == OP_AUIPC;
+}
+
+// An instruction that can take the lower part of an address, split into that and the rest.
+typedef struct LowerPart {
+  uint32_t rest;
+  unsigned base;
+  int64_t offset;
+} LowerPart;
+
+// c.mv expands to an add, but it also stands for the addi that a lower part of zero leaves.
+static inline LowerPart split_lower_part(uint32_t insn) {
+  if ((insn & 0xfe0ff07f) == OP_REG) return (LowerPart){OP_IMM | rd_of(insn) << 7, rs2_of(insn), 0};
+  return is_store(insn) ? (LowerPart){insn & 0x01f0707f, rs1_of(insn), s_immediate(insn)}
+                        : (LowerPart){insn & 0x00007fff, rs1_of(insn), i_immediate(insn)};
+}
+
+// Of cm.jt and cm.jalt, which have no 32-bit form.
+static inline unsigned table_index_of(uint16_t half) { return bits(half, 9, 2); }

@@ -1,0 +1,170 @@
+// The two moments at which --verify looks at the passes' own records.
+//
+// The first is before any pass. All that decoding and the analysis of entries found is copied into
+// a listing, to which nothing but a pointer to const is kept. That is what the checks believe.
+//
+// The second is after the passes that change what instructions compute. Each Insn is compared with
+// the original's entry for the same input offset, and the differences are kept as claims. No pass
+// reports anything, so none can forget to, and a false claim only makes a check fail.
+#include <assert.h>
+
+#include "analysis/analysis.h"
+#include "rewrite/verify/listing.h"
+
+static Instruction record(const Program *program, const Insn *insn) {
+  Instruction made = {.offset = insn->offset, .flow = insn->flow, .link = insn->link};
+  if (insn->ref.symbol) made.ref = &insn->ref;
+  // Padding may be of other bytes than no-ops, so the first two are kept.
+  if (insn->flow == FLOW_PADDING) made.encoding = insn->size < 2 ? 0 : load16(insn->bytes);
+  else program->rewriter->disassembler->record(insn, &made);
+  return made;
+}
+
+static void keep_ref(Arena *arena, Instruction *instruction) {
+  if (instruction->ref) instruction->ref = arena_copy(arena, instruction->ref, sizeof(Reloc));
+}
+
+typedef struct Copier {
+  const Program *program;
+  Instruction *instructions;
+  Routine *routines;
+  const Unit *units;
+} Copier;
+
+static uint32_t index_of(const Copier *copier, const Insn *insn) {
+  const Code *code = insn->function->code;
+  return copier->routines[copier->units[code->id].first_routine].first +
+         (uint32_t)(insn - code->insns.items);
+}
+
+static void copy_insn(const Copier *copier, Arena *arena, const Insn *insn, uint32_t routine,
+                      uint32_t at) {
+  Instruction *copy = &copier->instructions[at];
+  *copy = record(copier->program, insn);
+  keep_ref(arena, copy);
+  copy->reads = insn->reads;
+  copy->writes = insn->writes;
+  copy->routine = routine;
+  copy->has_target = insn->target;
+  if (insn->target) copy->distance = (int32_t)(index_of(copier, insn->target) - at);
+  copy->is_local = is_local_jump(insn);
+  copy->is_conditional = insn->effects.is_conditional;
+  copy->uses_stack = insn->effects.uses_stack;
+  copy->is_unwound = insn->unwind_class;
+  copy->is_entered = insn->place.is_entered;
+  copy->is_boundary = insn->place.is_boundary;
+  bool has_neighbour = insn + 1 < insn->function->last && is_instruction(insn + 1);
+  copy->continues = has_neighbour ? insn_continues(insn) : next_to_run(insn) != NULL;
+  copy->runs_off = !has_neighbour && runs_off(insn);
+}
+
+static void copy_code(void *context, Code *code, Worker *worker) {
+  const Copier *copier = context;
+  uint32_t index = copier->units[code->id].first_routine, at = 0;
+  FOR_EACH_REF (const Function *function, code->functions) {
+    at = copier->routines[index].first;
+    FOR_EACH_INSN (insn, function) copy_insn(copier, worker->arena, insn, index, at++);
+    index++;
+  }
+  if (code->functions.count)
+    copier->instructions[at] =
+        (Instruction){.offset = code->input_size, .routine = index - 1, .flow = FLOW_DATA};
+}
+
+static Routine routine_for(const Function *function, uint32_t first) {
+  return (Routine){function->code->section,
+                   first,
+                   first + (uint32_t)(function->last - function->first),
+                   function->start,
+                   function->end,
+                   function->live_at_return,
+                   function->private_registers,
+                   .is_compiled = function->code->is_compiled,
+                   .is_frozen = function->frozen,
+                   .address_taken = function->address_taken,
+                   .has_unseen_callers = function->has_unseen_callers};
+}
+
+void verify_take_original(Program *program) {
+  Link *link = program->link;
+  Unit *units = NEW_ARRAY(link->arena, Unit, link->sections.count);
+  Routine *routines = NEW_UNSET(link->arena, Routine, program->functions.count);
+  uint32_t routine_count = 0, count = 0;
+  FOR_EACH_SECTION (const Section *section, link->sections)
+    units[section->id].was_live = section->live;
+  FOR_EACH (const Code *code, program->codes) {
+    assert(!code->changed && !code->shared);
+    units[code->id].first_routine = routine_count;
+    units[code->id].routine_count = code->functions.count;
+    FOR_EACH_REF (const Function *function, code->functions) {
+      routines[routine_count] = routine_for(function, count);
+      count = routines[routine_count++].end;
+    }
+    count += code->functions.count != 0;
+  }
+  assert(routine_count == program->functions.count);
+  Copier copier = {program, NEW_UNSET(link->arena, Instruction, count), routines, units};
+  each_code(program, link->arena, copy_code, &copier);
+  Original original = {
+      copier.instructions,       routines, units, count, routine_count, link->sections.count,
+      program->private_arguments};
+  program->original = arena_copy(link->arena, &original, sizeof original);
+}
+
+uint32_t entry_at(const Original *original, const Section *section, uint64_t offset) {
+  const Unit *unit = section->id < original->unit_count ? &original->units[section->id] : NULL;
+  if (!unit || !unit->routine_count) return NO_ENTRY;
+  const Routine *first = &original->routines[unit->first_routine];
+  const Routine *last = first + unit->routine_count - 1;
+  if (offset >= last->limit) return NO_ENTRY;
+  size_t at = first->first;
+  SKIP_WHILE(at, last->end - 1, original->instructions[at + 1].offset <= offset);
+  return (uint32_t)at;
+}
+
+static bool refer_alike(const Reloc *a, const Reloc *b) {
+  return a && b ? a->symbol == b->symbol && a->addend == b->addend && a->type == b->type : a == b;
+}
+
+static bool are_alike(const Instruction *a, const Instruction *b) {
+  return a->encoding == b->encoding && a->detail == b->detail && a->flow == b->flow &&
+         refer_alike(a->ref, b->ref);
+}
+
+// Padding is left out, since the walk through the image does with it or without.
+static void note_function(const Program *program, Claims *claims, const Function *function,
+                          const Routine *routine) {
+  Arena *arena = program->link->arena;
+  const Insn *insn = function->first;
+  FOR_EACH_OF(const Instruction *was, program->original->instructions, routine) {
+    while (insn < function->last && insn->offset < was->offset) insn++;
+    if (was->flow == FLOW_PADDING) continue;
+    Instruction now = insn < function->last && insn->offset == was->offset
+                          ? record(program, insn)
+                          : (Instruction){.is_deleted = true};
+    if (!now.is_deleted && are_alike(was, &now)) continue;
+    if (refer_alike(was->ref, now.ref)) now.ref = was->ref;
+    else keep_ref(arena, &now);
+    VEC_PUSH(arena, claims->revisions, (Revision){each_at, now});
+  }
+}
+
+void verify_note_revisions(Program *program) {
+  const Original *original = program->original;
+  Arena *arena = program->link->arena;
+  Claims *claims = NEW(arena, Claims);
+  claims->is_removed = NEW_ARRAY(arena, bool, original->routine_count);
+  claims->private_registers = NEW_ARRAY(arena, Registers, original->routine_count);
+  claims->global_registers = program->global_registers;
+  FOR_EACH (const Code *code, program->codes) {
+    assert(!code->shared && code->functions.count == original->units[code->id].routine_count);
+    uint32_t index = original->units[code->id].first_routine;
+    FOR_EACH_REF (const Function *function, code->functions) {
+      claims->is_removed[index] = function->is_dead;
+      claims->private_registers[index] = function->private_registers;
+      if (!function->is_dead) note_function(program, claims, function, &original->routines[index]);
+      index++;
+    }
+  }
+  program->claims = claims;
+}

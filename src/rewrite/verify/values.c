@@ -1,0 +1,361 @@
+// Checks that a revised function computes what its original does.
+//
+// Renaming, reordering, inlining and AVR's simplifications all keep each instruction in the place
+// of one of the original's, so the two versions have the same labels. Both are run side by side on
+// symbolic values (symbolic.c), and nothing is known about how the one came from the other.
+//
+// The invariant is that at each label, branch and call both have had the same effects, and that
+// where control leaves the function, each register that is live in the revised listing holds the
+// same value in both. In between, a value may be anywhere. So a label has a Join, which says for
+// each register of the revised version which of the original's hold its value on every path to that
+// label. Joins only lose members, and the function is swept until none does.
+//
+//   original          revised
+//   mv   s1, a0       mv   s0, a0       At the label, the new s0 holds what the old s1 does. So the
+//   1: lw a5, 0(s1)   1: lw a0, 0(s0)   loads have one address and give one value, and the return
+//   mv   a0, a5       (deleted)         finds that value in a0 in both.
+//
+// Three things are taken from the calling convention: a call leaves the callee-saved registers
+// alone unless the analysis found otherwise, no pointer reaches the slots in which they are saved,
+// and compiled AVR code is entered with r1 zero.
+#include <assert.h>
+
+#include "rewrite/verify/checks.h"
+
+typedef struct Join {
+  bool is_reached;
+  bool has_zero;       // Disassembler.zero holds zero in both versions
+  Registers sources[]; // for each register in `touched`, in order
+} Join;
+
+typedef struct Checker {
+  const Verifier *verifier;
+  Evaluator *evaluator;
+  Arena *arena;
+  const Routine *routine;
+  const Instruction *old, *new; // the first of each version
+  uint32_t count;
+  Registers touched;     // by a changed instruction; only these may hold each other's values
+  Registers tracked;     // those, and all that any instruction writes; no others can differ
+  Join **joins;          // by instruction
+  Join *cases;           // where a computed jump leads; NULL if the function has none
+  Machine before, after; // of the original, and of the revised version
+  bool is_reached, is_settled;
+  const char *problem;
+} Checker;
+
+static void require(Checker *checker, bool holds, const char *problem) {
+  if (!holds && !checker->problem) checker->problem = problem;
+}
+
+static void require_same(Checker *checker, Registers registers) {
+  const Machine *old = &checker->before, *new = &checker->after;
+  size_t slots = checker->evaluator->slot_count * sizeof *old->slots;
+  require(checker, old->effects == new->effects && !memcmp(old->slots, new->slots, slots),
+          "the rewritten code accesses or tests other values, or in another order");
+  require(checker, !differing_registers(old, new, registers & checker->tracked),
+          "the rewritten code leaves another value in a live register");
+}
+
+static Join *new_join(const Checker *checker) {
+  size_t count = (size_t)__builtin_popcountll(checker->touched);
+  return arena_alloc(checker->arena, sizeof(Join) + count * sizeof(Registers));
+}
+
+static bool holds_zero(const Checker *checker) {
+  Registers zero = checker->verifier->disassembler->zero;
+  return zero && !checker->before.registers[__builtin_ctzll(zero)] &&
+         !checker->after.registers[__builtin_ctzll(zero)];
+}
+
+// Narrows the join to what holds now. Returns whether that changed it.
+static bool arrive(Checker *checker, Join *join, Registers live) {
+  require_same(checker, live & ~checker->touched);
+  bool is_first = !join->is_reached, has_lost = join->has_zero && !holds_zero(checker);
+  join->has_zero = holds_zero(checker) && (is_first || join->has_zero);
+  join->is_reached = true;
+  Registers *sources = join->sources;
+  FOR_EACH_MEMBER(holder, checker->touched) {
+    uint64_t value = checker->after.registers[holder];
+    Registers same = 0;
+    FOR_EACH_MEMBER(number, is_first ? checker->touched : *sources)
+    same |= (Registers)(checker->before.registers[number] == value) << number;
+    has_lost |= same != *sources;
+    *sources++ = same;
+  }
+  return is_first || has_lost;
+}
+
+static void start_afresh(Checker *checker, bool has_zero) {
+  checker->before = checker->after = checker->evaluator->unknown;
+  checker->is_reached = true;
+  FOR_EACH_MEMBER(zero, has_zero ? checker->verifier->disassembler->zero : 0)
+  checker->before.registers[zero] = checker->after.registers[zero] = 0;
+}
+
+// Gives one value to each set of registers that the join knows to be equal.
+static void depart(Checker *checker, const Join *join) {
+  start_afresh(checker, join->has_zero);
+  Machine *old = &checker->before;
+  const Registers *sources = join->sources;
+  Registers zero = join->has_zero ? checker->verifier->disassembler->zero : 0;
+  FOR_EACH_MEMBER(holder, checker->touched) {
+    Registers same = *sources++;
+    uint64_t value = same & zero ? 0
+                     : same      ? old->registers[__builtin_ctzll(same)]
+                                 : ~checker->evaluator->unknown.registers[holder];
+    checker->after.registers[holder] = value;
+    FOR_EACH_MEMBER(number, same) old->registers[number] = value;
+  }
+}
+
+// An interrupt may come while the register holds something else. Its handler's return is the one
+// with an effect.
+static bool starts_at_zero(const Checker *checker) {
+  if (!checker->verifier->disassembler->zero || !checker->routine->is_compiled ||
+      checker->routine->has_unseen_callers)
+    return false;
+  for (uint32_t at = 0; at < checker->count; at++)
+    if (checker->old[at].flow == FLOW_RETURN &&
+        operation_of(checker->evaluator, &checker->old[at])->effect)
+      return false;
+  return true;
+}
+
+// Of a jump in the original, as an index in the function.
+static uint32_t old_target(const Checker *checker, uint32_t at) {
+  uint32_t first = checker->routine->first;
+  return entry_after_folding(checker->verifier->original,
+                             first + at + (uint32_t)checker->old[at].distance) -
+         first;
+}
+
+static bool jumps_within(const Checker *checker, uint32_t at) {
+  const Instruction *old = &checker->old[at];
+  return old->flow == FLOW_JUMP && old->has_target && old_target(checker, at) < checker->count;
+}
+
+static void jump_to(Checker *checker, uint32_t from, uint32_t to) {
+  assert(to < checker->count && checker->joins[to]);
+  if (arrive(checker, checker->joins[to], live_before(checker->verifier, checker->new + to)) &&
+      to <= from)
+    checker->is_settled = false;
+}
+
+// Whether the original's branch can be taken, or not taken. One kind is known: it tests a result
+// that is zero, as in `if (weak_function)` when the program has no such function.
+static bool may_go(Checker *checker, const Instruction *branch, bool is_taken) {
+  if (!branch->is_conditional) return is_taken;
+  const ControlTransfer *test = &operation_of(checker->evaluator, branch)->transfer;
+  if (test->condition != CONDITION_FLAGS || branch->reads & ~checker->before.flags_of_zero)
+    return true;
+  return test->relation != (is_taken ? CONDITION_NOT_EQUAL : CONDITION_EQUAL);
+}
+
+// The revised version has no test here. So wherever the original can go, the next instruction that
+// is left there has to be the one that the revised version comes to.
+static void run_settled_branch(Checker *checker, uint32_t at) {
+  const Instruction *old = &checker->old[at], *new = &checker->new[at];
+  const Instruction *goal = kept_from(new->is_deleted ? new : target_of(new));
+  uint32_t target = old_target(checker, at);
+  bool may_jump = may_go(checker, old, true), may_pass = may_go(checker, old, false);
+  require(checker,
+          !old->writes && (new->is_deleted || !new->writes) &&
+              !operation_of(checker->evaluator, old)->memory.kind &&
+              (!may_jump || kept_from(checker->new + target) == goal) &&
+              (!may_pass || kept_from(new + 1) == goal),
+          "a branch was removed that may lead elsewhere");
+  if (may_jump) jump_to(checker, at, target);
+  checker->is_reached = may_pass;
+}
+
+static void run_branch(Checker *checker, uint32_t at) {
+  const Instruction *new = &checker->new[at];
+  if (new->is_deleted || (new->is_changed && !new->is_conditional)) {
+    run_settled_branch(checker, at);
+    return;
+  }
+  Instruction old = checker->old[at];
+  old.is_local = true; // Folding may have made it so.
+  uint32_t target = old_target(checker, at);
+  require(checker, target_of(new) == checker->new + target, "a branch has another target");
+  run_symbolically(checker->evaluator, &checker->before, &old);
+  run_symbolically(checker->evaluator, &checker->after, new);
+  jump_to(checker, at, target);
+  checker->is_reached = old.continues;
+}
+
+// An unwinder needs the callers' values in the registers that this function has not saved.
+static Registers passed_through(const Checker *checker, const Instruction *call) {
+  const Verifier *verifier = checker->verifier;
+  const Routine *callee = call->has_target ? &verifier->routines[target_of(call)->routine] : NULL;
+  bool is_unusual = callee ? target_of(call) != &verifier->instructions[callee->first]
+                           : call->flow == FLOW_CALL && call->ref->symbol->section;
+  if (call->link != verifier->rewriter->links[0] || call->is_unwound || is_unusual) return 0;
+  return verifier->rewriter->preserved & ~call->reads &
+         ~(callee ? callee->private_registers : verifier->claims->global_registers);
+}
+
+// What the instruction at this place wrote is the same in both versions, and otherwise unknown.
+static void write_unknown(Checker *checker, uint32_t at, Registers set) {
+  FOR_EACH_MEMBER(number, set & checker->tracked)
+  checker->before.registers[number] = checker->after.registers[number] =
+      checker->evaluator->unknown.registers[number] * (2ULL * at + 3);
+  checker->before.flags_of_zero &= ~set;
+}
+
+// This is any transfer but a jump within the function.
+static void run_exit(Checker *checker, uint32_t at) {
+  const Verifier *verifier = checker->verifier;
+  const Instruction *new = &checker->new[at];
+  require(checker, !new->is_changed, "a call, jump or return was removed");
+  Registers live = live_before(verifier, new);
+  if (is_call(new)) {
+    Registers passed = passed_through(checker, new);
+    require_same(checker, live & ~passed);
+    write_unknown(checker, at, ~passed & ~(holds_zero(checker) ? verifier->disassembler->zero : 0));
+  } else {
+    require_same(checker, new->flow == FLOW_SWITCH ? new->reads : live);
+    write_unknown(checker, at, new->is_conditional ? 0 : new->writes);
+  }
+  if (goes_to_cases(new) && arrive(checker, checker->cases, live & ~new->writes))
+    checker->is_settled = false;
+  checker->is_reached = new->continues;
+}
+
+static bool only_returns(const Instruction *instruction, const Instruction *call,
+                         Evaluator *evaluator) {
+  if (instruction->flow != FLOW_RETURN || instruction->is_conditional || instruction->writes ||
+      instruction->reads != register_bit(call->link))
+    return false;
+  return !operation_of(evaluator, instruction)->effect;
+}
+
+// The original's call runs its callee, in the revised version: that has a check of its own. The
+// callee has to be a return, or one instruction and a return.
+static void run_inlined_call(Checker *checker, uint32_t at) {
+  const Instruction *call = &checker->old[at], *callee = kept_from(target_of(&checker->new[at]));
+  FOR_EACH_MEMBER(number, call->writes | register_bit(call->link))
+  checker->before.registers[number] = mix(at, ~number);
+  if (callee->flow == FLOW_NEXT && !callee->uses_stack && !callee->is_inlined) {
+    run_symbolically(checker->evaluator, &checker->before, callee);
+    callee = kept_from(callee + 1);
+  }
+  require(checker, only_returns(callee, call, checker->evaluator) && call->continues,
+          "a call was removed, or replaced by less than its callee does");
+}
+
+static void run(Checker *checker, uint32_t at) {
+  const Instruction *old = &checker->old[at], *new = &checker->new[at];
+  if (old->flow == FLOW_PADDING) return;
+  if (old->flow == FLOW_NEXT || new->is_inlined) {
+    if (new->is_inlined) run_inlined_call(checker, at);
+    else run_symbolically(checker->evaluator, &checker->before, old);
+    if (!new->is_deleted) run_symbolically(checker->evaluator, &checker->after, new);
+    if (old->runs_off) require_same(checker, ALL_REGISTERS);
+    checker->is_reached = old->continues;
+  } else if (jumps_within(checker, at)) {
+    run_branch(checker, at);
+  } else if (old->flow == FLOW_DATA) {
+    checker->is_reached = false;
+  } else {
+    run_exit(checker, at);
+  }
+}
+
+static void come_to_label(Checker *checker, uint32_t at) {
+  Join *join = checker->joins[at];
+  const Instruction *new = &checker->new[at];
+  if (checker->is_reached) arrive(checker, join, live_before(checker->verifier, new));
+  if (new->is_entered && checker->cases && checker->cases->is_reached) {
+    depart(checker, checker->cases);
+    arrive(checker, join, 0);
+  }
+  checker->is_reached = join->is_reached;
+  if (join->is_reached) depart(checker, join);
+}
+
+// Returns the index of the last instruction that it ran.
+static uint32_t sweep(Checker *checker) {
+  checker->is_settled = true;
+  checker->is_reached = false;
+  for (uint32_t at = 0; at < checker->count; at++) {
+    if (checker->joins[at]) come_to_label(checker, at);
+    if (checker->is_reached) run(checker, at);
+    if (checker->problem) return at;
+  }
+  const Instruction *next = next_real(checker->new + checker->count);
+  if (checker->is_reached) require_same(checker, live_before(checker->verifier, next));
+  return checker->count - 1;
+}
+
+// A compiler saves a register before it does anything else with it.
+static void find_save_slots(const Checker *checker) {
+  Evaluator *evaluator = checker->evaluator;
+  const Rewriter *rewriter = checker->verifier->rewriter;
+  Registers unseen =
+      checker->routine->is_compiled ? rewriter->preserved | register_bit(rewriter->links[0]) : 0;
+  for (const Instruction *old = checker->old; old < checker->old + checker->count; old++) {
+    Registers mentioned = (old->reads | old->writes) & unseen;
+    if (!mentioned || old->flow != FLOW_NEXT) continue;
+    const Operation *operation = operation_of(evaluator, old);
+    if (operation->transfer.kind == TRANSFER_TRAP) continue;
+    unseen &= ~mentioned;
+    if (operation->memory.kind == ACCESS_STORE && operation->memory.registers & mentioned &&
+        accesses_stack_slot(evaluator, old, operation) && evaluator->slot_count < MAX_SAVE_SLOTS)
+      evaluator->slot_offsets[evaluator->slot_count++] = operation->memory.offset;
+  }
+}
+
+static void find_registers(Checker *checker) {
+  for (uint32_t at = 0; at < checker->count; at++) {
+    const Instruction *old = &checker->old[at], *new = &checker->new[at];
+    checker->tracked |= old->writes;
+    if (!new->is_changed || (old->flow != FLOW_NEXT && !old->is_local && !new->is_inlined))
+      continue;
+    checker->touched |= old->reads | old->writes | new->reads | new->writes;
+    if (new->is_inlined) checker->tracked |= kept_from(target_of(new))->writes;
+  }
+  checker->tracked |= checker->touched;
+}
+
+static Join *join_at(Checker *checker, uint32_t at) {
+  if (!checker->joins[at]) checker->joins[at] = new_join(checker);
+  return checker->joins[at];
+}
+
+// Other functions come in with the same values in both versions. So does a helper that leads to a
+// case, since the jump to that helper was an exit.
+static void find_labels(Checker *checker) {
+  for (uint32_t at = 0; at < checker->count; at++) {
+    if (jumps_within(checker, at)) join_at(checker, old_target(checker, at));
+    if (goes_to_cases(&checker->old[at]) && !checker->cases) checker->cases = new_join(checker);
+  }
+  bool cases_are_entries = !checker->cases || checker->verifier->rewriter->has_switch_helpers;
+  start_afresh(checker, starts_at_zero(checker));
+  for (uint32_t at = 0; at < checker->count; at++) {
+    const Instruction *new = &checker->new[at];
+    if (new->is_entered) join_at(checker, at);
+    if (!at || (new->is_entered ? cases_are_entries : new->is_boundary))
+      arrive(checker, join_at(checker, at), 0);
+  }
+}
+
+Fault check_values(Evaluator *evaluator, Arena *scratch, const Routine *routine) {
+  const Verifier *verifier = evaluator->verifier;
+  Checker checker = {verifier,
+                     evaluator,
+                     scratch,
+                     routine,
+                     &verifier->original->instructions[routine->first],
+                     &verifier->instructions[routine->first],
+                     .count = routine->end - routine->first};
+  checker.joins = NEW_ARRAY(scratch, Join *, checker.count);
+  find_registers(&checker);
+  find_save_slots(&checker);
+  find_labels(&checker);
+  uint32_t last = 0;
+  while (!checker.is_settled && !checker.problem) last = sweep(&checker);
+  evaluator->slot_count = 0;
+  return (Fault){checker.problem, .at = checker.new + last};
+}
