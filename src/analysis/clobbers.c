@@ -14,8 +14,9 @@
 typedef struct ClobberSearch {
   const Program *program;
   const TargetFacts *facts;
-  Registers *clobbers, *restored; // by function index
-  const Function **successors;    // likewise; see successor_of
+  CallEffect *effects;         // by function index
+  Registers *restored;         // likewise
+  const Function **successors; // likewise; see successor_of
 } ClobberSearch;
 
 Registers unknown_clobbers(const Program *program, const TargetFacts *facts) {
@@ -106,7 +107,8 @@ static void find_own_clobbers(void *context, Function *function, Worker *worker)
   if (function->code->is_compiled) restored |= stack_pointer;
   if (!may_return) restored = ALL_REGISTERS;
   search->restored[function->index] = restored;
-  search->clobbers[function->index] = written & ~restored;
+  search->effects[function->index] =
+      (CallEffect){written & ~restored, !may_return && function->code->is_compiled};
 }
 
 typedef struct CallEdge {
@@ -135,21 +137,21 @@ static void spread_to_callers(Arena *scratch, const ClobberSearch *search) {
   while (pending.count) {
     uint32_t callee = pending.items[--pending.count];
     for (const CallEdge *edge = callers[callee]; edge; edge = edge->next) {
-      Registers added = search->clobbers[callee] & ~search->restored[edge->caller];
-      if (added & ~search->clobbers[edge->caller]) VEC_PUSH(scratch, pending, edge->caller);
-      search->clobbers[edge->caller] |= added;
+      Registers added = search->effects[callee].clobbers & ~search->restored[edge->caller];
+      if (added & ~search->effects[edge->caller].clobbers) VEC_PUSH(scratch, pending, edge->caller);
+      search->effects[edge->caller].clobbers |= added;
     }
   }
 }
 
-const Registers *find_clobbers(Arena *arena, const Program *program, const TargetFacts *facts) {
+const CallEffect *find_clobbers(Arena *arena, const Program *program, const TargetFacts *facts) {
   Arena scratch = {0};
   size_t count = program->functions.count;
-  ClobberSearch search = {program, facts, NEW_UNSET(arena, Registers, count),
+  ClobberSearch search = {program, facts, NEW_UNSET(arena, CallEffect, count),
                           NEW_UNSET(&scratch, Registers, count),
                           NEW_UNSET(&scratch, const Function *, count)};
   each_function(program, NULL, find_own_clobbers, &search);
   spread_to_callers(&scratch, &search);
   arena_release(&scratch);
-  return search.clobbers;
+  return search.effects;
 }

@@ -22,5 +22,11 @@ static inline const Insn *next_on_straight_line(const Insn *insn) {
 
 // What a callee that cannot be seen may change.
 Registers unknown_clobbers(const Program *program, const TargetFacts *facts);
-// By function index. The stack pointer has its bit from Isa, and the flags mean nothing.
-const Registers *find_clobbers(Arena *arena, const Program *program, const TargetFacts *facts);
+
+typedef struct CallEffect {
+  Registers clobbers; // the stack pointer has its bit from Isa, and the flags mean nothing
+  bool never_returns; // it is compiled code that has no way out
+} CallEffect;
+
+// By function index.
+const CallEffect *find_clobbers(Arena *arena, const Program *program, const TargetFacts *facts);

@@ -13,9 +13,9 @@ static const char *name_of(const Symbol *symbol) {
 }
 
 static void print_input(unsigned input) {
-  static const char *const NAMES[] = {"sp", "return", "stack"};
   if (input < INPUT_STACK_POINTER) printf("in%u", input);
-  else fputs(NAMES[input - INPUT_STACK_POINTER], stdout);
+  else if (input >= FIRST_STACK_INPUT) printf("stack%u", input - FIRST_STACK_INPUT);
+  else fputs(input == INPUT_STACK_POINTER ? "sp" : "return", stdout);
 }
 
 static void print_origins(const ReferenceList *references, Origins origins) {

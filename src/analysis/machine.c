@@ -86,6 +86,14 @@ unsigned input_in_register(const ValueAnalysis *analysis, unsigned number) {
                                                : number;
 }
 
+// Where a call pushes, the stack pointer is at the first free byte, below the return address.
+Origins origin_on_stack(const ValueAnalysis *analysis, int64_t offset) {
+  if (analysis->facts.pushed_return_size) offset -= 1 + analysis->facts.pushed_return_size;
+  if (offset < 0) return 0;
+  int64_t word = offset / (analysis->address_bits / 8);
+  return ORIGIN_OF_INPUT(FIRST_STACK_INPUT + MIN(word, STACK_INPUT_COUNT - 1));
+}
+
 void machine_forget(Machine *machine) {
   memset(machine->state.cells, 0, sizeof machine->state.cells);
   machine->state.frame.count = 0;
@@ -234,7 +242,7 @@ static Value load(const Machine *machine, const Execution *execution, int32_t di
   const Frame *frame = &machine->state.frame;
   int64_t offset = execution->address.offset + distance;
   const FrameSlot *slot = frame_slot_at(frame, offset);
-  if (!slot) return (Value){.origins = offset >= 0 ? ORIGIN_OF_INPUT(INPUT_STACK_ARGUMENTS) : 0};
+  if (!slot) return (Value){.origins = origin_on_stack(analysis, offset)};
   bool is_whole = execution->operation.memory.width * 8 == analysis->register_bits;
   return is_whole && (slot->is_save || !frame->is_exposed) ? slot->value
                                                            : value_blurred(slot->value);
@@ -360,7 +368,7 @@ static bool holds_frame_address(const Machine *machine) {
 }
 
 static Registers clobbers_of(const ValueAnalysis *analysis, const Insn *transfer) {
-  if (transfer->target) return analysis->clobbers[transfer->target->function->index];
+  if (transfer->target) return analysis->effects[transfer->target->function->index].clobbers;
   bool is_undecoded = transfer->flow == FLOW_CALL && transfer->ref.symbol->section;
   return unknown_clobbers(analysis->program, &analysis->facts) |
          (is_undecoded ? analysis->facts.callee_saved : 0);

@@ -9,7 +9,7 @@
 typedef struct ValueAnalysis {
   const Program *program;
   TargetFacts facts;
-  const Registers *clobbers; // by function index
+  const CallEffect *effects; // by function index
   Registers followed;        // the registers that have values, as an Operation numbers them
   uint8_t cell_count;        // how many of MachineState.cells those take
   uint8_t register_bits, address_bits;
@@ -67,6 +67,8 @@ Value machine_register(const Machine *machine, unsigned number);
 Value machine_stack_pointer(const Machine *machine);
 // The input that a function finds in this general register.
 unsigned input_in_register(const ValueAnalysis *analysis, unsigned number);
+// The origin of what it finds this far from the stack pointer; none if that is no argument.
+Origins origin_on_stack(const ValueAnalysis *analysis, int64_t offset);
 // Whether the access is to a known place in the frame.
 static inline bool accesses_frame(const Execution *execution) {
   return value_is_in_frame(execution->address) && execution->operation.memory.space == SPACE_DATA;

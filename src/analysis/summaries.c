@@ -56,6 +56,28 @@ static void hand_over(UseSearch *search, const Machine *machine, const Insn *to,
                         (uint8_t)input, value.is_computed, false, NULL});
 }
 
+// A tail call passes on the function's own arguments, and its return address if that was pushed.
+static void hand_over_stack(UseSearch *search, const Machine *machine, const Insn *to,
+                            bool is_call) {
+  const ValueAnalysis *analysis = machine->analysis;
+  const Frame *frame = &machine->state.frame;
+  Value top = machine_stack_pointer(machine);
+  int64_t pushed = analysis->facts.pushed_return_size;
+  for (const FrameSlot *slot = frame->slots; slot < frame->slots + frame->count; slot++) {
+    int64_t offset = slot->offset - top.offset + (is_call ? pushed : 0);
+    Origins input = value_is_in_frame(top) ? origin_on_stack(analysis, offset) : 0;
+    if (input && !slot->is_save)
+      hand_over(search, machine, to, (unsigned)__builtin_ctzll(input), slot->value);
+    else if (pushed && !is_call && value_is_in_frame(top) && offset == 1)
+      hand_over(search, machine, to, INPUT_RETURN_ADDRESS, slot->value);
+    else if (!value_is_in_frame(top) && !slot->is_save)
+      search->summary->uses[USE_ESCAPES] |= slot->value.origins;
+  }
+  if (is_call || !value_is_in_frame(top) || top.offset) return;
+  for (unsigned input = FIRST_STACK_INPUT; input < INPUT_COUNT; input++)
+    hand_over(search, machine, to, input, input_value(input));
+}
+
 // `to` is NULL if control goes where it cannot be followed. A call brings its own return address.
 static void note_departure(UseSearch *search, const Machine *machine, const Insn *to,
                            bool is_call) {
@@ -67,19 +89,7 @@ static void note_departure(UseSearch *search, const Machine *machine, const Insn
     if (passed & register_bit(number) && !(is_call && input == INPUT_RETURN_ADDRESS))
       hand_over(search, machine, to, input, machine_register(machine, number));
   }
-  // Any slot may be an argument. A tail call passes on the function's own.
-  Value top = machine_stack_pointer(machine), copied = {0}, computed = {.is_computed = true};
-  const Frame *frame = &machine->state.frame;
-  for (const FrameSlot *slot = frame->slots; slot < frame->slots + frame->count; slot++)
-    if (!slot->is_save)
-      (slot->value.is_computed ? &computed : &copied)->origins |= slot->value.origins;
-  if (!is_call && !(value_is_in_frame(top) && top.offset < 0))
-    copied.origins |= ORIGIN_OF_INPUT(INPUT_STACK_ARGUMENTS);
-  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, copied);
-  hand_over(search, machine, to, INPUT_STACK_ARGUMENTS, computed);
-  const FrameSlot *pushed = value_is_in_frame(top) ? frame_slot_at(frame, top.offset + 1) : NULL;
-  if (analysis->facts.pushed_return_size && !is_call && pushed)
-    hand_over(search, machine, to, INPUT_RETURN_ADDRESS, pushed->value);
+  hand_over_stack(search, machine, to, is_call);
 }
 
 static void note_access(Origins *uses, const Machine *machine, const Execution *execution) {

@@ -12,7 +12,15 @@
 #include "model/symbol.h"
 
 // What a function is given. The numbers below INPUT_STACK_POINTER are those of registers.
-enum { INPUT_STACK_POINTER = 32, INPUT_RETURN_ADDRESS, INPUT_STACK_ARGUMENTS, INPUT_COUNT };
+// The first words of the arguments on the stack are an input each, and the last stands for the
+// rest.
+enum { STACK_INPUT_COUNT = 5 };
+enum {
+  INPUT_STACK_POINTER = 32,
+  INPUT_RETURN_ADDRESS,
+  FIRST_STACK_INPUT,
+  INPUT_COUNT = FIRST_STACK_INPUT + STACK_INPUT_COUNT
+};
 
 // One bit for each input, one for all addresses of data, and the rest for the addresses of code
 // that one function names.

@@ -87,15 +87,6 @@ const bool *code_find_ends(Arena *arena, const Code *code) {
   return is_end;
 }
 
-void code_freeze(Code *code, const char *reason) {
-  if (code->is_frozen) return;
-  code->is_frozen = true;
-  FOR_EACH_REF (Function *function, code->functions) {
-    function_freeze(function, reason);
-    function->has_unseen_callers = true;
-  }
-}
-
 // Anchored code moves to the front of its pattern, and so away from any later pattern.
 void code_keep_close(Code *a, Code *b) {
   a->anchored = b->anchored = true;

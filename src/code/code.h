@@ -5,6 +5,7 @@
 // Only at the end does the target turn the result into edits.
 #pragma once
 
+#include "code/address_use.h"
 #include "model/registers.h"
 #include "model/reloc.h"
 #include "model/shared_code.h"
@@ -124,10 +125,11 @@ typedef struct Function {
   bool is_pinned;         // it stays for as long as its section does
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // a computed address leads to some instruction
-  bool has_listed_labels; // a table names one other than the first
-  bool names_code;        // an instruction of it takes an address of code
-  bool has_loose_labels;  // and that may be other than a case of its own switch
+  bool has_listed_labels; // a table holds the address of one that is not its first
+  bool has_loose_labels;  // more than a switch may use such an address
   bool is_called_within;  // some call leads to an instruction other than its first
+  bool names_code;        // one of its instructions takes an address of code
+  bool is_named_by_code;  // an instruction takes an address in it
   Registers live_at_return, live_at_cases;
   Registers unread;            // neither it nor what it calls reads the caller's value
   Registers private_registers; // callee-saved, but read or changed by it or by what it calls
@@ -171,7 +173,8 @@ typedef struct Code {
   SymbolList symbols; // those in the section, by value, without the assembler's labels
   void *decoding;     // the target's, from one step of decoding to the next
   const char *opaque; // why it could not be decoded; then there are no instructions
-  bool is_frozen;     // by code_freeze
+  // Those that are more than a function's plain address. They are good until the code changes.
+  SMALL_VEC(AddressUse) address_uses;
 } Code;
 
 #define FOR_EACH_IN_CODE(declaration, code)                                                        \
@@ -321,8 +324,6 @@ bool function_has_switch(const Function *function);
 size_t function_count_switches(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
 const bool *code_find_ends(Arena *arena, const Code *code);
-// Nothing in the section moves or goes.
-void code_freeze(Code *code, const char *reason);
 // For the two ends of a branch that cannot grow. Ordering then brings them no further apart.
 void code_keep_close(Code *a, Code *b);
 struct Rework *rework_of(Link *link, Code *code);

@@ -77,7 +77,8 @@ typedef struct Rewriter {
   const char *(*check_decoded)(Arena *scratch, Code *code);
   // Whether a relocation of this type cannot let the program see its target's address.
   bool (*only_transfers)(uint32_t type);
-  // Optional. Functions are bounded, and targets resolved. May set flags and freeze functions.
+  // Optional. Functions are bounded, and targets resolved. The safety rules have run. It adds
+  // what the target knows of registers and frames, and leaves nothing alone.
   void (*inspect)(Program *program);
   // Optional. A value that is equal for two code sections only if their unwind data is.
   uint64_t (*unwind_identity)(Program *program, const Section *section);

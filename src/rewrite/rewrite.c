@@ -97,7 +97,6 @@ static const PassRow PIPELINE[] = {
     SHARED("decode", decode_program, NULL),
     SHARED("find-entries", find_entries, NULL),
     SHARED("dump-values", dump_values, dumps_values),
-    SHARED("freeze-unproven", freeze_unproven, NULL),
     SHARED("freeze", restrict_program, NULL),
     SHARED("find-switches", find_switches, NULL),
     SHARED("inspect", inspect, inspects),

@@ -24,7 +24,68 @@
 
 #include "safety/rule.h"
 
+// For a rule whose sign is all of its evidence.
+static void sign_suffices(Inspection *inspection, Function *function) {
+  report_function(inspection, function);
+}
+
 static const Rule RULES[] = {
+    // Its extent, its offsets or the ways into it are not known: bounds.c.
+    {"exempt", "--no-rewrite", KEEP_FUNCTIONS, .in_section = find_exempt},
+    {"kept-section", "the script keeps or bounds its section", KEEP_FUNCTIONS,
+     .in_section = find_kept_section},
+    {"unnamed", "no function symbol bounds it", KEEP_FUNCTIONS, .in_function = find_unnamed},
+    {"unreached", "part of it is reached in an unknown way", KEEP_FUNCTIONS,
+     .in_function = find_unreached},
+    {"end-label", "a label marks the end of some of it", KEEP_FOR_ANY_CALLER,
+     .in_section = find_end_labels},
+    {"unused-label", "it has a label that it does not use", KEEP_FUNCTIONS,
+     .in_section = find_unused_labels},
+    {"fill", "it has fill that may place what follows", KEEP_FOR_ANY_CALLER,
+     .in_section = find_fill},
+    {"exception-table", "it has an exception table", KEEP_FUNCTIONS,
+     .in_section = find_exception_table},
+    {"silent-alignment", "aligned code follows it, with no relocation to say so", KEEP_FUNCTIONS,
+     .in_section = find_silent_alignment},
+
+    // Its target says that it is unusual.
+    {"unclaimed-data", "it holds data of unknown extent", KEEP_FUNCTIONS,
+     .signs = QUIRK_UNCLAIMED_DATA, .in_function = sign_suffices},
+    {"limit-of-reach", "it has a branch or load at the limit of its reach", KEEP_FUNCTIONS,
+     .signs = QUIRK_AT_LIMIT, .in_function = sign_suffices},
+    {"semihosting", "it makes a semihosting call", KEEP_FUNCTIONS, .signs = QUIRK_MARKS_SEMIHOSTING,
+     .in_function = sign_suffices},
+    {"kept-wide", "its instructions were kept at full size", KEEP_FUNCTIONS,
+     .signs = QUIRK_KEPT_WIDE, .in_function = sign_suffices},
+
+    // The program counts on its addresses: addresses.c.
+    {"distance", "it is referred to by a distance from a symbol", KEEP_FOR_ANY_CALLER,
+     .in_section = find_distances},
+    {"past-end", "the end of its section is referred to", KEEP_FOR_ANY_CALLER,
+     .in_section = find_references_past_end},
+    {"inner-reference", "it is referred to inside an instruction", KEEP_FOR_ANY_CALLER,
+     .in_section = find_inner_references},
+    {"script-use", "a script computes with its address", KEEP_FUNCTIONS,
+     .in_section = find_script_uses},
+    {"borrowed-data", "its data is used from elsewhere", KEEP_FUNCTIONS,
+     .in_section = find_borrowed_data},
+    {"entered-case", "other code enters one of its cases", KEEP_FUNCTIONS,
+     .in_function = find_entered_cases},
+    {"taken-label", "the address of a label is taken", KEEP_FUNCTIONS,
+     .in_function = find_taken_labels},
+    {"stray-cases", "a table leads from one function into another", KEEP_SWITCHES,
+     .in_function = find_stray_cases},
+    {"jump-table", "it is part of a table of jumps", KEEP_FOR_ANY_CALLER,
+     .in_section = find_jump_tables},
+    {"computed-jump", "the program jumps to a distance from its address", KEEP_FOR_ANY_CALLER,
+     .signs = SIGN_NAMES_CODE, .in_function = find_computed_jumps},
+    {"computed-case", "it jumps to an address that it works out", KEEP_FUNCTIONS,
+     .signs = SIGN_SWITCHES, .in_function = find_computed_cases},
+    {"measured", "the program computes with its address", KEEP_FUNCTIONS, .signs = SIGN_NAMES_CODE,
+     .in_function = find_measured},
+    {"copied", "the program may copy it", KEEP_IN_PLACE, .stricter = KEEP_FUNCTIONS,
+     .in_section = find_copied},
+
     // It counts on its return address or its stack: stack.c.
     {"own-address", "it reads its own address", KEEP_FUNCTIONS, .signs = SIGN_CALLS,
      .in_function = find_own_address_calls},

@@ -29,7 +29,5 @@ FindingList find_restrictions(const Program *program, Arena *arena);
 // Records all of those in the program, for the passes to obey.
 void restrict_program(Program *program);
 
-void freeze_unproven(Program *program);
-
 // Marks the loops that are too short to gain a call. Passes make new ones, so it runs again.
 void protect_loops(Program *program);

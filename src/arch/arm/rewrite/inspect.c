@@ -1,8 +1,6 @@
-// Finds the functions that are best left alone, and the uses of registers that no instruction
-// shows.
+// Adds the uses of registers that no single Thumb instruction shows.
 #include "arch/arm/isa/thumb.h"
 #include "arch/arm/rewrite/rewrite.h"
-#include "base/text.h"
 #include "code/tasks.h"
 
 enum { ARGUMENT_REGISTERS = 0xf };
@@ -53,7 +51,14 @@ static void widen_switch(Insn *insn, size_t switches) {
   if (switches > 1) insn->reads |= ARGUMENT_REGISTERS;
 }
 
-static void inspect_function(Function *function) {
+// A callee that finds its arguments after the call returns to a place of its own choice.
+static void follow_inline_arguments(const Insn *data) {
+  if (data > data->function->first && data[-1].flow == FLOW_CALL && data[-1].target)
+    __atomic_fetch_or(&data[-1].target->function->live_at_return, THUMB_FLAGS, __ATOMIC_RELAXED);
+}
+
+static void inspect_function(void *context, Function *function, Worker *worker) {
+  (void)context, (void)worker;
   follow_flags(function);
   arm_limit_renaming(function);
   size_t switches = function_count_switches(function);
@@ -63,11 +68,11 @@ static void inspect_function(Function *function) {
     if (insn->flow == FLOW_NEXT && insn->writes & REGISTER_LR) follow_link(insn);
     if (is_compiled_switch(insn)) insn->flow = FLOW_SWITCH;
     if (insn->flow == FLOW_SWITCH) widen_switch(insn, switches);
-    if (insn->operand & MARK_TIGHT)
-      function_freeze(function, "has a branch or load at the limit of its reach");
+    if (insn_kind(insn) == KIND_BLOB) follow_inline_arguments(insn);
     has_far_jump |= insn_kind(insn) == KIND_FAR_JUMP;
   }
   if (!has_far_jump) return;
+  // In code that is left alone, a bl that was taken for a jump may be a call after all.
   for (Insn *insn = function->first; function->frozen && insn < function->last; insn++) {
     if (insn->flow != FLOW_JUMP || insn_kind(insn) != KIND_FAR_JUMP) continue;
     insn->effects.is_conditional = true;
@@ -75,14 +80,7 @@ static void inspect_function(Function *function) {
   }
 }
 
-static void inspect_code(void *context, Code *code, Worker *worker) {
-  (void)context, (void)worker;
-  arm_find_own_hazards(code);
-  FOR_EACH_REF (Function *function, code->functions) inspect_function(function);
-}
-
 void arm_inspect(Program *program) {
   arm_prepare_operands(program);
-  arm_check_addresses(program);
-  each_code(program, NULL, inspect_code, NULL);
+  each_function(program, NULL, inspect_function, NULL);
 }

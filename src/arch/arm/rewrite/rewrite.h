@@ -196,10 +196,6 @@ uint64_t arm_unwind_identity(Program *program, const Section *section);
 // inspect.c
 void arm_inspect(Program *program);
 
-// hazards.c
-void arm_check_addresses(const Program *program);
-void arm_find_own_hazards(Code *code); // on any thread
-
 // narrow.c
 bool arm_narrow(Program *program); // whether it found any
 

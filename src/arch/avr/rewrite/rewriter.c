@@ -129,7 +129,7 @@ const Rewriter avr_rewriter = {
     .start = start,
     .decode_alone = avr_decode,
     .only_transfers = avr_only_transfers,
-    .inspect = avr_find_hazards,
+    .inspect = avr_inspect,
     .passes = {[TARGET_SIMPLIFY] = simplify,
                [TARGET_SHARE_SAVES] = share_saves,
                [TARGET_USE_BASES] = use_bases,

@@ -42,8 +42,8 @@ const Reloc *avr_operation_of(const Link *link, const Insn *insn, Operation *ope
 int32_t avr_port_in(const Link *link, const Insn *insn, const Operation *operation);
 int32_t insn_port(const Link *link, const Insn *insn);
 
-// hazards.c
-void avr_find_hazards(Program *program);
+// inspect.c
+void avr_inspect(Program *program);
 
 // branches.c
 // By index in the function: whether anything but the previous instruction leads there.

@@ -1,36 +1,12 @@
-// Finds the code that a call or a jump would break even though every register is right.
-//
-// Hardware guards the EEPROM, the watchdog, the clock, self-programming and more with a first write
-// that unlocks and a second that has to follow within four cycles. Their addresses differ from
-// device to device, so any two accesses that could be such a pair stay together.
-#include "arch/avr/rewrite/values.h"
+// Adds what AVR's conventions say about frames and registers, and no single instruction shows.
+#include "arch/avr/rewrite/rewriter.h"
 #include "base/text.h"
-#include "code/computed_jumps.h"
 #include "code/fetching.h"
 
-enum {
-  UNLOCK_WINDOW = 4,   // instructions, each of which takes at least a cycle
-  SMALL_FUNCTION = 16, // instructions
-  FRAME_SETUP = 8,     // instructions from reading the stack pointer to writing it
-};
-
-static const Reloc *address_in(const Insn *insn) {
-  return insn->flow == FLOW_NEXT && insn->ref.symbol ? &insn->ref : NULL;
-}
-
-static bool only_copies(const Insn *insn) { return is_move(insn_word(insn)); }
-
-static void inspect_function(const Program *program, Function *function) {
-  FOR_EACH_INSN (insn, function) {
-    if (insn->flow == FLOW_JUMP_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
-      freeze_if_computed(program, insn, POINTER_Z, (Tracer){address_in, only_copies});
-  }
-}
-
 // An interrupt handler pops RAMPZ and the like.
-static bool restores_port(const Insn *insn) {
-  return (insn->key & 0xf800) == OP_OUT && insn > insn->function->first &&
-         is_pop(insn_word(insn - 1));
+static bool restores_port(const Link *link, const Insn *insn) {
+  return insn > insn->function->first && is_pop(insn_word(insn - 1)) && insn->size == 2 &&
+         insn->effects.stores && !insn->effects.loads && insn_port(link, insn) != PORT_NONE;
 }
 
 // GDB finds a frame's size from the pushes that start its function, and a tail has none. So only
@@ -42,7 +18,7 @@ static void mark_frame(const Link *link, Function *function) {
     if (insn->flow != FLOW_NEXT) in_epilogue = !insn_continues(insn);
     else
       in_epilogue &= insn->effects.uses_stack || insn_port(link, insn) == PORT_SREG ||
-                     insn->key == OP_CLI || restores_port(insn);
+                     insn->key == OP_CLI || restores_port(link, insn);
     if (in_epilogue) insn->place.in_epilogue = true;
   }
 }
@@ -64,9 +40,8 @@ static bool takes_pointer_in_x(const Function *function) {
   return false;
 }
 
-void avr_find_hazards(Program *program) {
+void avr_inspect(Program *program) {
   FOR_EACH_CALLER (Function *function, program->functions, fetch_callees) {
-    inspect_function(program, function);
     mark_frame(program->link, function);
     narrow_helper(function);
     if (function->address_taken && takes_pointer_in_x(function))

@@ -1,0 +1,168 @@
+// Evidence that the program does more with an address of code than to call it, store it or test it
+// for equality. It may then count on the bytes that lie there, or on the distances between them.
+//
+// Some of that shows in the reference itself, as when it names the middle of a function. The rest
+// shows in what happens to the address afterwards, which the functions' summaries tell.
+#include "safety/rule.h"
+
+// References
+
+// On RISC-V, `function + 8` stays eight bytes after `function` whatever is edited there. Elsewhere
+// it follows the instruction, which suits a jump. But a program may also read from there.
+void find_distances(Inspection *inspection, const Code *code) {
+  bool addends_follow_edits = inspection->program->link->target->addends_follow_edits;
+  FOR_EACH_REF (const AddressUse *use, code->address_uses) {
+    const Symbol *symbol = use->ref.symbol;
+    if (!use->ref.addend || symbol->type == STT_SECTION) continue;
+    bool is_read = symbol->type == STT_FUNC && gives_out_address(use) &&
+                   (!use->place || use->place->offset != symbol->value);
+    if (is_read || !addends_follow_edits) report_section(inspection, code);
+  }
+}
+
+void find_references_past_end(Inspection *inspection, const Code *code) {
+  FOR_EACH_REF (const AddressUse *use, code->address_uses)
+    if (!use->place && gives_out_address(use)) report_section(inspection, code);
+}
+
+void find_inner_references(Inspection *inspection, const Code *code) {
+  FOR_EACH_REF (const AddressUse *use, code->address_uses)
+    if (use->place && use->place->flow != FLOW_DATA && use->user != USER_JUMP &&
+        reloc_offset(&use->ref) - use->place->offset >
+            inspection->program->link->target->has_thumb_bit)
+      report(inspection, use->place, use->place + 1);
+}
+
+void find_script_uses(Inspection *inspection, const Code *code) {
+  FOR_EACH_REF (const AddressUse *use, code->address_uses)
+    if (use->place && use->user == USER_SYMBOL && use->ref.symbol->script_used)
+      report(inspection, use->place, use->place + 1);
+}
+
+// Literals are merged and moved, and padding goes.
+void find_borrowed_data(Inspection *inspection, const Code *code) {
+  FOR_EACH_REF (const AddressUse *use, code->address_uses)
+    if (use->place && !is_instruction(use->place) && gives_out_address(use) &&
+        use->ref.symbol->type != STT_FUNC)
+      report(inspection, use->place, use->place + 1);
+}
+
+// Labels
+
+// An instruction's place cannot say that a case is also an entry from another function.
+void find_entered_cases(Inspection *inspection, Function *function) {
+  FOR_EACH_REF (const Exit *exit, function->exits)
+    if (exit->target_offset && exit->callee->has_loose_labels && exit->target->place.is_entered &&
+        exit->target != exit->callee->first)
+      report_function(inspection, exit->callee);
+}
+
+// Code may add to such an address, and a fault handler may compare it with the pc.
+void find_taken_labels(Inspection *inspection, Function *function) {
+  if (function->has_loose_labels) report_function(inspection, function);
+}
+
+// A switch may go on in another function of its file, such as its own cold part.
+void find_stray_cases(Inspection *inspection, Function *function) {
+  if (function->has_listed_labels &&
+      inspection->survey->file_signs[function->code->section->file->id] & SIGN_HAS_STRAY_CASES)
+    report_function(inspection, function);
+}
+
+// Functions that are reached from the address of another
+
+static bool is_only_a_jump(const Function *function) {
+  return function->last - function->first == 1 && function->first->flow == FLOW_JUMP;
+}
+
+static uint32_t size_of(const Function *function) { return function->end - function->start; }
+
+// The table is all the neighbours of one size, and the last row may be longer.
+void find_jump_tables(Inspection *inspection, const Code *code) {
+  const Function *functions = code->functions.items, *end = functions + code->functions.count;
+  for (const Function *row = functions; row + 1 < end; row++) {
+    uint32_t stride = size_of(row);
+    if (!row->address_taken || !is_only_a_jump(row) || !is_only_a_jump(row + 1) ||
+        size_of(row + 1) != stride)
+      continue;
+    const Function *first = row;
+    while (first > functions && size_of(first - 1) == stride) first--;
+    while (row + 1 < end && size_of(row) == stride) row++;
+    report(inspection, first->first, row->last);
+  }
+}
+
+// A function that leads to no other works wherever it is copied, as flash drivers are to RAM. It
+// must stay so. Sharing would give it calls, and so would the merging of literals tie it to others.
+void find_copied(Inspection *inspection, const Code *code) {
+  const TargetFacts *facts = inspection->survey->facts;
+  FOR_EACH_REF (const Function *function, code->functions) {
+    if (!facts->runs_code_in_ram || !function->is_named_by_code ||
+        !function_leads_nowhere(function))
+      continue;
+    (facts->has_literals ? report_stricter : report)(inspection, function->first, function->last);
+  }
+}
+
+// Values
+
+static const Code *decoded_target(const Inspection *inspection, const Reloc *ref) {
+  const Code *code = code_of(inspection->program, ref->symbol->section);
+  return code_is_decoded(code) ? code : NULL;
+}
+
+// It may land anywhere in the section whose address went into it.
+void find_computed_jumps(Inspection *inspection, Function *function) {
+  const Summary *summary = &inspection->survey->summaries[function->index];
+  for (size_t i = 0; i < summary->references.count; i++) {
+    const Code *code = decoded_target(inspection, summary->references.items[i]);
+    if (code && summary->uses[USE_CALLED_COMPUTED] & origin_of_code_reference(i))
+      report_section(inspection, code);
+  }
+}
+
+// An address that is added to or read through depends on the bytes that lie from there on.
+void find_measured(Inspection *inspection, Function *function) {
+  const Summary *summary = &inspection->survey->summaries[function->index];
+  const Origins *uses = summary->uses;
+  Origins measured = uses[USE_READ_THROUGH] | uses[USE_WRITTEN_THROUGH] | uses[USE_OFFSET];
+  for (size_t i = 0; i < summary->references.count; i++) {
+    const Reloc *ref = summary->references.items[i];
+    const Code *code = decoded_target(inspection, ref);
+    if (!code || !(measured & origin_of_code_reference(i))) continue;
+    Insn *start = code_insn_at(code, ref->symbol->type == STT_SECTION ? reloc_offset(ref)
+                                                                      : ref->symbol->value);
+    if (start) report(inspection, start, code_end(code));
+  }
+}
+
+// A compiler's switch mostly loads its target from a table just before the jump.
+static bool may_compute_target(const Program *program, const Insn *jump) {
+  Operation operation;
+  describe_insn(program, jump, &operation);
+  const ControlTransfer *transfer = &operation.transfer;
+  if (transfer->kind != TRANSFER_JUMP || transfer->target.kind != SOURCE_REGISTER) return false;
+  if (transfer->offset || transfer->index.kind) return true;
+  for (const Insn *insn = jump; insn > jump->function->first && (--insn)->flow == FLOW_NEXT;)
+    if (insn->writes & register_bit(transfer->target.number))
+      return !insn->effects.loads || insn->effects.uses_stack;
+  return true;
+}
+
+// A table of distances from its own address is the one sum that a compiler jumps to.
+static void check_case_target(void *context, const Machine *machine, const Execution *execution) {
+  Value target = execution->target;
+  if (jumps_to_cases(execution->insn) && target.is_computed && !(target.origins & ORIGIN_DATA))
+    report_function(context, machine->function);
+}
+
+// The address of a case may have come through a variable, and the sum then leads between cases.
+void find_computed_cases(Inspection *inspection, Function *function) {
+  if (!function->has_cases) return;
+  FOR_EACH_INSN (insn, function) {
+    if (!jumps_to_cases(insn) || !may_compute_target(inspection->program, insn)) continue;
+    values_visit(inspection->survey->values, inspection->arena, function, check_case_target,
+                 inspection);
+    return;
+  }
+}
