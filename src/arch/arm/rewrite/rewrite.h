@@ -9,7 +9,7 @@
 #pragma once
 
 #include "arch/arm/isa/branch.h"
-#include "arch/arm/isa/decode.h"
+#include "arch/arm/isa/describe.h"
 #include "arch/arm/isa/literal.h"
 #include "arch/arm/isa/narrow.h"
 #include "arch/arm/link/unwind.h"
@@ -63,11 +63,6 @@ static inline uint32_t insn_code(const Insn *insn) { return thumb_code_at(insn->
 
 static inline void insn_describe_bytes(const Insn *insn, Operation *operation) {
   thumb_describe(insn_code(insn), insn->operand & MARK_IN_IT, operation);
-}
-
-// Of an input instruction; the scan has checked that it is whole.
-static inline Thumb insn_decode(const Insn *insn) {
-  return thumb_decode((Bytes){insn->bytes, 4}, insn->operand & MARK_IN_IT);
 }
 
 // Gives the type of the relocation that fills such a branch.
