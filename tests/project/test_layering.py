@@ -71,8 +71,6 @@ KNOWS_AN_OPCODE = re.compile("|".join([
     rf"\bbits\((?:\w+->)?(?:{CODE})",
     r"\bOP_[A-Z_]+ = |\bOP_[A-Z_]+ *[|^] (?!SITE_)|[^|][|^] *OP_[A-Z]",
     r"\b(?:opcode_of|funct3_of|with_field|STORE_BIT|BRANCH_DISTANCE|BRANCH_INVERTS|CM_JT)\b"]))
-# Files whose tests of opcodes are yet to be moved.
-KNOWN_OPCODES = {"hazards.c", "inspect.c", "read_back.c"}
 
 
 def test_only_an_instruction_set_knows_an_opcode():
@@ -80,7 +78,7 @@ def test_only_an_instruction_set_knows_an_opcode():
              if file.parts[0] == "arch"}
     assert len({file.parts[1] for file in found if is_in_isa(file) and found[file]}) == 3
     assert {str(file): signs for file, signs in found.items()
-            if signs and not is_in_isa(file) and file.name not in KNOWN_OPCODES} == {}
+            if signs and not is_in_isa(file)} == {}
 
 
 def calls_between_files():

@@ -215,6 +215,11 @@ static inline uint16_t as_displaced(uint16_t access, unsigned pointer, unsigned 
   return encode_ldd(bits(access, 8, 4), pointer, displacement) | (access & STORE_BIT);
 }
 
+// Whether the code is that branch, with any distance.
+static inline bool is_same_branch(uint32_t code, uint16_t branch) {
+  return !((code ^ branch) & ~(uint32_t)BRANCH_DISTANCE);
+}
+
 static inline uint16_t inverted_branch(uint16_t branch) { return branch ^ BRANCH_INVERTS; }
 
 // This gives ijmp for icall, and eijmp for eicall.

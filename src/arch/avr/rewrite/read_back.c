@@ -41,11 +41,11 @@ static bool read_branch(const Reading *reading, const Instruction *expected, Ima
                         Readback *found) {
   Operation branch;
   uint32_t code = avr_describe_view(reading->link, view, &branch);
-  uint32_t difference = (code ^ expected->encoding) & ~(uint32_t)BRANCH_DISTANCE;
+  uint16_t original = (uint16_t)expected->encoding;
   uint64_t target = avr_target_of(reading->link, &branch, view.address);
   *found = (Readback){.size = 2, .target = target};
-  if (!difference) return true;
-  if (difference != BRANCH_INVERTS || expected->detail ||
+  if (is_same_branch(code, original)) return true;
+  if (!is_same_branch(code, inverted_branch(original)) || expected->detail ||
       !read_transfer(reading, view_after(view, 2), found) || found->flow != FLOW_JUMP)
     return false;
   found->size += 2;

@@ -51,6 +51,7 @@ enum Opcode {
 enum {
   NOP = OP_IMM,
   EBREAK = 0x00100073,
+  SEMIHOSTING_MARK = 0x01f01013, // slli zero, zero, 0x1f
   C_BEQZ = 0xc001,
   C_NOP = 0x0001,
   C_JAL = 0x2001,

@@ -1,8 +1,6 @@
 // What RISC-V code states about itself, for the value analysis and the safety rules.
 #include "arch/riscv/rewrite/rewriter.h"
 
-enum { SEMIHOSTING_MARK = 0x01f01013 }; // slli zero, zero, 0x1f
-
 // Assemblers differ over a move and other instructions whose immediate is zero.
 static bool was_kept_wide(const Link *link, const Insn *insn) {
   if (insn->size != 4 || insn->ref.symbol || !insn->function->code->variant) return false;

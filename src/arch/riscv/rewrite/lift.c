@@ -15,12 +15,6 @@
 #include "arch/riscv/rewrite/rewriter.h"
 #include "base/text.h"
 
-uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size) {
-  Operation operation;
-  *size = instruction_length(bytes);
-  return riscv_describe(riscv_core(link), bytes, &operation);
-}
-
 // An mret goes on with the interrupted code, which like a handler may read any register.
 static void lift_flow(Insn *insn, const Operation *operation) {
   switch (operation->transfer.kind) {

@@ -25,8 +25,6 @@ extern const Rewriter RISCV_REWRITER;
 
 // lift.c
 const char *riscv_decode(const Program *program, Arena *arena, Code *code);
-// The 32-bit form of the instruction at the front, or zero. Sets its size.
-uint32_t riscv_fetch(const Link *link, Bytes bytes, uint32_t *size);
 // Sets the key, the registers and the costs of a direct call or jump from its operand.
 void riscv_lift_transfer(const Link *link, const Code *code, Insn *insn);
 
