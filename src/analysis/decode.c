@@ -93,10 +93,8 @@ static void start_decoding(void *context, Code *code, Worker *worker) {
 
 static void finish_decoding(void *context, Code *code, Worker *worker) {
   const Rewriter *rewriter = ((const Program *)context)->rewriter;
-  Arena scratch = {0};
   if (!code->opaque && rewriter->check_decoded)
-    code->opaque = rewriter->check_decoded(&scratch, code);
-  arena_release(&scratch);
+    code->opaque = rewriter->check_decoded(&worker->scratch, code);
   if (!code->opaque) find_functions(worker->arena, code);
   if (code->opaque) code->insns.count = code->functions.count = 0;
   code->falls_through = code->opaque;

@@ -126,6 +126,22 @@ void arena_adopt(Arena *arena, Arena *other) {
   *other = (Arena){0};
 }
 
+void arena_clear(Arena *arena) {
+  if (!arena->slice_size) {
+    arena_release(arena);
+    return;
+  }
+  size_t used = arena->slice_size - arena->left;
+  char *slice = memset(arena->next - used, 0, used);
+  ArenaBlock *kept = (ArenaBlock *)slice - 1;
+  for (ArenaBlock *block = arena->blocks, *older; block; block = older) {
+    older = block->older;
+    if (block != kept) pages_give_back(block, block->size);
+  }
+  kept->older = NULL;
+  *arena = (Arena){slice, arena->slice_size, arena->slice_size, kept};
+}
+
 void arena_release(Arena *arena) {
   for (ArenaBlock *block = arena->blocks, *older; block; block = older) {
     older = block->older;

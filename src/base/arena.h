@@ -35,4 +35,6 @@ char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vformat(Arena *arena, const char *format, va_list arguments);
 // Takes over the memory of another arena, which is left empty.
 void arena_adopt(Arena *arena, Arena *other);
+// Ends all allocations, but keeps one slice, so that using the arena again costs next to nothing.
+void arena_clear(Arena *arena);
 void arena_release(Arena *arena);

@@ -37,14 +37,20 @@ static struct Crew {
   atomic_size_t jobs_posted, working;
 } crew = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
+static void run_task(WorkerTask *task, void *context, size_t index, Worker *worker) {
+  task(context, index, worker);
+  if (worker->scratch.blocks) arena_clear(&worker->scratch);
+}
+
 static void work(Job *job, size_t own, Arena *arena) {
   Worker worker = {arena, .number = own};
   for (size_t i = 0; i < job->threads; i++) {
     Stretch *stretch = &job->stretches[(own + i) % job->threads];
     for (size_t first; (first = atomic_fetch_add(&stretch->next, job->run)) < stretch->end;)
       for (size_t index = first; index < MIN(first + job->run, stretch->end); index++)
-        job->task(job->context, index, &worker);
+        run_task(job->task, job->context, index, &worker);
   }
+  arena_release(&worker.scratch);
 }
 
 static int64_t nanoseconds(void) {
@@ -114,7 +120,8 @@ void run_workers(Arena *arena, size_t threads, size_t count, WorkerTask *task, v
   threads = MIN(threads, MIN(count, MAX_THREADS));
   if (threads < 2) {
     Worker worker = {.arena = arena};
-    for (size_t index = 0; index < count; index++) task(context, index, &worker);
+    for (size_t index = 0; index < count; index++) run_task(task, context, index, &worker);
+    arena_release(&worker.scratch);
     return;
   }
   Job job = {.threads = threads, count / (threads * RUNS_FOR_A_THREAD) + 1, task, context};

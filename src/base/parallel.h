@@ -23,6 +23,7 @@ typedef struct Worker {
   Arena *arena;
   void *state;   // NULL at first
   size_t number; // below MAX_THREADS
+  Arena scratch; // emptied after each task
 } Worker;
 
 typedef void WorkerTask(void *context, size_t index, Worker *worker);

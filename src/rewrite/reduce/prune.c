@@ -106,14 +106,14 @@ static bool may_go_alone(const Function *function) {
 static void follow_section(Pruner *pruner, Section *section) {
   Code *code = code_of(pruner->program, section);
   mark_section(pruner, section->next_in_group);
+  mark_section(pruner, section->link_order);
   FOR_EACH (Section *kept, section->keeps) {
     if (kept->link_order == section) mark_section(pruner, kept);
     else mark_all(pruner, kept);
   }
   if (code_is_decoded(code)) {
-    bool exempt = is_exempt(pruner->program->link, section);
     FOR_EACH_REF (Function *function, code->functions)
-      if (exempt || !may_go_alone(function)) mark_function(pruner, function);
+      if (!may_go_alone(function)) mark_function(pruner, function);
   } else if (!section->passive) {
     FOR_EACH_REF (const Reloc *reloc, section->relocs)
       if (!section_only_describes(section) || reloc->symbol->section != section->link_order)

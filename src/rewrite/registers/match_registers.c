@@ -63,12 +63,10 @@ static const uint64_t *keys_without_registers(void *context, const Function *fun
 
 // Operands are counted three to an instruction, with the sources before the result.
 static void measure_distances(void *context, Function *function, Worker *worker) {
-  (void)worker;
   const Matcher *matcher = context;
   const Webs *webs = matcher->webs[function->index];
   if (!webs) return;
-  Arena scratch = {0};
-  uint32_t *last_mentions = NEW_ARRAY(&scratch, uint32_t, webs->webs.count);
+  uint32_t *last_mentions = NEW_ARRAY(&worker->scratch, uint32_t, webs->webs.count);
   uint32_t at = matcher->stream.starts[function->index];
   FOR_EACH_REF (const Mention *mention, webs->mentions) {
     for (uint32_t i = 0; mention->has_operands && i < 3; i++) {
@@ -79,7 +77,6 @@ static void measure_distances(void *context, Function *function, Worker *worker)
     }
     at++;
   }
-  arena_release(&scratch);
 }
 
 static Variant variant_at(const Matcher *matcher, uint32_t start, uint32_t length) {

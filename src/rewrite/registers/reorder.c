@@ -94,10 +94,9 @@ static void finish_window(Window *window) {
   window->count = 0;
 }
 
-void reorder_instructions(const Revision *revision) {
+void reorder_instructions(Arena *scratch, const Revision *revision) {
   const Function *function = revision->function;
-  Arena arena = {0};
-  bool *is_label = NEW_ARRAY(&arena, bool, function->last - function->first);
+  bool *is_label = NEW_ARRAY(scratch, bool, function->last - function->first);
   FOR_EACH_INSN (insn, function)
     if (is_local_jump(insn)) is_label[insn->target - function->first] = true;
   Window window;
@@ -115,5 +114,4 @@ void reorder_instructions(const Revision *revision) {
     window.roles[window.count++] = role_of(revision, insn);
   }
   finish_window(&window);
-  arena_release(&arena);
 }

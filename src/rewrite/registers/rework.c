@@ -71,12 +71,12 @@ static void choose(void *context, Function *function, Worker *worker) {
 // Renaming frees instructions of false dependences, so a second reordering finds more.
 static void revise_alone(Reworker *reworker, const Revision *revision, Worker *worker) {
   const Program *program = reworker->program;
-  if (reworker->reorders) reorder_instructions(revision);
+  if (reworker->reorders) reorder_instructions(&worker->scratch, revision);
   if (!reworker->renames) return;
   Webs *webs = find_webs(program, worker, revision);
   choose_registers(worker->arena, webs);
   apply_webs(program, &reworker->lasting[worker->number], webs);
-  if (reworker->reorders) reorder_instructions(revision);
+  if (reworker->reorders) reorder_instructions(&worker->scratch, revision);
   if (reworker->matches)
     reworker->webs[revision->function->index] =
         copy_webs(worker->arena, find_webs(program, worker, revision));
@@ -91,11 +91,9 @@ static void start(void *context, Function *function, Worker *worker) {
     if (exit.callee) fetch(&exit.callee->private_registers);
   }
   work->revision = start_revision(reworker->program, worker->arena, function);
-  Arena scratch = {0};
-  const Insn *originals = arena_copy(&scratch, function->first, size_of(function));
+  const Insn *originals = arena_copy(&worker->scratch, function->first, size_of(function));
   revise_alone(reworker, &work->revision, worker);
-  work->undo = make_undo_log(worker->arena, function, originals);
-  arena_release(&scratch);
+  work->undo = make_undo_log(worker->arena, &worker->scratch, function, originals);
 }
 
 static bool is_reworked(const Function *function) {
@@ -108,8 +106,7 @@ static void check(void *context, Function *function, Worker *worker) {
   Reworker *reworker = context;
   Work *work = &reworker->works[function->index];
   if (!work->is_wanted) return;
-  Arena scratch = {0};
-  const Insn *originals = undo_on_copy(&scratch, function, work->undo);
+  const Insn *originals = undo_on_copy(&worker->scratch, function, work->undo);
   const Webs *webs = reworker->webs[function->index];
   if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
   if (is_reworked(function))
@@ -117,7 +114,6 @@ static void check(void *context, Function *function, Worker *worker) {
         check_rework(reworker->program, worker->arena, &work->revision, originals, &work->rework);
   if (work->verdict != VERDICT_SAME)
     FOR_EACH_INSN (insn, function) insn_become(insn, originals++);
-  arena_release(&scratch);
 }
 
 static int compare_renamings(const void *left, const void *right) {

@@ -11,23 +11,20 @@ static uint64_t word_of(const Insn *insn, unsigned index) {
   return word;
 }
 
-UndoLog make_undo_log(Arena *arena, const Function *function, const Insn *before) {
-  size_t count = (size_t)(function->last - function->first), used = 0;
-  Arena scratch = {0};
+UndoLog make_undo_log(Arena *arena, Arena *scratch, const Function *function, const Insn *before) {
+  size_t count = (size_t)(function->last - function->first);
   uint16_t *masks = NEW_ARRAY(arena, uint16_t, count);
-  uint64_t *words = NEW_UNSET(&scratch, uint64_t, count * WORDS);
+  VEC(uint64_t) words = {0};
   for (size_t at = 0; at < count; at++) {
     const Insn *now = function->first + at;
     if (!memcmp(now, before + at, sizeof *now)) continue;
     for (unsigned i = 0; i < WORDS; i++) {
       if (word_of(now, i) == word_of(before + at, i)) continue;
       masks[at] |= 1 << i;
-      words[used++] = word_of(before + at, i);
+      VEC_PUSH(scratch, words, word_of(before + at, i));
     }
   }
-  UndoLog log = {masks, arena_copy(arena, words, used * sizeof *words)};
-  arena_release(&scratch);
-  return log;
+  return (UndoLog){masks, arena_copy(arena, words.items, words.count * sizeof *words.items)};
 }
 
 Insn *undo_on_copy(Arena *arena, const Function *function, UndoLog log) {

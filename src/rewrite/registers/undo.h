@@ -10,6 +10,6 @@ typedef struct UndoLog {
 } UndoLog;
 
 // `before` has as many instructions as the function has now.
-UndoLog make_undo_log(Arena *arena, const Function *function, const Insn *before);
+UndoLog make_undo_log(Arena *arena, Arena *scratch, const Function *function, const Insn *before);
 // Returns a copy of `before`. The function must not have changed since the log was made.
 Insn *undo_on_copy(Arena *arena, const Function *function, UndoLog log);

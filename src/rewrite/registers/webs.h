@@ -73,7 +73,7 @@ void choose_registers(Arena *arena, Webs *webs);
 void apply_webs(const Program *program, Arena *lasting, const Webs *webs);
 // match_registers.c. The webs are by function index, and NULL for one that keeps its registers.
 void match_registers(Program *program, Webs **webs);
-void reorder_instructions(const Revision *revision); // reorder.c
+void reorder_instructions(Arena *scratch, const Revision *revision); // reorder.c
 
 typedef enum Verdict { VERDICT_SAME, VERDICT_DIFFERENT, VERDICT_UNKNOWN } Verdict;
 

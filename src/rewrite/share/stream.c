@@ -42,11 +42,12 @@ static uint8_t traits_of(const Insn *insn) {
 }
 
 // `arrivals` gets the count for each position alone, one further on. It is summed later.
-static void tokenize_function(const Tokenizer *tokenizer, InternBatch *batch, Function *function) {
+static void tokenize_function(const Tokenizer *tokenizer, Function *function, Worker *worker) {
+  InternBatch *batch = worker->state;
   const Stream stream = *tokenizer->stream;
-  Arena scratch = {0};
-  const uint64_t *keys =
-      tokenizer->keys_of ? tokenizer->keys_of(tokenizer->context, function, &scratch) : NULL;
+  const uint64_t *keys = tokenizer->keys_of
+                             ? tokenizer->keys_of(tokenizer->context, function, &worker->scratch)
+                             : NULL;
   uint32_t index = function->index, base = stream.starts[index], at = base;
   intern_enter(batch, function->code);
   FOR_EACH_INSN (insn, function) {
@@ -56,13 +57,13 @@ static void tokenize_function(const Tokenizer *tokenizer, InternBatch *batch, Fu
     stream.arrivals[++at] += insn_has_label(insn);
     if (is_local_jump(insn)) stream.arrivals[base + (insn->target - function->first) + 1]++;
   }
-  arena_release(&scratch);
+  if (keys) arena_clear(&worker->scratch);
 }
 
 static void tokenize_functions(void *context, FunctionList functions, Worker *worker) {
   const Tokenizer *tokenizer = context;
   if (!worker->state) worker->state = intern_open(tokenizer->table, worker->arena);
-  FOR_EACH (Function *function, functions) tokenize_function(tokenizer, worker->state, function);
+  FOR_EACH (Function *function, functions) tokenize_function(tokenizer, function, worker);
   intern_flush(worker->state);
 }
 
