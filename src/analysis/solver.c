@@ -22,8 +22,6 @@ static Edges find_edges(const Program *program, Arena *arena) {
     FOR_EACH (Exit exit, function->exits)
       if (exit.callee) add_edge(arena, &edges, function, exit.target, exit.callee);
     if (function == &VEC_LAST(function->code->functions)) continue;
-    if (&VEC_LAST(function->code->functions) - function >= FETCH_BATCH / 2)
-      fetch_insn(function[FETCH_BATCH / 2].last, -1);
     for (Insn *end = function->last; end > function->first; end--) {
       Insn *next = next_to_run(end - 1);
       if (next) add_edge(arena, &edges, function, next, next->function);
@@ -126,7 +124,7 @@ static void fetch_steps(const Solver *solver, const Ranked *steps, size_t count)
     fetch(solver->callers[steps[i].index].items);
     for (size_t at = 0; at < MIN(function->exits.count, FETCH_BATCH); at++)
       fetch(&function->exits.items[at].target);
-    for (ptrdiff_t back = MIN(function->last - function->first, INSNS_AHEAD); back; back--)
+    for (ptrdiff_t back = MIN(function->last - function->first, FETCH_BATCH); back; back--)
       fetch(function->last - back);
   }
   for (size_t i = 0; i < count; i++)

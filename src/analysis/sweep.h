@@ -65,7 +65,6 @@ static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, F
     Registers set = 0, at_cases = function->live_at_cases;
     bool precedes_instruction = false, changed = false;
     for (Insn *insn = function->last, *first = function->first; insn-- > first;) {
-      fetch_insn(insn, -INSNS_AHEAD);
       if (precedes_instruction && insn->flow == FLOW_NEXT) {
         set = transfer.plain(solver, insn, set, 0);
       } else if (precedes_instruction && is_local_jump(insn)) {

@@ -114,7 +114,6 @@ void code_compact(Code *code) {
   FOR_EACH_REF (Function *function, code->functions) {
     function->first = to;
     for (; from < end && from->offset < function->end; from++) {
-      fetch_insn(from, INSNS_AHEAD);
       if (from->history.is_deleted) continue;
       if (to != from) *to = *from;
       if (to->function != function) to->function = function;

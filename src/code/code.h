@@ -140,14 +140,8 @@ typedef struct Function {
   const char *frozen; // why it is left alone, or NULL
 } Function;
 
-// Instructions do not fit in the cache, and processors fetch too little of them ahead.
-enum { INSNS_AHEAD = 12 };
-static inline void fetch_insn(const Insn *from, ptrdiff_t ahead) {
-  fetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof *from));
-}
-
-#define FOR_EACH_INSN(insn, function)                                                              \
-  for (Insn *insn = (function)->first; insn < (function)->last; fetch_insn(insn++, INSNS_AHEAD))
+#define FOR_EACH_INSN(insn, function) \
+ for (Insn *insn = (function)->first; insn < (function)->last; insn++)
 
 // Most passes read only the first cache line.
 typedef struct Code {
@@ -177,10 +171,7 @@ typedef struct Code {
   SMALL_VEC(AddressUse) address_uses;
 } Code;
 
-#define FOR_EACH_IN_CODE(declaration, code)                                                        \
-  FOR_EACH_AS(                                                                                     \
-      declaration, (code)->insns,                                                                  \
-      (fetch_insn((code)->insns.items + each_at, INSNS_AHEAD), (code)->insns.items + each_at))
+#define FOR_EACH_IN_CODE(declaration, code) FOR_EACH_REF(declaration, (code)->insns)
 
 typedef VEC(Code *) CodeList;
 typedef VEC(Function *) FunctionList;

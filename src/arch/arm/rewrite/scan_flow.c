@@ -53,7 +53,6 @@ static bool is_nop(const Insn *insn) {
 static void find_padding(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
   for (size_t i = 1; i < insns->count; i++) {
-    fetch_insn(&insns->items[i], INSNS_AHEAD);
     const Insn *before = &insns->items[i - 1];
     size_t end = i;
     while (end < insns->count && is_nop(&insns->items[end])) end++;
@@ -72,7 +71,6 @@ static void find_padding(const Scan *scan) {
 static void find_inline_arguments(const Scan *scan) {
   const InsnList *insns = &scan->code->insns;
   for (size_t i = 1; i < insns->count; i++) {
-    fetch_insn(&insns->items[i], INSNS_AHEAD);
     Insn *insn = &insns->items[i];
     const Insn *before = insn - 1, *after = i + 1 < insns->count ? insn + 1 : NULL;
     if (insn->flow != FLOW_PADDING || before->flow == FLOW_PADDING) continue;
@@ -94,7 +92,6 @@ static uint32_t *possible_growth(const Scan *scan) {
   uint32_t *growth = NEW_ARRAY(scan->arena, uint32_t, insns->count);
   uint32_t bound = scan_next_bound(scan, 0);
   for (size_t i = 1; i < insns->count; i++) {
-    fetch_insn(&insns->items[i], INSNS_AHEAD);
     const Insn *insn = &insns->items[i], *before = insn - 1;
     bool is_aligned = insn->flow == FLOW_DATA && insn_kind(insn) != KIND_TABLE;
     bool has_padding = before->flow == FLOW_PADDING ||
