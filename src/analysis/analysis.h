@@ -7,9 +7,10 @@
 
 // decode.c
 void decode_program(Program *program);
-// The decoded instruction that covers what a reference names, or NULL.
+// Returns the decoded instruction that covers what a reference names, or NULL.
 Insn *referenced_insn(const Program *program, const Reloc *ref);
-// What runs after it if it does not branch. NULL if nothing does, or if that is unknown.
+// Returns what runs next if the instruction does not branch. NULL if nothing does, or if that is
+// unknown.
 Insn *next_to_run(const Insn *insn);
 // Whether control may go on from it into data or out of the section.
 bool runs_off(const Insn *insn);

@@ -48,7 +48,7 @@ static inline Registers through_plain(const Solver *solver, const Insn *insn, Re
 }
 
 static bool solve_function(Solver *solver, Function *function) {
-  return solver_sweep(solver, function, (Transfer){through_plain, needed_before});
+  return solver_sweep(solver, function, (TransferFunctions){through_plain, needed_before});
 }
 
 static void solve(Solver *solver) {

@@ -89,7 +89,7 @@ static inline Registers through_plain(const Solver *solver, const Insn *insn, Re
 }
 
 static bool solve_function(Solver *solver, Function *function) {
-  return solver_sweep(solver, function, (Transfer){through_plain, live_before});
+  return solver_sweep(solver, function, (TransferFunctions){through_plain, live_before});
 }
 
 // Through the bodies that this one uses in turn.

@@ -1,23 +1,40 @@
+// Solves a data-flow problem over the whole call graph with a worklist, on several threads.
+//
+// The unit of work is a step, which brings one function up to date. If that changes a set which
+// other functions read, its callers are scheduled. A step may schedule any other function too, as
+// liveness does for a callee whose return now has more live registers.
+//
+// Functions are ranked by a depth-first search so that callees come before their callers. With
+// `main calls f calls g`, the order is g, f, main, and each is solved once. Only recursion, and
+// news for callees, needs more.
+//
+// Work goes in rounds. Each takes all that is pending, in order of rank, so no function is on two
+// threads at once. Threads read each other's sets without locks, and may see an old value. That is
+// safe for two reasons. Sets only grow, so an old value is too small but never wrong. And a
+// function stops being pending before its step reads anything, so a change that it missed schedules
+// it again. The result is the least fixed point, in whatever order the steps ran.
 #include "analysis/solver.h"
+
+#include <assert.h>
 
 enum { FEWEST_STEPS = 4, MOST_STEPS = FETCH_BATCH, MANY_FUNCTIONS = 4096 };
 enum { USUAL_ROUNDS = 16, LARGE_FUNCTION = 256 };
 
-typedef struct Edge {
+typedef struct CallEdge {
   uint32_t caller, callee;
-} Edge;
+} CallEdge;
 
-typedef VEC(Edge) Edges;
+typedef VEC(CallEdge) CallEdges;
 
-static void add_edge(Arena *arena, Edges *edges, const Function *caller, Insn *to,
+static void add_edge(Arena *arena, CallEdges *edges, const Function *caller, Insn *to,
                      const Function *callee) {
   if (callee == caller) return;
   if (!to->place.is_boundary) to->place.is_boundary = true;
-  VEC_PUSH(arena, *edges, (Edge){caller->index, callee->index});
+  VEC_PUSH(arena, *edges, (CallEdge){caller->index, callee->index});
 }
 
-static Edges find_edges(const Program *program, Arena *arena) {
-  Edges edges = {0};
+static CallEdges find_edges(const Program *program, Arena *arena) {
+  CallEdges edges = {0};
   FOR_EACH_CALLER (const Function *function, program->functions, fetch_callees) {
     FOR_EACH (Exit exit, function->exits)
       if (exit.callee) add_edge(arena, &edges, function, exit.target, exit.callee);
@@ -33,15 +50,15 @@ static Edges find_edges(const Program *program, Arena *arena) {
 
 static void find_callers(Solver *solver) {
   Arena scratch = {0};
-  Edges edges = find_edges(solver->program, &scratch);
-  FOR_EACH (Edge edge, edges) solver->callers[edge.callee].count++;
+  CallEdges edges = find_edges(solver->program, &scratch);
+  FOR_EACH (CallEdge edge, edges) solver->callers[edge.callee].count++;
   uint32_t *room = NEW_UNSET(&solver->arena, uint32_t, edges.count);
   for (size_t i = 0; i < solver->program->functions.count; i++) {
     size_t count = solver->callers[i].count;
     solver->callers[i] = (Callers){room, 0};
     room += count;
   }
-  FOR_EACH (Edge edge, edges) {
+  FOR_EACH (CallEdge edge, edges) {
     Callers *callers = &solver->callers[edge.callee];
     if (!callers->count || VEC_LAST(*callers) != edge.caller)
       callers->items[callers->count++] = edge.caller;
@@ -92,7 +109,9 @@ void solver_open(Solver *solver, const Program *program, void *context) {
 
 bool solver_schedule(Solver *solver, uint32_t function) {
   if (atomic_exchange(&solver->is_pending[function], true)) return false;
-  solver->pending[solver->pending_count++] = (Ranked){solver->ranks[function], function};
+  size_t at = solver->pending_count++;
+  assert(at < solver->program->functions.count);
+  solver->pending[at] = (Ranked){solver->ranks[function], function};
   return true;
 }
 
@@ -105,7 +124,7 @@ void solver_schedule_all(Solver *solver) {
 }
 
 static void run_step(Solver *solver, size_t index) {
-  (void)atomic_exchange(&solver->is_pending[index], false); // to see what was written
+  (void)atomic_exchange(&solver->is_pending[index], false); // an exchange, to see earlier writes
   if (!solver->step(solver, solver->program->functions.items[index])) return;
   FOR_EACH (uint32_t caller, solver->callers[index]) solver_schedule(solver, caller);
 }
@@ -164,7 +183,6 @@ static void hold_back_large(Solver *solver) {
   else solver->pending_count = 0;
 }
 
-// In rounds, so that no function is on two threads at once.
 void solver_run(Solver *solver, Step *step) {
   solver->step = step;
   for (size_t round = 0; (solver->running_count = atomic_exchange(&solver->pending_count, 0));

@@ -40,11 +40,11 @@ void solver_schedule_all(Solver *solver);
 void solver_run(Solver *solver, Step *step);
 void solver_close(Solver *solver);
 
-// For sets that another thread may be writing or reading.
+// These two are for sets that another thread may be writing or reading.
 static inline Registers shared_set(const Registers *set) {
   return __atomic_load_n(set, __ATOMIC_RELAXED);
 }
-// Whether any was new.
+// Returns whether any register was new.
 static inline bool add_to_shared_set(Registers *set, Registers added) {
   return added & ~shared_set(set) && added & ~__atomic_fetch_or(set, added, __ATOMIC_SEQ_CST);
 }

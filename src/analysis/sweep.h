@@ -1,15 +1,19 @@
 // Solves one function for a backward analysis whose sets are kept in Insn.live.
+//
+// A sweep goes from the last instruction to the first, so one is enough unless a jump leads back.
+// Such a jump reads its target's set before the sweep gets there. The sweep is repeated only if one
+// of the sets that were read in that way has changed since.
 #pragma once
 
 #include "analysis/solver.h"
 #include "analysis/spread.h"
 
-// Each gives the set before an instruction.
-typedef struct Transfer {
-  // The quick way, for one that goes on to the next instruction or jumps within its function.
+// Each of these gives the set before an instruction.
+typedef struct TransferFunctions {
+  // This quick one is for an instruction that goes on to the next, or jumps within its function.
   Registers (*plain)(const Solver *solver, const Insn *insn, Registers after, Registers at_target);
   Registers (*any)(Solver *solver, const Insn *insn);
-} Transfer;
+} TransferFunctions;
 
 // The jumps of one sweep that lead back to what it has yet to visit, and the sets that they took.
 enum { MAX_LOOPS = 256 };
@@ -37,7 +41,7 @@ static inline bool loops_are_stale(const Loops *loops) {
 
 typedef struct Spreading {
   Solver *solver;
-  Transfer transfer;
+  TransferFunctions transfer;
   bool is_visible;
 } Spreading;
 
@@ -50,9 +54,9 @@ static inline bool spread_to(void *context, Insn *insn) {
   return true;
 }
 
-// The body of a Step. It is inlined so that the transfer is too.
+// This is the body of a Step. It is inlined so that the transfer functions are too.
 static inline __attribute__((always_inline)) bool solver_sweep(Solver *solver, Function *function,
-                                                               Transfer transfer) {
+                                                               TransferFunctions transfer) {
   bool is_visible = false;
   for (size_t sweeps = 0, is_stale = true; is_stale; sweeps++) {
     if (sweeps >= USUAL_SWEEPS) {

@@ -1,4 +1,12 @@
 // Tidies up after a pass: drops deleted instructions, and finds where jumps and calls now lead.
+//
+// A reference names a symbol and an offset, which no pass invalidates. Insn.target is a pointer,
+// which goes stale when a list is compacted. So a pass marks the code that it changes as untidy,
+// and this file works the pointers out again from the references.
+//
+// Jumps within untidy code are resolved as its exits are listed. Of all other exits, only those
+// that lead into untidy code are followed again. A late round of sharing changes little, and so
+// costs little here.
 #include "analysis/analysis.h"
 
 // A jump to an instruction that was deleted goes to the next one.

@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "code/rewriter.h"
 #include "model/link.h"
 
@@ -8,7 +10,7 @@ Code *code_new(Link *link, Section *section) {
   return code;
 }
 
-// Instructions are spread evenly. The code must have some.
+// Guesses how far some bytes move an index, as if all instructions had one size.
 static size_t index_moved(const Code *code, size_t index, int64_t bytes) {
   int64_t count = (int64_t)code->insns.count;
   int64_t moved = (int64_t)index + bytes * count / MAX(code->input_size, 1);
@@ -121,6 +123,7 @@ void code_compact(Code *code) {
     }
     function->last = to;
   }
+  assert(from == end); // the functions cover the section
   code->insns.count = (size_t)(to - code->insns.items);
 }
 

@@ -140,10 +140,10 @@ typedef struct Function {
   const char *frozen; // why it is left alone, or NULL
 } Function;
 
-#define FOR_EACH_INSN(insn, function) \
- for (Insn *insn = (function)->first; insn < (function)->last; insn++)
+#define FOR_EACH_INSN(insn, function)                                                              \
+  for (Insn *insn = (function)->first; insn < (function)->last; insn++)
 
-// Most passes read only the first cache line.
+// A code section of the input, or a shared body. Most passes read only the first cache line.
 typedef struct Code {
   Section *section;
   SMALL_VEC(Function) functions;
@@ -171,7 +171,7 @@ typedef struct Code {
   SMALL_VEC(AddressUse) address_uses;
 } Code;
 
-#define FOR_EACH_IN_CODE(declaration, code) FOR_EACH_REF(declaration, (code)->insns)
+#define FOR_EACH_IN_CODE(declaration, code) FOR_EACH_REF (declaration, (code)->insns)
 
 typedef VEC(Code *) CodeList;
 typedef VEC(Function *) FunctionList;
@@ -194,14 +194,14 @@ typedef struct Program {
   const struct Claims *claims;
 } Program;
 
-// What the short form would save, if it leads from this code into other code.
+// Returns what the short form would save, if the exit leads from this code into other code.
 static inline uint32_t exit_saving(const Exit *exit, const Code *from) {
   return exit->code && exit->code != from && exit->reach && exit->near_cost < exit->cost
              ? (uint32_t)(exit->cost - exit->near_cost)
              : 0;
 }
 
-// Where an input offset will roughly be.
+// Returns roughly where an input offset will be.
 static inline uint32_t code_estimate_offset(const Code *code, uint32_t offset) {
   return (uint32_t)((uint64_t)offset * code->size / code->input_size);
 }
@@ -234,7 +234,7 @@ static inline void insn_add_labels(Insn *insn, InsnPlace other) {
   insn->place.is_boundary |= other.is_boundary;
 }
 
-// It does not look at the instruction, which may be NULL, out of the cache, or another thread's.
+// This does not read the instruction, which may be NULL, out of the cache, or another thread's.
 static inline bool function_holds(const Function *function, const Insn *insn) {
   return (uintptr_t)insn - (uintptr_t)function->first <
          (uintptr_t)function->last - (uintptr_t)function->first;
@@ -248,12 +248,12 @@ static inline bool jumps_to_cases(const Insn *insn) {
   return insn->flow == FLOW_SWITCH || insn->flow == FLOW_JUMP_INDIRECT;
 }
 
-// Within one function. Other threads may meanwhile ask which function the instruction is in.
+// Copies all but the function, which other threads may be reading. Both must have the same one.
 static inline void insn_become(Insn *insn, const Insn *other) {
   memcpy(&insn->target, &other->target, sizeof *insn - offsetof(Insn, target));
 }
 
-// A handler takes over, and may read nearly any register.
+// Whether a handler takes over, which may read nearly any register.
 static inline bool insn_traps(const Insn *insn) { return insn->reads >> 63; }
 
 static inline uint32_t insn_likely_size(const Insn *insn) {
@@ -291,9 +291,9 @@ static inline Code *code_of(const Program *program, const Section *section) {
                                                              : NULL;
 }
 Code *code_new(Link *link, Section *section);
-// The instruction that covers this input offset, or NULL.
+// Returns the instruction that covers this input offset, or NULL.
 Insn *code_insn_at(const Code *code, uint64_t offset);
-// Where the search for that starts.
+// Returns where the search for that starts.
 const Insn *code_insn_near(const Code *code, uint64_t offset);
 // A reference to an offset in the code's own section.
 static inline Reloc code_local_ref(const Code *code, const Insn *from, uint32_t offset) {
@@ -306,7 +306,7 @@ static inline uint64_t reloc_offset(const Reloc *ref) {
 }
 // Leaves it alone from now on. The reason completes "left alone: ...".
 void function_freeze(Function *function, const char *reason);
-// Whatever arrives there goes on to the next instruction.
+// Whatever led to the instruction leads to the next one instead.
 void insn_delete(Insn *insn);
 // It calls and jumps to no other directly, so it works wherever it is copied to.
 bool function_leads_nowhere(const Function *function);
@@ -315,7 +315,7 @@ bool function_has_switch(const Function *function);
 size_t function_count_switches(const Function *function);
 // By offset, whether a function symbol ends there. Those of hand-written code may overlap.
 const bool *code_find_ends(Arena *arena, const Code *code);
-// For the two ends of a branch that cannot grow. Ordering then brings them no further apart.
+// Ordering then brings the two no further apart, as a branch that cannot grow needs.
 void code_keep_close(Code *a, Code *b);
 struct Rework *rework_of(Link *link, Code *code);
 // Drops deleted instructions from the list, and updates the functions' bounds.

@@ -1,6 +1,7 @@
 // Each instruction gets one line: its input offset, its likely size, what the target's `describe`
 // says that it does, its flags, and the registers that are live before it. Registers and flags have
-// the target's numbers. The format is for people, and may change.
+// the target's numbers. A shared body's name is
+// not final yet, so it gets its section's number. The format is for people, and may change.
 //
 //       1c  2  r0 = r1 + 4  [boundary reworked]  live {r1,r4-r11}
 #include "code/dump.h"
@@ -83,6 +84,8 @@ static void put_reference(Buffer *out, const Reloc *ref) {
   put_text(out, !symbol                               ? "?"
                 : symbol->name[0] || !symbol->section ? symbol->name
                                                       : symbol->section->name);
+  if (symbol && symbol->section && symbol->section->shared)
+    put_format(out, "#%u", symbol->section->id);
   if (symbol && ref->addend)
     put_format(out, "%c0x%" PRIx64, ref->addend < 0 ? '-' : '+',
                ref->addend < 0 ? -(uint64_t)ref->addend : (uint64_t)ref->addend);
@@ -210,6 +213,7 @@ static void put_code(Buffer *out, const Program *program, const Code *code) {
   FOR_EACH_REF (const Function *function, code->functions) {
     if (function->first == function->last) continue;
     put_format(out, "  function %s", function->symbol ? function->symbol->name : "without a name");
+    if (code->shared) put_format(out, "#%u", section->id);
     if (function->frozen) put_format(out, ", left alone: %s", function->frozen);
     put_text(out, "\n");
     FOR_EACH_INSN (insn, function) put_insn(out, program, insn);

@@ -26,8 +26,8 @@ enum { NO_UNWINDING = 1 };
 
 // What a section's neighbours meet at its two ends.
 typedef struct Borders {
-  uint64_t first_way, last_way; // to unwind; zero for a body that is never on the stack
-  bool ends_in_data;            // which is yet to be added after its last instruction
+  uint64_t first_unwinding, last_unwinding; // equal if alike; zero if never on the stack
+  bool ends_in_data;                        // which is yet to be added after its last instruction
 } Borders;
 
 // The passes that a target may bring. Each has a row in the table of rewrite/rewrite.c.

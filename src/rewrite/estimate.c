@@ -1,3 +1,10 @@
+// Estimates where code will be, without the cost of a real layout.
+//
+// A section's size depends on which of its calls are short, which depends on the addresses. Each
+// estimate takes one step towards that fixed point: it sizes the calls by the old addresses, and
+// then places the sections by the new sizes. Only a function's exits can change their size here,
+// and each knows the bytes before it, so no other instruction is read. A wrong estimate costs bytes
+// at most, since the real layout sizes every call afresh.
 #include "rewrite/estimate.h"
 #include "base/sort.h"
 

@@ -11,7 +11,7 @@
 
 enum { SWEEPS = 6, FRACTION_BITS = 8, MEMBERS_FOR_A_THREAD = 2000 };
 
-// In a tally that has been copied into a half, where the copy is.
+// Once a tally has been copied into a half, its count holds this bit and the copy's index.
 static const uint32_t RENUMBERED = 1U << 31;
 
 typedef struct Tally {
@@ -61,7 +61,7 @@ static int64_t gain_of_moving(const Bisector *bisector, const Part *part, size_t
   return gain;
 }
 
-// A move may unbalance the sides only so far.
+// Moves each node that gains by it, unless its side would be left with under 3/8 of the bytes.
 static bool sweep(const Bisector *bisector, const Part *part, bool *is_right, uint64_t sides[2]) {
   bool moved = false;
   for (size_t at = 0; at < part->count; at++) {
@@ -118,7 +118,7 @@ static Part half_of(Arena *arena, const Part *part, const bool *is_right, bool s
   return half;
 }
 
-// False if the part stays as it is.
+// Returns false if the part stays as it is.
 static bool split(const Bisector *bisector, Arena *arena, const Part *part, Part halves[2]) {
   uint64_t total = 0, sides[2] = {0};
   for (size_t at = 0; at < part->count; at++) total += part->sizes[at];

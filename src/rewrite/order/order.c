@@ -1,8 +1,20 @@
-// Orders the functions within each pattern so that more calls reach their short form.
+// Orders the sections within each pattern of the script, so that more calls reach their short form.
 //
-// A first order comes from recursive bisection, which keeps together what has something in common:
-// a call between them or, when code is to be shared, a callee or a sequence. It is then refined by
-// moving single functions to where most of their own calls are in reach.
+// RISC-V's c.jal reaches 2 KiB and AVR's rcall 4 KiB, and each is half the size of the long form.
+// Finding the best order is NP-hard, so there are two heuristics. bisect.c gives a first order,
+// which keeps together what has something in common: a call between them or, when code is to be
+// shared, a callee or a short sequence, whose one body can then be near all of its uses. refine.c
+// improves on that by moving single functions.
+//
+// Both work on units, and know nothing of sections. A section is joined to the next in one unit if
+// it runs on into it, or if it is empty and only holds a label for it. Unit 0 is all that must not
+// move, in its old order and at the front: the pattern's first section, data, and anchored code,
+// whose branches could not grow.
+//
+//     reset  f  table  g(runs on)  h  k      ->      0: reset table    1: f    2: g h    3: k
+//
+// No section ever leaves its pattern, and patterns that are sorted or kept are not touched. Unless
+// code is to be shared, an order that saves no more than the old one is dropped.
 #include "rewrite/order/order.h"
 
 #include "base/text.h"
@@ -13,14 +25,14 @@
 #include "rewrite/share/share.h"
 
 // A call that has a short form, between places in two sections.
-typedef struct Edge {
+typedef struct SectionCall {
   uint32_t sections[2], offsets[2], reach, saving;
-} Edge;
+} SectionCall;
 
 // What one pattern's order depends on. It is gathered for all patterns in one walk.
 typedef struct Pattern {
   Item *item;
-  VEC(Edge) edges;
+  VEC(SectionCall) edges;
   AffinityList repeats; // their members are section ids
 } Pattern;
 
@@ -28,7 +40,7 @@ typedef struct Pattern {
 typedef struct Orderer {
   Program *program;
   Arena arena;
-  End *places;        // by section id
+  CallEnd *places;    // by section id
   Pattern **patterns; // likewise; NULL where the order is fixed
   Lineup lineup;
   SectionList fixed, movable;
@@ -73,7 +85,7 @@ static void find_anchored(Program *program) {
 static void add_to_unit(Orderer *orderer, uint32_t unit, Section *section) {
   Code *code = code_of(orderer->program, section);
   uint32_t *size = &orderer->lineup.sizes.items[unit];
-  orderer->places[section->id] = (End){*size, unit};
+  orderer->places[section->id] = (CallEnd){*size, unit};
   *size += code ? code->size : section->new_size;
   SectionList *list = unit ? &orderer->movable : &orderer->fixed;
   VEC_PUSH(&orderer->arena, *list, section);
@@ -111,10 +123,10 @@ static void make_units(Orderer *orderer, const Item *item) {
 static void add_edge(Orderer *orderer, const Code *code, const Exit *exit) {
   uint32_t saving = exit_saving(exit, code);
   if (!saving) return;
-  Edge edge = {{code->id, exit->code->id},
-               {exit->end, code_estimate_offset(exit->code, exit->target_offset)},
-               exit->reach - exit->reach / 64,
-               saving};
+  SectionCall edge = {{code->id, exit->code->id},
+                      {exit->end, code_estimate_offset(exit->code, exit->target_offset)},
+                      exit->reach - exit->reach / 64,
+                      saving};
   Pattern *own = orderer->patterns[code->id], *other = orderer->patterns[exit->code->id];
   if (own) VEC_PUSH(&orderer->arena, own->edges, edge);
   if (other && other != own) VEC_PUSH(&orderer->arena, other->edges, edge);
@@ -123,7 +135,7 @@ static void add_edge(Orderer *orderer, const Code *code, const Exit *exit) {
 static void find_edges(Orderer *orderer) {
   const Program *program = orderer->program;
   FOR_EACH (const Code *code, program->codes)
-    orderer->places[code->id] = (End){code->address, NO_UNIT};
+    orderer->places[code->id] = (CallEnd){code->address, NO_UNIT};
   FOR_EACH_CALLER (const Function *function, program->functions, fetch_called_codes)
     FOR_EACH_REF (const Exit *exit, function->exits) add_edge(orderer, function->code, exit);
 }
@@ -133,11 +145,11 @@ static void find_calls(Orderer *orderer, const Pattern *pattern) {
   CallList *calls = &orderer->lineup.calls;
   calls->count = 0;
   VEC_RESERVE(&orderer->arena, *calls, pattern->edges.count);
-  FOR_EACH_REF (const Edge *edge, pattern->edges) {
+  FOR_EACH_REF (const SectionCall *edge, pattern->edges) {
     if (each_at + AHEAD < pattern->edges.count) fetch(&orderer->places[edge[AHEAD].sections[1]]);
-    Call call = {{orderer->places[edge->sections[0]], orderer->places[edge->sections[1]]},
-                 edge->reach,
-                 edge->saving};
+    ShortCall call = {{orderer->places[edge->sections[0]], orderer->places[edge->sections[1]]},
+                      edge->reach,
+                      edge->saving};
     for (int i = 0; i < 2; i++) call.ends[i].offset += edge->offsets[i];
     if (call.ends[0].unit != call.ends[1].unit) VEC_PUSH(&orderer->arena, *calls, call);
   }
@@ -182,13 +194,13 @@ static void add_repeats(Orderer *orderer, const Pattern *pattern, AffinityList *
   }
 }
 
-static void start_afresh(Orderer *orderer, const Pattern *pattern) {
+static void bisect_units(Orderer *orderer, const Pattern *pattern) {
   const Lineup *lineup = &orderer->lineup;
   uint32_t *pairs = NEW_UNSET(&orderer->arena, uint32_t, 2 * lineup->calls.count),
            reach = UINT32_MAX;
   AffinityList affinities = {0};
   VEC_RESERVE(&orderer->arena, affinities, lineup->calls.count + pattern->repeats.count);
-  FOR_EACH_REF (const Call *call, lineup->calls) {
+  FOR_EACH_REF (const ShortCall *call, lineup->calls) {
     Affinity affinity = {pairs + 2 * affinities.count, .weight = 2};
     for (int i = 0; i < 2; i++) add_member(&affinity, call->ends[i].unit);
     if (affinity.count == 2) VEC_PUSH(&orderer->arena, affinities, affinity);
@@ -217,13 +229,13 @@ static void order_pattern(Orderer *orderer, const Pattern *pattern, bool afresh,
   find_calls(orderer, pattern);
   if (lineup->calls.count) {
     uint64_t before = lineup_saving(lineup);
-    if (afresh) start_afresh(orderer, pattern);
+    if (afresh) bisect_units(orderer, pattern);
     if (refine_lineup(lineup, orderer->program->threads) <= before && !for_sharing)
       for (uint32_t unit = 0; unit < lineup->sizes.count; unit++) lineup->order[unit] = unit;
   }
   FOR_EACH_PLACED (const Section *section, orderer->program, pattern->item) {
     const Code *code = code_of(orderer->program, section);
-    orderer->places[section->id] = (End){code ? code->address : 0, NO_UNIT};
+    orderer->places[section->id] = (CallEnd){code ? code->address : 0, NO_UNIT};
   }
   list_in_order(orderer, pattern->item);
 }
@@ -240,7 +252,7 @@ static bool may_reorder(const Program *program, const Item *item) {
 static void order_all(Program *program, bool afresh, bool for_sharing) {
   Link *link = program->link;
   Orderer orderer = {.program = program};
-  orderer.places = NEW_ARRAY(&orderer.arena, End, link->sections.count);
+  orderer.places = NEW_ARRAY(&orderer.arena, CallEnd, link->sections.count);
   orderer.patterns = NEW_ARRAY(&orderer.arena, Pattern *, link->sections.count);
   VEC(Pattern *) patterns = {0};
   FOR_EACH (const OutputSection *output, link->outputs)

@@ -11,7 +11,8 @@ typedef struct Datum {
   bool is_hot;
 } Datum;
 
-// Only the catch-all patterns: a narrower one, such as .rodata.commands.*, may make a table.
+// Only catch-all patterns may be ordered. A narrower one, such as .rodata.commands.*, may make a
+// table.
 static bool takes_any_data(const Link *link, const Item *item) {
   static const char *const kinds[] = {".rodata", ".srodata", ".data", ".sdata", ".bss", ".sbss"};
   const InputPattern *input = &item->statement->pattern;

@@ -1,4 +1,24 @@
+// Improves an order by moving single units to where most of their own calls are in reach.
+//
+// With the other units held still, each call of a unit is in reach for one interval of the
+// addresses where the unit could go. The best place is where the intervals' savings add up to most,
+// which a sweep over their sorted ends finds:
+//
+//     call to f, saves 2        [--------]
+//     call from g, saves 2           [--------]
+//     call to h, saves 2                             [--------]
+//     best                           [---]
+//
+// All units choose at once, on threads, and then move together. That is a guess in two ways. Two
+// units might each move to where the other was, so a unit that moves holds back those partners that
+// have few calls. And a unit that moves pushes other calls out of reach, so it has to gain a byte
+// for each `bytes_per_gain` of its size, a price that rises from step to step.
+//
+// A step may therefore make things worse. The saving is worked out exactly after each one, and the
+// best order that was seen is the result. Unit 0 never moves.
 #include "rewrite/order/refine.h"
+
+#include <assert.h>
 
 #include "base/fetch.h"
 #include "base/parallel.h"
@@ -7,38 +27,39 @@
 enum { REFINEMENTS = 12, UNITS_FOR_A_TASK = 64, FEW_CALLS = 8, AHEAD = 16 };
 
 // A call as one of its ends sees it.
-typedef struct Tie {
+typedef struct UnitCall {
   uint64_t other_offset;
   uint32_t other, offset, reach, saving;
-} Tie;
+} UnitCall;
 
 typedef struct Refiner {
   Lineup *lineup;
   size_t count, threads;
-  Tie *ties;
-  uint32_t *first_ties;    // by unit, and the end
+  UnitCall *unit_calls;
+  uint32_t *first_calls;   // by unit, and the end
   uint32_t *starts;        // by unit, from the lineup's start
   uint32_t *bounds;        // the same by position, and the end
-  uint32_t *wishes;        // by unit: the position that it would move in front of, or zero
+  uint32_t *destinations;  // by unit: the position that it would move in front of, or zero
   uint64_t *savings;       // by task
   uint64_t bytes_per_gain; // moving a large unit pushes other calls out of reach; zero for no moves
   Arena arena;
 } Refiner;
 
-static void list_ties(Refiner *refiner) {
+static void list_calls_by_unit(Refiner *refiner) {
   const CallList *calls = &refiner->lineup->calls;
-  uint32_t *firsts = refiner->first_ties = NEW_ARRAY(&refiner->arena, uint32_t, refiner->count + 2);
-  FOR_EACH_REF (const Call *call, *calls)
+  uint32_t *firsts = refiner->first_calls =
+      NEW_ARRAY(&refiner->arena, uint32_t, refiner->count + 2);
+  FOR_EACH_REF (const ShortCall *call, *calls)
     for (int i = 0; i < 2; i++)
       if (call->ends[i].unit != NO_UNIT) firsts[call->ends[i].unit + 2]++;
   for (size_t unit = 0; unit < refiner->count; unit++) firsts[unit + 2] += firsts[unit + 1];
-  refiner->ties = NEW_UNSET(&refiner->arena, Tie, firsts[refiner->count + 1]);
-  FOR_EACH_REF (const Call *call, *calls)
+  refiner->unit_calls = NEW_UNSET(&refiner->arena, UnitCall, firsts[refiner->count + 1]);
+  FOR_EACH_REF (const ShortCall *call, *calls)
     for (int i = 0; i < 2; i++) {
-      End own = call->ends[i], other = call->ends[!i];
+      CallEnd own = call->ends[i], other = call->ends[!i];
       if (own.unit != NO_UNIT)
-        refiner->ties[firsts[own.unit + 1]++] =
-            (Tie){other.offset, other.unit, (uint32_t)own.offset, call->reach, call->saving};
+        refiner->unit_calls[firsts[own.unit + 1]++] =
+            (UnitCall){other.offset, other.unit, (uint32_t)own.offset, call->reach, call->saving};
     }
 }
 
@@ -50,7 +71,7 @@ static void find_starts(const Lineup *lineup, uint32_t *starts, uint32_t *bounds
   }
 }
 
-static int64_t address_of(const Lineup *lineup, const uint32_t *starts, End end) {
+static int64_t address_of(const Lineup *lineup, const uint32_t *starts, CallEnd end) {
   return (int64_t)(end.offset + (end.unit == NO_UNIT ? 0 : lineup->start + starts[end.unit]));
 }
 
@@ -63,7 +84,7 @@ uint64_t lineup_saving(const Lineup *lineup) {
   uint32_t *starts = NEW_UNSET(&scratch, uint32_t, lineup->sizes.count);
   find_starts(lineup, starts, NEW_UNSET(&scratch, uint32_t, lineup->sizes.count + 1));
   uint64_t saving = 0;
-  FOR_EACH_REF (const Call *call, lineup->calls)
+  FOR_EACH_REF (const ShortCall *call, lineup->calls)
     saving +=
         (uint64_t)call->saving * in_reach(address_of(lineup, starts, call->ends[0]),
                                           address_of(lineup, starts, call->ends[1]), call->reach);
@@ -82,7 +103,7 @@ static Ranked event(int64_t address, int64_t change) {
 static int64_t address_at(Ranked event) { return (int64_t)(event.rank - BIAS); }
 static int64_t change_at(Ranked event) { return (ptrdiff_t)event.index; }
 
-// The first position that starts at or after the address, not counting the fixed one.
+// Returns the first position that starts at or after the address, not counting the fixed one.
 static size_t position_from(const Refiner *refiner, int64_t address) {
   int64_t offset = address - (int64_t)refiner->lineup->start;
   size_t at = 1;
@@ -115,7 +136,7 @@ static void keep_promising(EventList *events, int64_t least) {
   events->count = kept;
 }
 
-// Each call is in reach for one interval of places. Zero unless the best saves more than `least`.
+// Sweeps over the intervals. Returns zero unless some position saves more than `least`.
 static uint32_t best_position(const Refiner *refiner, EventList *events, int64_t least) {
   keep_promising(events, least);
   sort_ranked(events->items, events->count);
@@ -134,35 +155,37 @@ static uint32_t best_position(const Refiner *refiner, EventList *events, int64_t
   return (uint32_t)best;
 }
 
-// Returns what its calls save now, counting double those that no other unit counts.
+// Chooses the unit's destination, and returns what its calls save now. Both ends count a call, so
+// one whose other end is in no unit counts double.
 static uint64_t consider_unit(const Refiner *refiner, Arena *arena, uint32_t unit,
                               EventList *events) {
   const Lineup *lineup = refiner->lineup;
-  const Tie *first = refiner->ties + refiner->first_ties[unit],
-            *end = refiner->ties + refiner->first_ties[unit + 1],
-            *last = refiner->ties + refiner->first_ties[refiner->count];
+  const UnitCall *first = refiner->unit_calls + refiner->first_calls[unit],
+                 *end = refiner->unit_calls + refiner->first_calls[unit + 1],
+                 *last = refiner->unit_calls + refiner->first_calls[refiner->count];
   int64_t now = 0, all = 0, size = lineup->sizes.items[unit];
-  int64_t start = address_of(lineup, refiner->starts, (End){0, unit});
+  int64_t start = address_of(lineup, refiner->starts, (CallEnd){0, unit});
   uint64_t doubled = 0;
   events->count = 0;
   VEC_RESERVE(arena, *events, 2 * (size_t)(end - first) + 1);
-  for (const Tie *tie = first; tie < end; tie++) {
-    if (last - tie > AHEAD && tie[AHEAD].other != NO_UNIT)
-      fetch(&refiner->starts[tie[AHEAD].other]);
-    int64_t other = address_of(lineup, refiner->starts, (End){tie->other_offset, tie->other});
-    int64_t offset = tie->offset;
-    int64_t saving = in_reach(start + offset, other, tie->reach) ? tie->saving : 0;
-    doubled += (uint64_t)saving << (tie->other == NO_UNIT);
-    if (offset >= tie->reach && size - offset >= tie->reach) continue;
+  for (const UnitCall *call = first; call < end; call++) {
+    if (last - call > AHEAD && call[AHEAD].other != NO_UNIT)
+      fetch(&refiner->starts[call[AHEAD].other]);
+    int64_t other = address_of(lineup, refiner->starts, (CallEnd){call->other_offset, call->other});
+    int64_t offset = call->offset;
+    int64_t saving = in_reach(start + offset, other, call->reach) ? call->saving : 0;
+    doubled += (uint64_t)saving << (call->other == NO_UNIT);
+    if (offset >= call->reach && size - offset >= call->reach) continue;
     now += saving;
-    all += tie->saving;
-    events->items[events->count++] = event(other + MIN(size - offset - tie->reach, 0), tie->saving);
+    all += call->saving;
     events->items[events->count++] =
-        event(other + MAX(tie->reach - offset, 1), -(int64_t)tie->saving);
+        event(other + MIN(size - offset - call->reach, 0), call->saving);
+    events->items[events->count++] =
+        event(other + MAX(call->reach - offset, 1), -(int64_t)call->saving);
   }
   if (!unit || !refiner->bytes_per_gain) return doubled;
   int64_t least = now + size / (int64_t)refiner->bytes_per_gain;
-  refiner->wishes[unit] = all > least ? best_position(refiner, events, least) : 0;
+  refiner->destinations[unit] = all > least ? best_position(refiner, events, least) : 0;
   return doubled;
 }
 
@@ -176,7 +199,7 @@ static void consider_units(void *context, size_t task, Worker *worker) {
   refiner->savings[task] = saving;
 }
 
-// Finds the wishes, and returns what the calls save as they are.
+// Chooses all destinations, and returns what the calls save as they are.
 static uint64_t consider_all(Refiner *refiner) {
   Arena scratch = {0};
   size_t tasks = (refiner->count + UNITS_FOR_A_TASK - 1) / UNITS_FOR_A_TASK;
@@ -190,11 +213,11 @@ static uint64_t consider_all(Refiner *refiner) {
 }
 
 static void hold_neighbours(const Refiner *refiner, uint32_t unit) {
-  const uint32_t *firsts = refiner->first_ties;
+  const uint32_t *firsts = refiner->first_calls;
   for (uint32_t at = firsts[unit]; at < firsts[unit + 1]; at++) {
-    uint32_t other = refiner->ties[at].other;
+    uint32_t other = refiner->unit_calls[at].other;
     if (other != NO_UNIT && firsts[other + 1] - firsts[other] < FEW_CALLS)
-      refiner->wishes[other] = 0;
+      refiner->destinations[other] = 0;
   }
 }
 
@@ -205,11 +228,11 @@ static bool move_units(const Refiner *refiner) {
   Ranked *ranked = NEW_UNSET(&scratch, Ranked, refiner->count);
   bool has_moved = false;
   for (size_t at = 1; at < refiner->count; at++) {
-    uint32_t unit = order[at], wish = refiner->wishes[unit];
-    ranked[at] =
-        (Ranked){wish ? 2ULL * refiner->bounds[wish] : 2ULL * refiner->bounds[at] + 1, unit};
-    if (wish) hold_neighbours(refiner, unit);
-    has_moved |= wish;
+    uint32_t unit = order[at], destination = refiner->destinations[unit];
+    ranked[at] = (Ranked){
+        destination ? 2ULL * refiner->bounds[destination] : 2ULL * refiner->bounds[at] + 1, unit};
+    if (destination) hold_neighbours(refiner, unit);
+    has_moved |= destination;
   }
   sort_ranked(ranked + 1, refiner->count - 1);
   for (size_t at = 1; at < refiner->count; at++) order[at] = (uint32_t)ranked[at].index;
@@ -222,10 +245,11 @@ uint64_t refine_lineup(Lineup *lineup, size_t threads) {
   size_t count = lineup->sizes.count, size = count * sizeof *lineup->order;
   Refiner refiner = {lineup, count, MIN(threads, lineup->calls.count / CALLS_FOR_A_THREAD),
                      .bytes_per_gain = 256};
+  assert(lineup->order[0] == 0);
   refiner.starts = NEW_UNSET(&refiner.arena, uint32_t, count);
   refiner.bounds = NEW_UNSET(&refiner.arena, uint32_t, count + 1);
-  refiner.wishes = NEW_UNSET(&refiner.arena, uint32_t, count);
-  list_ties(&refiner);
+  refiner.destinations = NEW_UNSET(&refiner.arena, uint32_t, count);
+  list_calls_by_unit(&refiner);
   uint32_t *best = arena_copy(&refiner.arena, lineup->order, size);
   uint64_t best_saving = consider_all(&refiner);
   for (int step = 1; step <= REFINEMENTS && move_units(&refiner); step++) {

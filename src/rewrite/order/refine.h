@@ -1,4 +1,4 @@
-// Improves an order by moving single units to where most of their own calls are in reach.
+// Local search for a better order of units. See refine.c.
 #pragma once
 
 #include <stdbool.h>
@@ -8,18 +8,18 @@
 
 enum { NO_UNIT = UINT32_MAX };
 
-typedef struct End {
-  uint64_t offset; // in the unit, or without one an address
+typedef struct CallEnd {
+  uint64_t offset; // within the unit; an address for NO_UNIT
   uint32_t unit;
-} End;
+} CallEnd;
 
-// One that has a short form.
-typedef struct Call {
-  End ends[2];
+// A call or jump that saves some bytes if its ends are within reach.
+typedef struct ShortCall {
+  CallEnd ends[2];
   uint32_t reach, saving;
-} Call;
+} ShortCall;
 
-typedef VEC(Call) CallList;
+typedef VEC(ShortCall) CallList;
 
 // Unit 0 stays first, at `start`.
 typedef struct Lineup {
@@ -29,7 +29,7 @@ typedef struct Lineup {
   uint32_t *order;     // the units
 } Lineup;
 
-// What the calls save in this order.
+// Returns what the calls save in this order.
 uint64_t lineup_saving(const Lineup *lineup);
-// Returns that for the order which it leaves.
+// Changes the order, and returns what the calls then save.
 uint64_t refine_lineup(Lineup *lineup, size_t threads);

@@ -1,11 +1,22 @@
 // Folds sections that are equal, including groups that refer to each other.
 //
-// Candidates start in classes by their bytes and relocations, without regard to which candidate
-// each relocation names. Classes are then split by the classes that their members name, until no
-// split is left. What remains in one class cannot be told apart by running it.
+// Two sections are equal if their bytes are, and if their relocations name sections that are equal
+// in turn. With `f calls g`, `g calls f` and a copy of the pair, that is circular. So all are taken
+// to be equal until shown otherwise. Candidates start in classes by their bytes and relocations,
+// without regard to which candidate each relocation names. Classes are then split by the classes
+// that their members name, until no split is left: see base/partition.h. What remains in one class
+// cannot be told apart by running it.
 //
-// It can by comparing addresses. So a class may have only one member whose address the program
-// sees, and a reference that takes such an address stands for that very section, not its class.
+// It can by comparing addresses. So a section whose address the program may see is `distinct`: it
+// is never folded away, and a reference that takes its address stands for that very section, not
+// its class. Others may still fold into it, since their own addresses are never seen.
+//
+// The first section of a pattern is distinct too, because a script or the hardware may count on
+// what lies there. It may survive for others like any distinct section: it gains callers, but keeps
+// its bytes and its place. Only a greater alignment could move it, so it does not serve a section
+// that needs one.
+#include <assert.h>
+
 #include "base/partition.h"
 #include "base/text.h"
 #include "rewrite/reduce/reduce.h"
@@ -48,7 +59,7 @@ static bool lists_cases(const Program *program, const Section *section) {
   return insn && insn != insn->function->first;
 }
 
-// To have no name is not enough, since stripping takes those of static variables.
+// Data without a name may still have an identity, since stripping takes the names of statics.
 static void find_named_data(Folder *folder) {
   Link *link = folder->program->link;
   FOR_EACH (const InputFile *file, link->files)
@@ -137,7 +148,7 @@ static void describe_contents(Folder *folder, const Section *section, Buffer *ou
   }
 }
 
-// A class has the position of its first member for a number.
+// A class is numbered by the position of its first member.
 static void classify_by_contents(Folder *folder) {
   Arena scratch = {0};
   Map first_by_description = {0};
@@ -194,6 +205,7 @@ static void fold_into(Program *program, Section *section, Section *survivor) {
       same->function->has_cases |= insn->function->has_cases;
     }
   }
+  assert(section->size == survivor->size && !survivor->replacement);
   survivor->alignment = MAX(survivor->alignment, section->alignment);
   section->replacement = survivor;
   section->live = false;

@@ -1,5 +1,18 @@
-// Collects garbage again, by function instead of by section. Assembly libraries put many
-// functions in one section, and so does code built without -ffunction-sections.
+// Collects garbage again, by function instead of by section.
+//
+// Assembly libraries put many functions in one section, and so does code built without
+// -ffunction-sections. libgcc's float addition brings the conversions with it, though the program
+// may use none.
+//
+// This is mark and sweep over two kinds of node. A function marks its section, its callees, what
+// its relocations name, and the function that it runs on into. A section marks what layout/gc.c
+// would keep with it, and those of its functions that may not go alone. A reference that cannot be
+// traced to an instruction marks all functions of its section. The roots are those of layout/gc.c,
+// and whatever may have users that no relocation shows.
+//
+// Only live sections can be marked, so this never keeps what the first collection dropped. A dead
+// function stays in its section's list with no instructions, and its relocations go, since what
+// they name may be gone.
 #include "base/sort.h"
 #include "base/text.h"
 #include "rewrite/reduce/reduce.h"
@@ -88,7 +101,7 @@ static void follow_function(Pruner *pruner, const Function *function) {
 
 static uint64_t index_of(const void *function) { return (*(Function *const *)function)->index; }
 
-// All that are pending go together and in order, so that memory can be fetched ahead.
+// All pending functions are followed together and in order, so that memory can be fetched ahead.
 static void follow_functions(Pruner *pruner) {
   FunctionList wave = pruner->functions;
   pruner->functions = (FunctionList){0};
@@ -96,8 +109,8 @@ static void follow_functions(Pruner *pruner) {
   FOR_EACH_CALLER (const Function *function, wave, fetch_wave) follow_function(pruner, function);
 }
 
-// What lies between functions, is entered in ways that cannot be seen, or may hold other code at
-// its distance, stays with its section.
+// A function stays with its section if it has no name, is entered in ways that cannot be seen, or
+// is left alone, as --no-rewrite's are. The last kind may hold other code at its distance.
 static bool may_go_alone(const Function *function) {
   return function->symbol && !function->has_unseen_callers && !function->is_pinned &&
          !function->frozen && !function->code->section->keep;
@@ -149,7 +162,7 @@ static void mark_roots(Pruner *pruner) {
   }
 }
 
-// Padding at a function's end is there for the next.
+// Whether the instruction is deleted. Padding at a function's end stays if the next function does.
 static bool goes(const Insn *insn) {
   const Function *function = insn->function;
   if (!function->is_dead) return false;
@@ -158,7 +171,6 @@ static bool goes(const Insn *insn) {
          function[1].is_dead;
 }
 
-// Its relocations go too, since what they name may be gone.
 static void delete_dead_functions(Code *code) {
   Section *section = code->section;
   size_t kept = 0;

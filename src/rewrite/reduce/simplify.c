@@ -1,4 +1,5 @@
-// Small savings that need no search.
+// Two small savings that need no search: calls to functions of one instruction or none are replaced
+// by that instruction, and alignment that only makes code faster is dropped.
 #include "rewrite/reduce/reduce.h"
 
 static bool is_plain_return(const Insn *insn, const Insn *call) {
@@ -22,7 +23,8 @@ static bool is_inlinable(const Insn *call, const Insn *callee) {
          is_plain_return(callee + 1, call);
 }
 
-// A first test, which reads nothing of the caller. What was inlined has the size of its call.
+// This quick test reads nothing of the caller. An instruction that was itself inlined has the size
+// of the call that it replaced, so it cannot be copied again.
 static bool is_tiny(const Insn *callee) {
   return callee->flow == FLOW_RETURN ||
          (callee->flow == FLOW_NEXT &&
@@ -69,8 +71,7 @@ void inline_calls(Program *program) {
   resolve_targets(program);
 }
 
-// Alignment that only makes code faster. An address that is taken may need its own, as a trap
-// vector's does, and so does data.
+// Data may need its alignment, and so may an address that is taken, as a trap vector's does.
 static bool needs_alignment(const Code *code) {
   FOR_EACH_IN_CODE (const Insn *insn, code)
     if (insn->flow == FLOW_DATA || (insn->limits.is_frozen && insn->flow != FLOW_PADDING))

@@ -42,7 +42,7 @@ static Accesses find_accesses(const Program *program, const Function *function) 
     found.copied |= insn->reads;
     found.copied_back |= insn->reads ? insn->writes : 0;
   }
-  // Helpers may save and restore them.
+  // A helper that is called through another link register may do the saving and restoring.
   if (calls_helper) found.restored |= dead_after;
   return found;
 }
@@ -58,7 +58,7 @@ static void find_private_registers(void *context, Function *function, Worker *wo
   function->own_registers = ((written & (found.restored | ~preserved)) | rewriter->scratch) &
                             rewriter->renamable & ~function->frame_pointer;
 
-  // setjmp, longjmp and task switches move them all, whatever they hold.
+  // setjmp, longjmp and task switches move all callee-saved registers, whatever they hold.
   if (!((found.used | found.changed) & preserved) &&
       (!(preserved & ~found.stored) || !(preserved & ~found.loaded)))
     return;

@@ -1,8 +1,22 @@
 // Renames registers so that sequences which differ only in those become equal, and can be shared.
 //
-// Repeats are sought with each register replaced by the distance back to the last mention of its
-// web. One variant of a repeat leads, and the others try to take its registers. The webs of those
-// that succeed are then fixed, so that a lesser repeat does not undo the match.
+// Such sequences are found by parameterized matching (Baker, 1993). Each renamable register is
+// taken out of its instruction's key, and replaced by the distance back to the last mention of its
+// web within the sequence. These two then look alike, while a third that stored r1 would not:
+//
+//     ldr r2, [r0]      ldr r3, [r4]
+//     add r2, r2, #1    add r3, r3, #1
+//     str r2, [r0]      str r3, [r4]
+//
+// The occurrences of one such repeat fall into variants by the registers that they really have. The
+// most common variant leads, and each other occurrence tries to take the leader's registers by a
+// trial of rename.c. That may cost bytes elsewhere in its function. So all of the trials are undone
+// unless sharing would save more than they cost together. Occurrences that could not follow go back
+// in the queue, to find a leader of their own.
+//
+// Repeats are taken greatest saving first. The webs of a match are fixed from then on, so that a
+// lesser repeat cannot undo it. This pass changes only webs, never instructions, and shares nothing
+// itself: share.c finds the equal sequences later.
 #include "rewrite/registers/rename.h"
 #include "rewrite/share/queue.h"
 
@@ -95,7 +109,7 @@ static int compare_variants(const void *a, const void *b) {
   return COMPARE(((const Variant *)a)->hash, ((const Variant *)b)->hash);
 }
 
-// Occurrences lie far apart, and their registers three pointers away.
+// Occurrences lie far apart, and their registers are three pointers away.
 static void fetch_occurrences(const Matcher *matcher, const Repeat *repeat, uint32_t first) {
   Occurrence batch[FETCH_BATCH];
   uint32_t count = MIN(FETCH_BATCH, repeat->count - first);
@@ -168,7 +182,7 @@ static int64_t gain_of(int32_t cost, size_t count) {
   return (int64_t)count * (cost - CALL_COST) - cost;
 }
 
-// Afterwards the leading variant is gone from the repeat, one way or the other.
+// The leading variant leaves the repeat whether or not the match pays, so the search ends.
 static void match(Matcher *matcher, Repeat *repeat) {
   Variant leader = choose_leader(matcher, repeat);
   int32_t cost = cost_of(matcher, repeat), limit = cost - CALL_COST - 1, spent = 0;
@@ -197,7 +211,7 @@ static void match(Matcher *matcher, Repeat *repeat) {
   }
   if (gain_of(cost, equal) <= spent) {
     undo_changes(&matcher->renamer, 0);
-    if (repeat->count > MAX_RETRIED) repeat->count = 0; // or the time would be quadratic
+    if (repeat->count > MAX_RETRIED) repeat->count = 0; // retrying would take quadratic time
     return;
   }
   FOR_EACH (uint32_t start, matcher->matched) take(matcher, start, repeat->length);

@@ -1,9 +1,27 @@
 // Gives values the registers that make their instructions short and their moves needless.
 //
-// Compilers allocate registers with little regard for encodings. Their allocation is improved by
-// trials: one web takes another register, the webs in its way move aside, the webs that share an
-// instruction with it follow if that pays, and the whole trial is undone unless it saved something.
+// Compilers allocate registers with little regard for encodings. Thumb's and RISC-V's short forms
+// reach only eight registers, and many need the result to be the first source. Here `add.w r3, r2,
+// #100` becomes `adds r2, #100`, if the result's web can move to r2.
+//
+// Allocating afresh would be NP-hard, and would lose what the compiler did well. So this is a local
+// search from the compiler's allocation. Each instruction has a worth: what it saves in its present
+// registers, or a small penalty for each operand that is still wrong, which gives the search a
+// slope to follow. One trial goes like this:
+//
+// 1. One web takes a register that it wishes for.
+// 2. Each conflicting web in that register moves to a free one. If there is none, it takes the
+//    register that was given up, which may displace others, down to MAX_DEPTH.
+// 3. Webs that share an instruction with a moved one follow, if that loses nothing.
+// 4. The trial is undone from its list of changes, unless the total worth rose.
+//
+// A web moves at most once in a trial, so trials end. Two conflicting webs may have one register in
+// the middle of a trial, but never after it. At the end, changes that saved no whole byte are
+// undone, because code that keeps its registers is more likely to repeat other code.
+// match_registers.c runs the same trials with wishes of its own.
 #include "rewrite/registers/rename.h"
+
+#include <assert.h>
 
 // A saved byte outweighs any number of steps towards one.
 enum { BYTE = 32, STEP = 1, MAX_TRIAL = 64, MAX_DEPTH = 3, PASSES = 3 };
@@ -52,7 +70,8 @@ static Registers free_for(const Renamer *renamer, uint32_t web) {
   return free;
 }
 
-// Sets the registers of the webs that it would like to share one with, and those that are short.
+// Finds the registers of the webs that this one would like to share a register with, and the
+// registers that would give any of its instructions a short form.
 static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
                         Registers *any_short) {
   *tied = *any_short = 0;
@@ -68,7 +87,7 @@ static void find_wishes(const Renamer *renamer, uint32_t web, Registers *tied,
 
 static Registers lowest(Registers set) { return set & -set; }
 
-// Of registers that no partner has, one short one and one other stand for the rest.
+// Registers that no partner has differ only in being short or not, so one of each kind is tried.
 static unsigned best_among(const Renamer *renamer, uint32_t web, Registers free, int32_t *worth) {
   Registers tied, any_short;
   find_wishes(renamer, web, &tied, &any_short);
@@ -101,6 +120,7 @@ static bool change(Renamer *renamer, uint32_t web, unsigned reg) {
   if (renamer->changes.count - renamer->trial_start == MAX_TRIAL) return false;
   VEC_PUSH(renamer->arena, renamer->changes, (Change){own, own->current});
   if (own->current == reg) return true;
+  assert(own->allowed & register_bit(reg));
   renamer->trial_gain -= worth_of_web(renamer, web);
   own->current = (uint8_t)reg;
   renamer->trial_gain += worth_of_web(renamer, web);
@@ -119,7 +139,7 @@ bool wish_for(Renamer *renamer, uint32_t web, unsigned reg) {
   return change(renamer, web, reg);
 }
 
-// A web in the way that finds no free register takes the one that was given up, in the same manner.
+// Moves the webs that conflict with one change out of its way.
 static bool make_room(Renamer *renamer, size_t for_change, unsigned depth) {
   Change made = renamer->changes.items[for_change];
   if (made.from == made.web->current) return true;
@@ -204,7 +224,7 @@ static void try_original(Renamer *renamer, uint32_t web) {
   if (!works || renamer->trial_gain < 0 || restored <= 0) undo_changes(renamer, 0);
 }
 
-// Code that keeps its registers is more likely to repeat other code.
+// Without a step, only whole bytes count towards the worth.
 static void undo_needless_changes(Renamer *renamer) {
   renamer->step = 0;
   for (int pass = 0; pass < 2; pass++)

@@ -13,7 +13,8 @@ typedef struct Renamer {
   Webs *webs;
   VEC(Change) changes;
   size_t trial_start; // among the changes
-  int32_t trial_gain, step;
+  int32_t trial_gain; // in the units of worth
+  int32_t step;       // the penalty for each operand that keeps an instruction long
 } Renamer;
 
 void start_trial(Renamer *renamer, Webs *webs);

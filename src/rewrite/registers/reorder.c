@@ -1,8 +1,18 @@
-// Puts straight-line code in one standard order, so that more of it repeats.
+// Puts straight-line code in one canonical order, so that more of it repeats.
 //
 // Compilers interleave independent work to hide delays, differently in each place. Here registers
 // are saved first and restored last, and each other value is computed just before it is needed.
-// All other loads and stores keep their order, since any of them may be volatile.
+// Both of these become the second:
+//
+//     li a1, 5; lw a0, 0(s0); li a2, 7          lw a0, 0(s0); li a2, 7; li a1, 5
+//
+// The unit is a window: a run of movable instructions with no label inside. It is scheduled by
+// rank, and each instruction is preceded by whatever it depends on through a register. Loads and
+// stores keep their order, since any of them may be volatile. Only the saves and restores that
+// saves.c has found may pass others.
+//
+// An instruction moves into the input range of the one whose place it takes. So the offsets still
+// ascend, and labels stay where they were.
 #include "rewrite/registers/webs.h"
 
 enum { MAX_WINDOW = 64 };
@@ -44,7 +54,8 @@ static void place(Window *window, unsigned at) {
   window->order[window->placed_count++] = (uint8_t)at;
 }
 
-// Saves go from the lowest register up, and restores and values from the highest down.
+// The lowest rank goes first. Saves go from the lowest register up, and restores and values from
+// the highest down.
 static uint64_t rank_of(const Window *window, unsigned at) {
   const Insn *insn = &window->insns[at];
   Role role = window->roles[at];

@@ -1,7 +1,16 @@
 // Runs the passes that give instructions other registers and another order.
 //
-// Each instruction takes the place of one of its function's originals, and a needless move keeps
-// one until the end. A function's result is used only if it passes a check against the original.
+// 1. Each function is reordered and renamed by itself, on any thread: reorder.c, webs.c, rename.c.
+// 2. One thread matches registers across all functions, in their webs only: match_registers.c.
+// 3. Each function gets those registers, and is compared with its original: check.c.
+// 4. The debug tables are told where the values went, and needless moves are deleted.
+//
+// A function that fails the comparison is put back as it was. So steps 1 and 2 decide only how
+// small the image is, and not whether it is right. Until step 4, a function keeps its number of
+// instructions, and each has the input range of one original.
+//
+// Other threads read a function's entries meanwhile, for the registers that are live there. Those
+// never change, since the webs that reach an entry are fixed.
 #include "rewrite/registers/registers.h"
 #include "rewrite/registers/undo.h"
 #include "rewrite/registers/webs.h"
@@ -59,7 +68,7 @@ static size_t size_of(const Function *function) {
   return (size_t)(function->last - function->first) * sizeof(Insn);
 }
 
-// On its own, because it looks at the function's neighbour.
+// This is a step of its own, because it reads the next function while no thread changes that.
 static void choose(void *context, Function *function, Worker *worker) {
   (void)worker;
   const Reworker *reworker = context;

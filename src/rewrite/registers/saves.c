@@ -7,7 +7,7 @@ typedef struct Frame {
   int32_t slots[NO_WEB];
 } Frame;
 
-// Zero unless the stack pointer has just one value within the frame, and there are calls.
+// Returns zero unless the stack pointer has just one value within the frame, and there are calls.
 static int32_t frame_size(const Program *program, const Function *function) {
   int32_t size = 0;
   bool has_calls = false;
@@ -21,7 +21,7 @@ static int32_t frame_size(const Program *program, const Function *function) {
   return has_calls ? size : 0;
 }
 
-// The register that it stores in a stack slot or loads from one, or NO_REGISTER.
+// Returns the register that it stores in a stack slot or loads from one, or NO_REGISTER.
 static unsigned slot_access(const Program *program, const Insn *insn, int32_t *slot) {
   Operands operands;
   if (!insn_loads_or_stores(insn) || !program->rewriter->get_operands(program, insn, &operands) ||

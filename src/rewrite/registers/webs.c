@@ -1,3 +1,27 @@
+// Splits a function's registers into webs, which are the units that renaming moves.
+//
+// A compiler reuses one register for many unrelated values. A web is one of those: the writes that
+// reach a common read, with all of their reads. Each web can take another register by itself, if no
+// web that is live at the same time has that one.
+//
+//     1  mov r3, #0        web A, in r3
+//     2  add r3, r3, r0    reads A, and starts web B in r3
+//     3  str r3, [r1]      reads B
+//     4  mov r0, r3        reads B; the return reads r0, so that web is fixed
+//
+// The method is union-find over one forward walk. Liveness within the function comes first. Each
+// write then makes a node, and so does each register that is live where paths meet. Flowing into
+// such a place unites the current node with the one there. A write conflicts with the nodes that
+// are live after it, so conflicts need no walk of their own.
+//
+// The first nodes stand for the registers themselves. A value that has to stay where it is, such as
+// an argument or the operand of an instruction that cannot be encoded anew, is united with its
+// register's node. Uniting keeps the lower number as the root, so a web is fixed exactly if its
+// number is below FIRST_FREE_WEB.
+//
+// The invariant for renaming is that each web's `current` register is in its `allowed` set or is
+// its original one, and differs from that of every web on its list of conflicts. A conflict with a
+// fixed web is not listed, but taken out of `allowed`.
 #include "rewrite/registers/webs.h"
 
 #include <assert.h>
@@ -18,13 +42,14 @@ typedef struct Pair {
 
 // What only the building of webs needs to know about an instruction.
 typedef struct Point {
-  uint32_t live;  // before it, and without what only passes through calls
-  uint32_t join;  // the first node for what is live, if paths meet here
-  uint32_t unfit; // see Operands
+  uint32_t live;          // before it, and without what only passes through calls
+  uint32_t join;          // the first node for what is live, if paths meet here
+  uint32_t reads, writes; // of renamable registers; without operands, see fixed_reads
+  uint32_t unfit;         // see Operands
   bool is_tied;
 } Point;
 
-// Its lists are reused from one function to the next.
+// One thread's builder serves all of its functions, so the lists are allocated only once.
 typedef struct Builder {
   const Program *program;
   Arena *arena;
@@ -54,40 +79,33 @@ static inline Registers live_after(const Builder *builder, const Insn *insn) {
          (jumps_to_cases(insn) ? builder->live_at_cases : 0);
 }
 
-static inline Registers live_before(const Builder *builder, const Insn *insn,
-                                    const Mention *mention, Registers after) {
-  return builder->renamable &
-         (mention->has_operands ? (after & ~insn->writes) | insn->reads
-                                : (after & ~fixed_writes(builder->program, insn)) |
-                                      fixed_reads(builder->program, insn));
+static inline uint32_t live_before(const Point *point, Registers after) {
+  return ((uint32_t)after & ~point->writes) | point->reads;
 }
 
 static bool update_live(void *builder, Insn *insn) {
   Point *point = point_of(builder, insn);
   uint32_t old = point->live;
-  point->live =
-      (uint32_t)live_before(builder, insn, mention_of(builder, insn), live_after(builder, insn));
+  point->live = live_before(point, live_after(builder, insn));
   return point->live != old;
 }
 
 static void find_live(Builder *builder) {
   const Function *function = builder->webs->function;
-  Mention *mentions = builder->webs->mentions.items;
   for (size_t sweeps = 0, changed = true; changed; sweeps++) {
     if (sweeps >= USUAL_SWEEPS) spread_backwards(function, update_live, builder);
     Registers at_cases = builder->live_at_cases, live = 0;
     changed = false;
     const Insn *looped = function->last; // from here on, a change may reach what was passed already
-    const Mention *mention = mentions + builder->webs->mentions.count;
     Point *point = builder->points.items + builder->webs->mentions.count;
     for (const Insn *insn = function->last; insn-- > function->first;) {
       if (insn->flow != FLOW_NEXT) {
         if (is_local_jump(insn)) looped = MIN(looped, insn->target <= insn ? insn->target : looped);
         live = live_after(builder, insn);
       }
-      live = live_before(builder, insn, --mention, live);
+      live = live_before(--point, live);
       if (insn->place.is_entered) builder->live_at_cases |= live;
-      changed |= live != (--point)->live && insn >= looped;
+      changed |= live != point->live && insn >= looped;
       point->live = (uint32_t)live;
     }
     changed |= at_cases != builder->live_at_cases;
@@ -127,7 +145,7 @@ static void pin(Builder *builder, Registers set) {
   FOR_EACH_REGISTER (reg, set & builder->named) unite(builder, builder->current[reg], reg);
 }
 
-// The first of the nodes for what is live where several paths meet.
+// Returns the first of the nodes for what is live where several paths meet.
 static uint32_t join_at(Builder *builder, const Insn *insn) {
   uint32_t *join = &point_of(builder, insn)->join;
   if (!*join) *join = add_nodes(builder, point_of(builder, insn)->live);
@@ -182,12 +200,13 @@ static void visit_operands(Builder *builder, Mention *mention, const Point *poin
     keep_apart(builder, builder->current[registers[0]], after);
   }
   mention->webs[0] = node_of(builder, registers[0]);
-  for (int i = 0; i < 3; i++) builder->nodes.items[mention->webs[i]].unfit |= point->unfit;
+  for (int i = 0; point->unfit && i < 3; i++)
+    builder->nodes.items[mention->webs[i]].unfit |= point->unfit;
 }
 
-static void visit_fixed(Builder *builder, const Insn *insn, Registers after) {
-  Registers writes = fixed_writes(builder->program, insn) & builder->renamable;
-  pin(builder, fixed_reads(builder->program, insn));
+static void visit_fixed(Builder *builder, const Point *point, Registers after) {
+  Registers writes = point->writes;
+  pin(builder, point->reads);
   FOR_EACH_REGISTER (reg, writes & builder->named) builder->current[reg] = reg;
   if (!writes) return;
   FOR_EACH_REGISTER (reg, after & ~writes & builder->named)
@@ -209,7 +228,7 @@ static void connect(Builder *builder) {
     bool is_simple = insn->flow == FLOW_NEXT && insn + 1 < webs->function->last;
     Registers after = is_simple ? point[1].live : live_after(builder, insn);
     if (mention->has_operands) visit_operands(builder, mention, point, after);
-    else visit_fixed(builder, insn, after);
+    else visit_fixed(builder, point, after);
     if (is_simple) continue;
     if (is_local_jump(insn))
       flow_into(builder, join_at(builder, insn->target), point_of(builder, insn->target)->live);
@@ -240,7 +259,7 @@ static void number_webs(Builder *builder) {
       mention->webs[i] = nodes[mention->webs[i]].parent;
 }
 
-// Leaves the pairs of webs that may both be renamed, and counts them for each.
+// Keeps only the conflicts between two free webs, and counts them for each web.
 static void restrict_webs(Builder *builder) {
   Web *all = builder->webs->webs.items;
   const Node *nodes = builder->nodes.items;
@@ -259,6 +278,7 @@ static void restrict_webs(Builder *builder) {
   builder->pairs.count = kept;
 }
 
+// Whether the choice of its registers can change the instruction's size.
 static bool has_stake(const Mention *mention) {
   return mention->has_operands && (mention->saving || mention->is_move);
 }
@@ -273,7 +293,7 @@ static void make_lists(Builder *builder) {
     all[i].first_conflict += all[i - 1].first_conflict;
     all[i].first_mention += all[i - 1].first_mention;
   }
-  // One more, so that even an empty list has an address to count from.
+  // The extra item gives even an empty list an address to count from.
   VEC_RESERVE(builder->arena, webs->conflicts, 2 * builder->pairs.count + 1);
   VEC_RESERVE(builder->arena, webs->mentioned_in, 3 * webs->mentions.count + 1);
   FOR_EACH (Pair pair, builder->pairs)
@@ -320,18 +340,23 @@ static void find_mentions(Builder *builder, const Revision *revision) {
   VEC_RESERVE(builder->arena, webs->mentions, count);
   VEC_RESERVE(builder->arena, builder->points, count);
   webs->mentions.count = count;
-  Registers named = 0;
+  Registers named = 0, renamable = builder->renamable;
   for (size_t at = 0; at < count; at++) {
     const Insn *insn = function->first + at;
     Operands operands;
     if (!freedom_of(revision, insn).is_renamable || insn->history.is_deleted ||
         !builder->program->rewriter->get_operands(builder->program, insn, &operands)) {
       webs->mentions.items[at] = (Mention){.webs = {NO_WEB, NO_WEB, NO_WEB}};
-      builder->points.items[at] = (Point){0};
+      builder->points.items[at] =
+          (Point){.reads = renamable & fixed_reads(builder->program, insn),
+                  .writes = renamable & fixed_writes(builder->program, insn)};
       continue;
     }
     webs->mentions.items[at] = mention_for(&operands);
-    builder->points.items[at] = (Point){.unfit = operands.unfit, .is_tied = operands.is_tied};
+    builder->points.items[at] = (Point){.reads = renamable & insn->reads,
+                                        .writes = renamable & insn->writes,
+                                        .unfit = operands.unfit,
+                                        .is_tied = operands.is_tied};
     named |= insn->reads | insn->writes;
   }
   builder->named = named & builder->renamable;
@@ -343,6 +368,7 @@ Webs *find_webs(const Program *program, Worker *worker, const Revision *revision
     *made = (Builder){program, worker->arena, NEW(worker->arena, Webs),
                       .renamable = program->rewriter->renamable};
   }
+  assert(!(program->rewriter->renamable >> NO_WEB));
   Builder *builder = worker->state;
   builder->nodes.count = builder->pairs.count = builder->live_at_cases = 0;
   find_mentions(builder, revision);

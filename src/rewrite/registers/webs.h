@@ -64,7 +64,7 @@ Registers fixed_reads(const Program *program, const Insn *insn);
 Registers fixed_writes(const Program *program, const Insn *insn);
 
 void mark_saves(const Program *program, const Revision *revision); // saves.c
-// webs.c. The worker's next use overwrites what it finds.
+// webs.c. The worker's next call overwrites the result, so a caller that keeps it makes a copy.
 Webs *find_webs(const Program *program, Worker *worker, const Revision *revision);
 Webs *copy_webs(Arena *arena, const Webs *webs);
 // rename.c. The first chooses other registers for the webs, and the second gives those to the

@@ -1,37 +1,45 @@
-// Where two paths of one function end alike and then go to the same place, one jumps into the
-// other.
+// Cross-jumping: where two paths of one function end alike and then go to the same place, one jumps
+// into the other.
+//
+//     A B C jump L            A jump M
+//     D B C jump L      ->    D M: B C jump L
 //
 // No body is needed, since one copy stays where it is. Each path ends in a jump or a return, or
-// runs on into the place that the others jump to. The new jump is itself the end of a path, so a
-// further round may join what comes before it.
+// runs on into the place that the others jump to. The ends are sorted by where they go, and each is
+// compared backwards with the last few that go to the same place.
+//
+// The code that is deleted must be entered only at its start, so the branches that arrive within it
+// are counted against those that it holds itself. The copy that stays may have any labels. Deleted
+// code is never matched again in that round, so no jump leads into it. The new jump is itself the
+// end of a path, so a further round may join what comes before it.
 #include "rewrite/estimate.h"
 #include "rewrite/share/share.h"
 #include "rewrite/share/token.h"
 
 enum { MAX_LENGTH = 96, MAX_CANDIDATES = 32, MAX_EXITS = 64, MAX_ROUNDS = 3 };
 
-typedef struct End {
+typedef struct PathEnd {
   uint32_t goal; // equal for paths that go on alike: a jump's target, or a number past those
   uint32_t at;
-} End;
+} PathEnd;
 
-typedef struct Match {
+typedef struct CommonTail {
   uint32_t copy;   // where the copy that stays begins
   uint32_t length; // without the end itself
-} Match;
+} CommonTail;
 
-typedef struct Place {
+typedef struct InsnNote {
   uint32_t arrivals, address;
   bool is_free; // it may be shared, and has not been replaced
-} Place;
+} InsnNote;
 
-// One thread's. Instructions go by their index in the function.
+// Each thread has its own. Instructions go by their index in the function.
 typedef struct Crosser {
   Program *program;
   Arena *arena;
   Insn *insns;
-  VEC(Place) places;
-  VEC(End) ends;
+  VEC(InsnNote) notes;
+  VEC(PathEnd) ends;
   VEC(uint32_t) exits; // one of each kind of end that leaves the function
 } Crosser;
 
@@ -52,39 +60,39 @@ static uint32_t goal_of(Crosser *crosser, uint32_t at) {
          !have_one_token(crosser, insn, &crosser->insns[crosser->exits.items[kind]]))
     kind++;
   if (kind == crosser->exits.count) VEC_PUSH(crosser->arena, crosser->exits, at);
-  return (uint32_t)(crosser->places.count + kind);
+  return (uint32_t)(crosser->notes.count + kind);
 }
 
 static void survey(Crosser *crosser, const Function *function) {
   size_t count = (size_t)(function->last - function->first);
-  VEC_RESERVE(crosser->arena, crosser->places, count);
-  Place *places = memset(crosser->places.items, 0, count * sizeof(Place));
+  VEC_RESERVE(crosser->arena, crosser->notes, count);
+  InsnNote *notes = memset(crosser->notes.items, 0, count * sizeof(InsnNote));
   crosser->insns = function->first;
-  crosser->places.count = count;
+  crosser->notes.count = count;
   crosser->ends.count = crosser->exits.count = 0;
   for (uint32_t at = 0, address = 0; at < count; at++) {
     const Insn *insn = &function->first[at];
-    places[at].arrivals += insn_has_label(insn);
-    places[at].address = address;
-    places[at].is_free = is_shareable(insn);
+    notes[at].arrivals += insn_has_label(insn);
+    notes[at].address = address;
+    notes[at].is_free = is_shareable(insn);
     address += insn_likely_size(insn);
     if (insn->flow == FLOW_NEXT) continue;
-    if (is_local_jump(insn)) places[target_of(crosser, at)].arrivals++;
-    if (!places[at].is_free || insn_continues(insn) ||
+    if (is_local_jump(insn)) notes[target_of(crosser, at)].arrivals++;
+    if (!notes[at].is_free || insn_continues(insn) ||
         (is_local_jump(insn) && insn->writes & insn->target->live))
       continue;
-    End end = {goal_of(crosser, at), at};
+    PathEnd end = {goal_of(crosser, at), at};
     VEC_PUSH(crosser->arena, crosser->ends, end);
   }
 }
 
 static int compare_ends(const void *a, const void *b) {
-  return COMPARE(((const End *)a)->goal, ((const End *)b)->goal);
+  return COMPARE(((const PathEnd *)a)->goal, ((const PathEnd *)b)->goal);
 }
 
 // Two branches are alike if they go to one place, or equally far within the matched code.
 static bool are_alike(const Crosser *crosser, uint32_t at, uint32_t other, uint32_t end) {
-  if (!crosser->places.items[at].is_free || !crosser->places.items[other].is_free) return false;
+  if (!crosser->notes.items[at].is_free || !crosser->notes.items[other].is_free) return false;
   const Insn *a = &crosser->insns[at], *b = &crosser->insns[other];
   if (!is_local_jump(a) || !is_local_jump(b))
     return have_one_token(crosser, a, b) &&
@@ -102,25 +110,26 @@ static bool follows_loop(const Crosser *crosser, uint32_t at) {
   return at && crosser->insns[at - 1].place.in_loop;
 }
 
-// The longest code before `end` that is entered only at its start, and also lies before `other`.
-static Match match(const Crosser *crosser, uint32_t end, uint32_t other) {
-  Match best = {0};
+// Finds the longest code before `end` that is entered only at its start, and also lies before
+// `other`.
+static CommonTail match(const Crosser *crosser, uint32_t end, uint32_t other) {
+  CommonTail best = {0};
   uint32_t entries = 0, earlier = MIN(end, other);
   uint32_t limit = MIN(MIN(MAX_LENGTH, earlier) + 1, MAX(end, other) - earlier);
   for (uint32_t length = 1; length < limit && are_alike(crosser, end - length, other - length, end);
        length++) {
     uint32_t at = end - length;
-    entries += crosser->places.items[at + 1].arrivals;
+    entries += crosser->notes.items[at + 1].arrivals;
     if (is_local_jump(&crosser->insns[at]) && target_of(crosser, at) - at - 1 < length) entries--;
     if (!entries && !follows_glued(crosser, at) && !follows_loop(crosser, at) &&
         !follows_glued(crosser, other - length))
-      best = (Match){other - length, length};
+      best = (CommonTail){other - length, length};
   }
   return best;
 }
 
-static bool replace(const Crosser *crosser, uint32_t end, Match found) {
-  Place *places = crosser->places.items;
+static bool replace(const Crosser *crosser, uint32_t end, CommonTail found) {
+  InsnNote *notes = crosser->notes.items;
   uint32_t start = end - found.length;
   Insn *first = &crosser->insns[start], *last = &crosser->insns[end];
   Insn *copy = &crosser->insns[found.copy];
@@ -136,39 +145,40 @@ static bool replace(const Crosser *crosser, uint32_t end, Match found) {
                .function = first->function};
   insn_add_labels(&jump, first->place);
   if (!crosser->program->rewriter->make_transfer(crosser->program, code, &jump)) return false;
-  uint32_t from = places[start].address, to = places[found.copy].address;
+  uint32_t from = notes[start].address, to = notes[found.copy].address;
   if (MAX(from, to) - MIN(from, to) < jump.reach) jump.cost = jump.near_cost;
-  if (places[end].address - from + last->likely_cost <= jump.cost) return false;
+  if (notes[end].address - from + last->likely_cost <= jump.cost) return false;
   for (uint32_t at = start; at <= end; at++) {
     crosser->insns[at].history.is_deleted = true;
-    places[at].is_free = false;
+    notes[at].is_free = false;
   }
   *first = jump;
   code_touch(code);
-  places[found.copy].arrivals++;
+  notes[found.copy].arrivals++;
   return true;
 }
 
-static bool join(const Crosser *crosser, const End *end) {
-  const Place *places = crosser->places.items;
-  if (!places[end->at].is_free) return false;
-  Match best = {0};
+static bool join(const Crosser *crosser, const PathEnd *end) {
+  const InsnNote *notes = crosser->notes.items;
+  if (!notes[end->at].is_free) return false;
+  CommonTail best = {0};
   if (is_local_jump(&crosser->insns[end->at])) best = match(crosser, end->at, end->goal);
-  const End *oldest = end - MIN(end - crosser->ends.items, MAX_CANDIDATES);
-  for (const End *other = end; other > oldest && (--other)->goal == end->goal;) {
-    Match found = places[other->at].is_free ? match(crosser, end->at, other->at) : (Match){0};
+  const PathEnd *oldest = end - MIN(end - crosser->ends.items, MAX_CANDIDATES);
+  for (const PathEnd *other = end; other > oldest && (--other)->goal == end->goal;) {
+    CommonTail found =
+        notes[other->at].is_free ? match(crosser, end->at, other->at) : (CommonTail){0};
     if (found.length > best.length) best = found;
   }
   return best.length && replace(crosser, end->at, best);
 }
 
-typedef struct Round {
+typedef struct CrossingRound {
   Program *program;
   bool *is_done; // by section id: the round before changed nothing there
-} Round;
+} CrossingRound;
 
 static void join_in_code(void *context, Code *code, Worker *worker) {
-  const Round *round = context;
+  const CrossingRound *round = context;
   if (round->is_done[code->section->id]) return;
   if (!worker->state)
     worker->state = arena_copy(worker->arena, &(Crosser){round->program, .arena = worker->arena},
@@ -179,7 +189,7 @@ static void join_in_code(void *context, Code *code, Worker *worker) {
     if (function->first == function->last) continue;
     survey(crosser, function);
     VEC_SORT(crosser->ends, compare_ends);
-    FOR_EACH_REF (const End *end, crosser->ends) has_joined |= join(crosser, end);
+    FOR_EACH_REF (const PathEnd *end, crosser->ends) has_joined |= join(crosser, end);
   }
   round->is_done[code->section->id] = !has_joined;
 }
@@ -187,7 +197,7 @@ static void join_in_code(void *context, Code *code, Worker *worker) {
 void cross_jumps(Program *program) {
   compute_liveness(program);
   Arena arena = {0};
-  Round round = {program, NEW_ARRAY(&arena, bool, program->by_id.count)};
+  CrossingRound round = {program, NEW_ARRAY(&arena, bool, program->by_id.count)};
   for (int left = MAX_ROUNDS; left--;) {
     each_code(program, &arena, join_in_code, &round);
     bool is_done = true;

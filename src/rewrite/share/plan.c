@@ -1,6 +1,25 @@
+// Works out what sharing one repeat would save, with which link register and in which place.
+//
+// The saving is the sum over the uses of the sequence's size less that of the call or jump that
+// replaces it, less the size of the body. Three things keep that from being a simple product:
+//
+// - A use can call the body only through a link register that is dead there, and that the body does
+//   not touch. Each register is tried in the target's order, until one serves all uses.
+// - A near call is shorter than a far one, so the saving depends on where the body goes. A window
+// as
+//   wide as the short form's reach slides over the uses, which are in address order, and the body
+//   goes to the insertion point that serves the best window.
+// - A tail that holds calls has one entry in the unwind tables, so its uses must be of one class.
+//
+// For example, a sequence of 6 bytes has three uses close together and one far away. Calls take 2
+// or 4 bytes, and the return takes 2. Beside the three, the body saves 3 * (6 - 2) + (6 - 4) - (6 +
+// 2) = 6 bytes.
+//
+// Planning changes nothing, so it may run on any thread. Addresses are only estimates, but a wrong
+// one costs no more than bytes: each call is a site, which layout grows if it must.
 #include "rewrite/share/plan.h"
 
-// All that planning asks about one, fetched once for all link registers.
+// All that planning asks about an occurrence. It is read once, for all link registers.
 typedef struct Occurrence {
   Function *function;
   Registers live, live_at_last;
@@ -27,6 +46,7 @@ int32_t gain_of_use(const Plan *plan, const Use *use) {
   return is_near(plan, plan->point, use) ? use->near_gain : use->far_gain;
 }
 
+// Returns what the use gains by being near the body.
 static int32_t bonus_of(const Use *use) { return MAX(use->near_gain, 0) - MAX(use->far_gain, 0); }
 
 // Slides a window over the uses, to find the point where being near saves most.
@@ -75,7 +95,7 @@ static int32_t place_by_callee(const InsertionList *points, uint32_t group, cons
   return exit->cost - exit->near_cost;
 }
 
-// What springboards will save among the uses that are far from the body.
+// Estimates what springboards will save among the uses that are far from the body.
 static int64_t springboard_gain(const Plan *plan, int64_t jump_cost) {
   int64_t total = 0, inside = 0;
   uint64_t window_end = 0;
@@ -112,6 +132,7 @@ static Summary summarize(const Stream *stream, const Repeat *repeat) {
   for (const Insn *insn = first; insn <= summary.last; insn++) {
     summary.touched |=
         insn->reads | (insn->writes & ~(insn_is_call(insn) ? register_bit(insn->link) : 0));
+    // What a callee does to the stack happens after the body has jumped to it.
     bool counts = !insn_is_call(insn) || insn->history.is_made;
     summary.uses_stack |= counts && insn->effects.uses_stack;
     summary.sets_frame |= counts && insn->effects.sets_frame;

@@ -1,4 +1,4 @@
-// Works out what sharing one repeat would save, with which link register and in which place.
+// What sharing one repeat would save, and how. See plan.c.
 #pragma once
 
 #include "rewrite/share/insertion.h"
@@ -11,16 +11,16 @@ typedef struct Use {
 } Use;
 
 typedef struct Plan {
-  int64_t gain;  // in this round
-  int64_t worth; // with what springboards are likely to add later
-  uint32_t reach;
+  int64_t gain;   // in this round
+  int64_t worth;  // with what springboards are likely to add later
+  uint32_t reach; // of the short form of a call, with a margin; zero if there is none
   uint8_t link;
   const InsertionPoint *point;
   Registers live_at_last; // at any use
   VEC(Use) uses;
 } Plan;
 
-// One thread's.
+// Each thread has its own.
 typedef struct Planner {
   const Stream *stream;
   const InsertionList *points;
@@ -29,10 +29,10 @@ typedef struct Planner {
   Plan plans[2];
 } Planner;
 
-// NULL if it saves nothing. The planner's next use overwrites it.
+// Returns NULL if sharing saves nothing. The planner's next call overwrites the plan.
 const Plan *best_plan(Planner *planner, const Repeat *repeat);
 int32_t gain_of_use(const Plan *plan, const Use *use);
-// How a called body leaves: by its final call, which becomes a jump, or by a new return.
+// Makes the way out of a called body: by its final call, which becomes a jump, or by a new return.
 bool make_exit(Program *program, const Insn *last, const Plan *plan, Insn *exit);
-// The unwind class of an occurrence's calls.
+// Returns the unwind class of an occurrence's calls.
 uint32_t unwind_class_of(const Stream *stream, const Repeat *repeat, uint32_t start);

@@ -1,8 +1,11 @@
 #include "rewrite/share/queue.h"
 
-// Of equal gains the longer comes first, and then the earlier.
+#include <assert.h>
+
+// Of two repeats with equal gains the longer comes first, and then the earlier.
 static Ranked rank_of(const Queue *queue, const Repeat *repeat) {
   enum { LENGTH_BITS = 7, MAX_GAIN = UINT32_MAX >> LENGTH_BITS };
+  assert(repeat->count && repeat->length >> LENGTH_BITS == 0);
   uint32_t merit = (uint32_t)MIN(repeat->gain, MAX_GAIN) << LENGTH_BITS | repeat->length;
   return (Ranked){(uint64_t)~merit << 32 | repeat->starts[0],
                   (size_t)(repeat - queue->repeats.items)};

@@ -13,8 +13,8 @@ typedef struct Queue {
 } Queue;
 
 Queue make_queue(Arena *arena, RepeatList repeats);
-// NULL when there are no more.
+// Returns NULL when there are no more.
 Repeat *queue_take(Queue *queue);
-// It must have an occurrence left. Adding one moves all that were taken.
+// The repeat must have an occurrence left. Adding one invalidates the pointers that were taken.
 void queue_add(Queue *queue, Repeat repeat);
 void queue_put_back(Queue *queue, const Repeat *repeat);

@@ -44,7 +44,8 @@ static bool may_cut_after(const Stream *stream, uint32_t at) {
   return !(stream->traits[at].flags & TRAIT_GLUED);
 }
 
-// False unless its branches stay inside it. Counts those that arrive after its first instruction.
+// Whether the sequence's branches stay inside it. Counts those that arrive after its first
+// instruction.
 static bool is_closed(const Finder *finder, uint32_t start, uint32_t length, uint32_t *arrivals) {
   const Traits *traits = finder->stream->traits + start;
   const Insn *insns = stream_insn(finder->stream, start);
@@ -105,15 +106,17 @@ static bool find_next_tokens(const Finder *finder, Group group, uint32_t *next) 
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group.first,
                  *tokens = group.length ? finder->tokens : stream->tokens;
-  uint32_t step = finder->tails ? -group.length : group.length, differences = 0;
+  uint32_t step = finder->tails ? -group.length : group.length;
   for (uint32_t i = 0; i < group.count; i++) next[i] = tokens[anchors[i] + step];
   for (uint32_t i = 0; finder->has_distances && i < group.count; i++)
     if (next[i]) next[i] = with_distances(stream, next[i], anchors[i] + step, group.length);
-  for (uint32_t i = 1; i < group.count; i++) differences |= next[i] ^ next[0];
-  return !differences;
+  for (uint32_t i = 1; i < group.count; i++)
+    if (next[i] != next[0]) return false;
+  return true;
 }
 
-// For so few, comparing each with each is quicker than the tally, which is seldom in the cache.
+// For a few anchors, comparing each with each is quicker than the tally, which is seldom in the
+// cache.
 static uint32_t partition_few(uint32_t *anchors, uint32_t *sizes, uint32_t *tokens,
                               uint32_t count) {
   uint32_t unsorted[FEW], used = 0;
@@ -149,6 +152,13 @@ static void renumber(Finder *finder, uint32_t *tokens, uint32_t count) {
   }
 }
 
+static uint32_t *tally_up_to(Finder *finder, size_t highest) {
+  if (finder->tally.count > highest) return finder->tally.items;
+  finder->tally.count = VEC_GROWN(finder->tally, highest + 1);
+  finder->tally.capacity = finder->tally.count;
+  return finder->tally.items = NEW_ARRAY(finder->arena, uint32_t, finder->tally.count);
+}
+
 // Sorts the anchors stably by their next token. Returns how many share theirs, which come first.
 static uint32_t partition(Finder *finder, Group group) {
   const uint32_t PLACED = 1U << 31, count = group.count;
@@ -159,18 +169,17 @@ static uint32_t partition(Finder *finder, Group group) {
   if (count <= FEW) return partition_few(anchors, sizes, tokens, count);
   if (finder->has_distances) renumber(finder, tokens, count);
   size_t highest = finder->has_distances ? count : finder->stream->token_count;
-  while (finder->tally.count <= highest) VEC_PUSH(finder->arena, finder->tally, 0);
-  uint32_t *tally = finder->tally.items;
+  uint32_t *tally = tally_up_to(finder, highest);
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]]++;
   for (uint32_t i = 0; i < count; i++) {
-    uint32_t *point = &tally[tokens[i]], size = *point;
+    uint32_t *next = &tally[tokens[i]], size = *next;
     if (!tokens[i] || size == 1) continue;
     if (!(size & PLACED)) {
-      *point = PLACED | used;
+      *next = PLACED | used;
       sizes[used] = size;
       used += size;
     }
-    spare[(*point)++ & ~PLACED] = anchors[i];
+    spare[(*next)++ & ~PLACED] = anchors[i];
   }
   for (uint32_t i = 0; i < count; i++) tally[tokens[i]] = 0;
   memcpy(anchors, spare, used * sizeof *anchors);
@@ -198,7 +207,7 @@ static Group longer_group(const Finder *finder, Group group, uint32_t first) {
   return group;
 }
 
-// Most groups go on for long without parting, which this shows more quickly than partitioning.
+// Most groups grow for long without splitting, which this shows more quickly than a partition.
 static inline bool grow_together(const Finder *finder, Group *group) {
   const Stream *stream = finder->stream;
   const uint32_t *anchors = finder->anchors + group->first;

@@ -1,12 +1,25 @@
 // Replaces repeated sequences with calls and jumps to one copy, greatest saving first.
 //
-// What a repeat saves depends on where its body goes, since a near call is shorter, and on which
-// link register is free at each use. It also falls as other repeats take its instructions. So the
-// queue holds upper bounds, and a repeat is planned exactly when it comes to the top. It is used if
-// it is still the best, and whatever uses it could not serve go back in the queue.
+// What a repeat saves depends on where its body goes, and on which link register is free at each
+// use: see plan.c. It also falls as other repeats take its instructions, but it hardly ever rises.
+// So the greedy choice can be lazy. The queue holds upper bounds, and a repeat is planned exactly
+// only when it comes to the top. It is used if it is still the best, and otherwise goes back with
+// its true gain. The uses that a body could not serve go back too, and may get a body of their own.
+//
+// A body is a new section. It is `called` and ends in a return or in a jump to its last callee, or
+// it is a `tail`, which the uses jump to and which leaves as they would have:
+//
+//     f: A B C D ret        f: call outline; D ret        outline: A B C ret
+//     g: A B C E ret        g: call outline; E ret
 //
 // A springboard is the case of one instruction: a near call to a body that is only a far jump.
+//
+// No instruction moves in its list during a round, so the stream stays valid. Replaced instructions
+// are only marked as deleted and their positions as taken, and no position is used twice. The next
+// round sees the new calls as instructions like any other.
 #include "rewrite/share/share.h"
+
+#include <assert.h>
 
 #include "rewrite/share/plan.h"
 #include "rewrite/share/queue.h"
@@ -40,6 +53,7 @@ static void copy_insn(Link *link, Code *body, Insn insn, uint32_t origin) {
   insn.offset -= origin;
   insn.ref.offset = insn.offset;
   insn.place.is_boundary = insn.place.is_entered = false;
+  assert(body->insns.count < body->insns.capacity);
   body->insns.items[body->insns.count++] = insn;
   if (insn.stack_change)
     VEC_PUSH(link->arena, body->shared->stack_steps,
@@ -85,6 +99,7 @@ static void apply(Sharer *sharer, const Repeat *repeat, const Plan *plan) {
     if (gain_of_use(plan, use) <= 0) continue;
     if (!body) body = make_body(sharer, repeat, plan, use->start);
     Insn *first = stream_insn(&sharer->stream, use->start);
+    assert(!first->history.is_deleted && first + repeat->length <= first->function->last);
     code_use_body(sharer->program, first->function->code, first, repeat->length, body);
     take_positions(sharer->taken, use->start, repeat->length);
   }
@@ -98,7 +113,8 @@ static bool is_far_flung(const Sharer *sharer, const Repeat *repeat, uint32_t re
 }
 
 // A body that pays only for its near uses leaves the rest to be planned again. With many of those,
-// far apart, that would take quadratic time, and distant parts have nothing to do with each other.
+// far apart, that takes quadratic time: 14 times the work for ten times the `sections` benchmark on
+// AVR. Distant parts have nothing to do with each other, so they can be separate repeats.
 static bool is_best_divided(const Sharer *sharer, const Repeat *repeat, const Plan *plan) {
   if (!is_far_flung(sharer, repeat, plan->reach)) return false;
   size_t served = 0;
@@ -106,14 +122,14 @@ static bool is_best_divided(const Sharer *sharer, const Repeat *repeat, const Pl
   return served < plan->uses.count / 8;
 }
 
-static const Plan *plan_anew(Planner *planner, Repeat *repeat) {
+static const Plan *replan(Planner *planner, Repeat *repeat) {
   const Plan *plan = best_plan(planner, repeat);
   repeat->worth = plan ? (uint32_t)MIN(plan->worth, INT32_MAX) : 0;
   repeat->planned_count = repeat->count;
   return plan;
 }
 
-// The repeats come by gain, and so from all over memory.
+// The repeats are in order of gain, and so lie all over memory.
 static void plan_ahead(void *context, size_t task, Worker *worker) {
   const Sharer *sharer = context;
   const Ranked *first = sharer->unplanned + task * PLANS_FOR_A_TASK;
@@ -123,7 +139,7 @@ static void plan_ahead(void *context, size_t task, Worker *worker) {
     fetch(repeats[i] = &sharer->queue.repeats.items[first[i].index]);
   for (size_t i = 0; i < count; i++) fetch(repeats[i]->starts);
   for (size_t i = 0; i < count; i++) drop_taken(repeats[i], sharer->taken);
-  for (size_t i = 0; i < count; i++) plan_anew(&sharer->planners[worker->number], repeats[i]);
+  for (size_t i = 0; i < count; i++) replan(&sharer->planners[worker->number], repeats[i]);
 }
 
 // A plan holds for as long as none of its occurrences is taken, so threads can make the next ones.
@@ -163,7 +179,7 @@ static void divide(Sharer *sharer, Repeat repeat, uint32_t reach) {
 static uint64_t consider(Sharer *sharer, Repeat *repeat) {
   drop_taken(repeat, sharer->taken);
   bool is_known = repeat->planned_count == repeat->count && repeat->worth < repeat->gain;
-  const Plan *plan = is_known ? NULL : plan_anew(sharer->planners, repeat);
+  const Plan *plan = is_known ? NULL : replan(sharer->planners, repeat);
   if (!repeat->worth) return 0;
   if (plan && is_best_divided(sharer, repeat, plan)) {
     divide(sharer, *repeat, plan->reach);

@@ -3,6 +3,8 @@
 
 #include "analysis/analysis.h"
 
+// A branch within a function refers to a distance in instructions, so equal loops have equal
+// tokens.
 typedef struct Token {
   uint64_t key;
   Referent referent;

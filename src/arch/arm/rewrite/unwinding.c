@@ -60,7 +60,7 @@ Borders arm_borders_of(const Program *program, const Code *code) {
                      false};
   const UnwindEntry *entry = arm_body_entry(program, code);
   Borders borders = {0};
-  if (entry) borders.first_way = borders.last_way = way_to_unwind(entry);
+  if (entry) borders.first_unwinding = borders.last_unwinding = way_to_unwind(entry);
   FOR_EACH_REF (const Insn *insn, code->insns)
     borders.ends_in_data |= insn_kind_is(insn, KIND_LOAD);
   return borders;
