@@ -171,6 +171,10 @@ static void put_transfer(Buffer *out, const Operation *operation, const Reloc *r
 static void put_operation(Buffer *out, const Program *program, const Insn *insn) {
   Operation operation;
   const Reloc *ref = describe_insn(program, insn, &operation);
+  // A relocation may name a function by its section.
+  const Function *callee = insn->target ? insn->target->function : NULL;
+  Reloc by_name = {.symbol = callee ? (Symbol *)callee->symbol : NULL};
+  if (by_name.symbol && insn->target == callee->first) ref = &by_name;
   if (operation.is_predicated) put_text(out, "  maybe");
   if (operation.operator) put_computation(out, &operation, ref);
   if (operation.memory.kind) put_access(out, &operation.memory, ref);
@@ -194,7 +198,8 @@ static void put_flags(Buffer *out, const Insn *insn) {
 }
 
 static void put_insn(Buffer *out, const Program *program, const Insn *insn) {
-  put_format(out, "%8" PRIx32 " %2" PRIu32, insn->offset, insn_likely_size(insn));
+  put_format(out, "%8" PRIx32 " %2" PRIu32, insn->offset,
+             insn_likely_size(insn) ? insn_likely_size(insn) : insn->cost);
   if (is_instruction(insn)) put_operation(out, program, insn);
   else put_text(out, insn->flow == FLOW_DATA ? "  data" : "  padding");
   put_flags(out, insn);
