@@ -141,6 +141,16 @@ def test_a_table_in_link_order_may_be_kept(rv32, flags, pattern, options):
     assert image.word("entry") == image["hook"]
 
 
+@pytest.mark.parametrize("options", ["", "-Os"])
+def test_a_table_in_link_order_that_is_used_keeps_its_section(rv32, options):
+    code = rv32.asm(""".section .text.hook, "ax"; .type hook, @function; hook: ret; .size hook, 2
+                       .section .hooks, "ao", %progbits, hook; entry: .word 1234
+                       .text; .globl _start; _start: la a0, entry; ret""")
+    image = rv32.ld("--gc-sections -e _start", code, options,
+                    script="SECTIONS { .text 0x100 : { *(.text*) } .hooks : { *(.hooks) } }")
+    assert image.word("entry") == 1234
+
+
 def test_a_loaded_table_without_flags_may_not_name_discarded_code(rv32):
     table = rv32.asm(".section .table; .word gone; .text; nop")
     script = "SECTIONS { /DISCARD/ : { *(.text.gone) } .text : { *(.table) *(.text) } }"

@@ -129,6 +129,15 @@ def test_other_personality_routines_keep_equal_code_apart(rv32):
     assert image["f"] != image["g"]
 
 
+@pytest.mark.parametrize("alignment, folds", [(2, True), (256, False)])
+def test_the_first_of_a_pattern_survives_for_others_only_where_it_is(rv32, alignment, folds):
+    code = c(rv32, TWINS)
+    rv32.tool("objcopy", f"--set-section-alignment .text.g={alignment}", code)
+    layout = script(". += 2; first = .; *(.text.f .text.g) *(.text .text.*)")
+    image = check(rv32, calls(rv32, "f", "g"), code, options="--icf=safe", layout=layout)
+    assert image["f"] == image["first"] and (image["f"] == image["g"]) == folds
+
+
 def test_the_survivor_takes_the_larger_alignment(rv32):
     code = c(rv32, TWINS)
     rv32.tool("objcopy", "--set-section-alignment .text.g=256", code)

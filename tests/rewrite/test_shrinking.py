@@ -14,6 +14,7 @@ def test_dead_functions_go_from_a_section_that_holds_several(rv32):
     inputs = [calls(rv32, "f"), code]
     assert "dead" not in check(rv32, inputs, options="-Os")
     assert "dead" in link(rv32, inputs, "-Os --no-remove-dead-code")
+    assert "dead" in link(rv32, inputs, "-Os --no-rewrite", code.name)
 
 
 def test_padding_for_speed_goes(rv32):

@@ -1,5 +1,6 @@
-"""Input past a limit is refused before it costs much time or memory."""
+"""Input past a limit is refused before it costs much time or memory, and large input fits."""
 import os
+import random
 import resource
 import struct
 import subprocess
@@ -7,19 +8,23 @@ import subprocess
 import pytest
 
 from core.parts import sections, unit
-from harness import WHITTLE
+from harness import WHITTLE, Image
 from harness.tools import ENVIRONMENT, words
 
 # AddressSanitizer reserves terabytes, and is slow.
 SANITIZED = b"__asan_init" in WHITTLE.read_bytes()
 
 
+def cap_memory():
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+
 def cap():
     """The kernel counts processor time, so a busy machine does not matter."""
     seconds = 20 if SANITIZED else 1
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+    cap_memory()
 
 
 def refusal(project, *arguments, script=""):
@@ -142,3 +147,22 @@ def test_many_sorted_sections_with_two_kinds_of_key(rv32):
     subprocess.run([WHITTLE, parts, "-e0", "-Ta.ld", "--oformat=binary"], cwd=rv32.folder,
                    env={**os.environ, **ENVIRONMENT}, preexec_fn=cap, check=True)
     assert (rv32.folder / "a.out").read_bytes() == struct.pack("<20000H", *numbers)
+
+
+def test_three_megabytes_of_code_are_shrunk_within_a_gigabyte(m4):
+    """Nearly all instructions take two bytes, which is the most that the passes can be given."""
+    dice = random.Random(1)
+    operations = [f"{name} r{a}, r{b}" for name in ("adds", "eors", "muls", "subs")
+                  for a in range(4) for b in range(4)]
+    count = 300 if SANITIZED else 30000
+    functions = [f""".type f{n}, %function; f{n}: push {{r4, lr}}
+                     {"; ".join(dice.choices(operations, k=47))}
+                     bl f{(n + 1) % count}; pop {{r4, pc}}; .size f{n}, . - f{n}"""
+                 for n in range(count)]
+    code = m4.asm("\n".join(['.syntax unified; .ident "GCC"; .globl f0', *functions]))
+    plain = m4.ld("-e f0", code).sections[".text"].size
+    assert plain > 100 * count
+    subprocess.run(words([WHITTLE, "-e f0 -Oz --threads=4 -o small.elf", code], m4.folder),
+                   cwd=m4.folder, env={**os.environ, **ENVIRONMENT}, preexec_fn=cap_memory,
+                   check=True)
+    assert Image(m4.folder / "small.elf", m4.board).sections[".text"].size < plain
