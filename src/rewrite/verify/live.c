@@ -129,9 +129,9 @@ static void schedule_entry(Dataflow *flow, uint32_t at) {
 static void update_cases(Dataflow *flow, const Instruction *entered, Demand demand) {
   const Verifier *verifier = flow->verifier;
   if (!grow(&flow->at_cases[entered->routine], demand)) return;
-  FOR_EACH_OF(const Instruction *jump, verifier->instructions,
-              &verifier->routines[entered->routine])
-  if (may_come_to_cases(flow, jump)) schedule_entry(flow, each_at);
+  FOR_EACH_OF (const Instruction *jump, verifier->instructions,
+               &verifier->routines[entered->routine])
+    if (may_come_to_cases(flow, jump)) schedule_entry(flow, each_at);
 }
 
 // Whether its Demand grew. If so, all that depend on it are scheduled, except the entry before it.
@@ -168,7 +168,7 @@ static void find_edges(Dataflow *flow) {
   for (size_t i = 0; i < count; i++) {
     flow->first_exit[i] = (uint32_t)flow->exits.count;
     if (verifier->routines[i].is_gone) continue;
-    FOR_EACH_OF(const Instruction *instruction, verifier->instructions, &verifier->routines[i]) {
+    FOR_EACH_OF (const Instruction *instruction, verifier->instructions, &verifier->routines[i]) {
       if (may_leave(instruction)) VEC_PUSH(&flow->arena, flow->exits, each_at);
       if (!instruction->has_target) continue;
       uint32_t *first = &flow->first_arrival[each_at + (uint32_t)instruction->distance];

@@ -136,7 +136,7 @@ static void note_function(const Program *program, Claims *claims, const Function
                           const Routine *routine) {
   Arena *arena = program->link->arena;
   const Insn *insn = function->first;
-  FOR_EACH_OF(const Instruction *was, program->original->instructions, routine) {
+  FOR_EACH_OF (const Instruction *was, program->original->instructions, routine) {
     while (insn < function->last && insn->offset < was->offset) insn++;
     if (was->flow == FLOW_PADDING) continue;
     Instruction now = insn < function->last && insn->offset == was->offset

@@ -447,7 +447,7 @@ Fault check_paths(Evaluator *evaluator, Arena *scratch, const Routine *routine) 
                    section_address_of(section, routine->start),
                    section_address_of(section, routine->limit),
                    .visits = NEW_ARRAY(scratch, Visit, routine->end - routine->first)};
-  FOR_EACH_OF(const Instruction *entry, verifier->instructions, routine) {
+  FOR_EACH_OF (const Instruction *entry, verifier->instructions, routine) {
     Fault fault = {0};
     if (entry->flow == FLOW_DATA) fault = check_data(&walker, entry);
     else if (each_at == routine->first || entry->is_boundary || entry->is_entered)

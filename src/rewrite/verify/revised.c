@@ -25,7 +25,7 @@ static void aim(Verifier *verifier, Instruction *instruction, uint32_t target) {
 }
 
 static void pass_entries_to_survivor(Verifier *verifier, const Routine *folded) {
-  FOR_EACH_OF(const Instruction *was, verifier->original->instructions, folded) {
+  FOR_EACH_OF (const Instruction *was, verifier->original->instructions, folded) {
     if (each_at > folded->first && !was->is_entered && !was->is_boundary) continue;
     Instruction *same = &verifier->instructions[entry_after_folding(verifier->original, each_at)];
     same->is_entered |= was->is_entered;

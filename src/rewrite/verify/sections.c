@@ -58,7 +58,7 @@ static const char STILL_USED[] = "it refers to code or data that was removed";
 // Branches within a section need no relocation, and running on into the next function has none.
 static void check_routine(const Removals *removals, const Routine *routine) {
   const Verifier *verifier = removals->verifier;
-  FOR_EACH_OF(const Instruction *instruction, verifier->instructions, routine) {
+  FOR_EACH_OF (const Instruction *instruction, verifier->instructions, routine) {
     if (instruction->is_deleted || instruction->flow == FLOW_PADDING) continue;
     bool runs_into_removed =
         instruction->continues && verifier->routines[next_real(instruction + 1)->routine].is_gone;

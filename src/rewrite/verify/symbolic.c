@@ -191,7 +191,7 @@ static uint64_t *save_slot_for(const Evaluator *evaluator, Machine *machine,
 }
 
 static uint64_t mix_registers(const Machine *machine, uint64_t hash, Registers set) {
-  FOR_EACH_MEMBER(number, set) hash = mix(hash, machine->registers[number]);
+  FOR_EACH_MEMBER (number, set) hash = mix(hash, machine->registers[number]);
   return hash;
 }
 
@@ -245,9 +245,9 @@ static uint64_t take_effect(const Evaluator *evaluator, Machine *machine,
   return mix(hash, *slot);
 }
 
-void run_symbolically(Evaluator *evaluator, Machine *machine, const Instruction *instruction) {
+static void run(const Evaluator *evaluator, Machine *machine, const Instruction *instruction,
+                const Meaning *meaning) {
   assert(!instruction->is_deleted && (instruction->flow == FLOW_NEXT || instruction->is_local));
-  const Meaning *meaning = meaning_of(evaluator, instruction);
   const Operation *operation = &meaning->operation;
   Registers others = (instruction->reads | operation->reads) & ~meaning->named;
   Registers writes = instruction->writes | operation->writes;
@@ -271,18 +271,40 @@ void run_symbolically(Evaluator *evaluator, Machine *machine, const Instruction 
   Registers flags = writes & evaluator->verifier->rewriter->flags;
   bool is_zero = gives_zero(instruction, meaning, first, second);
   // Results are told apart by their order, and flags by their numbers.
-  FOR_EACH_MEMBER(number, writes & ~flags & ~done)
-  machine->registers[number] = is_zero ? 0 : (hash = mix(hash, 0));
+  FOR_EACH_MEMBER (number, writes & ~flags & ~done)
+    machine->registers[number] = is_zero ? 0 : (hash = mix(hash, 0));
   if (!flags) return;
-  FOR_EACH_MEMBER(number, flags)
-  machine->registers[number] = for_flags ^ evaluator->unknown.registers[number];
+  FOR_EACH_MEMBER (number, flags)
+    machine->registers[number] = for_flags ^ evaluator->unknown.registers[number];
   if (is_zero) machine->flags_of_zero |= flags;
   else machine->flags_of_zero &= ~flags;
 }
 
+void run_symbolically(Evaluator *evaluator, Machine *machine, const Instruction *instruction) {
+  run(evaluator, machine, instruction, meaning_of(evaluator, instruction));
+}
+
+void run_on_both(Evaluator *evaluator, Machine *a, Machine *b, const Instruction *instruction) {
+  const Meaning *meaning = meaning_of(evaluator, instruction);
+  const Operation *operation = &meaning->operation;
+  bool is_alike =
+      !differing_registers(a, b, instruction->reads | operation->reads) &&
+      (!meaning->has_effect ||
+       (a->effects == b->effects &&
+        !(evaluator->slot_count && accesses_stack_slot(evaluator, instruction, operation))));
+  run(evaluator, a, instruction, meaning);
+  if (!is_alike) {
+    run(evaluator, b, instruction, meaning);
+    return;
+  }
+  FOR_EACH_MEMBER (number, instruction->writes | operation->writes)
+    b->registers[number] = a->registers[number];
+  if (meaning->has_effect) b->effects = a->effects;
+}
+
 Registers differing_registers(const Machine *a, const Machine *b, Registers candidates) {
   Registers differing = 0;
-  FOR_EACH_MEMBER(number, candidates)
-  differing |= (Registers)(a->registers[number] != b->registers[number]) << number;
+  FOR_EACH_MEMBER (number, candidates)
+    differing |= (Registers)(a->registers[number] != b->registers[number]) << number;
   return differing;
 }

@@ -38,6 +38,9 @@ bool accesses_stack_slot(const Evaluator *evaluator, const Instruction *instruct
                          const Operation *operation);
 // It has to go on to the next instruction, or be a jump within its function.
 void run_symbolically(Evaluator *evaluator, Machine *machine, const Instruction *instruction);
+// The same for two machines, with less work if it finds the same values in both. Only the first
+// keeps track of `flags_of_zero`.
+void run_on_both(Evaluator *evaluator, Machine *a, Machine *b, const Instruction *instruction);
 // Those among the candidates that may hold different values.
 Registers differing_registers(const Machine *a, const Machine *b, Registers candidates);
 

@@ -7,8 +7,8 @@
 // The invariant is that at each label, branch and call both have had the same effects, and that
 // where control leaves the function, each register that is live in the revised listing holds the
 // same value in both. In between, a value may be anywhere. So a label has a Join, which says for
-// each register of the revised version which of the original's hold its value on every path to that
-// label. Joins only lose members, and the function is swept until none does.
+// each live register of the revised version which of the original's hold its value on every path to
+// that label. Joins only lose members, and the function is swept until none does.
 //
 //   original          revised
 //   mv   s1, a0       mv   s0, a0       At the label, the new s0 holds what the old s1 does. So the
@@ -24,8 +24,10 @@
 
 typedef struct Join {
   bool is_reached;
+  bool is_stale;       // it has changed since the code after it was last run
   bool has_zero;       // Disassembler.zero holds zero in both versions
-  Registers sources[]; // for each register in `touched`, in order
+  Registers live;      // in the revised version
+  Registers sources[]; // for each live register that is touched, in order
 } Join;
 
 typedef struct Checker {
@@ -57,9 +59,11 @@ static void require_same(Checker *checker, Registers registers) {
           "the rewritten code leaves another value in a live register");
 }
 
-static Join *new_join(const Checker *checker) {
-  size_t count = (size_t)__builtin_popcountll(checker->touched);
-  return arena_alloc(checker->arena, sizeof(Join) + count * sizeof(Registers));
+static Join *new_join(const Checker *checker, Registers live) {
+  size_t count = (size_t)__builtin_popcountll(live & checker->touched);
+  Join *join = arena_alloc(checker->arena, sizeof(Join) + count * sizeof(Registers));
+  join->live = live;
+  return join;
 }
 
 static bool holds_zero(const Checker *checker) {
@@ -68,44 +72,47 @@ static bool holds_zero(const Checker *checker) {
          !checker->after.registers[__builtin_ctzll(zero)];
 }
 
-// Narrows the join to what holds now. Returns whether that changed it.
-static bool arrive(Checker *checker, Join *join, Registers live) {
-  require_same(checker, live & ~checker->touched);
-  bool is_first = !join->is_reached, has_lost = join->has_zero && !holds_zero(checker);
-  join->has_zero = holds_zero(checker) && (is_first || join->has_zero);
+// Narrows the join to what holds now. No pass moves a value into a flag or out of one.
+static void arrive(Checker *checker, Join *join) {
+  require_same(checker, join->live & ~checker->touched);
+  bool is_first = !join->is_reached, has_zero = holds_zero(checker) && (is_first || join->has_zero);
+  join->is_stale |= is_first || has_zero != join->has_zero;
+  join->has_zero = has_zero;
   join->is_reached = true;
-  Registers *sources = join->sources;
-  FOR_EACH_MEMBER(holder, checker->touched) {
+  Registers *sources = join->sources, flags = checker->verifier->rewriter->flags;
+  FOR_EACH_MEMBER (holder, join->live & checker->touched) {
     uint64_t value = checker->after.registers[holder];
-    Registers same = 0;
-    FOR_EACH_MEMBER(number, is_first ? checker->touched : *sources)
-    same |= (Registers)(checker->before.registers[number] == value) << number;
-    has_lost |= same != *sources;
+    Registers same = 0, candidates = !is_first             ? *sources
+                                     : flags >> holder & 1 ? 1ULL << holder
+                                                           : checker->touched & ~flags;
+    FOR_EACH_MEMBER (number, candidates)
+      if (checker->before.registers[number] == value) same |= 1ULL << number;
+    join->is_stale |= same != *sources;
     *sources++ = same;
   }
-  return is_first || has_lost;
 }
 
 static void start_afresh(Checker *checker, bool has_zero) {
   checker->before = checker->after = checker->evaluator->unknown;
   checker->is_reached = true;
-  FOR_EACH_MEMBER(zero, has_zero ? checker->verifier->disassembler->zero : 0)
-  checker->before.registers[zero] = checker->after.registers[zero] = 0;
+  FOR_EACH_MEMBER (zero, has_zero ? checker->verifier->disassembler->zero : 0)
+    checker->before.registers[zero] = checker->after.registers[zero] = 0;
 }
 
-// Gives one value to each set of registers that the join knows to be equal.
+// Gives one value to each set of registers that the join knows to be equal. What the others hold in
+// the revised version is dead, so it can do no harm to take it for the original's.
 static void depart(Checker *checker, const Join *join) {
   start_afresh(checker, join->has_zero);
   Machine *old = &checker->before;
   const Registers *sources = join->sources;
   Registers zero = join->has_zero ? checker->verifier->disassembler->zero : 0;
-  FOR_EACH_MEMBER(holder, checker->touched) {
+  FOR_EACH_MEMBER (holder, join->live & checker->touched) {
     Registers same = *sources++;
     uint64_t value = same & zero ? 0
                      : same      ? old->registers[__builtin_ctzll(same)]
                                  : ~checker->evaluator->unknown.registers[holder];
     checker->after.registers[holder] = value;
-    FOR_EACH_MEMBER(number, same) old->registers[number] = value;
+    FOR_EACH_MEMBER (number, same) old->registers[number] = value;
   }
 }
 
@@ -137,9 +144,18 @@ static bool jumps_within(const Checker *checker, uint32_t at) {
 
 static void jump_to(Checker *checker, uint32_t from, uint32_t to) {
   assert(to < checker->count && checker->joins[to]);
-  if (arrive(checker, checker->joins[to], live_before(checker->verifier, checker->new + to)) &&
-      to <= from)
-    checker->is_settled = false;
+  arrive(checker, checker->joins[to]);
+  if (to <= from && checker->joins[to]->is_stale) checker->is_settled = false;
+}
+
+static inline void run_both(Checker *checker, const Instruction *old, const Instruction *new) {
+  Evaluator *evaluator = checker->evaluator;
+  if (!new->is_changed) {
+    run_on_both(evaluator, &checker->before, &checker->after, new);
+    return;
+  }
+  if (!new->is_inlined) run_symbolically(evaluator, &checker->before, old);
+  if (!new->is_deleted) run_symbolically(evaluator, &checker->after, new);
 }
 
 // Whether the original's branch can be taken, or not taken. One kind is known: it tests a result
@@ -179,8 +195,7 @@ static void run_branch(Checker *checker, uint32_t at) {
   old.is_local = true; // Folding may have made it so.
   uint32_t target = old_target(checker, at);
   require(checker, target_of(new) == checker->new + target, "a branch has another target");
-  run_symbolically(checker->evaluator, &checker->before, &old);
-  run_symbolically(checker->evaluator, &checker->after, new);
+  run_both(checker, &old, new);
   jump_to(checker, at, target);
   checker->is_reached = old.continues;
 }
@@ -198,10 +213,15 @@ static Registers passed_through(const Checker *checker, const Instruction *call)
 
 // What the instruction at this place wrote is the same in both versions, and otherwise unknown.
 static void write_unknown(Checker *checker, uint32_t at, Registers set) {
-  FOR_EACH_MEMBER(number, set & checker->tracked)
-  checker->before.registers[number] = checker->after.registers[number] =
-      checker->evaluator->unknown.registers[number] * (2ULL * at + 3);
+  FOR_EACH_MEMBER (number, set & checker->tracked)
+    checker->before.registers[number] = checker->after.registers[number] =
+        checker->evaluator->unknown.registers[number] * (2ULL * at + 3);
   checker->before.flags_of_zero &= ~set;
+}
+
+static void go_to_cases(Checker *checker) {
+  arrive(checker, checker->cases);
+  checker->is_settled &= !checker->cases->is_stale;
 }
 
 // This is any transfer but a jump within the function.
@@ -218,8 +238,7 @@ static void run_exit(Checker *checker, uint32_t at) {
     require_same(checker, new->flow == FLOW_SWITCH ? new->reads : live);
     write_unknown(checker, at, new->is_conditional ? 0 : new->writes);
   }
-  if (goes_to_cases(new) && arrive(checker, checker->cases, live & ~new->writes))
-    checker->is_settled = false;
+  if (goes_to_cases(new)) go_to_cases(checker);
   checker->is_reached = new->continues;
 }
 
@@ -235,8 +254,8 @@ static bool only_returns(const Instruction *instruction, const Instruction *call
 // callee has to be a return, or one instruction and a return.
 static void run_inlined_call(Checker *checker, uint32_t at) {
   const Instruction *call = &checker->old[at], *callee = kept_from(target_of(&checker->new[at]));
-  FOR_EACH_MEMBER(number, call->writes | register_bit(call->link))
-  checker->before.registers[number] = mix(at, ~number);
+  FOR_EACH_MEMBER (number, call->writes | register_bit(call->link))
+    checker->before.registers[number] = mix(at, ~number);
   if (callee->flow == FLOW_NEXT && !callee->uses_stack && !callee->is_inlined) {
     run_symbolically(checker->evaluator, &checker->before, callee);
     callee = kept_from(callee + 1);
@@ -250,8 +269,7 @@ static void run(Checker *checker, uint32_t at) {
   if (old->flow == FLOW_PADDING) return;
   if (old->flow == FLOW_NEXT || new->is_inlined) {
     if (new->is_inlined) run_inlined_call(checker, at);
-    else run_symbolically(checker->evaluator, &checker->before, old);
-    if (!new->is_deleted) run_symbolically(checker->evaluator, &checker->after, new);
+    run_both(checker, old, new);
     if (old->runs_off) require_same(checker, ALL_REGISTERS);
     checker->is_reached = old->continues;
   } else if (jumps_within(checker, at)) {
@@ -263,24 +281,29 @@ static void run(Checker *checker, uint32_t at) {
   }
 }
 
-static void come_to_label(Checker *checker, uint32_t at) {
-  Join *join = checker->joins[at];
-  const Instruction *new = &checker->new[at];
-  if (checker->is_reached) arrive(checker, join, live_before(checker->verifier, new));
-  if (new->is_entered && checker->cases && checker->cases->is_reached) {
-    depart(checker, checker->cases);
-    arrive(checker, join, 0);
-  }
-  checker->is_reached = join->is_reached;
-  if (join->is_reached) depart(checker, join);
+// The code after a label is run again only if its join has changed.
+static void come_to_label(Checker *checker, Join *join) {
+  if (checker->is_reached) arrive(checker, join);
+  checker->is_reached = false;
+  if (join->is_stale) depart(checker, join);
+  join->is_stale = false;
+}
+
+static void spread_to_cases(Checker *checker) {
+  if (!checker->cases || !checker->cases->is_stale) return;
+  checker->cases->is_stale = false;
+  depart(checker, checker->cases);
+  for (uint32_t at = 0; at < checker->count; at++)
+    if (checker->new[at].is_entered) arrive(checker, checker->joins[at]);
 }
 
 // Returns the index of the last instruction that it ran.
 static uint32_t sweep(Checker *checker) {
+  spread_to_cases(checker);
   checker->is_settled = true;
   checker->is_reached = false;
   for (uint32_t at = 0; at < checker->count; at++) {
-    if (checker->joins[at]) come_to_label(checker, at);
+    if (checker->joins[at]) come_to_label(checker, checker->joins[at]);
     if (checker->is_reached) run(checker, at);
     if (checker->problem) return at;
   }
@@ -320,24 +343,28 @@ static void find_registers(Checker *checker) {
 }
 
 static Join *join_at(Checker *checker, uint32_t at) {
-  if (!checker->joins[at]) checker->joins[at] = new_join(checker);
+  if (!checker->joins[at])
+    checker->joins[at] = new_join(checker, live_before(checker->verifier, checker->new + at));
   return checker->joins[at];
 }
 
 // Other functions come in with the same values in both versions. So does a helper that leads to a
 // case, since the jump to that helper was an exit.
 static void find_labels(Checker *checker) {
+  bool has_switch = false;
+  Registers at_cases = 0;
   for (uint32_t at = 0; at < checker->count; at++) {
     if (jumps_within(checker, at)) join_at(checker, old_target(checker, at));
-    if (goes_to_cases(&checker->old[at]) && !checker->cases) checker->cases = new_join(checker);
+    has_switch |= goes_to_cases(&checker->old[at]);
+    if (checker->new[at].is_entered) at_cases |= join_at(checker, at)->live;
   }
+  if (has_switch) checker->cases = new_join(checker, at_cases);
   bool cases_are_entries = !checker->cases || checker->verifier->rewriter->has_switch_helpers;
   start_afresh(checker, starts_at_zero(checker));
   for (uint32_t at = 0; at < checker->count; at++) {
     const Instruction *new = &checker->new[at];
-    if (new->is_entered) join_at(checker, at);
     if (!at || (new->is_entered ? cases_are_entries : new->is_boundary))
-      arrive(checker, join_at(checker, at), 0);
+      arrive(checker, join_at(checker, at));
   }
 }
 
