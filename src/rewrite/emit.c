@@ -63,8 +63,7 @@ static void release_instructions(Program *program) {
 
 void finish_program(Program *program) {
   const Options *options = &program->link->options;
-  // The check and the report of added stack still read the instructions.
-  if (options->verify || options->print_size_savings)
-    arena_adopt(program->link->arena, &program->arena);
+  // The report of added stack still reads the instructions.
+  if (options->print_size_savings) arena_adopt(program->link->arena, &program->arena);
   else release_instructions(program);
 }
