@@ -47,7 +47,10 @@ static void print_value(const Machine *machine, const char *role, Value value) {
   if (value.kind == VALUE_CONSTANT) {
     printf("%#" PRIx64, (uint64_t)value.offset);
   } else if (value.kind == VALUE_UNKNOWN) {
-    fputs(!value.origins ? "?" : value.is_computed ? "? computed from" : "? from", stdout);
+    fputs(!(value.origins & ~ORIGIN_ARITHMETIC) ? "?"
+          : value.is_computed                   ? "? computed from"
+                                                : "? from",
+          stdout);
     print_origins(&machine->references, value.origins);
   } else {
     print_place(value);
@@ -99,12 +102,12 @@ void dump_values(Program *program) {
   const ValueAnalysis *analysis = values_open(&scratch, program);
   Origins *asked = NEW_ARRAY(&scratch, Origins, program->functions.count);
   FOR_EACH (const Function *function, program->functions)
-    if (is_named(program->link, function)) asked[function->index] = ~(Origins)0;
+    if (is_named(program->link, function)) asked[function->index] = ALL_ORIGINS;
   const Summary *summaries = summarize(analysis, &scratch, asked);
   FOR_EACH (const Function *function, program->functions) {
     if (!asked[function->index]) continue;
     printf("values in %s\n", function->symbol->name);
-    values_visit(analysis, &scratch, function, print_execution, NULL);
+    values_visit(analysis, &scratch, function, ALL_ORIGINS, print_execution, NULL);
     print_summary(&summaries[function->index]);
   }
   arena_release(&scratch);

@@ -12,13 +12,14 @@ enum { MAX_FRAME_SLOTS = 32 };
 typedef struct FrameSlot {
   Value value;
   int32_t offset;
-  bool is_save; // of a register that belongs to the caller
+  bool is_fresh; // no call has come since it was stored, so it may be an argument of the next
+  bool is_save;  // of a register that belongs to the caller
 } FrameSlot;
 
 typedef struct Frame {
   bool is_exposed;
   uint8_t count;
-  FrameSlot slots[MAX_FRAME_SLOTS]; // only the first `count` are set
+  FrameSlot slots[MAX_FRAME_SLOTS]; // the first `count` are set, from the highest offset down
 } Frame;
 
 // NULL if there is none.
@@ -27,7 +28,7 @@ const FrameSlot *frame_slot_at(const Frame *frame, int64_t offset);
 void frame_forget(Frame *frame, int64_t low, int64_t high);
 // The place must be free. Returns false if the frame has no room to remember it.
 bool frame_add(Frame *frame, FrameSlot slot);
-// Something else may have written to all but the saved registers.
-void frame_blur(Frame *frame);
+// A callee may have written to all but the saved registers.
+void frame_note_call(Frame *frame);
 // Makes `into` true of either frame. Returns whether that changed it.
 bool frame_join(Frame *into, const Frame *other);

@@ -52,6 +52,25 @@ Value machine_stack_pointer(const Machine *machine) {
   return read_register(machine, isa_of(machine)->stack_pointer, machine->analysis->address_bits);
 }
 
+static bool is_worth_keeping(const Machine *machine, const Value *value) {
+  return value->origins & machine->focus || (machine->focus == ALL_ORIGINS && value->kind);
+}
+
+// Slots are found through exact addresses in the frame, so those stay whatever the focus is.
+void machine_drop_unfocused(Machine *machine) {
+  const ValueAnalysis *analysis = machine->analysis;
+  Origins focus = machine->focus;
+  if (focus == ALL_ORIGINS) return;
+  for (unsigned i = 0; i < analysis->cell_count; i++) {
+    Value *cell = &machine->state.cells[i];
+    if (!(cell->origins | cell->kind | cell->is_computed)) continue;
+    if (cell->kind == VALUE_INPUT && cell->input == INPUT_STACK_POINTER) continue;
+    machine->state.frame.is_exposed |= (cell->origins & ~focus & ORIGIN_STACK) != 0;
+    cell->origins &= focus;
+    if (!cell->origins && !(analysis->facts.zero_register >> i & 1)) *cell = (Value){0};
+  }
+}
+
 // The writes of one instruction.
 typedef struct Writer {
   Machine *machine;
@@ -89,9 +108,8 @@ unsigned input_in_register(const ValueAnalysis *analysis, unsigned number) {
 // Where a call pushes, the stack pointer is at the first free byte, below the return address.
 Origins origin_on_stack(const ValueAnalysis *analysis, int64_t offset) {
   if (analysis->facts.pushed_return_size) offset -= 1 + analysis->facts.pushed_return_size;
-  if (offset < 0) return 0;
   int64_t word = offset / (analysis->address_bits / 8);
-  return ORIGIN_OF_INPUT(FIRST_STACK_INPUT + MIN(word, STACK_INPUT_COUNT - 1));
+  return offset < 0 || word >= STACK_INPUT_COUNT ? 0 : ORIGIN_OF_INPUT(FIRST_STACK_INPUT + word);
 }
 
 void machine_forget(Machine *machine) {
@@ -129,7 +147,28 @@ void machine_enter(Machine *machine, bool has_return_address) {
   frame->count = 0;
   frame->is_exposed = false;
   for (int32_t at = 1; has_return_address && at <= analysis->facts.pushed_return_size; at++)
-    frame_add(frame, (FrameSlot){{.origins = ORIGIN_RETURN_ADDRESS}, at, true});
+    frame_add(frame, (FrameSlot){{.origins = ORIGIN_RETURN_ADDRESS}, at, false, true});
+}
+
+bool machine_skip(Machine *machine, const Insn *insn) {
+  const ValueAnalysis *analysis = machine->analysis;
+  if (is_local_jump(insn) && !insn->writes && machine->focus != ALL_ORIGINS) return true;
+  Registers general = analysis->followed & UINT32_MAX;
+  Registers reads = insn->reads & general, writes = insn->writes & general;
+  if (machine->focus & ORIGIN_ARITHMETIC || insn->flow != FLOW_NEXT || insn->ref.symbol ||
+      insn->effects.uses_stack || insn_traps(insn) || (writes && !reads) ||
+      writes & register_bit(isa_of(machine)->stack_pointer))
+    return false;
+  bool has_unknown = !reads;
+  while (reads) {
+    const Value *value = &machine->state.cells[take_lowest(&reads)];
+    if (value->origins & (machine->focus | ORIGIN_STACK)) return false;
+    has_unknown |= value->kind == VALUE_UNKNOWN;
+  }
+  if (!has_unknown) return false;
+  while (writes) machine->state.cells[take_lowest(&writes)] = (Value){0};
+  if (insn->writes & isa_of(machine)->carry) machine->carry.operator= OPERATOR_NONE;
+  return true;
 }
 
 // Evaluating
@@ -280,6 +319,8 @@ void machine_evaluate(Machine *machine, const Insn *insn, Execution *execution) 
   } else if (memory->kind == ACCESS_LOAD) {
     execution->result = load(machine, execution, distance_of(memory, 0));
   }
+  if (execution->result.is_computed && operation->operator)
+    execution->result.origins |= ORIGIN_ARITHMETIC;
   if (operation->transfer.kind) execution->target = evaluate_target(machine, execution, ref);
 }
 
@@ -310,11 +351,11 @@ static void apply_store(Machine *machine, const Execution *execution) {
   for (unsigned position = 0; left; position++) {
     Value value = machine_register(machine, take_lowest(&left));
     if (execution->operation.is_predicated) value = value_blurred(value);
-    if (!value.kind && !value.origins) continue;
-    FrameSlot slot = {value, (int32_t)(start + distance_of(memory, position)),
+    FrameSlot slot = {value, (int32_t)(start + distance_of(memory, position)), true,
                       is_save(machine, memory, value)};
-    if (!(has_slots && frame_add(frame, slot)) && value.origins & ORIGIN_STACK)
-      frame->is_exposed = true;
+    slot.value.origins &= machine->focus;
+    bool is_kept = has_slots && is_worth_keeping(machine, &value) && frame_add(frame, slot);
+    if (value.origins & ~(is_kept ? machine->focus : 0) & ORIGIN_STACK) frame->is_exposed = true;
   }
 }
 
@@ -381,7 +422,7 @@ static void run_other_code(Writer *writer, Registers clobbers) {
   const ValueAnalysis *analysis = machine->analysis;
   Frame *frame = &machine->state.frame;
   frame->is_exposed = frame->is_exposed || holds_frame_address(machine);
-  frame_blur(frame);
+  frame_note_call(frame);
   machine->carry.operator= OPERATOR_NONE;
   unsigned stack_pointer = isa_of(machine)->stack_pointer;
   if (clobbers & register_bit(stack_pointer)) {

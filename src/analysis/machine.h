@@ -36,6 +36,7 @@ typedef struct Machine {
   const ValueAnalysis *analysis;
   const Function *function;
   Arena *arena;
+  Origins focus;            // see values_visit
   ReferenceList references; // to code; see origin_of_code_reference
   PendingCarry carry;
   MachineState state;
@@ -55,6 +56,11 @@ typedef struct Execution {
 void machine_enter(Machine *machine, bool has_return_address);
 // A state of which nothing is known.
 void machine_forget(Machine *machine);
+// Forgets the values that owe nothing to the origins in focus.
+void machine_drop_unfocused(Machine *machine);
+// Runs an instruction that makes unknown values from unknown values, if the focus allows it to do
+// that without a description. Returns whether it did.
+bool machine_skip(Machine *machine, const Insn *insn);
 void machine_evaluate(Machine *machine, const Insn *insn, Execution *execution);
 // Turns the state into the one after the instruction. A call has then returned.
 void machine_apply(Machine *machine, const Execution *execution);
@@ -67,7 +73,7 @@ Value machine_register(const Machine *machine, unsigned number);
 Value machine_stack_pointer(const Machine *machine);
 // The input that a function finds in this general register.
 unsigned input_in_register(const ValueAnalysis *analysis, unsigned number);
-// The origin of what it finds this far from the stack pointer; none if that is no argument.
+// The origin of what it finds this far from the stack pointer; none if that is no input.
 Origins origin_on_stack(const ValueAnalysis *analysis, int64_t offset);
 // Whether the access is to a known place in the frame.
 static inline bool accesses_frame(const Execution *execution) {

@@ -17,17 +17,21 @@
 
 typedef struct Handover {
   Origins origins;
-  uint32_t caller, callee; // function indexes
+  const Insn *to;
+  uint32_t caller; // a function index
   uint8_t input;
   bool is_computed, is_followed;
   struct Handover *next; // of the followed ones into the same callee
 } Handover;
 
+typedef VEC(Handover) HandoverList;
+
 typedef struct CallNode {
-  VEC(Handover) handovers;
+  HandoverList handovers;
   Handover *received;
-  Origins asked;
-  bool is_analysed, is_waiting;
+  Origins asked, analysed;
+  uint8_t analyses;
+  bool is_waiting;
 } CallNode;
 
 typedef VEC(uint32_t) IndexList;
@@ -45,15 +49,16 @@ typedef struct UseSearch {
   Arena *arena;
   Summary *summary;
   CallNode *node;
+  Origins focus;
 } UseSearch;
 
 static void hand_over(UseSearch *search, const Machine *machine, const Insn *to, unsigned input,
                       Value value) {
   if (!to) search->summary->uses[USE_ESCAPES] |= value.origins;
-  else if (value.origins)
+  else if (value.origins & search->focus)
     VEC_PUSH(search->arena, search->node->handovers,
-             (Handover){value.origins, machine->function->index, to->function->index,
-                        (uint8_t)input, value.is_computed, false, NULL});
+             (Handover){value.origins, to, machine->function->index, (uint8_t)input,
+                        value.is_computed, false, NULL});
 }
 
 // A tail call passes on the function's own arguments, and its return address if that was pushed.
@@ -66,12 +71,11 @@ static void hand_over_stack(UseSearch *search, const Machine *machine, const Ins
   for (const FrameSlot *slot = frame->slots; slot < frame->slots + frame->count; slot++) {
     int64_t offset = slot->offset - top.offset + (is_call ? pushed : 0);
     Origins input = value_is_in_frame(top) ? origin_on_stack(analysis, offset) : 0;
-    if (input && !slot->is_save)
-      hand_over(search, machine, to, (unsigned)__builtin_ctzll(input), slot->value);
-    else if (pushed && !is_call && value_is_in_frame(top) && offset == 1)
+    if (pushed && !is_call && value_is_in_frame(top) && offset == 1)
       hand_over(search, machine, to, INPUT_RETURN_ADDRESS, slot->value);
-    else if (!value_is_in_frame(top) && !slot->is_save)
-      search->summary->uses[USE_ESCAPES] |= slot->value.origins;
+    else if (slot->is_fresh && !slot->is_save)
+      hand_over(search, machine, input ? to : NULL, input ? (unsigned)__builtin_ctzll(input) : 0,
+                slot->value);
   }
   if (is_call || !value_is_in_frame(top) || top.offset) return;
   for (unsigned input = FIRST_STACK_INPUT; input < INPUT_COUNT; input++)
@@ -82,8 +86,10 @@ static void hand_over_stack(UseSearch *search, const Machine *machine, const Ins
 static void note_departure(UseSearch *search, const Machine *machine, const Insn *to,
                            bool is_call) {
   const ValueAnalysis *analysis = machine->analysis;
-  const Rewriter *rewriter = analysis->program->rewriter;
-  Registers passed = to ? ALL_REGISTERS : rewriter->arguments;
+  Registers passed =
+      to && !to->function->code->is_compiled
+          ? ALL_REGISTERS
+          : analysis->facts.parameters | register_bit(analysis->program->rewriter->links[0]);
   for (unsigned number = 0; number < MIN(analysis->cell_count, INPUT_STACK_POINTER); number++) {
     unsigned input = input_in_register(analysis, number);
     if (passed & register_bit(number) && !(is_call && input == INPUT_RETURN_ADDRESS))
@@ -141,14 +147,22 @@ static void note_uses(void *context, const Machine *machine, const Execution *ex
 }
 
 static void analyse(void *context, size_t at, Worker *worker) {
+  enum { FEW_ANALYSES = 3 };
   const Summarizer *summarizer = context;
   uint32_t index = summarizer->wave.items[at];
-  UseSearch search = {worker->arena, &summarizer->summaries[index], &summarizer->nodes[index]};
-  if (search.node->is_analysed) return;
-  search.node->is_analysed = true;
-  search.summary->references =
-      values_visit(summarizer->analysis, worker->arena,
-                   summarizer->analysis->program->functions.items[index], note_uses, &search);
+  UseSearch search = {worker->arena, &summarizer->summaries[index],
+                      .node = &summarizer->nodes[index]};
+  CallNode *node = search.node;
+  search.focus = node->asked & ~node->analysed;
+  if (!search.focus) return;
+  // Origins are independent, so only the new ones need following. But that could go on for long.
+  if (search.focus & ORIGIN_ARITHMETIC || ++node->analyses > FEW_ANALYSES)
+    search.focus = node->analysed ? node->asked | ~ORIGIN_ARITHMETIC : node->asked;
+  node->analysed |= search.focus;
+  node->handovers = (HandoverList){0};
+  search.summary->references = values_visit(summarizer->analysis, worker->arena,
+                                            summarizer->analysis->program->functions.items[index],
+                                            search.focus, note_uses, &search);
 }
 
 static void schedule(Summarizer *summarizer, uint32_t index) {
@@ -162,14 +176,36 @@ static void ask(Summarizer *summarizer, uint32_t index, Origins origins) {
   summarizer->nodes[index].asked |= origins;
 }
 
-static void follow_handovers(Summarizer *summarizer, CallNode *node) {
+enum { FURTHEST_LOOK = 128 }; // instructions
+
+// Most of what is in the argument registers at a call is only left over. This tells that without
+// analysing the callee, unless it runs out of steps.
+static bool may_be_read(const Insn *insn, Registers held, int *steps_left) {
+  for (; insn; insn = next_to_run(insn)) {
+    if (--*steps_left < 0 || insn->reads & held || jumps_to_cases(insn)) return true;
+    if (insn->target ? may_be_read(insn->target, held, steps_left)
+                     : insn->flow == FLOW_JUMP || insn_is_call(insn))
+      return true;
+    if (insn->writes & held || insn_is_call(insn)) break;
+  }
+  return false;
+}
+
+static void follow_handovers(Summarizer *summarizer, uint32_t index) {
+  CallNode *node = &summarizer->nodes[index];
+  Origins beyond_sums = node->asked & ORIGIN_ARITHMETIC;
+  Origins wanted = node->asked & ~ORIGIN_ARITHMETIC;
+  if (!beyond_sums) wanted &= ~summarizer->summaries[index].uses[USE_OFFSET];
   FOR_EACH_REF (Handover *handover, node->handovers) {
-    if (handover->is_followed || !(handover->origins & node->asked)) continue;
-    CallNode *callee = &summarizer->nodes[handover->callee];
+    if (handover->is_followed || !(handover->origins & wanted)) continue;
     handover->is_followed = true;
+    if (handover->input < INPUT_STACK_POINTER &&
+        !may_be_read(handover->to, register_bit(handover->input), &(int){FURTHEST_LOOK}))
+      continue;
+    CallNode *callee = &summarizer->nodes[handover->to->function->index];
     handover->next = callee->received;
     callee->received = handover;
-    ask(summarizer, handover->callee, ORIGIN_OF_INPUT(handover->input));
+    ask(summarizer, handover->to->function->index, ORIGIN_OF_INPUT(handover->input) | beyond_sums);
   }
 }
 
@@ -183,12 +219,12 @@ static void search_forwards(Summarizer *summarizer) {
         MIN(summarizer->analysis->program->threads, wave.count / FUNCTIONS_FOR_A_THREAD + 1);
     run_workers(summarizer->arena, threads, wave.count, analyse, summarizer);
     FOR_EACH (uint32_t index, wave) summarizer->nodes[index].is_waiting = false;
-    FOR_EACH (uint32_t index, wave) follow_handovers(summarizer, &summarizer->nodes[index]);
+    FOR_EACH (uint32_t index, wave) follow_handovers(summarizer, index);
   }
 }
 
 static void take_back(Summarizer *summarizer, const Handover *handover) {
-  const Summary *callee = &summarizer->summaries[handover->callee];
+  const Summary *callee = &summarizer->summaries[handover->to->function->index];
   Summary *caller = &summarizer->summaries[handover->caller];
   for (Use use = 0; use < USE_COUNT; use++) {
     if (!(callee->uses[use] & ORIGIN_OF_INPUT(handover->input))) continue;

@@ -22,4 +22,6 @@ typedef struct Summary {
 
 // `asked` has, by function index, the origins whose uses are wanted. Returns the summaries in the
 // same order. A function is analysed only if it is asked about, or given something that is.
+// Once an origin is known to be offset, it is followed into callees only if ORIGIN_ARITHMETIC is
+// asked for too.
 const Summary *summarize(const ValueAnalysis *analysis, Arena *arena, const Origins *asked);

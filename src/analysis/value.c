@@ -17,9 +17,8 @@ static bool have_one_base(const Value *a, const Value *b) {
 }
 
 // The kind goes down at most two steps and the offset one, so a loop soon stops changing it.
-static bool join_kinds(Value *into, const Value *other) {
+bool value_join_kinds(Value *into, const Value *other) {
   bool is_alike = have_one_base(into, other) && into->part == other->part;
-  if (is_alike && into->kind == other->kind && into->offset == other->offset) return false;
   ValueKind kind = is_address(into) && is_address(other) ? VALUE_INDEXED
                    : is_loaded(into) && is_loaded(other) ? VALUE_LOADED_WITHIN
                                                          : VALUE_UNKNOWN;
@@ -32,13 +31,6 @@ static bool join_kinds(Value *into, const Value *other) {
   into->kind = kind;
   into->offset = offset;
   return has_changed;
-}
-
-bool value_join(Value *into, const Value *other) {
-  bool has_changed = other->origins & ~into->origins || other->is_computed > into->is_computed;
-  into->origins |= other->origins;
-  into->is_computed |= other->is_computed;
-  return (into->kind != VALUE_UNKNOWN && join_kinds(into, other)) || has_changed;
 }
 
 static Value made_from(Value result, const Value *a, const Value *b) {

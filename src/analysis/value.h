@@ -14,7 +14,7 @@
 // What a function is given. The numbers below INPUT_STACK_POINTER are those of registers.
 // The first words of the arguments on the stack are an input each, and the last stands for the
 // rest.
-enum { STACK_INPUT_COUNT = 5 };
+enum { STACK_INPUT_COUNT = 4 };
 enum {
   INPUT_STACK_POINTER = 32,
   INPUT_RETURN_ADDRESS,
@@ -22,17 +22,18 @@ enum {
   INPUT_COUNT = FIRST_STACK_INPUT + STACK_INPUT_COUNT
 };
 
-// One bit for each input, one for all addresses of data, and the rest for the addresses of code
-// that one function names.
+// One bit for each input, one for all addresses of data, one for all results of arithmetic, and the
+// rest for the addresses of code that one function names.
 typedef uint64_t Origins;
-enum { FIRST_CODE_ORIGIN = INPUT_COUNT + 1, CODE_ORIGIN_COUNT = 64 - FIRST_CODE_ORIGIN };
+enum { FIRST_CODE_ORIGIN = INPUT_COUNT + 2, CODE_ORIGIN_COUNT = 64 - FIRST_CODE_ORIGIN };
 
 #define ORIGIN_OF_INPUT(input) ((Origins)1 << (input))
 #define ORIGIN_STACK ORIGIN_OF_INPUT(INPUT_STACK_POINTER)
 #define ORIGIN_RETURN_ADDRESS ORIGIN_OF_INPUT(INPUT_RETURN_ADDRESS)
 #define ORIGIN_DATA ((Origins)1 << INPUT_COUNT)
-#define INPUT_ORIGINS (ORIGIN_DATA - 1)
-#define CODE_ORIGINS (~(Origins)0 << FIRST_CODE_ORIGIN)
+#define ORIGIN_ARITHMETIC (ORIGIN_DATA << 1)
+#define ALL_ORIGINS (~(Origins)0)
+#define CODE_ORIGINS (ALL_ORIGINS << FIRST_CODE_ORIGIN)
 
 // If a function names more addresses of code than there are bits, the last bit stands for the rest.
 static inline Origins origin_of_code_reference(size_t index) {
@@ -77,8 +78,23 @@ static inline bool value_is_in_frame(Value value) {
   return value.kind == VALUE_INPUT && value.input == INPUT_STACK_POINTER && !value.part;
 }
 
+// For value_join, where the two differ in more than their origins.
+bool value_join_kinds(Value *into, const Value *other);
+
 // Makes `into` true of either value. Returns whether that changed it.
-bool value_join(Value *into, const Value *other);
+static inline bool value_join(Value *into, const Value *other) {
+  bool has_changed = false;
+  if (other->origins & ~into->origins || other->is_computed > into->is_computed) {
+    into->origins |= other->origins;
+    into->is_computed |= other->is_computed;
+    has_changed = true;
+  }
+  if (into->kind == VALUE_UNKNOWN ||
+      !memcmp(&into->symbol, &other->symbol,
+              offsetof(Value, is_computed) - offsetof(Value, symbol)))
+    return has_changed;
+  return value_join_kinds(into, other) || has_changed;
+}
 
 // For targets whose addresses take two registers.
 Value value_of_pair(Value low, Value high);

@@ -5,7 +5,8 @@
 // nothing is stored. A user asks for one function, and is shown the answers as they go by.
 // Functions that nobody asks about cost nothing. One function can be taken alone because values
 // are relative to its inputs, and because clobbers.c has told what each call may change.
-// summaries.c puts the functions together again.
+// summaries.c puts the functions together again. A user may also name the origins that it cares
+// about. All else is then forgotten at each label, and most blocks need to run only once.
 //
 // The method is abstract interpretation. A state is kept only at each label. The block from there
 // is run on that state (machine.c), and the result is joined into the labels that it leads to,
@@ -36,6 +37,7 @@ enum { MAX_STATES = 2048 };
 typedef struct LabelState {
   MachineState *state; // NULL until a path gets there
   bool is_pending;     // it has changed since its blocks were run
+  bool is_ordered;
 } LabelState;
 
 typedef struct Solution {
@@ -45,7 +47,10 @@ typedef struct Solution {
   VEC(const Insn *) labels;
   unsigned shift; // from a label's index to its state's
   LabelState *states, at_cases;
+  uint32_t *order; // of the states' indexes, in which they are run
+  size_t state_count;
   bool has_pending;
+  bool has_spread;     // to the cases, in this round
   ValueVisitor *visit; // NULL until the states are final
   void *context;
 } Solution;
@@ -97,8 +102,8 @@ static void find_labels(Solution *solution) {
     *label_number_of(solution, insn) = (uint32_t)solution->labels.count;
   }
   while (solution->labels.count >> solution->shift >= MAX_STATES) solution->shift++;
-  solution->states =
-      NEW_ARRAY(&solution->scratch, LabelState, (solution->labels.count >> solution->shift) + 1);
+  solution->state_count = (solution->labels.count + (1U << solution->shift) - 1) >> solution->shift;
+  solution->states = NEW_ARRAY(&solution->scratch, LabelState, solution->state_count);
 }
 
 static LabelState *state_at(const Solution *solution, const Insn *label) {
@@ -109,7 +114,8 @@ static LabelState *state_at(const Solution *solution, const Insn *label) {
 // Control goes there in the machine's present state.
 static void arrive(Solution *solution, LabelState *label) {
   if (solution->visit) return;
-  const Machine *machine = &solution->machine;
+  Machine *machine = &solution->machine;
+  machine_drop_unfocused(machine);
   if (!label->state) {
     label->state = NEW_UNSET(&solution->scratch, MachineState, 1);
     state_copy(machine->analysis, label->state, &machine->state);
@@ -139,14 +145,14 @@ static void run_block(Solution *solution, const Insn *label) {
   state_copy(machine->analysis, &machine->state, state_at(solution, label)->state);
   machine->carry.operator= OPERATOR_NONE;
   for (const Insn *insn = label; insn->flow != FLOW_DATA;) {
-    if (insn->flow != FLOW_PADDING) {
+    if (insn->flow != FLOW_PADDING && !machine_skip(machine, insn)) {
       Execution execution;
       machine_evaluate(machine, insn, &execution);
       if (solution->visit) solution->visit(solution->context, machine, &execution);
       machine_apply(machine, &execution);
-      if (is_local_jump(insn)) arrive(solution, state_at(solution, insn->target));
-      else if (function->has_cases) arrive_at_cases(solution, insn);
     }
+    if (is_local_jump(insn)) arrive(solution, state_at(solution, insn->target));
+    else if (function->has_cases) arrive_at_cases(solution, insn);
     if (!goes_on(solution, insn) || ++insn == function->last) return;
     if (!*label_number_of(solution, insn)) continue;
     arrive(solution, state_at(solution, insn));
@@ -157,24 +163,54 @@ static void run_block(Solution *solution, const Insn *label) {
 static void spread_to_cases(Solution *solution) {
   Machine *machine = &solution->machine;
   solution->at_cases.is_pending = false;
+  solution->has_spread = true;
   state_copy(machine->analysis, &machine->state, solution->at_cases.state);
   FOR_EACH (const Insn *label, solution->labels)
     if (label->place.is_entered) arrive(solution, state_at(solution, label));
 }
 
-// Rounds go in the order of addresses, in which most blocks come after those that lead to them.
+// Puts the label's state in front of all that it leads to. There are too few states for the
+// recursion to go deep.
+static void order_from(Solution *solution, const Insn *label, size_t *unordered) {
+  LabelState *state = state_at(solution, label);
+  if (state->is_ordered) return;
+  state->is_ordered = true;
+  for (const Insn *insn = label;;) {
+    if (is_local_jump(insn)) order_from(solution, insn->target, unordered);
+    if (jumps_to_cases(insn) && !solution->at_cases.is_ordered) {
+      solution->at_cases.is_ordered = true;
+      FOR_EACH (const Insn *other, solution->labels)
+        if (other->place.is_entered) order_from(solution, other, unordered);
+    }
+    if (!insn_continues(insn) || ++insn == solution->machine.function->last) break;
+    if (!*label_number_of(solution, insn)) continue;
+    order_from(solution, insn, unordered);
+    break;
+  }
+  solution->order[--*unordered] = (uint32_t)(state - solution->states);
+}
+
+// In reverse postorder, a block comes after all that lead to it, except around a loop.
+static void order_states(Solution *solution) {
+  size_t unordered = solution->state_count;
+  solution->order = NEW_UNSET(&solution->scratch, uint32_t, unordered);
+  FOR_EACH (const Insn *label, solution->labels) order_from(solution, label, &unordered);
+  assert(!unordered);
+}
+
 static void settle(Solution *solution) {
-  size_t count = solution->labels.count, group = (size_t)1 << solution->shift;
   while (solution->has_pending) {
     solution->has_pending = false;
-    for (size_t first = 0; first < count; first += group) {
-      LabelState *label = &solution->states[first >> solution->shift];
-      if (!label->is_pending) continue;
-      label->is_pending = false;
-      for (size_t i = first; i < MIN(first + group, count); i++)
+    for (size_t at = 0; at < solution->state_count; at++) {
+      size_t index = solution->order[at], end = (index + 1) << solution->shift;
+      if (!solution->states[index].is_pending) continue;
+      solution->states[index].is_pending = false;
+      for (size_t i = index << solution->shift; i < MIN(end, solution->labels.count); i++)
         run_block(solution, solution->labels.items[i]);
+      if (solution->at_cases.is_pending && !solution->has_spread) spread_to_cases(solution);
     }
     if (solution->at_cases.is_pending) spread_to_cases(solution);
+    solution->has_spread = false;
   }
 }
 
@@ -196,9 +232,10 @@ static void enter(Solution *solution) {
 }
 
 ReferenceList values_visit(const ValueAnalysis *analysis, Arena *arena, const Function *function,
-                           ValueVisitor *visit, void *context) {
-  Solution solution = {.machine = {analysis, function, arena}, .context = context};
+                           Origins focus, ValueVisitor *visit, void *context) {
+  Solution solution = {.machine = {analysis, function, arena, focus}, .context = context};
   find_labels(&solution);
+  order_states(&solution);
   enter(&solution);
   settle(&solution);
   FOR_EACH (const Insn *label, solution.labels) {

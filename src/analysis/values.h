@@ -12,5 +12,9 @@ typedef void ValueVisitor(void *context, const Machine *machine, const Execution
 // Analyses one function, and then shows each of its instructions once, in the order of their
 // addresses. It may run on any thread. Returns the references that CODE_ORIGINS stand for, which
 // are all that it leaves in the arena.
+//
+// With less than ALL_ORIGINS as the `focus`, it is much faster. Other origins are then incomplete,
+// and only values that come from those, and addresses in the frame, stay known beyond their block.
+// An instruction that has nothing to do with them may not be shown.
 ReferenceList values_visit(const ValueAnalysis *analysis, Arena *arena, const Function *function,
-                           ValueVisitor *visit, void *context);
+                           Origins focus, ValueVisitor *visit, void *context);

@@ -18,6 +18,7 @@ typedef enum Quirk {
 
 typedef struct TargetFacts {
   Registers callee_saved;
+  Registers parameters;           // all that a compiled function can be given
   Registers zero_register;        // compiled code finds it zero when called, and after each call
   uint8_t pushed_return_size;     // in bytes, if a call pushes its return address
   uint16_t stack_pointer_address; // if it has one in the data space

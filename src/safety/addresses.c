@@ -136,17 +136,34 @@ void find_measured(Inspection *inspection, Function *function) {
   }
 }
 
-// A compiler's switch mostly loads its target from a table just before the jump.
+// The last instruction before this one that writes any of them, unless a transfer comes between.
+static const Insn *writer_before(const Insn *insn, Registers registers) {
+  while (insn > insn->function->first && (--insn)->flow == FLOW_NEXT)
+    if (insn->writes & registers) return insn;
+  return NULL;
+}
+
+static bool loads_from_table(const Insn *insn) {
+  return insn && insn->effects.loads && !insn->effects.uses_stack;
+}
+
+// Whether it adds an entry of a table to the register that the table was reached through.
+static bool adds_entry_to_table(const Insn *sum) {
+  const Insn *load = writer_before(sum, sum->reads);
+  if (!loads_from_table(load)) return false;
+  const Insn *indexing = writer_before(load, load->reads);
+  return indexing && indexing->reads & sum->reads & ~load->writes & ~indexing->writes;
+}
+
+// A compiler's switch mostly gets its target just before the jump, in one of those two ways.
 static bool may_compute_target(const Program *program, const Insn *jump) {
   Operation operation;
   describe_insn(program, jump, &operation);
   const ControlTransfer *transfer = &operation.transfer;
   if (transfer->kind != TRANSFER_JUMP || transfer->target.kind != SOURCE_REGISTER) return false;
-  if (transfer->offset || transfer->index.kind) return true;
-  for (const Insn *insn = jump; insn > jump->function->first && (--insn)->flow == FLOW_NEXT;)
-    if (insn->writes & register_bit(transfer->target.number))
-      return !insn->effects.loads || insn->effects.uses_stack;
-  return true;
+  const Insn *writer = writer_before(jump, register_bit(transfer->target.number));
+  return !writer || transfer->offset || transfer->index.kind ||
+         !(loads_from_table(writer) || adds_entry_to_table(writer));
 }
 
 // A table of distances from its own address is the one sum that a compiler jumps to.
@@ -161,8 +178,8 @@ void find_computed_cases(Inspection *inspection, Function *function) {
   if (!function->has_cases) return;
   FOR_EACH_INSN (insn, function) {
     if (!jumps_to_cases(insn) || !may_compute_target(inspection->program, insn)) continue;
-    values_visit(inspection->survey->values, inspection->arena, function, check_case_target,
-                 inspection);
+    values_visit(inspection->survey->values, inspection->arena, function,
+                 ORIGIN_DATA | ORIGIN_ARITHMETIC, check_case_target, inspection);
     return;
   }
 }

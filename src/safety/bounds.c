@@ -44,7 +44,7 @@ void find_unnamed(Inspection *inspection, Function *function) {
 
 // Such code is reached by arithmetic on an address, as the rows of a table of jumps are.
 void find_unreached(Inspection *inspection, Function *function) {
-  if (has_unreached_code(function)) report_function(inspection, function);
+  if (has_unreached_code(inspection->arena, function)) report_function(inspection, function);
 }
 
 static bool section_has_sign(const Inspection *inspection, const Code *code, Sign sign) {

@@ -87,6 +87,30 @@ static bool points_at_stack_pointer(const Machine *machine, const MemoryOperand 
          !(high.kind == VALUE_CONSTANT && high.offset);
 }
 
+// Whether it reads or writes a byte of the stack pointer by its address.
+static bool names_stack_pointer(const Program *program, const Insn *insn) {
+  if (!insn->effects.uses_stack || insn->stack_change) return false;
+  Operation operation;
+  describe_insn(program, insn, &operation);
+  return operation.memory.base.kind == SOURCE_IMMEDIATE &&
+         (operation.reads | operation.writes) & 3ULL << program->rewriter->isa.stack_pointer;
+}
+
+// Compiled code makes and drops a frame with registers that it has filled from the stack pointer.
+// One look along the function shows that, and spares most functions the value analysis.
+static bool only_moves_within_its_stack(const Program *program, const Function *function) {
+  Registers stack_pointer = register_bit(program->rewriter->isa.stack_pointer);
+  Registers derived = stack_pointer;
+  FOR_EACH_INSN (insn, function) {
+    bool is_derived =
+        insn->effects.loads ? names_stack_pointer(program, insn) : insn->reads & derived;
+    if (insn_may_set_stack_pointer(program, insn) && !is_derived) return false;
+    Registers written = insn->writes & ~program->rewriter->flags & ~stack_pointer;
+    derived = is_derived ? derived | written : derived & ~written;
+  }
+  return function->code->is_compiled;
+}
+
 static void check_stack_write(void *context, const Machine *machine, const Execution *execution) {
   const Operation *operation = &execution->operation;
   if ((operation->has_unknown_stack_change && !(execution->result.origins & ORIGIN_STACK)) ||
@@ -97,11 +121,12 @@ static void check_stack_write(void *context, const Machine *machine, const Execu
 // Start-up code and task switches give the stack pointer a value that owes nothing to its last.
 // Before that there may be no stack, and after it the return address of a body would be lost.
 void find_stack_switches(Inspection *inspection, Function *function) {
-  if (sharing_needs_stack(inspection, function) &&
-      (signs_of(inspection, function) & SIGN_MAY_SET_STACK ||
-       may_point_at_stack_pointer(inspection, function)))
-    values_visit(inspection->survey->values, inspection->arena, function, check_stack_write,
-                 inspection);
+  if (!sharing_needs_stack(inspection, function)) return;
+  bool may_point = may_point_at_stack_pointer(inspection, function);
+  if (may_point || (signs_of(inspection, function) & SIGN_MAY_SET_STACK &&
+                    !only_moves_within_its_stack(inspection->program, function)))
+    values_visit(inspection->survey->values, inspection->arena, function,
+                 may_point ? ALL_ORIGINS : ORIGIN_STACK, check_stack_write, inspection);
 }
 
 // Code that uses no stack may have none, unless the call that led there has used one.
@@ -109,15 +134,6 @@ void find_stackless(Inspection *inspection, Function *function) {
   if (!(signs_of(inspection, function) & SIGN_USES_STACK) &&
       !inspection->survey->facts->pushed_return_size && sharing_needs_stack(inspection, function))
     report_function(inspection, function);
-}
-
-// Whether it reads or writes a byte of the stack pointer by its address.
-static bool names_stack_pointer(const Program *program, const Insn *insn) {
-  if (!insn->effects.uses_stack || insn->stack_change) return false;
-  Operation operation;
-  describe_insn(program, insn, &operation);
-  return operation.memory.base.kind == SOURCE_IMMEDIATE &&
-         (operation.reads | operation.writes) & 3ULL << program->rewriter->isa.stack_pointer;
 }
 
 // A call between the writes of its two halves would push to a wild address. Debuggers recognise

@@ -13,25 +13,39 @@ bool may_be_idle(const Program *program, const Insn *insn) {
   return insn->flow == FLOW_NEXT && !insn_loads_or_stores(insn) && !insn->ref.symbol;
 }
 
+// An indirect jump may also count as a read of it, for a tail call's sake.
+static bool jumps_through(const Program *program, const Insn *jump, Registers link) {
+  Operation operation;
+  describe_insn(program, jump, &operation);
+  return operation.reads & link;
+}
+
 // Only a save or a return has cause to read the link register, until that is put to other uses.
-static bool may_read_link(const Function *function, Registers link) {
+// Assembly may also take it back from the stack.
+static bool may_read_link(const Program *program, const Function *function) {
+  Registers link = register_bit(program->rewriter->links[0]);
   bool is_intact = true;
   FOR_EACH_INSN (insn, function) {
     if (!((insn->reads | insn->writes) & link)) continue;
-    bool reads = insn->reads & link && !insn->effects.saves_link && !insn_traps(insn);
-    if (reads && (insn->flow == FLOW_JUMP_INDIRECT || (insn->flow == FLOW_NEXT && is_intact)))
+    if (insn->reads & link && !insn->effects.saves_link && !insn_traps(insn) &&
+        (insn->flow == FLOW_NEXT
+             ? is_intact
+             : insn->flow == FLOW_JUMP_INDIRECT && jumps_through(program, insn, link)))
       return true;
-    if (insn->writes & link && function->code->is_compiled) is_intact = false;
+    if (insn->writes & link)
+      is_intact = insn->effects.loads && insn->effects.uses_stack && !function->code->is_compiled;
   }
   return false;
 }
 
 // It pops more than it has pushed, or it is assembly that reads the stack pointer.
 static bool may_read_pushed_return(const Function *function) {
-  int64_t height = 0;
+  int64_t height = 0, lowest = 0;
   FOR_EACH_INSN (insn, function) {
+    if (!insn_continues(insn)) height = lowest; // another epilogue may follow
     if (!insn->effects.uses_stack) continue;
     height += insn->stack_change;
+    lowest = MIN(lowest, height);
     if (height > 0 || (insn->stack_change > 0 && function->is_called_within) ||
         (!insn->stack_change && !function->code->is_compiled))
       return true;
@@ -71,7 +85,7 @@ static void find_signs(void *context, Function *function, Worker *worker) {
     if (insn_may_set_stack_pointer(program, insn)) signs |= SIGN_MAY_SET_STACK;
   }
   if (facts.pushed_return_size ? may_read_pushed_return(function)
-                               : may_read_link(function, register_bit(program->rewriter->links[0])))
+                               : may_read_link(program, function))
     signs |= SIGN_MAY_READ_RETURN;
   if (has_stray_cases(program, function, signs)) signs |= SIGN_HAS_STRAY_CASES;
   survey->signs[function->index] = signs;

@@ -15,6 +15,7 @@ static bool sharing_needs_stack(const Code *code) { return !(code->variant & ARM
 TargetFacts arm_facts(const Link *link) {
   (void)link;
   return (TargetFacts){.callee_saved = CALLEE_SAVED,
+                       .parameters = 0xf | thumb_register(THUMB_IP),
                        .shortest_pause = 2,
                        .aligns_with_no_ops = true,
                        .runs_code_in_ram = true,

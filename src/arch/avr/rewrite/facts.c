@@ -23,6 +23,7 @@ TargetFacts avr_facts(const Link *link) {
   bool is_reduced = avr_has(link, AVR_REDUCED);
   Registers r2_to_r17 = 0xffffULL << 2, r18_and_r19 = 3ULL << 18;
   return (TargetFacts){.callee_saved = POINTER_Y | (is_reduced ? r18_and_r19 : r2_to_r17),
+                       .parameters = is_reduced ? 0x3fULL << 20 : 0x3ffffULL << 8,
                        .zero_register = register_bit(is_reduced ? 17 : 1),
                        .pushed_return_size = (uint8_t)avr_return_address_size(link),
                        .stack_pointer_address =

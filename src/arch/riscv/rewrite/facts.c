@@ -17,6 +17,7 @@ static unsigned quirks_of(const Program *program, const Insn *insn) {
 TargetFacts riscv_facts(const Link *link) {
   (void)link;
   return (TargetFacts){.callee_saved = CALLEE_SAVED | register_bit(GP),
+                       .parameters = ARGUMENT_REGISTERS | register_bit(T2) | register_bit(T3),
                        .shortest_pause = 2,
                        .runs_code_in_ram = true,
                        .quirks_of = quirks_of};
