@@ -18,6 +18,7 @@ static const bool CHECKED = false;
 
 enum {
   LARGE = 8 << 10, // a smaller request never gets a block to itself
+  SMALLEST_SLICE = 1 << 10,
   LARGEST_SLICE = 128 << 10,
 };
 
@@ -45,10 +46,11 @@ static void *cut(Arena *arena, size_t size) {
   return arena->next - size;
 }
 
-// Slices grow with the arena, so that a small one stays small.
+// Slices grow with the arena, so that a short-lived one has little memory to zero.
 static void *alloc_beyond_slice(Arena *arena, size_t size) {
   if (CHECKED || size >= LARGE) return add_block(arena, size, true);
-  arena->left = arena->slice_size = MIN(MAX(2 * arena->slice_size, LARGE), LARGEST_SLICE);
+  size_t least = MAX(align_up(2 * size, CACHE_LINE), SMALLEST_SLICE);
+  arena->left = arena->slice_size = MIN(MAX(2 * arena->slice_size, least), LARGEST_SLICE);
   arena->next = add_block(arena, arena->left, true);
   return cut(arena, size);
 }

@@ -248,21 +248,21 @@ static bool prepare(Checker *checker, Arena *arena) {
   return has_loops;
 }
 
-Verdict check_rework(const Program *program, Arena *arena, const Revision *revision,
+Verdict check_rework(const Program *program, Worker *worker, const Revision *revision,
                      const Insn *originals, Rework *rework) {
   const Function *function = revision->function;
-  Arena scratch = {0};
+  Arena *scratch = &worker->scratch;
   size_t count = (size_t)(function->last - function->first);
   Checker checker = {program,
                      function,
                      revision,
                      originals,
-                     NEW_ARRAY(&scratch, Join *, count),
-                     .sources = arena_alloc(&scratch, count * sizeof *checker.sources),
-                     .operands = arena_alloc(&scratch, count * sizeof *checker.operands),
-                     .arena = arena,
+                     NEW_ARRAY(scratch, Join *, count),
+                     .sources = arena_alloc(scratch, count * sizeof *checker.sources),
+                     .operands = arena_alloc(scratch, count * sizeof *checker.operands),
+                     .arena = worker->arena,
                      .width = program->rewriter->renamable >> HALF ? TRACKED : HALF};
-  if (prepare(&checker, &scratch)) sweep(&checker);
+  if (prepare(&checker, scratch)) sweep(&checker);
   checker.rework = rework;
   checker.is_settled = false;
   for (int left = MAX_SWEEPS; left && !checker.is_settled && !checker.failed; left--) {
@@ -271,6 +271,5 @@ Verdict check_rework(const Program *program, Arena *arena, const Revision *revis
     memset(checker.open, 0, sizeof checker.open);
     sweep(&checker);
   }
-  arena_release(&scratch);
   return checker.failed ? VERDICT_DIFFERENT : checker.is_settled ? VERDICT_SAME : VERDICT_UNKNOWN;
 }

@@ -120,7 +120,7 @@ static void check(void *context, Function *function, Worker *worker) {
   if (webs) apply_webs(reworker->program, &reworker->lasting[worker->number], webs);
   if (is_reworked(function))
     work->verdict =
-        check_rework(reworker->program, worker->arena, &work->revision, originals, &work->rework);
+        check_rework(reworker->program, worker, &work->revision, originals, &work->rework);
   if (work->verdict != VERDICT_SAME)
     FOR_EACH_INSN (insn, function) insn_become(insn, originals++);
 }
