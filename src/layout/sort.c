@@ -9,6 +9,10 @@
 // the node's own value, clamped to what can reach it, which is the range between its neighbours'
 // thresholds when it is added. So thresholds never fall from left to right, and a binary search
 // finds the place that the descent would.
+//
+// That needs each key to be an ordering by itself, and a priority may not be one: a name without a
+// number is compared as text, so .ctors.100 < .init_array < .init_array.5 < .ctors.100. Only where
+// such a circle is possible is the tree really built.
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -29,7 +33,13 @@ static long init_priority(const char *name) {
   char *end;
   long priority = strtol(dot + 1, &end, 10);
   if (*end) return -1;
-  return starts_with(name, ".ctors.") || starts_with(name, ".dtors.") ? 65535 - priority : priority;
+  bool counts_down = starts_with(name, ".ctors.") || starts_with(name, ".dtors.");
+  return counts_down && dot == name + strlen(".ctors") ? 65535 - priority : priority;
+}
+
+static bool is_by_priority(const Sortable *entry) {
+  return entry->keys[0] == SORT_BY_INIT_PRIORITY ||
+         entry->keys[0] == SORT_BY_INIT_PRIORITY_REVERSED;
 }
 
 static int compare_by(SortKey key, const Section *a, const Section *b) {
@@ -66,9 +76,8 @@ static Sortable sortable(Link *link, const Item *item, Section *section) {
     memcpy(entry.keys, pattern->sort, sizeof entry.keys);
     bool runs_in_sequence =
         text_equal(pattern->glob, ".init") || text_equal(pattern->glob, ".fini");
-    bool by_priority =
-        entry.keys[0] == SORT_BY_INIT_PRIORITY || entry.keys[0] == SORT_BY_INIT_PRIORITY_REVERSED;
-    if (entry.keys[0] != SORT_NEVER && !by_priority && !entry.keys[1] && !runs_in_sequence)
+    if (entry.keys[0] != SORT_NEVER && !is_by_priority(&entry) && !entry.keys[1] &&
+        !runs_in_sequence)
       entry.keys[entry.keys[0] != SORT_UNSPECIFIED] = link->options.sort_section;
     break;
   }
@@ -112,19 +121,19 @@ static size_t find_kind(Arena *arena, SortableList *kinds, const Sortable *entry
   return kinds->count - 1;
 }
 
-typedef struct TreeNode {
+typedef struct ListedNode {
   Section *section;
   const Sortable **thresholds; // by kind of key
-} TreeNode;
+} ListedNode;
 
 static void list_as_tree_would(Arena *arena, const SortableList *list, Section **sorted) {
   SortableList kinds = {0};
   FOR_EACH_REF (const Sortable *entry, *list) find_kind(arena, &kinds, entry);
-  VEC(TreeNode) nodes = {0};
+  VEC(ListedNode) nodes = {0};
   FOR_EACH_REF (const Sortable *entry, *list) {
     size_t own = find_kind(arena, &kinds, entry), at = 0;
     SKIP_WHILE(at, nodes.count, compare_sortables(nodes.items[at].thresholds[own], entry) <= 0);
-    TreeNode node = {entry->section, NEW_ARRAY(arena, const Sortable *, kinds.count)};
+    ListedNode node = {entry->section, NEW_ARRAY(arena, const Sortable *, kinds.count)};
     FOR_EACH_REF (const Sortable *kind, kinds) {
       const Sortable *low = at ? nodes.items[at - 1].thresholds[each_at] : NULL,
                      *high = at < nodes.count ? nodes.items[at].thresholds[each_at] : NULL;
@@ -134,7 +143,49 @@ static void list_as_tree_would(Arena *arena, const SortableList *list, Section *
     }
     VEC_INSERT(arena, nodes, at, node);
   }
-  FOR_EACH (TreeNode node, nodes) *sorted++ = node.section;
+  FOR_EACH (ListedNode node, nodes) *sorted++ = node.section;
+}
+
+// A circle needs a name without a priority that lies, as text, between two names that have one.
+static bool may_compare_in_a_circle(const SortableList *list) {
+  const char *least = NULL, *greatest = NULL;
+  bool uses_priority = false;
+  FOR_EACH_REF (const Sortable *entry, *list) {
+    const char *name = entry->section->name;
+    uses_priority |= is_by_priority(entry);
+    if (init_priority(name) < 0) continue;
+    if (!least || strcmp(name, least) < 0) least = name;
+    if (!greatest || strcmp(name, greatest) > 0) greatest = name;
+  }
+  if (!uses_priority || !least || !greatest) return false;
+  FOR_EACH_REF (const Sortable *entry, *list) {
+    const char *name = entry->section->name;
+    if (init_priority(name) < 0 && strcmp(least, name) < 0 && strcmp(name, greatest) < 0)
+      return true;
+  }
+  return false;
+}
+
+typedef struct TreeNode {
+  const Sortable *entry;
+  struct TreeNode *sides[2];
+} TreeNode;
+
+static void list_by_tree(Arena *arena, const SortableList *list, Section **sorted) {
+  TreeNode *node = NULL, **rightmost = &node;
+  FOR_EACH_REF (const Sortable *entry, *list) {
+    TreeNode **place = has_key(entry) || entry->by_file ? &node : rightmost;
+    while (*place) place = &(*place)->sides[compare_sortables((*place)->entry, entry) <= 0];
+    *place = NEW(arena, TreeNode);
+    (*place)->entry = entry;
+    if (place == rightmost) rightmost = &(*place)->sides[1];
+  }
+  VEC(TreeNode *) path = {0};
+  for (; node || path.count; node = node->sides[1]) {
+    for (; node; node = node->sides[0]) VEC_PUSH(arena, path, node);
+    node = path.items[--path.count];
+    *sorted++ = node->entry->section;
+  }
 }
 
 void sort_pattern(Link *link, Item *item) {
@@ -142,10 +193,12 @@ void sort_pattern(Link *link, Item *item) {
   SortableList list = {0};
   FOR_EACH (Section *section, item->sections)
     VEC_PUSH(link->arena, list, sortable(link, item, section));
-  if (!give_one_key(&list)) {
+  if (may_compare_in_a_circle(&list)) {
+    list_by_tree(link->arena, &list, item->sections.items);
+  } else if (!give_one_key(&list)) {
     list_as_tree_would(link->arena, &list, item->sections.items);
-    return;
+  } else {
+    VEC_SORT(list, compare_sortables);
+    for (size_t i = 0; i < list.count; i++) item->sections.items[i] = list.items[i].section;
   }
-  VEC_SORT(list, compare_sortables);
-  for (size_t i = 0; i < list.count; i++) item->sections.items[i] = list.items[i].section;
 }

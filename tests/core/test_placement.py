@@ -47,6 +47,30 @@ def test_several_kinds_of_sorting_in_one_pattern(rv32, body):
     assert len(order(place(rv32, inputs, body)).split()) == 60
 
 
+@pytest.mark.parametrize("others", [".ctors.", ".init_array.0"])
+@pytest.mark.parametrize("body", [
+    "*(SORT_BY_INIT_PRIORITY(.init_array.*) SORT_BY_INIT_PRIORITY(.ctors.*) .init_array .ctors)",
+    "*(SORT_BY_INIT_PRIORITY(.init_array*) SORT_BY_INIT_PRIORITY(.ctors*))",
+    "*(SORT_BY_INIT_PRIORITY(.init_array*) SORT_BY_ALIGNMENT(.ctors*))",
+    "SORT(*)(SORT_BY_INIT_PRIORITY(.init_array*) SORT(.ctors*))"])
+def test_priorities_beside_names_that_have_none(rv32, body, others):
+    """With .ctors, the comparisons go round in a circle: .init_array sorts after those, and before
+    .init_array.N."""
+    dice = random.Random(1)
+    names = [".init_array", ".ctors"]
+    names += [dice.choice([".init_array.", others]) + str(n) for n in dice.sample(range(65535), 20)]
+    inputs = [sections(rv32, *(f"{name} aw 1 {1 << dice.randrange(3)}"
+                               for name in dice.sample(names, len(names))), name=file)
+              for file in "yzx"]
+    assert len(order(place(rv32, inputs, body)).split()) == 66
+
+
+def test_only_the_number_right_after_ctors_counts_down(rv32):
+    inputs = sections(rv32, ".ctors.x.2 a 1", ".ctors.x.1 a 1", ".ctors.x.3 a 1")
+    image = place(rv32, inputs, "*(SORT_BY_INIT_PRIORITY(.ctors.*))")
+    assert order(image) == "ctors_x_1 ctors_x_2 ctors_x_3"
+
+
 def namesakes(project):
     """start.o and app/start.o"""
     (project.folder / "app").mkdir()
