@@ -154,10 +154,14 @@ static const PassRow *row_named(const char *name) {
 }
 
 static void run_pass(Program *program, const PassRow *row) {
-  bool (*own)(Program *) = row->run ? NULL : program->rewriter->passes[row->target_pass];
-  if ((!row->run && !own) || (row->is_wanted && !row->is_wanted(program))) return;
-  if (row->run) row->run(program);
-  else if (own(program)) resolve_all_targets(program);
+  if (row->is_wanted && !row->is_wanted(program)) return;
+  if (row->run) {
+    row->run(program);
+  } else {
+    bool (*own)(Program *) = program->rewriter->passes[row->target_pass];
+    if (!own) return;
+    if (own(program)) resolve_all_targets(program);
+  }
   stats_end_pass(program->link->stats, row->name);
 }
 

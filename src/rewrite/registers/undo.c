@@ -17,7 +17,9 @@ UndoLog make_undo_log(Arena *arena, Arena *scratch, const Function *function, co
   VEC(uint64_t) words = {0};
   for (size_t at = 0; at < count; at++) {
     const Insn *now = function->first + at;
-    if (!memcmp(now, before + at, sizeof *now)) continue;
+    uint64_t differences = 0;
+    for (unsigned i = 0; i < WORDS; i++) differences |= word_of(now, i) ^ word_of(before + at, i);
+    if (!differences) continue;
     for (unsigned i = 0; i < WORDS; i++) {
       if (word_of(now, i) == word_of(before + at, i)) continue;
       masks[at] |= 1 << i;
