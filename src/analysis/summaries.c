@@ -180,13 +180,17 @@ enum { FURTHEST_LOOK = 128 }; // instructions
 
 // Most of what is in the argument registers at a call is only left over. This tells that without
 // analysing the callee, unless it runs out of steps.
-static bool may_be_read(const Insn *insn, Registers held, int *steps_left) {
+static bool may_be_read(const ValueAnalysis *analysis, const Insn *insn, Registers held,
+                        int *steps_left) {
   for (; insn; insn = next_to_run(insn)) {
     if (--*steps_left < 0 || insn->reads & held || jumps_to_cases(insn)) return true;
-    if (insn->target ? may_be_read(insn->target, held, steps_left)
+    if (insn->target ? may_be_read(analysis, insn->target, held, steps_left)
                      : insn->flow == FLOW_JUMP || insn_is_call(insn))
       return true;
-    if (insn->writes & held || insn_is_call(insn)) break;
+    if (insn->writes & held) break;
+    if (insn->flow == FLOW_CALL && !insn->effects.is_conditional &&
+        analysis->effects[insn->target->function->index].clobbers & held)
+      break;
   }
   return false;
 }
@@ -200,7 +204,8 @@ static void follow_handovers(Summarizer *summarizer, uint32_t index) {
     if (handover->is_followed || !(handover->origins & wanted)) continue;
     handover->is_followed = true;
     if (handover->input < INPUT_STACK_POINTER &&
-        !may_be_read(handover->to, register_bit(handover->input), &(int){FURTHEST_LOOK}))
+        !may_be_read(summarizer->analysis, handover->to, register_bit(handover->input),
+                     &(int){FURTHEST_LOOK}))
       continue;
     CallNode *callee = &summarizer->nodes[handover->to->function->index];
     handover->next = callee->received;

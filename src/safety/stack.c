@@ -44,7 +44,8 @@ void find_calls_of_return_readers(Inspection *inspection, Function *function) {
     if (!exit->is_call || !exit->callee) continue;
     const Summary *summary = &inspection->survey->summaries[exit->callee->index];
     if (!measures_return_address(summary) && !pops_return_address(summary)) continue;
-    bool is_setjmp = text_equal(exit->insn->ref.symbol->name, "setjmp");
+    const Symbol *name = exit->callee->symbol;
+    bool is_setjmp = name && text_equal(name->name, "setjmp");
     (is_setjmp ? report : report_stricter)(inspection, exit->insn, exit->insn + 1);
   }
 }

@@ -201,6 +201,6 @@ def test_a_function_that_is_only_a_jump_keeps_its_symbol(rv32):
 def test_a_shared_sequence_may_end_at_padding(rv32, options):
     code = asm(rv32, "".join(f"""
         function {name}; li a2, {n}; fence; work; .balign 8
-        1: addi a0, a0, {n}; addi a2, a2, -1; bnez a2, 1b; ret; end
+        1: xori a0, a0, {n}; addi a2, a2, -1; bnez a2, 1b; ret; end
         .section .rodata.{name}, "aR"; .word {name}""" for n, name in enumerate("fg", 2)))
     assert shares(check(rv32, calls(rv32, "f", "g"), code, options=options), "f")
