@@ -111,14 +111,9 @@ def said_of(m4, source, **fault):
     return complaints(m4, fault, "-e f", asm(m4, source))
 
 
-@pytest.mark.parametrize("change, verdict", CHANGES)
-def test_a_change_that_a_pass_claims(m4, change, verdict):
-    assert_verdict(said_of(m4, CHANGING, PLANT_CLAIMED=change), verdict)
-
-
-@pytest.mark.parametrize("change", ["delete unused", "delete to_leaf", "copy set spare"])
-def test_a_change_that_a_pass_hides(m4, change):
-    assert "the image has another" in said_of(m4, CHANGING, PLANT_HIDDEN=change)
+@pytest.mark.parametrize("how, change, verdict", CHANGES)
+def test_a_change_that_a_pass_makes(m4, how, change, verdict):
+    assert_verdict(said_of(m4, CHANGING, **{how: change}), verdict)
 
 
 @pytest.mark.parametrize("other, verdict", [

@@ -93,14 +93,9 @@ CHANGING = "".join([
     ".data; .globl table; table: .word gs(pointed_to)"])
 
 
-@pytest.mark.parametrize("change, verdict", CHANGES)
-def test_a_change_that_a_pass_claims(uno, change, verdict):
-    assert_verdict(said_of(uno, CHANGING, PLANT_CLAIMED=change), verdict)
-
-
-@pytest.mark.parametrize("change", ["delete unused", "delete to_leaf", "copy set spare"])
-def test_a_change_that_a_pass_hides(uno, change):
-    assert "the image has another" in said_of(uno, CHANGING, PLANT_HIDDEN=change)
+@pytest.mark.parametrize("how, change, verdict", CHANGES)
+def test_a_change_that_a_pass_makes(uno, how, change, verdict):
+    assert_verdict(said_of(uno, CHANGING, **{how: change}), verdict)
 
 
 @pytest.mark.parametrize("code, other, verdict", [

@@ -51,7 +51,7 @@ def assert_verdict(said: str, expected: str) -> None:
 
 
 # For code with the labels that the tests of each target define. `spare` is never run.
-CHANGES = [
+CLAIMED = [
     ("swap load_a set", ""), ("delete unused", ""), ("delete to_empty", ""),
     ("copy to_tiny tiny", ""), ("remove spare", ""), ("fold twin leaf", ""),
     ("swap load_a load_b", "in another order"), ("swap set use", "the rewritten code"),
@@ -64,6 +64,9 @@ CHANGES = [
     ("remove run_into", "that was removed"), ("remove table", "that was removed"),
     ("remove pointed_to", "that was removed"), ("remove f", "was removed"),
     ("fold tiny empty", "which differs")]
+HIDDEN = ["delete unused", "delete to_leaf", "copy set spare"]
+CHANGES = ([("PLANT_CLAIMED", change, verdict) for change, verdict in CLAIMED]
+           + [("PLANT_HIDDEN", change, "the image has another") for change in HIDDEN])
 
 
 def labelled(source: str) -> str:

@@ -90,14 +90,9 @@ def said_of(rv32, fault):
     return complaints(rv32, fault, "-e f", asm(rv32, CHANGING))
 
 
-@pytest.mark.parametrize("change, verdict", CHANGES)
-def test_a_change_that_a_pass_claims(rv32, change, verdict):
-    assert_verdict(said_of(rv32, {"PLANT_CLAIMED": change}), verdict)
-
-
-@pytest.mark.parametrize("change", ["delete unused", "delete to_leaf", "copy set spare"])
-def test_a_change_that_a_pass_hides(rv32, change):
-    assert "the image has another" in said_of(rv32, {"PLANT_HIDDEN": change})
+@pytest.mark.parametrize("how, change, verdict", CHANGES)
+def test_a_change_that_a_pass_makes(rv32, how, change, verdict):
+    assert_verdict(said_of(rv32, {how: change}), verdict)
 
 
 @pytest.mark.parametrize("change, verdict", [
@@ -121,3 +116,18 @@ def test_an_operator_that_has_no_description(rv32, other, verdict):
         function f; mv a3, a1; here:: div a0, a3, a2; ret; end
         function spare; {other}; ret; end"""))
     assert_verdict(complaints(rv32, {"PLANT_CLAIMED": "copy here spare"}, "-e f", code), verdict)
+
+
+@pytest.mark.parametrize("change, verdict", [("delete unused", ""), ("delete set", "other values")])
+def test_a_value_that_is_read_after_a_chain_of_jumps_back(rv32, change, verdict):
+    chain = "; ".join(f".Lstep{n + 1}: j .Lstep{n}" for n in range(20000))
+    code = asm(rv32, labelled(f"""
+        function f; unused:: li a1, 4; set:: li a1, 5; j .Lstep20000
+          .Lstep0: sw a1, 0(a0); ret; {chain}; end"""))
+    assert_verdict(complaints(rv32, {"PLANT_CLAIMED": change}, "-e f", code), verdict)
+
+
+def test_a_change_to_a_function_that_is_left_alone(rv32):
+    inputs = ["-e f --no-rewrite=f", asm(rv32, CHANGING)]
+    assert "has to stay" in complaints(rv32, {"PLANT_CLAIMED": "delete unused"}, inputs)
+    assert "the image has another" in complaints(rv32, {"PLANT_HIDDEN": "delete unused"}, inputs)

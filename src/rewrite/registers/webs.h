@@ -77,6 +77,6 @@ void reorder_instructions(Arena *scratch, const Revision *revision); // reorder.
 
 typedef enum Verdict { VERDICT_SAME, VERDICT_DIFFERENT, VERDICT_UNKNOWN } Verdict;
 
-// check_rework.c. Whether the function still computes the same. If so, fills the Rework.
+// check.c. Whether the function still computes the same. If so, fills the Rework.
 Verdict check_rework(const Program *program, Worker *worker, const Revision *revision,
                      const Insn *originals, Rework *rework);

@@ -19,7 +19,9 @@
 
 #include "rewrite/verify/checks.h"
 
-enum { MAX_DEPTH = 8, MAX_HOPS = 64 };
+enum { MAX_DEPTH = 8 };
+// The image may have every jump of a chain that the walk passes over, and more of its own.
+enum { MAX_CHAIN = 64, MAX_HOPS = 4 * MAX_CHAIN };
 
 typedef struct Return {
   uint64_t address;
@@ -267,7 +269,7 @@ static bool is_plain_jump(const Instruction *instruction) {
 // Such a jump does nothing but lead to another instruction, so the image need not have it.
 static bool only_leads_on(const Instruction *instruction) {
   if (!is_plain_jump(instruction)) return false;
-  for (int hops = 0; hops < MAX_HOPS; hops++) {
+  for (int hops = 0; hops < MAX_CHAIN; hops++) {
     instruction = kept_from(target_of(instruction));
     if (!is_plain_jump(instruction)) return true;
   }

@@ -30,6 +30,11 @@ typedef struct Join {
   Registers sources[]; // for each live register that is touched, in order
 } Join;
 
+// Of instructions, by their index in the function. It is empty if `first` is not below `end`.
+typedef struct Span {
+  uint32_t first, end;
+} Span;
+
 typedef struct Checker {
   const Verifier *verifier;
   Evaluator *evaluator;
@@ -42,7 +47,8 @@ typedef struct Checker {
   Join **joins;          // by instruction
   Join *cases;           // where a computed jump leads; NULL if the function has none
   Machine before, after; // of the original, and of the revised version
-  bool is_reached, is_settled;
+  bool is_reached;
+  Span ahead, behind; // these cover the stale joins that this sweep will come to, and the others
   const char *problem;
 } Checker;
 
@@ -142,10 +148,14 @@ static bool jumps_within(const Checker *checker, uint32_t at) {
   return old->flow == FLOW_JUMP && old->has_target && old_target(checker, at) < checker->count;
 }
 
+static void arrive_at(Checker *checker, uint32_t at, Span *stale) {
+  assert(at < checker->count && checker->joins[at]);
+  arrive(checker, checker->joins[at]);
+  if (checker->joins[at]->is_stale) *stale = (Span){MIN(stale->first, at), MAX(stale->end, at + 1)};
+}
+
 static void jump_to(Checker *checker, uint32_t from, uint32_t to) {
-  assert(to < checker->count && checker->joins[to]);
-  arrive(checker, checker->joins[to]);
-  if (to <= from && checker->joins[to]->is_stale) checker->is_settled = false;
+  arrive_at(checker, to, to <= from ? &checker->behind : &checker->ahead);
 }
 
 static inline void run_both(Checker *checker, const Instruction *old, const Instruction *new) {
@@ -219,11 +229,6 @@ static void write_unknown(Checker *checker, uint32_t at, Registers set) {
   checker->before.flags_of_zero &= ~set;
 }
 
-static void go_to_cases(Checker *checker) {
-  arrive(checker, checker->cases);
-  checker->is_settled &= !checker->cases->is_stale;
-}
-
 // This is any transfer but a jump within the function.
 static void run_exit(Checker *checker, uint32_t at) {
   const Verifier *verifier = checker->verifier;
@@ -238,7 +243,7 @@ static void run_exit(Checker *checker, uint32_t at) {
     require_same(checker, new->flow == FLOW_SWITCH ? new->reads : live);
     write_unknown(checker, at, new->is_conditional ? 0 : new->writes);
   }
-  if (goes_to_cases(new)) go_to_cases(checker);
+  if (goes_to_cases(new)) arrive(checker, checker->cases);
   checker->is_reached = new->continues;
 }
 
@@ -294,15 +299,16 @@ static void spread_to_cases(Checker *checker) {
   checker->cases->is_stale = false;
   depart(checker, checker->cases);
   for (uint32_t at = 0; at < checker->count; at++)
-    if (checker->new[at].is_entered) arrive(checker, checker->joins[at]);
+    if (checker->new[at].is_entered) arrive_at(checker, at, &checker->behind);
 }
 
-// Returns the index of the last instruction that it ran.
+// Runs the code after each stale join. Returns the index of the last instruction that it ran.
 static uint32_t sweep(Checker *checker) {
-  spread_to_cases(checker);
-  checker->is_settled = true;
+  checker->ahead = checker->behind;
+  checker->behind = (Span){checker->count, 0};
   checker->is_reached = false;
-  for (uint32_t at = 0; at < checker->count; at++) {
+  for (uint32_t at = checker->ahead.first;
+       at < checker->count && (checker->is_reached || at < checker->ahead.end); at++) {
     if (checker->joins[at]) come_to_label(checker, checker->joins[at]);
     if (checker->is_reached) run(checker, at);
     if (checker->problem) return at;
@@ -382,7 +388,11 @@ Fault check_values(Evaluator *evaluator, Arena *scratch, const Routine *routine)
   find_save_slots(&checker);
   find_labels(&checker);
   uint32_t last = 0;
-  while (!checker.is_settled && !checker.problem) last = sweep(&checker);
+  checker.behind = (Span){0, checker.count};
+  while (checker.behind.first < checker.behind.end && !checker.problem) {
+    last = sweep(&checker);
+    if (!checker.problem) spread_to_cases(&checker);
+  }
   evaluator->slot_count = 0;
   return (Fault){checker.problem, .at = checker.new + last};
 }

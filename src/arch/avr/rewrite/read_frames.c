@@ -49,8 +49,8 @@ static void set_pair(Frame *frame, unsigned number, Byte high) {
 
 static Frame frame_at_start(void) {
   Frame frame = {0};
-  for (uint8_t pair = 0; pair < FOLLOWED; pair += 2)
-    set_pair(&frame, pair, (Byte){BYTE_HIGH, pair, 0});
+  for (unsigned pair = 0; pair < FOLLOWED; pair += 2)
+    set_pair(&frame, pair, (Byte){BYTE_HIGH, (uint8_t)pair, 0});
   frame.registers[1] = (Byte){BYTE_CONSTANT, 0, 0};
   return frame;
 }
