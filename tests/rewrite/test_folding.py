@@ -181,3 +181,17 @@ def test_merged_strings_are_reached_from_outside_their_bounds(rv32):
         .balign 8; .string "{name}xworld"; .balign 8; .Laligned: .string "world" """)
              for n, name in enumerate("fgh", 1)]
     assert check(rv32, calls(rv32, *"fgh"), units).sections[".rodata"].data.count(b"hello") == 1
+
+
+@pytest.mark.parametrize("reason", ["first", "compared"])
+def test_callers_of_twins_that_stay_apart_keep_their_own_callees(rv32, reason):
+    code = c(rv32, TWINS + """
+        OPAQUE unsigned call_f(unsigned x) { return f(x) * 3; }
+        OPAQUE unsigned call_g(unsigned x) { return g(x) * 3; }
+        OPAQUE unsigned call_g_too(unsigned x) { return g(x) * 3; }""")
+    table = [asm(rv32, '.section .rodata.table, "aR"; .word f, g')] if reason == "compared" else []
+    layout = script("*(.text.f) *(.text.g) *(.text .text.*)") if reason == "first" else ""
+    image = check(rv32, calls(rv32, "call_f", "call_g", "call_g_too"), code, table,
+                  options="--icf=safe", layout=layout)
+    assert image["f"] != image["g"]
+    assert image["call_f"] != image["call_g"] == image["call_g_too"]

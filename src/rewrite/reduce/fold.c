@@ -11,6 +11,9 @@
 // is never folded away, and a reference that takes its address stands for that very section, not
 // its class. Others may still fold into it, since their own addresses are never seen.
 //
+// Two distinct sections never end in one class, so a call to one never becomes a call to the other.
+// They are parted after the first refinement, and a second then parts their callers.
+//
 // The first section of a pattern is distinct too, because a script or the hardware may count on
 // what lies there. It may survive for others like any distinct section: it gains callers, but keeps
 // its bytes and its place. Only a greater alignment could move it, so it does not serve a section
@@ -187,6 +190,23 @@ static ArcList find_arcs(Folder *folder) {
   return arcs;
 }
 
+// Gives each distinct section but the first of its class a class of its own. True if there was one.
+static bool separate_distinct(Folder *folder) {
+  size_t count = folder->candidates.count;
+  uint32_t *firsts = NEW_ARRAY(&folder->arena, uint32_t, count); // by old class, from 1
+  bool *has_distinct = NEW_ARRAY(&folder->arena, bool, count), has_separated = false;
+  for (uint32_t at = 0; at < count; at++) {
+    uint32_t old = folder->classes[at];
+    bool is_distinct = folder->distinct[folder->candidates.items[at]->id];
+    bool leaves = is_distinct && has_distinct[old];
+    if (!firsts[old]) firsts[old] = at + 1;
+    folder->classes[at] = leaves ? at : firsts[old] - 1;
+    has_distinct[old] |= is_distinct;
+    has_separated |= leaves;
+  }
+  return has_separated;
+}
+
 // More alignment would move the first of a pattern off its start.
 static bool may_serve(const Folder *folder, const Section *survivor, const Section *section) {
   return !folder->leading[survivor->id] || section->alignment <= survivor->alignment;
@@ -221,7 +241,8 @@ void fold_sections(Program *program) {
   find_candidates(&folder);
   folder.classes = NEW_UNSET(&folder.arena, uint32_t, folder.candidates.count);
   classify_by_contents(&folder);
-  refine_partition(folder.classes, folder.candidates.count, find_arcs(&folder));
+  do refine_partition(folder.classes, folder.candidates.count, find_arcs(&folder));
+  while (separate_distinct(&folder));
 
   Section **survivors = NEW_ARRAY(&folder.arena, Section *, folder.candidates.count);
   for (int distinct_first = 1; distinct_first >= 0; distinct_first--)
