@@ -188,7 +188,7 @@ static bool may_be_read(const ValueAnalysis *analysis, const Insn *insn, Registe
                      : insn->flow == FLOW_JUMP || insn_is_call(insn))
       return true;
     if (insn->writes & held) break;
-    if (insn->flow == FLOW_CALL && !insn->effects.is_conditional &&
+    if (insn->flow == FLOW_CALL && insn->target && !insn->effects.is_conditional &&
         analysis->effects[insn->target->function->index].clobbers & held)
       break;
   }

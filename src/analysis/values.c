@@ -233,7 +233,7 @@ static void enter(Solution *solution) {
 
 ReferenceList values_visit(const ValueAnalysis *analysis, Arena *arena, const Function *function,
                            Origins focus, ValueVisitor *visit, void *context) {
-  Solution solution = {.machine = {analysis, function, arena, focus}, .context = context};
+  Solution solution = {.machine = {analysis, function, arena, .focus = focus}, .context = context};
   find_labels(&solution);
   order_states(&solution);
   enter(&solution);

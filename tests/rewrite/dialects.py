@@ -9,34 +9,13 @@ from rewrite import bare as riscv
 # `work` is as on the other architectures.
 AVR_MACROS = r"""
     .macro function name, section
-      .ifb \section
-        .section .text.\name, "ax"
-      .else
-        .section \section, "ax"
-      .endif
-      .global \name
-      .type \name, @function
-    \name:
-      .macro end
-        .size \name, . - \name
-        .purgem end
-      .endm
+      .ifb \section; .section .text.\name, "ax"; .else; .section \section, "ax"; .endif
+      .global \name; .type \name, @function; \name:
+      .macro end; .size \name, . - \name; .purgem end; .endm
     .endm
-
-    .macro work seed=0
-      .irp step, 1, 2, 3, 4
-        eor r24, r22
-        subi r24, 50 * \step + \seed
-        swap r24
-      .endr
-    .endm
-
-    .macro enter
-    .endm
-
-    .macro leave
-      ret
-    .endm
+    .macro work; .irp step, 1, 2, 3, 4; eor r24, r22; subi r24, 50 * \step; swap r24; .endr; .endm
+    .macro enter; .endm
+    .macro leave; ret; .endm
 """
 
 # What the three spell differently. The pointer is a2, r2 or Z, and it is passed as the first
@@ -107,5 +86,5 @@ def assemble(project: Project, source: str, *options: Argument) -> Path:
     family = project.board.family
     text = WORDS[family] + source
     if family == "avr":
-        return project.asm(AVR_MACROS + text.replace(";", "\n"), options)
-    return (arm if family == "arm" else riscv).asm(project, text, options)
+        return project.asm((AVR_MACROS + text).replace(";", "\n"), options)
+    return (arm.asm if family == "arm" else riscv.asm)(project, text, options)

@@ -1,4 +1,5 @@
 """The value analysis, as --dump-values shows it."""
+import random
 import re
 
 import pytest
@@ -26,7 +27,8 @@ class Dump:
 
     def outside_the_frame(self, role):
         """Of the accesses that are not to the stack."""
-        return [line[role] for line in self.lines if not line.get("at", "sp").startswith("sp")]
+        return [line[role] for line in self.lines
+                if role in line and not line.get("at", "sp").startswith("sp")]
 
 
 def dump(project, body, more=""):
@@ -212,3 +214,59 @@ def test_a_function_with_more_labels_than_states(project):
     first, second = found.all("at")
     assert "data" in first.split() or first.startswith("table")
     assert "?" in second
+
+
+# By family: three registers, and how to set, add, copy, save and restore one. `show` stores it.
+RANDOM_STEPS = {
+    "riscv": (["a3", "a4", "a5"], "addi sp, sp, -16", {
+        "set": "li {0}, {2}", "add": "add {0}, {0}, {1}", "xor": "xor {0}, {0}, {1}",
+        "copy": "mv {0}, {1}", "save": "sw {0}, 4(sp)", "restore": "lw {0}, 4(sp)",
+        "show": "sw {0}, (a1)"}),
+    "arm": (["r3", "r4", "r5"], "sub sp, #16", {
+        "set": "movs {0}, #{2}", "add": "add {0}, {1}", "xor": "eors {0}, {1}",
+        "copy": "mov {0}, {1}", "save": "str {0}, [sp, #4]", "restore": "ldr {0}, [sp, #4]",
+        "show": "str {0}, [r1]"}),
+    "avr": (["r18", "r19", "r20"], "push r0; push r0; in r28, 0x3d; in r29, 0x3e", {
+        "set": "ldi {0}, {2}", "add": "add {0}, {1}", "xor": "eor {0}, {1}", "copy": "mov {0}, {1}",
+        "save": "std Y + 1, {0}", "restore": "ldd {0}, Y + 1", "show": "st X, {0}"}),
+}
+
+
+def shown_values(steps, dice, mask):
+    """The (step, value) pairs that one run shows, with random inputs and random branches."""
+    held = {place: dice.getrandbits(32) & mask for place in (0, 1, 2, "slot")}
+    at = 0
+    for _ in range(200):
+        if at == len(steps):
+            return
+        kind, first, second, number = steps[at]
+        if kind == "show":
+            yield at, held[first]
+        at = number if kind == "branch" and dice.random() < 0.5 else at + 1
+        held["slot" if kind == "save" else first] = mask & {
+            "set": number, "add": held[first] + held[second], "xor": held[first] ^ held[second],
+            "copy": held[second], "restore": held["slot"]}.get(kind, held[first])
+
+
+@on("rv32", "m4", "uno")
+def test_a_constant_holds_on_every_path_through_random_code(project):
+    registers, prologue, spelling = RANDOM_STEPS[project.board.family]
+    kinds = [*spelling, "set", "set", "show", "branch"]
+    claims = 0
+    for seed in range(12):
+        dice = random.Random(seed)
+        steps = [(dice.choice(kinds), dice.randrange(3), dice.randrange(3), dice.randrange(25))
+                 for _ in range(25)]
+        body = "".join(f".L{at}: " + spelling.get(kind, "unless_zero .L{2}").format(
+            registers[first], registers[second], number) + ";"
+            for at, (kind, first, second, number) in enumerate(steps))
+        found = dump(project, f"{prologue}; {body} back").outside_the_frame("stores")
+        places = [at for at, step in enumerate(steps) if step[0] == "show"]
+        constants = {at: int(text, 0) for at, text in zip(places, found, strict=True)
+                     if text[0].isdigit()}
+        claims += len(constants)
+        mask = 0xff if project.board.family == "avr" else 0xffffffff
+        for _ in range(100):
+            for at, value in shown_values(steps, dice, mask):
+                assert constants.get(at, value) == value, (seed, at)
+    assert claims >= 10
