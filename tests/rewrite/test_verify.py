@@ -1,6 +1,8 @@
 """Each test plants one fault in a link, which --verify has to find."""
+import random
+
 import pytest
-from rewrite.bare import COMPILED, asm, calls, link, transfers
+from rewrite.bare import COMPILED, asm, bodies, calls, link, transfers
 from rewrite.planting import CHANGES, assert_verdict, complaints, labelled, overwriting
 
 
@@ -131,3 +133,16 @@ def test_a_change_to_a_function_that_is_left_alone(rv32):
     inputs = ["-e f --no-rewrite=f", asm(rv32, CHANGING)]
     assert "has to stay" in complaints(rv32, {"PLANT_CLAIMED": "delete unused"}, inputs)
     assert "the image has another" in complaints(rv32, {"PLANT_HIDDEN": "delete unused"}, inputs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_called_body_that_is_only_a_jump_to_the_next_one_is_accepted(rv32, seed):
+    """Dense random code has bodies that shrink to nothing, and so share a tail's address."""
+    dice = random.Random(seed)
+    steps = [f"xori a{to}, a{source}, 99" for to in range(2) for source in range(3)]
+    code = asm(rv32, "\n".join(
+        f"function f{n}; enter; {'; '.join(dice.choices(steps, k=20))}; leave; end"
+        for n in range(1500)))
+    image = link(rv32, calls(rv32), code, "--no-gc-sections -Oz --verify")
+    tails = {body.value for body in bodies(image, "tail") if body.size}
+    assert any(not body.size and body.value in tails for body in bodies(image, "outline"))

@@ -66,7 +66,7 @@ typedef struct Verifier {
   Routine *routines;
   Demand *demands;           // by instruction
   Registers *live_at_return; // by routine
-  SectionList bodies;        // by output section, then by address
+  SectionList bodies;        // by output section, then by address, with empty ones first
 } Verifier;
 
 // What a check found wrong with a routine.

@@ -70,14 +70,30 @@ static uint64_t destination_of(const Walker *walker, const Instruction *instruct
   return link->target->is_64bit ? address : (uint32_t)address;
 }
 
-static const Section *body_at(const Walker *walker, uint64_t address) {
+static size_t count_bodies_up_to(const Walker *walker, uint64_t address) {
   const OutputSection *output = walker->routine->section->output;
   Section *const *all = walker->verifier->bodies.items;
   size_t at = 0;
   SKIP_WHILE(at, walker->verifier->bodies.count,
              all[at]->output->index < output->index ||
                  (all[at]->output == output && all[at]->address <= address));
-  const Section *body = at ? all[at - 1] : NULL;
+  return at;
+}
+
+// A called body that was only a jump to the next one takes no bytes, and has that one's address.
+static bool starts_called_body(const Walker *walker, uint64_t address) {
+  for (size_t at = count_bodies_up_to(walker, address); at--;) {
+    const Section *body = walker->verifier->bodies.items[at];
+    if (body->output != walker->routine->section->output || body->address != address) break;
+    if (body->shared->is_called) return true;
+  }
+  return false;
+}
+
+static const Section *body_at(const Walker *walker, uint64_t address) {
+  const OutputSection *output = walker->routine->section->output;
+  size_t at = count_bodies_up_to(walker, address);
+  const Section *body = at ? walker->verifier->bodies.items[at - 1] : NULL;
   return body && body->output == output && address - body->address < body->new_size ? body : NULL;
 }
 
@@ -193,11 +209,11 @@ static Registers clobbered_by(const Readback *transfer) {
 }
 
 // If a tail is wrongly taken for a called body or the reverse, some return will not match.
-static const char *enter_body(const Walker *walker, State *state, const Section *body,
-                              const Readback *transfer) {
+static const char *enter_body(const Walker *walker, State *state, const Readback *transfer) {
   if (clobbered_by(transfer) & (live_before(walker->verifier, state->instruction) | state->links))
     return "entering a shared body clobbers a live register";
-  if (transfer->flow == FLOW_CALL && (body->shared->is_called || transfer->link == LINK_STACK)) {
+  if (transfer->flow == FLOW_CALL &&
+      (transfer->link == LINK_STACK || starts_called_body(walker, transfer->target))) {
     if (state->depth == MAX_DEPTH) return "shared bodies nest too deeply";
     state->stack[state->depth++] = (Return){state->pc + transfer->size, transfer->link};
     state->links |= register_bit(transfer->link);
@@ -251,7 +267,7 @@ static const char *follow_transfers(const Walker *walker, State *state) {
         is_found_already(walker, state, &transfer))
       return NULL;
     if (enters) {
-      const char *problem = enter_body(walker, state, body, &transfer);
+      const char *problem = enter_body(walker, state, &transfer);
       if (problem) return problem;
       continue;
     }

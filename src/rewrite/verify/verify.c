@@ -48,14 +48,15 @@ static void check_routines(void *context, size_t task, Worker *worker) {
 
 static int compare_bodies(const void *left, const void *right) {
   const Section *a = *(Section *const *)left, *b = *(Section *const *)right;
-  return a->output != b->output ? COMPARE(a->output->index, b->output->index)
-                                : COMPARE(a->address, b->address);
+  return a->output != b->output     ? COMPARE(a->output->index, b->output->index)
+         : a->address != b->address ? COMPARE(a->address, b->address)
+                                    : COMPARE(a->new_size, b->new_size);
 }
 
 // Only their places are taken from the passes. What they hold is read from the image.
 static void list_bodies(Verifier *verifier) {
   FOR_EACH (const SharedCode *shared, verifier->link->shared_code)
-    if (shared->body->live && shared->body->new_size && !shared->is_private)
+    if (shared->body->live && !shared->is_private)
       VEC_PUSH(&verifier->arena, verifier->bodies, shared->body);
   VEC_SORT(verifier->bodies, compare_bodies);
 }
