@@ -87,4 +87,6 @@ def assemble(project: Project, source: str, *options: Argument) -> Path:
     text = WORDS[family] + source
     if family == "avr":
         return project.asm((AVR_MACROS + text).replace(";", "\n"), options)
-    return (arm.asm if family == "arm" else riscv.asm)(project, text, options)
+    if family == "arm":
+        return arm.asm(project, text, options)
+    return riscv.asm(project, text, options)

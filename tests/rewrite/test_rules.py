@@ -61,7 +61,7 @@ LEFT_ALONE = {
         "riscv": in_f("1: xori a0, a0, 100", TABLE.format("code_address .Linner")
                       + "; .set .Linner, 1b + 2"),
         "arm": in_f("1: mrs r1, apsr", TABLE.format("code_address 1b + 2")),
-        "avr": in_f("1: lds r0, 0x100", TABLE.format("code_address 1b + 2"))}),
+        "avr": in_f(".word 0x9000; 1: .word 0x100", TABLE.format("code_address 1b"))}),
     "script-use": ("a script computes", everywhere(in_f(more=TABLE.format(".word half")))),
     "borrowed-data": ("used from elsewhere", {
         "arm": "function f; enter; work; ldr r1, 1f; leave; .balign 4; 1: .word 77; end;"
