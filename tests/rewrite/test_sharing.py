@@ -204,3 +204,14 @@ def test_a_shared_sequence_may_end_at_padding(rv32, options):
         1: xori a0, a0, {n}; addi a2, a2, -1; bnez a2, 1b; ret; end
         .section .rodata.{name}, "aR"; .word {name}""" for n, name in enumerate("fg", 2)))
     assert shares(check(rv32, calls(rv32, "f", "g"), code, options=options), "f")
+
+
+@pytest.mark.parametrize("first, second", [("tail g", "j g"), ("j g", "tail g"),
+                                           ("tail g", "jump g, t2")])
+def test_jumps_that_spoil_different_registers_are_not_shared(rv32, first, second):
+    def function(name, jump):
+        return f"function {name}; li t1, 5; li a2, {int('tail' not in jump)}; work; {jump}; end\n"
+
+    code = asm(rv32, function("f", first) + function("h", second) + """
+        function g; beqz a2, 1f; add a0, a0, t1; 1: ret; end""")
+    check(rv32, calls(rv32, "f", "h"), code, "--no-relax")

@@ -60,7 +60,10 @@ void riscv_lift_transfer(const Link *link, const Code *code, Insn *insn) {
   bool has_short_form = code->variant && has_short_jump(link_register, link->target->is_64bit);
   insn->flow = link_register ? FLOW_CALL : FLOW_JUMP;
   insn->link = (uint8_t)link_register;
-  insn->key = with_rs1(insn->operand, ZERO);
+  // The long form overwrites a register, so transfers are equal only if they may spoil the same
+  // one. A call's link register is lost in any case.
+  insn->key =
+      rs1_of(insn->operand) == link_register ? with_rs1(insn->operand, ZERO) : insn->operand;
   insn->reads = 0;
   insn->writes =
       (register_bit(link_register) | register_bit(rs1_of(insn->operand))) & ~register_bit(ZERO);
