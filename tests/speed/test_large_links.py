@@ -58,7 +58,7 @@ def test_stats_add_up(rv32):
     rows = {line[:28].strip(): [float(cell) for cell in line[28:].split()]
             for line in log.splitlines()[1:]}
     total = rows.pop("total")
-    assert {"load", "rewrite", "lay out", "write"} <= set(rows) and min(total) > 0
+    assert {"load", "emit", "lay out", "write"} <= set(rows) and min(total) > 0
     for column, figure in enumerate(total):
         assert abs(sum(row[column] for row in rows.values()) - figure) < 0.05 * len(rows)
 
