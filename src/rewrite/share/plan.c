@@ -6,14 +6,13 @@
 // - A use can call the body only through a link register that is dead there, and that the body does
 //   not touch. Each register is tried in the target's order, until one serves all uses.
 // - A near call is shorter than a far one, so the saving depends on where the body goes. A window
-// as
-//   wide as the short form's reach slides over the uses, which are in address order, and the body
-//   goes to the insertion point that serves the best window.
+//   as wide as the short form's reach slides over the uses, which are in address order, and the
+//   body goes to the insertion point that serves the best window.
 // - A tail that holds calls has one entry in the unwind tables, so its uses must be of one class.
 //
 // For example, a sequence of 6 bytes has three uses close together and one far away. Calls take 2
-// or 4 bytes, and the return takes 2. Beside the three, the body saves 3 * (6 - 2) + (6 - 4) - (6 +
-// 2) = 6 bytes.
+// or 4 bytes, and the return takes 2. Beside the three, the body saves
+// 3 * (6 - 2) + (6 - 4) - (6 + 2) = 6 bytes.
 //
 // Planning changes nothing, so it may run on any thread. Addresses are only estimates, but a wrong
 // one costs no more than bytes: each call is a site, which layout grows if it must.
