@@ -26,6 +26,7 @@ static inline Registers live_in(Solver *solver, const Insn *from, const Insn *to
 }
 
 // Code that was not decoded may read anything. What is outside the image has a convention.
+// That includes the usual link register, which a helper that is called through another may save.
 static Registers unknown_callee(Solver *solver, const Insn *insn, Registers after) {
   bool is_direct = insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
   if (is_direct && insn->ref.symbol->section) return ALL_REGISTERS;
@@ -34,7 +35,7 @@ static Registers unknown_callee(Solver *solver, const Insn *insn, Registers afte
     add_to_shared_set(&liveness->after_indirect, after);
   const Program *program = solver->program;
   return program->rewriter->arguments | program->rewriter->kept | program->private_arguments |
-         after;
+         register_bit(program->rewriter->links[0]) | after;
 }
 
 static Registers live_through_call(Solver *solver, const Insn *call, Registers after) {
@@ -58,7 +59,6 @@ static Registers live_before(Solver *solver, const Insn *insn) {
                     : runs_off(insn) ? ALL_REGISTERS
                                      : 0,
             taken = after;
-  Registers link = register_bit(solver->program->rewriter->links[0]);
   Registers at_return = shared_set(&function->live_at_return);
   switch (insn->flow) {
   case FLOW_CALL:
@@ -67,12 +67,12 @@ static Registers live_before(Solver *solver, const Insn *insn) {
     break;
   case FLOW_JUMP:
     taken = insn->target ? live_in(solver, insn, insn->target)
-                         : unknown_callee(solver, insn, at_return) | link;
+                         : unknown_callee(solver, insn, at_return);
     if (solver->program->rewriter->has_switch_helpers && !is_local_jump(insn))
       taken |= function->live_at_cases;
     break;
   case FLOW_JUMP_INDIRECT:
-    taken = unknown_callee(solver, insn, at_return) | link | function->live_at_cases;
+    taken = unknown_callee(solver, insn, at_return) | function->live_at_cases;
     break;
   case FLOW_SWITCH: taken = function->live_at_cases; break;
   case FLOW_RETURN: taken = at_return; break;

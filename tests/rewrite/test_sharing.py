@@ -215,3 +215,12 @@ def test_jumps_that_spoil_different_registers_are_not_shared(rv32, first, second
     code = asm(rv32, function("f", first) + function("h", second) + """
         function g; beqz a2, 1f; add a0, a0, t1; 1: ret; end""")
     check(rv32, calls(rv32, "f", "h"), code, "--no-relax")
+
+
+def test_an_indirect_call_through_another_link_may_pass_ra(rv32):
+    code = asm(rv32, "\n".join(f"""
+        function {name}; la a5, save; addi a0, a0, {n}; work 7; addi a0, a0, {n}; jalr t0, a5
+          addi a0, a0, {n}; leave
+        end""" for n, name in enumerate("fgh", 1)) + """
+        function save; enter; jr t0; end""")
+    assert shares(check(rv32, calls(rv32, *"fgh"), code), "f")
