@@ -1,7 +1,7 @@
 """Equal functions and equal constants."""
 import pytest
 from harness import on
-from rewrite.bare import COMPILED, asm, c, calls, check, link, script
+from rewrite.bare import COMPILED, asm, bodies, c, calls, check, link, script, shares
 
 TWINS = """
     OPAQUE unsigned f(unsigned x) { WORK(x); return x; }
@@ -195,3 +195,39 @@ def test_callers_of_twins_that_stay_apart_keep_their_own_callees(rv32, reason):
                   options="--icf=safe", layout=layout)
     assert image["f"] != image["g"]
     assert image["call_f"] != image["call_g"] == image["call_g_too"]
+
+
+def test_a_survivor_gets_the_arguments_of_a_call_into_its_twin(rv32):
+    twins = "".join(f"""
+        function {name}; li t0, 3; beqz a0, .Lin_{name}; li t0, 4
+          .Lin_{name}: add a0, a0, t0; xori a0, a0, 9; ret
+        end;""" for name in "fg")
+    callers = "".join(f"""
+        function {name}; enter; li t0, {n}; work 5; addi a0, a0, {n}; call .Lin_g; leave; end;
+        function leaf_{name}; work 5; addi a0, a0, {n}; ret; end;"""
+                      for n, name in enumerate("hi", 1))
+    image = check(rv32, calls(rv32, *"fghi", "leaf_h", "leaf_i"), asm(rv32, twins + callers))
+    assert image["f"] == image["g"] and shares(image, "h")
+
+
+def test_a_survivor_may_be_copied_like_its_twin(rv32):
+    code = asm(rv32, """
+        function f; work; addi a0, a0, 3; ret; end
+        function g; work; addi a0, a0, 3; ret; end
+        function h; la a1, g; sw a1, -4(sp); ret; end""")
+    image = check(rv32, calls(rv32, *"fgh"), code, options="-Oz --icf=all")
+    assert image["f"] == image["g"] and bodies(image) and not shares(image, "g")
+
+
+def test_a_survivor_passes_on_what_its_twin_in_assembly_does(rv32):
+    jumper = "function {}; lw a5, (a2); jr a5; end;"
+    callers = "".join(f"""
+        function {name}; la a2, pointer; li t0, {n}; work 5; addi a0, a0, {n}; j g; end;"""
+                      for n, name in enumerate("hi", 1))
+    compiled = asm(rv32, COMPILED + jumper.format("f"))
+    written = asm(rv32, jumper.format("g") + callers + """
+        function store; sw t0, 4(a2); j load; end
+        function load; lw a1, 4(a2); add a0, a0, a1; ret; end
+        .data; pointer: .word store, 0""")
+    image = check(rv32, calls(rv32, "h", "i"), compiled, written, "-u f")
+    assert image["f"] == image["g"]

@@ -212,18 +212,28 @@ static bool may_serve(const Folder *folder, const Section *survivor, const Secti
   return !folder->leading[survivor->id] || section->alignment <= survivor->alignment;
 }
 
+// Equal bytes do not make equal records: the analyses also go by names, callers and the language.
+static void inherit(Insn *same, const Insn *insn) {
+  insn_add_labels(same, insn->place);
+  same->reads |= insn->reads;
+  same->limits.is_glued |= insn->limits.is_glued;
+  same->limits.is_unshared |= insn->limits.is_unshared;
+  Function *heir = same->function;
+  const Function *function = insn->function;
+  heir->address_taken |= function->address_taken;
+  heir->has_cases |= function->has_cases;
+  heir->live_at_return |= function->live_at_return;
+  heir->unread &= function->unread;
+}
+
 // The survivor must suit every use that the folded section had.
 static void fold_into(Program *program, Section *section, Section *survivor) {
   const Code *from = code_of(program, section);
   Code *into = code_of(program, survivor);
   if (from) {
     into->address_taken |= from->address_taken;
-    FOR_EACH_REF (const Insn *insn, from->insns) {
-      Insn *same = code_insn_at(into, insn->offset);
-      insn_add_labels(same, insn->place);
-      same->function->address_taken |= insn->function->address_taken;
-      same->function->has_cases |= insn->function->has_cases;
-    }
+    into->is_compiled &= from->is_compiled;
+    FOR_EACH_IN_CODE (const Insn *insn, from) inherit(code_insn_at(into, insn->offset), insn);
   }
   assert(section->size == survivor->size && !survivor->replacement);
   survivor->alignment = MAX(survivor->alignment, section->alignment);

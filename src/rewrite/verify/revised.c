@@ -3,7 +3,7 @@
 // A claim gives only an instruction's encoding and its reference. Which registers it reads and
 // writes is asked of the decoder again, and the ways into its place stay those of the original. A
 // jump or call into a folded section leads to the same offset of the survivor, which thereby gets
-// the folded section's ways in as well.
+// the folded section's ways in as well, and whatever more that was known to read.
 //
 // Whether the revised listing does what the original does is for values.c and sections.c to say.
 // Only a change that they could not judge is refused here, such as one within an IT block.
@@ -24,13 +24,15 @@ static void aim(Verifier *verifier, Instruction *instruction, uint32_t target) {
                           verifier->instructions[target].routine == instruction->routine;
 }
 
-static void pass_entries_to_survivor(Verifier *verifier, const Routine *folded) {
+static void pass_to_survivor(Verifier *verifier, const Routine *folded) {
   FOR_EACH_OF (const Instruction *was, verifier->original->instructions, folded) {
-    if (each_at > folded->first && !was->is_entered && !was->is_boundary) continue;
     Instruction *same = &verifier->instructions[entry_after_folding(verifier->original, each_at)];
     same->is_entered |= was->is_entered;
     same->is_boundary |= was->is_boundary;
-    verifier->routines[same->routine].address_taken |= folded->address_taken;
+    same->reads |= was->reads;
+    Routine *survivor = &verifier->routines[same->routine];
+    survivor->address_taken |= folded->address_taken;
+    survivor->read_at_return |= folded->read_at_return;
   }
 }
 
@@ -39,7 +41,7 @@ static void follow_folds(Verifier *verifier) {
   bool has_folds = false;
   for (size_t i = 0; i < original->routine_count; i++) {
     if (!original->routines[i].section->replacement) continue;
-    pass_entries_to_survivor(verifier, &original->routines[i]);
+    pass_to_survivor(verifier, &original->routines[i]);
     has_folds = true;
   }
   for (uint32_t at = 0; has_folds && at < original->instruction_count; at++) {
