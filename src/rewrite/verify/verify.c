@@ -35,15 +35,13 @@ static void check_routines(void *context, size_t task, Worker *worker) {
   if (!worker->state) worker->state = evaluator_new(worker->arena, verifier);
   size_t first = task * ROUTINES_FOR_A_TASK;
   size_t end = MIN(first + ROUTINES_FOR_A_TASK, verifier->original->routine_count);
-  Arena scratch = {0};
   for (size_t i = first; i < end; i++) {
     const Routine *routine = &verifier->routines[i];
     Fault *fault = &checking->faults[i];
     if (routine->is_gone) continue;
-    if (routine->is_changed) *fault = check_values(worker->state, &scratch, routine);
-    if (!fault->problem) *fault = check_paths(worker->state, &scratch, routine);
+    if (routine->is_changed) *fault = check_values(worker->state, &worker->scratch, routine);
+    if (!fault->problem) *fault = check_paths(worker->state, &worker->scratch, routine);
   }
-  arena_release(&scratch);
 }
 
 static int compare_bodies(const void *left, const void *right) {
