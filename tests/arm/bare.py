@@ -4,29 +4,14 @@ from pathlib import Path
 
 from harness import Image, Project
 from harness.image import Symbol
+from harness.macros import function_macro
 from harness.tools import Argument
 
 # `work` is long enough to be worth sharing between any two places, and uses only r0 and r1.
 # `loose` has a shorter form on Thumb-2, where it keeps the flags.
-MACROS = r"""
+MACROS = function_macro(".balign 2") + r"""
     .syntax unified
     .thumb
-
-    .macro function name, section
-      .ifb \section
-        .section .text.\name, "ax"
-      .else
-        .section \section, "ax"
-      .endif
-      .balign 2
-      .global \name
-      .type \name, %function
-    \name:
-      .macro end
-        .size \name, . - \name
-        .purgem end
-      .endm
-    .endm
 
     .macro work seed=0
       .irp step, 1, 2, 3, 4

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from harness import Image, Project, riscv_board
 from harness.image import Instruction, Symbol
+from harness.macros import function_macro
 from harness.tools import Argument
 
 HERE = Path(__file__).parent
@@ -11,7 +12,12 @@ RV32FD = riscv_board("rv32fd", "rv32imafdc", "ilp32d")
 WITH_CSRS = "-misa-spec=2.2"
 
 # `work` is long enough to be worth sharing between any two places, and uses only a0 and a1.
-MACROS = r"""
+MACROS = function_macro("""
+    #ifdef __riscv_compressed
+      .balign 2
+    #else
+      .balign 4
+    #endif""") + r"""
     #if __riscv_xlen == 64
     #define SAVE sd
     #define RESTORE ld
@@ -19,26 +25,6 @@ MACROS = r"""
     #define SAVE sw
     #define RESTORE lw
     #endif
-
-    .macro function name, section
-      .ifb \section
-        .section .text.\name, "ax"
-      .else
-        .section \section, "ax"
-      .endif
-    #ifdef __riscv_compressed
-      .balign 2
-    #else
-      .balign 4
-    #endif
-      .globl \name
-      .type \name, @function
-    \name:
-      .macro end
-        .size \name, . - \name
-        .purgem end
-      .endm
-    .endm
 
     .macro work seed=0
       .irp step, 1, 2, 3, 4

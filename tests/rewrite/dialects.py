@@ -3,16 +3,12 @@ from pathlib import Path
 
 from arm import bare as arm
 from harness import Project
+from harness.macros import function_macro
 from harness.tools import Argument
 from rewrite import bare as riscv
 
 # `work` is as on the other architectures.
-AVR_MACROS = r"""
-    .macro function name, section
-      .ifb \section; .section .text.\name, "ax"; .else; .section \section, "ax"; .endif
-      .global \name; .type \name, @function; \name:
-      .macro end; .size \name, . - \name; .purgem end; .endm
-    .endm
+AVR_MACROS = function_macro() + r"""
     .macro work; .irp step, 1, 2, 3, 4; eor r24, r22; subi r24, 50 * \step; swap r24; .endr; .endm
     .macro enter; .endm
     .macro leave; ret; .endm
