@@ -108,7 +108,7 @@ static void find_own_clobbers(void *context, Function *function, Worker *worker)
   if (!may_return) restored = ALL_REGISTERS;
   search->restored[function->index] = restored;
   search->effects[function->index] =
-      (CallEffect){written & ~restored, !may_return && function->code->is_compiled};
+      (CallEffect){written & ~restored, saved & loaded, !may_return && function->code->is_compiled};
 }
 
 typedef struct CallEdge {

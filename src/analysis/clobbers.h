@@ -25,6 +25,7 @@ Registers unknown_clobbers(const Program *program, const TargetFacts *facts);
 
 typedef struct CallEffect {
   Registers clobbers; // the stack pointer has its bit from Isa, and the flags mean nothing
+  Registers reloads;  // it stores these on the stack, and loads them from there
   bool never_returns; // it is compiled code that has no way out
 } CallEffect;
 

@@ -13,9 +13,15 @@
 #include "analysis/analysis.h"
 #include "base/text.h"
 
-static void note_label(Function *function, const AddressUse *use) {
+static bool writes_whole_address(const Target *target, uint32_t type) {
+  return type < DEBUG_EFFECT_COUNT && target->debug_effects[type] == DEBUG_SET;
+}
+
+static void note_label(const Program *program, Function *function, const AddressUse *use) {
   bool is_listed = use->user == USER_TABLE || use->user == USER_UNSEEN_JUMP;
   function->has_listed_labels |= is_listed;
+  function->has_whole_cases |=
+      is_listed && writes_whole_address(program->link->target, use->ref.type);
   function->has_loose_labels |= !is_listed || !is_assembler_label(use->ref.symbol);
 }
 
@@ -41,7 +47,7 @@ static Code *note_address(Program *program, const Reloc *ref, AddressUser user) 
   function->has_unseen_callers |= user == USER_UNDECODED || user == USER_UNSEEN_JUMP;
   function->is_named_by_code |= user == USER_INSTRUCTION || user == USER_UNDECODED;
   if (insn != function->first || is_label) insn->place.is_entered = true;
-  if (insn != function->first) note_label(function, &use);
+  if (insn != function->first) note_label(program, function, &use);
   return code;
 }
 

@@ -415,9 +415,21 @@ static Registers clobbers_of(const ValueAnalysis *analysis, const Insn *transfer
          (is_undecoded ? analysis->facts.callee_saved : 0);
 }
 
+// The scratch registers that a callee seems to change, but may bring back as they were. Assembly
+// has many ways to do that, unless it goes on to code that may use them all.
+static Registers maybe_kept_by(const ValueAnalysis *analysis, const Insn *transfer) {
+  if (!transfer->target) return transfer->flow == FLOW_CALL ? ALL_REGISTERS : 0;
+  const Function *callee = transfer->target->function;
+  const CallEffect *effect = &analysis->effects[callee->index];
+  Registers scratch = analysis->facts.parameters & ~analysis->facts.callee_saved;
+  return !callee->code->is_compiled && scratch & ~effect->clobbers ? ALL_REGISTERS
+                                                                   : effect->reloads;
+}
+
 // Other code runs, and comes back. It may write to its arguments on the stack. A callee-saved
 // register that it seems to change keeps its origins, since it may only be saved in an unusual way.
-static void run_other_code(Writer *writer, Registers clobbers) {
+// So do those in `maybe_kept`, but for the two origins that make the rules trust a value.
+static void run_other_code(Writer *writer, Registers clobbers, Registers maybe_kept) {
   Machine *machine = writer->machine;
   const ValueAnalysis *analysis = machine->analysis;
   Frame *frame = &machine->state.frame;
@@ -432,10 +444,12 @@ static void run_other_code(Writer *writer, Registers clobbers) {
   for (Registers left = clobbers & analysis->followed & UINT32_MAX & ~register_bit(stack_pointer);
        left;) {
     unsigned number = take_lowest(&left);
-    write_register(writer, number,
-                   analysis->facts.callee_saved & register_bit(number)
-                       ? value_blurred(machine->state.cells[number])
-                       : (Value){0});
+    Value value = value_blurred(machine->state.cells[number]);
+    if (!(analysis->facts.callee_saved & register_bit(number))) {
+      value.origins &= maybe_kept & register_bit(number) ? ~(ORIGIN_STACK | ORIGIN_DATA) : 0;
+      value.is_computed &= value.origins != 0;
+    }
+    write_register(writer, number, value);
   }
   clear_zero_register(writer);
 }
@@ -460,7 +474,7 @@ static void apply_call(Writer *writer, const Insn *call) {
   if (is_ordinary && machine->function->code->is_compiled)
     clobbers &= ~register_bit(rewriter->isa.stack_pointer);
   if (end) run_straight_line(machine, call->target, end);
-  else run_other_code(writer, clobbers);
+  else run_other_code(writer, clobbers, maybe_kept_by(machine->analysis, call));
 }
 
 void machine_apply(Machine *machine, const Execution *execution) {
@@ -478,7 +492,8 @@ void machine_apply(Machine *machine, const Execution *execution) {
                    is_mixed ? execution->result : (Value){0});
 
   if (operation->transfer.kind == TRANSFER_CALL) apply_call(&writer, execution->insn);
-  else if (operation->transfer.kind == TRANSFER_TRAP) run_other_code(&writer, ~stack_pointer);
+  else if (operation->transfer.kind == TRANSFER_TRAP)
+    run_other_code(&writer, ~stack_pointer, ALL_REGISTERS);
   if (!(operation->writes & stack_pointer)) return;
   // An interrupt may overwrite what lies below the stack pointer.
   Value top = machine_stack_pointer(machine);
@@ -496,7 +511,8 @@ bool machine_return_from_helper(Machine *machine, const Insn *jump) {
   }
   if (end ? !insn_traps(end) : jump->target && jump->target->function->code->is_compiled)
     return false;
-  run_other_code(&(Writer){.machine = machine}, clobbers_of(machine->analysis, jump));
+  run_other_code(&(Writer){.machine = machine}, clobbers_of(machine->analysis, jump),
+                 maybe_kept_by(machine->analysis, jump));
   return true;
 }
 

@@ -127,6 +127,12 @@ static void note_return(Origins *uses, const Machine *machine) {
   }
 }
 
+// The return address may have come back by a way that is not followed, such as a variable.
+static bool jumps_past_link(const Machine *machine, const ControlTransfer *transfer) {
+  return transfer->kind == TRANSFER_JUMP && transfer->offset &&
+         source_is_register(transfer->target, machine->analysis->program->rewriter->links[0]);
+}
+
 static void note_uses(void *context, const Machine *machine, const Execution *execution) {
   UseSearch *search = context;
   Origins *uses = search->summary->uses;
@@ -139,6 +145,8 @@ static void note_uses(void *context, const Machine *machine, const Execution *ex
   if (operation->memory.kind) note_access(uses, machine, execution);
   uses[execution->target.is_computed ? USE_CALLED_COMPUTED : USE_CALLED] |=
       execution->target.origins;
+  if (jumps_past_link(machine, &operation->transfer))
+    uses[USE_CALLED_COMPUTED] |= ORIGIN_RETURN_ADDRESS;
 
   if (insn->flow == FLOW_RETURN) note_return(uses, machine);
   else if (insn_is_call(insn) || insn->flow == FLOW_JUMP_INDIRECT ||

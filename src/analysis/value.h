@@ -12,8 +12,7 @@
 #include "model/symbol.h"
 
 // What a function is given. The numbers below INPUT_STACK_POINTER are those of registers.
-// The first words of the arguments on the stack are an input each, and the last stands for the
-// rest.
+// The first words of the arguments on the stack are an input each, and the rest are not followed.
 enum { STACK_INPUT_COUNT = 4 };
 enum {
   INPUT_STACK_POINTER = 32,

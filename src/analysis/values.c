@@ -220,7 +220,8 @@ static void enter(Solution *solution) {
   bool has_plain_cases = function->code->is_compiled && !function->has_loose_labels;
   FOR_EACH (const Insn *label, solution->labels) {
     bool is_first = label == solution->labels.items[0];
-    if (is_first || (label->place.is_boundary && !label->place.is_entered)) {
+    bool may_be_called = !label->place.is_entered || function->is_called_within;
+    if (is_first || (label->place.is_boundary && may_be_called)) {
       // A jump into the middle may come from a function that has pushed more.
       machine_enter(machine, is_first || function->is_called_within);
       arrive(solution, state_at(solution, label));

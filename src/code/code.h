@@ -126,6 +126,7 @@ typedef struct Function {
   bool has_scanned_frame; // debuggers unwind it by its prologue, so only an epilogue may be a tail
   bool has_cases;         // a computed address leads to some instruction
   bool has_listed_labels; // a table holds the address of one that is not its first
+  bool has_whole_cases;   // and holds it whole, not as a distance
   bool has_loose_labels;  // more than a switch may use such an address
   bool is_called_within;  // some call leads to an instruction other than its first
   bool names_code;        // one of its instructions takes an address of code

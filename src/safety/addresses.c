@@ -77,18 +77,15 @@ static bool is_only_a_jump(const Function *function) {
 
 static uint32_t size_of(const Function *function) { return function->end - function->start; }
 
-// The table is all the neighbours of one size, and the last row may be longer.
+// Other rows may be padded, or take several slots, so nothing tells where the table ends.
 void find_jump_tables(Inspection *inspection, const Code *code) {
   const Function *functions = code->functions.items, *end = functions + code->functions.count;
   for (const Function *row = functions; row + 1 < end; row++) {
-    uint32_t stride = size_of(row);
     if (!row->address_taken || !is_only_a_jump(row) || !is_only_a_jump(row + 1) ||
-        size_of(row + 1) != stride)
+        size_of(row + 1) != size_of(row))
       continue;
-    const Function *first = row;
-    while (first > functions && size_of(first - 1) == stride) first--;
-    while (row + 1 < end && size_of(row) == stride) row++;
-    report(inspection, first->first, row->last);
+    report_section(inspection, code);
+    return;
   }
 }
 
@@ -163,13 +160,15 @@ static bool may_compute_target(const Program *program, const Insn *jump) {
   if (transfer->kind != TRANSFER_JUMP || transfer->target.kind != SOURCE_REGISTER) return false;
   const Insn *writer = writer_before(jump, register_bit(transfer->target.number));
   return !writer || transfer->offset || transfer->index.kind ||
-         !(loads_from_table(writer) || adds_entry_to_table(writer));
+         !(loads_from_table(writer) ||
+           (!jump->function->has_whole_cases && adds_entry_to_table(writer)));
 }
 
 // A table of distances from its own address is the one sum that a compiler jumps to.
 static void check_case_target(void *context, const Machine *machine, const Execution *execution) {
   Value target = execution->target;
-  if (jumps_to_cases(execution->insn) && target.is_computed && !(target.origins & ORIGIN_DATA))
+  bool may_be_distance = target.origins & ORIGIN_DATA && !machine->function->has_whole_cases;
+  if (jumps_to_cases(execution->insn) && target.is_computed && !may_be_distance)
     report_function(context, machine->function);
 }
 

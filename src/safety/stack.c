@@ -36,14 +36,30 @@ void find_return_readers(Inspection *inspection, Function *function) {
     report_function(inspection, function);
 }
 
+// The values do not show this if a loop leads back there with more of the stack taken off.
+static bool starts_by_popping(const Inspection *inspection, const Exit *call) {
+  enum { LONGEST_START = 64 };
+  if (!(signs_of(inspection, call->callee) & SIGN_MAY_READ_RETURN)) return false;
+  const Insn *end = call->target + MIN(call->callee->last - call->target, LONGEST_START);
+  int64_t height = 0;
+  for (const Insn *insn = call->target; insn < end && insn->flow == FLOW_NEXT; insn++) {
+    if (insn->effects.uses_stack && !insn->stack_change) break;
+    if ((height += insn->stack_change) > 0) return true;
+  }
+  return false;
+}
+
 // Such a callee may find its arguments after the call, or skip what is there. setjmp only keeps its
 // return address, which must therefore not lead into a body that will have returned.
 void find_calls_of_return_readers(Inspection *inspection, Function *function) {
-  if (!inspection->survey->has_return_readers) return;
+  bool calls_push = inspection->survey->facts->pushed_return_size;
+  if (!inspection->survey->has_return_readers && !calls_push) return;
   FOR_EACH_REF (const Exit *exit, function->exits) {
     if (!exit->is_call || !exit->callee) continue;
     const Summary *summary = &inspection->survey->summaries[exit->callee->index];
-    if (!measures_return_address(summary) && !pops_return_address(summary)) continue;
+    if (!measures_return_address(summary) && !pops_return_address(summary) &&
+        !(calls_push && starts_by_popping(inspection, exit)))
+      continue;
     const Symbol *name = exit->callee->symbol;
     bool is_setjmp = name && text_equal(name->name, "setjmp");
     (is_setjmp ? report : report_stricter)(inspection, exit->insn, exit->insn + 1);
@@ -77,14 +93,38 @@ static bool may_point_at_stack_pointer(const Inspection *inspection, const Funct
   return false;
 }
 
-static bool points_at_stack_pointer(const Machine *machine, const MemoryOperand *memory) {
+typedef struct StackSearch {
+  Inspection *inspection;
+  // The last instructions to write these gave them the low byte of the stack pointer's address. A
+  // constant is lost where paths meet, though one of the paths still brings it.
+  Registers pointing;
+} StackSearch;
+
+static bool is_low_byte_of_pointer(const Machine *machine, Value value) {
+  return value.kind == VALUE_CONSTANT &&
+         is_byte_of_stack_pointer(&machine->analysis->facts, value.offset);
+}
+
+static void note_pointing(StackSearch *search, const Machine *machine, const Execution *execution) {
+  const Operation *operation = &execution->operation;
+  Source source = operation->sources[0];
+  bool points = operation->operator== OPERATOR_MOVE &&(
+      source.kind == SOURCE_REGISTER ? search->pointing & register_bit(source.number)
+                                     : is_low_byte_of_pointer(machine, execution->result));
+  search->pointing &= ~operation->writes;
+  if (points) search->pointing |= register_bit(operation->result);
+}
+
+static bool points_at_stack_pointer(const StackSearch *search, const Machine *machine,
+                                    const MemoryOperand *memory) {
   const TargetFacts *facts = &machine->analysis->facts;
   if (!facts->stack_pointer_address || memory->base.kind != SOURCE_REGISTER ||
       memory->space != SPACE_DATA)
     return false;
   Value low = machine_register(machine, memory->base.number);
   Value high = machine_register(machine, memory->base.number + 1U);
-  return low.kind == VALUE_CONSTANT && is_byte_of_stack_pointer(facts, low.offset) &&
+  return (low.kind ? is_low_byte_of_pointer(machine, low)
+                   : search->pointing & register_bit(memory->base.number)) &&
          !(high.kind == VALUE_CONSTANT && high.offset);
 }
 
@@ -113,10 +153,12 @@ static bool only_moves_within_its_stack(const Program *program, const Function *
 }
 
 static void check_stack_write(void *context, const Machine *machine, const Execution *execution) {
+  StackSearch *search = context;
   const Operation *operation = &execution->operation;
   if ((operation->has_unknown_stack_change && !(execution->result.origins & ORIGIN_STACK)) ||
-      points_at_stack_pointer(machine, &operation->memory))
-    report_function(context, machine->function);
+      points_at_stack_pointer(search, machine, &operation->memory))
+    report_function(search->inspection, machine->function);
+  note_pointing(search, machine, execution);
 }
 
 // Start-up code and task switches give the stack pointer a value that owes nothing to its last.
@@ -127,7 +169,8 @@ void find_stack_switches(Inspection *inspection, Function *function) {
   if (may_point || (signs_of(inspection, function) & SIGN_MAY_SET_STACK &&
                     !only_moves_within_its_stack(inspection->program, function)))
     values_visit(inspection->survey->values, inspection->arena, function,
-                 may_point ? ALL_ORIGINS : ORIGIN_STACK, check_stack_write, inspection);
+                 may_point ? ALL_ORIGINS : ORIGIN_STACK, check_stack_write,
+                 &(StackSearch){.inspection = inspection});
 }
 
 // Code that uses no stack may have none, unless the call that led there has used one.

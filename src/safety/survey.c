@@ -7,9 +7,8 @@
 bool may_be_idle(const Program *program, const Insn *insn) {
   if (insn->flow == FLOW_JUMP) return insn->target == insn + 1 && !insn->effects.is_conditional;
   Registers flags = program->rewriter->flags;
-  if (insn->writes & ~flags ? insn->writes != insn->reads
-                            : insn->reads & ((insn->reads - 1) | flags))
-    return false;
+  Registers reads = insn->effects.is_conditional ? insn->reads & ~flags : insn->reads;
+  if (insn->writes & ~flags ? insn->writes != reads : reads & ((reads - 1) | flags)) return false;
   return insn->flow == FLOW_NEXT && !insn_loads_or_stores(insn) && !insn->ref.symbol;
 }
 
@@ -27,10 +26,10 @@ static bool may_read_link(const Program *program, const Function *function) {
   bool is_intact = true;
   FOR_EACH_INSN (insn, function) {
     if (!((insn->reads | insn->writes) & link)) continue;
+    bool is_indirect =
+        insn->flow == FLOW_JUMP_INDIRECT || (insn->flow == FLOW_CALL_INDIRECT && is_intact);
     if (insn->reads & link && !insn->effects.saves_link && !insn_traps(insn) &&
-        (insn->flow == FLOW_NEXT
-             ? is_intact
-             : insn->flow == FLOW_JUMP_INDIRECT && jumps_through(program, insn, link)))
+        (insn->flow == FLOW_NEXT ? is_intact : is_indirect && jumps_through(program, insn, link)))
       return true;
     if (insn->writes & link)
       is_intact = insn->effects.loads && insn->effects.uses_stack && !function->code->is_compiled;

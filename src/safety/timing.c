@@ -6,7 +6,7 @@
 #include "safety/rule.h"
 
 // In instructions.
-enum { MAX_DELAY_LOOP = 8, MAX_COUNTDOWN = 16, MAX_SHORT_LOOP = 12, SMALL_FUNCTION = 16 };
+enum { MAX_DELAY_LOOP = 8, MAX_SHORT_LOOP = 12, SMALL_FUNCTION = 16 };
 
 static void report_timed(Inspection *inspection, const Function *function) {
   inspection->is_timed = true;
@@ -62,12 +62,12 @@ static bool only_counts(const Program *program, const Insn *insn, const Insn *br
          (is_local_jump(insn) && only_counts(program, insn->target, branch, path));
 }
 
-// Whether the loop is a straight line that steps registers by constants, however many.
+// Whether the loop is a straight line that steps registers by constants, however many. The walk
+// goes backwards, so that the loops of one function never walk the same instruction twice.
 static bool only_steps(const Program *program, const Insn *branch) {
-  if (!branch->effects.is_conditional || branch->target == branch ||
-      branch - branch->target > MAX_COUNTDOWN)
-    return false;
-  for (const Insn *insn = branch->target; insn < branch; insn++) {
+  if (!branch->effects.is_conditional || branch->target == branch) return false;
+  for (const Insn *next = branch; next > branch->target; next--) {
+    const Insn *insn = next - 1;
     if (insn->flow != FLOW_NEXT || insn_loads_or_stores(insn)) return false;
     Operation operation;
     describe_insn(program, insn, &operation);

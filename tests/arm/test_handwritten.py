@@ -266,3 +266,22 @@ def test_a_function_keeps_its_bytes_if_it_has(project, name):
     image = link(project, calls(project, "f"), timed, "-Oz")
     assert bodies(image)
     assert image.read("f") == project.ld(timed, "-ef").read("f")
+
+
+def test_a_table_of_jumps_goes_on_after_a_longer_row(m4):
+    check_asm(m4, """
+        function f; ldr r2, =1f; ldr r2, [r2]; adds r2, #22; bx r2; .ltorg; end
+        function row0, .text.rows; b.w plain_a; end
+        function row1, .text.rows; b.w plain_b; end
+        function row2, .text.rows; adds r0, #1; adds r0, #2; adds r0, #3; bx lr; end
+        function row4, .text.rows; adds.w r0, #7; bx lr; end
+        function row5, .text.rows; adds r0, #9; bx lr; end
+        .data; 1: .word row0""")
+
+
+def test_a_sum_of_an_address_that_a_helper_has_preserved(m4):
+    check_asm(m4, """
+        function f; enter; ldr r2, =row0; bl helper; adds r2, #8; blx r2; leave; .ltorg; end
+        function helper; push {r2}; movs r2, #5; adds r0, r2; pop {r2}; bx lr; end
+        function row0, .text.rows; adds r0, #1; adds r0, #2; b.w plain_a; end
+        function row1, .text.rows; adds r0, #7; bx lr; end""")

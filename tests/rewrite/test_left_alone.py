@@ -68,11 +68,13 @@ def test_data_after_a_call(rv32):
     assert shares(check(rv32, calls(rv32, "f"), code), "plain_a")
 
 
-def test_a_callee_that_skips_an_instruction_when_it_returns(rv32):
-    code = asm(rv32, """
+@pytest.mark.parametrize("detour", ["", "la a3, saved; sw ra, (a3); call plain_a; lw ra, (a3)"])
+def test_a_callee_that_skips_an_instruction_when_it_returns(rv32, detour):
+    code = asm(rv32, f"""
         function f; enter; call skip; xori a0, a0, 99; work; addi a0, a0, 3; leave; end
         function g; enter; call skip; xori a0, a0, 99; work; addi a0, a0, 4; leave; end
-        function skip; jalr zero, 4(ra); end""")
+        function skip; {detour}; jalr zero, 4(ra); end
+        .data; saved: .word 0""")
     assert shares(check(rv32, calls(rv32, "f", "g"), code), "plain_a")
 
 

@@ -118,6 +118,44 @@ ALSO_LEFT_ALONE = [
     ("pause", {"riscv": in_f("mv a1, a1; mv a1, a1"), "arm": in_f("mov r1, r1; cmp r1, r1"),
                "avr": in_f("cp r2, r2")}),
     ("stack-switch", {"avr": in_f("ldi r30, 0x5d; ldi r31, 0; st Z, r24")}),
+    ("delay-loop", {"avr": in_f("1: .rept 40; dec r24; .endr; brne 1b")}),
+    ("pause", {"m4": in_f("itt eq; nopeq; nopeq")}),
+    ("jump-table", everywhere(
+        "function row0, .text.f; goto f; end; function row1, .text.f; goto f; end;"
+        "function two_rows, .text.f; bump 1; bump 1; bump 1; back; end;"
+        + in_f(more=TABLE.format("code_address row0")).replace("f;", "f, .text.f;", 1))),
+
+    # In these the value analysis loses sight of the value.
+    ("stack-switch", {"avr": in_f(
+        "ldi r30, 0x5d; ldi r31, 0; 1: ld r0, X+; st Z+, r0; cpi r30, 0x5f; brne 1b")}),
+    ("stack-switch", {"avr": in_f(
+        "ldi r22, 0x5e; sbrc r24, 0; ldi r22, 0x5d; ldi r23, 0; movw r30, r22; st Z, r24")}),
+    ("computed-jump", {
+        family: in_g(f"point_at_code f; {trap}; advance 2; call_pointer")
+        for family, trap in {"riscv": "ecall", "arm": "svc 0"}.items()}),
+    ("computed-jump", {
+        family: in_g("point_at_code f; invoke helper; advance 2; call_pointer",
+                     CALLS_HELPER.format(f"{keeps_pointer}; back"))
+        for family, keeps_pointer in {
+            "riscv": "mv t1, a2; li a2, 1; mv a2, t1", "arm": "push {r2}; movs r2, #1; pop {r2}",
+            "avr": "push r30; push r31; ldi r30, 1; ldi r31, 1; pop r31; pop r30"}.items()}),
+    ("computed-case", {"arm": in_f(
+        "unless_zero 1f; ldr r3, =2f; subs r3, r1, r3; ldr r2, [r0]; adds r2, r3; bx r2; 1:",
+        TABLE.format("2: code_address 1b"))}),
+    ("computed-case", {"arm": in_f(
+        "unless_zero 1f; adds r3, r1; ldr r2, [r3]; adds r2, r1; bx r2; 1:",
+        TABLE.format("code_address 1b"))}),
+    ("inline-arguments", {"riscv": in_f("invoke helper", CALLS_HELPER.format(
+        "sw ra, (a3); invoke plain_a; lw ra, (a3); jalr zero, 4(ra)"))}),
+    ("inline-arguments", {"riscv": in_f("invoke helper", CALLS_HELPER.format(
+        "jalr ra, 4(ra); goto plain_a"))}),
+    ("inline-arguments", {"avr": in_f("invoke helper", CALLS_HELPER.format(
+        "1: pop r31; pop r30; dec r24; brne 1b; goto_pointer"))}),
+    ("inline-arguments", {
+        family: in_f("invoke second", CALLS_HELPER.format(
+            f"bump 1; .globl second; second: {takes}; fetch; goto_pointer")
+            + ";" + TABLE.format("code_address second"))
+        for family, takes in {"riscv": "mv a2, ra", "avr": "pop r31; pop r30"}.items()}),
 ]
 
 # By rule: sources in which f stays free, but for these mnemonics, which stay in it side by side.
