@@ -283,3 +283,14 @@ def test_floating_point_conversions_read_and_write_integer_registers(project):
         function f; li t0, 3; li t1, 4; work; convert; work; sum; ret; end
         function g; li t0, 5; li t1, 6; work; convert; addi a0, a0, 1; work; sum; ret; end""")
     assert shares(check(project, calls(project, "f", "g"), code), "f")
+
+
+@pytest.mark.parametrize("store", ["sw a0, 4(sp)", "sw zero, 4(sp)", "sb a0, 5(sp)"])
+def test_a_restore_stays_before_another_store_to_its_slot(rv32, store):
+    user = asm(rv32, "function f; enter; li s1, 77; call g; add a0, a0, s1; leave; end")
+    code = asm(rv32, COMPILED + f"""
+        function g
+          enter; sw s1, 4(sp); mv s1, a0; call plain_a; add a0, a0, s1
+          lw s1, 4(sp); {store}; leave
+        end""")
+    check(rv32, calls(rv32, "f"), user, code)

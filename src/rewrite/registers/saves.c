@@ -52,10 +52,28 @@ static Frame find_frame(const Program *program, const Function *function) {
   return frame;
 }
 
+// A slot in which anything else is stored too, even in part, is an ordinary variable.
+static void doubt_shared_slots(const Program *program, const Function *function, Frame *frame) {
+  int32_t slot_size = (int32_t)isa_register_bits(program) / 8;
+  FOR_EACH_INSN (insn, function) {
+    if (!insn->effects.stores || !insn->effects.uses_stack || insn->stack_change) continue;
+    Operation operation;
+    describe_insn(program, insn, &operation);
+    const MemoryOperand *memory = &operation.memory;
+    if (!source_is_register(memory->base, program->rewriter->isa.stack_pointer)) continue;
+    Registers saved = memory->size == slot_size ? memory->registers : 0;
+    FOR_EACH_REGISTER (reg, frame->stored_first & ~saved)
+      if (memory->offset < frame->slots[reg] + slot_size &&
+          frame->slots[reg] < memory->offset + memory->size)
+        frame->doubtful |= 1ULL << reg;
+  }
+}
+
 void mark_saves(const Program *program, const Revision *revision) {
   const Function *function = revision->function;
   Frame frame = find_frame(program, function);
   if (!frame.stored_first) return;
+  doubt_shared_slots(program, function, &frame);
   FOR_EACH_INSN (insn, function) {
     int32_t slot = 0;
     unsigned reg = slot_access(program, insn, &slot);
