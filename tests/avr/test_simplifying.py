@@ -101,3 +101,14 @@ def test_a_register_that_is_pushed_as_an_argument_is_not_the_function_s_own(uno)
 def test_a_function_may_take_x_through_a_pointer(uno):
     head = function("reader", "ld r24, X; ret") + ".data\n.word gs(reader)\n" + COMPILED
     assert "movw r26, r24" in simplified(uno, "movw r26, r24; icall", head)
+
+
+def test_verify_does_not_take_a_relocated_address_for_that_of_r0(uno):
+    product = "mul r24, r25; clr r1; mov r25, r0; add r25, r20; mov r24, r25; ldi r25, 0"
+    source = (COMPILED + function("both", "call product; call load; clr r0" + END)
+              + function("product", product + END)
+              + function("load", "lds r18, v; add r24, r18; lds r19, v + 1; mov r25, r19" + END)
+              + ".section .bss\nv: .space 8")
+    image = uno.ld(uno.asm(source), "-Os --verify")
+    assert "r0, r20" in [insn.operands for insn in image.disassemble("product")]
+    assert image.mnemonics("load")[:4] == ["lds", "add", "lds", "ldi"]

@@ -146,3 +146,16 @@ def test_a_called_body_that_is_only_a_jump_to_the_next_one_is_accepted(rv32, see
     image = link(rv32, calls(rv32), code, "--no-gc-sections -Oz --verify")
     tails = {body.value for body in bodies(image, "tail") if body.size}
     assert any(not body.size and body.value in tails for body in bodies(image, "outline"))
+
+
+def test_what_unseen_callers_of_a_tail_may_read_is_not_live_in_its_other_users(rv32):
+    code = asm(rv32, COMPILED + """
+        function both; enter; call renamed; call jumper; li a3, 0; li t1, 0; leave; end
+        function renamed
+          li t1, 3; andi t1, t1, 1; srli t1, t1, 1; andi t1, t1, 7; add a0, a0, t1; ret
+        end
+        function jumper; addi a0, a0, 1; tail ending; end
+        function ending; addi a0, a0, 2; ret; end
+        function undecoded; call ending; .word 0xffffffff; end""")
+    image = link(rv32, calls(rv32, "both"), code, "-Os --verify -u undecoded")
+    assert not any("t1" in insn.operands for insn in image.disassemble("renamed"))

@@ -79,7 +79,8 @@ static Demand of_callee(const Dataflow *flow, const Instruction *instruction) {
   return (Demand){is_undecoded ? ALL_REGISTERS : flow->convention | flow->link, ALL_REGISTERS};
 }
 
-// A routine that goes on in another one also ends in that one's returns.
+// A routine that goes on in another one also ends in that one's returns. Those then lead to its
+// own callers, so what the other's unseen callers may read does not count.
 static Demand going_on(const Verifier *verifier, const Instruction *from, const Instruction *to) {
   Demand demand = verifier->demands[to - verifier->instructions];
   if (to->routine != from->routine)
@@ -221,7 +222,9 @@ static void find_live_at_returns(Dataflow *flow) {
   const Verifier *verifier = flow->verifier;
   uint32_t count = (uint32_t)verifier->original->routine_count;
   for (uint32_t i = 0; i < count; i++) {
-    verifier->live_at_return[i] = verifier->routines[i].read_at_return;
+    const Routine *routine = &verifier->routines[i];
+    verifier->live_at_return[i] =
+        routine->has_unseen_callers ? ALL_REGISTERS : routine->read_at_return;
     schedule(flow, i);
   }
   while (flow->work.waiting.count) {
@@ -236,9 +239,7 @@ void find_live_registers(Verifier *verifier) {
   const Rewriter *rewriter = verifier->rewriter;
   size_t count = original->instruction_count, routine_count = original->routine_count;
   Registers kept = rewriter->kept | original->private_arguments;
-  for (size_t i = 0; i < routine_count; i++)
-    verifier->routines[i].read_at_return |=
-        verifier->routines[i].has_unseen_callers ? ALL_REGISTERS : kept;
+  for (size_t i = 0; i < routine_count; i++) verifier->routines[i].read_at_return |= kept;
   verifier->demands = NEW_ARRAY(&verifier->arena, Demand, count);
   verifier->live_at_return = NEW_UNSET(&verifier->arena, Registers, routine_count);
   Dataflow flow = {verifier, .convention = rewriter->arguments | kept,

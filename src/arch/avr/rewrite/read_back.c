@@ -3,10 +3,17 @@
 
 #include "arch/avr/rewrite/rewriter.h"
 
-// A branch that a skip may pass over has to stay one instruction. Instruction.detail says so.
+// The bits of Instruction.detail.
+enum {
+  STAYS_SHORT = 1,           // a branch that a skip may pass over has to stay one instruction
+  HAS_RELOCATED_ADDRESS = 2, // the zero in such an lds or sts is not the address of r0
+};
+
 static void record(const Insn *insn, Instruction *instruction) {
   instruction->encoding = (uint32_t)insn->key;
-  instruction->detail = insn->operand & SITE_STAYS_SHORT;
+  instruction->detail =
+      (insn->operand & SITE_STAYS_SHORT ? STAYS_SHORT : 0) |
+      (insn->ref.symbol && is_lds_or_sts((uint16_t)insn->key) ? HAS_RELOCATED_ADDRESS : 0);
   instruction->is_plain = !insn->ref.symbol;
 }
 
@@ -16,8 +23,9 @@ static uint32_t fetch_code(const Link *link, Bytes bytes, uint32_t *size) {
 }
 
 static uint32_t describe(const Link *link, uint32_t code, uint32_t detail, Operation *operation) {
-  (void)detail;
-  avr_describe(avr_core(link), code, operation);
+  if (detail & HAS_RELOCATED_ADDRESS)
+    avr_describe_with(avr_core(link), code, reference_source(PART_WHOLE), operation);
+  else avr_describe(avr_core(link), code, operation);
   if (!operation->size) return code;
   if (operation->transfer.target.kind == SOURCE_REGISTER && takes_bank_from_eind((uint16_t)code))
     operation->transfer.index.kind = SOURCE_UNKNOWN;
@@ -45,7 +53,7 @@ static bool read_branch(const Reading *reading, const Instruction *expected, Ima
   uint64_t target = avr_target_of(reading->link, &branch, view.address);
   *found = (Readback){.size = 2, .target = target};
   if (is_same_branch(code, original)) return true;
-  if (!is_same_branch(code, inverted_branch(original)) || expected->detail ||
+  if (!is_same_branch(code, inverted_branch(original)) || expected->detail & STAYS_SHORT ||
       !read_transfer(reading, view_after(view, 2), found) || found->flow != FLOW_JUMP)
     return false;
   found->size += 2;
