@@ -216,6 +216,7 @@ static bool may_serve(const Folder *folder, const Section *survivor, const Secti
 static void inherit(Insn *same, const Insn *insn) {
   insn_add_labels(same, insn->place);
   same->reads |= insn->reads;
+  if (same->flow == FLOW_SWITCH && insn->flow == FLOW_JUMP_INDIRECT) same->flow = insn->flow;
   same->limits.is_glued |= insn->limits.is_glued;
   same->limits.is_unshared |= insn->limits.is_unshared;
   Function *heir = same->function;
