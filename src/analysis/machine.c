@@ -167,7 +167,7 @@ bool machine_skip(Machine *machine, const Insn *insn) {
   }
   if (!has_unknown) return false;
   while (writes) machine->state.cells[take_lowest(&writes)] = (Value){0};
-  if (insn->writes & isa_of(machine)->carry) machine->carry.operator= OPERATOR_NONE;
+  if (insn->writes & isa_of(machine)->carry) machine->carry.op = OPERATOR_NONE;
   return true;
 }
 
@@ -230,7 +230,7 @@ static Value evaluate_sum(Machine *machine, Source base, Source index, int32_t o
 
 static Value evaluate_with_carry(const Machine *machine, Operator which, const Value sources[2]) {
   const PendingCarry *low = &machine->carry;
-  if (low->operator!= which) return compute(machine, OPERATOR_UNKNOWN, 8, sources[0], sources[1]);
+  if (low->op != which) return compute(machine, OPERATOR_UNKNOWN, 8, sources[0], sources[1]);
   return byte_of_value(compute(machine, which, 16, value_of_pair(low->sources[0], sources[0]),
                                value_of_pair(low->sources[1], sources[1])),
                        1);
@@ -239,9 +239,9 @@ static Value evaluate_with_carry(const Machine *machine, Operator which, const V
 // A function pointer with its Thumb bit set is still a copy.
 static bool sets_thumb_bit(const Machine *machine, const Execution *execution) {
   const Value *sources = execution->sources;
-  return execution->operation.operator== OPERATOR_OR &&
-             machine->analysis->program->link->target->has_thumb_bit &&(
-                 sources[0].kind == VALUE_CONSTANT) != (sources[1].kind == VALUE_CONSTANT) &&
+  return execution->operation.op == OPERATOR_OR &&
+         machine->analysis->program->link->target->has_thumb_bit &&
+         (sources[0].kind == VALUE_CONSTANT) != (sources[1].kind == VALUE_CONSTANT) &&
          sources[sources[1].kind == VALUE_CONSTANT].offset == 1;
 }
 
@@ -249,14 +249,14 @@ static Value evaluate_result(const Machine *machine, const Execution *execution)
   const Operation *operation = &execution->operation;
   const Value *sources = execution->sources;
   bool is_narrow = operation->bits < machine->analysis->register_bits;
-  if (operation->operator== OPERATOR_MOVE && !is_narrow) return sources[0];
-  if (operation->operator== OPERATOR_ADD_WITH_CARRY)
+  if (operation->op == OPERATOR_MOVE && !is_narrow) return sources[0];
+  if (operation->op == OPERATOR_ADD_WITH_CARRY)
     return evaluate_with_carry(machine, OPERATOR_ADD, sources);
-  if (operation->operator== OPERATOR_SUBTRACT_WITH_BORROW)
+  if (operation->op == OPERATOR_SUBTRACT_WITH_BORROW)
     return evaluate_with_carry(machine, OPERATOR_SUBTRACT, sources);
   if (sets_thumb_bit(machine, execution))
     return value_blurred(sources[sources[0].kind == VALUE_CONSTANT]);
-  Value result = compute(machine, operation->operator, operation->bits, sources[0], sources[1]);
+  Value result = compute(machine, operation->op, operation->bits, sources[0], sources[1]);
   if (is_narrow && result.kind == VALUE_CONSTANT)
     result.offset = sign_extend((uint64_t)result.offset, operation->bits);
   return result;
@@ -312,14 +312,14 @@ void machine_evaluate(Machine *machine, const Insn *insn, Execution *execution) 
     execution->sources[i] = evaluate(machine, operation->sources[i], operation->bits, ref);
   if (memory->kind && memory->kind != ACCESS_UNKNOWN)
     execution->address = evaluate_sum(machine, memory->base, memory->index, memory->offset, ref);
-  if (operation->operator== OPERATOR_UNKNOWN) {
+  if (operation->op == OPERATOR_UNKNOWN) {
     if (!memory->kind) execution->result = mix_of_reads(machine, operation);
-  } else if (operation->operator) {
+  } else if (operation->op) {
     if (operation->result != NO_REGISTER) execution->result = evaluate_result(machine, execution);
   } else if (memory->kind == ACCESS_LOAD) {
     execution->result = load(machine, execution, distance_of(memory, 0));
   }
-  if (execution->result.is_computed && operation->operator)
+  if (execution->result.is_computed && operation->op)
     execution->result.origins |= ORIGIN_ARITHMETIC;
   if (operation->transfer.kind) execution->target = evaluate_target(machine, execution, ref);
 }
@@ -380,8 +380,8 @@ static void apply_result(Writer *writer, const Execution *execution) {
   Machine *machine = writer->machine;
   Source source = operation->sources[0];
   // The bytes of a pair need not belong together.
-  if (operation->operator== OPERATOR_MOVE && source.kind == SOURCE_REGISTER &&
-      operation->bits> machine->analysis->register_bits) {
+  if (operation->op == OPERATOR_MOVE && source.kind == SOURCE_REGISTER &&
+      operation->bits > machine->analysis->register_bits) {
     for (unsigned i = 0; i < 2; i++)
       write_register(writer, operation->result + i, machine_register(machine, source.number + i));
   } else {
@@ -391,10 +391,9 @@ static void apply_result(Writer *writer, const Execution *execution) {
 
 static void note_carry(Machine *machine, const Execution *execution) {
   const Operation *operation = &execution->operation;
-  bool starts_chain =
-      operation->bits == 8 && !operation->is_predicated &&
-      (operation->operator== OPERATOR_ADD || operation->operator== OPERATOR_SUBTRACT);
-  machine->carry.operator= starts_chain ? operation->operator: OPERATOR_NONE;
+  bool starts_chain = operation->bits == 8 && !operation->is_predicated &&
+                      (operation->op == OPERATOR_ADD || operation->op == OPERATOR_SUBTRACT);
+  machine->carry.op = starts_chain ? operation->op : OPERATOR_NONE;
   if (starts_chain) memcpy(machine->carry.sources, execution->sources, sizeof execution->sources);
 }
 
@@ -435,7 +434,7 @@ static void run_other_code(Writer *writer, Registers clobbers, Registers maybe_k
   Frame *frame = &machine->state.frame;
   frame->is_exposed = frame->is_exposed || holds_frame_address(machine);
   frame_note_call(frame);
-  machine->carry.operator= OPERATOR_NONE;
+  machine->carry.op = OPERATOR_NONE;
   unsigned stack_pointer = isa_of(machine)->stack_pointer;
   if (clobbers & register_bit(stack_pointer)) {
     write_wide(writer, stack_pointer, analysis->address_bits, (Value){.origins = ORIGIN_STACK});
@@ -484,9 +483,9 @@ void machine_apply(Machine *machine, const Execution *execution) {
   Writer writer = {machine, operation->writes & analysis->followed, operation->is_predicated};
   assert(!has_byte_registers(machine) || operation->bits <= analysis->address_bits);
   if (operation->memory.kind) apply_access(&writer, execution);
-  if (operation->operator&& operation->result != NO_REGISTER) apply_result(&writer, execution);
+  if (operation->op && operation->result != NO_REGISTER) apply_result(&writer, execution);
   if (operation->writes & isa_of(machine)->carry) note_carry(machine, execution);
-  bool is_mixed = operation->operator== OPERATOR_UNKNOWN && !operation->transfer.kind;
+  bool is_mixed = operation->op == OPERATOR_UNKNOWN && !operation->transfer.kind;
   while (writer.unexplained)
     write_register(&writer, (unsigned)__builtin_ctzll(writer.unexplained),
                    is_mixed ? execution->result : (Value){0});

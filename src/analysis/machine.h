@@ -25,7 +25,7 @@ typedef struct MachineState {
 
 // An addition or subtraction of low bytes, whose carry the flag still holds.
 typedef struct PendingCarry {
-  uint8_t operator;
+  uint8_t op;
   Value sources[2];
 } PendingCarry;
 

@@ -138,9 +138,8 @@ static void note_uses(void *context, const Machine *machine, const Execution *ex
   Origins *uses = search->summary->uses;
   const Insn *insn = execution->insn;
   const Operation *operation = &execution->operation;
-  if (operation->operator>= OPERATOR_ADD &&
-      operation->
-      operator<= OPERATOR_SUBTRACT_WITH_BORROW && execution->result.is_computed)
+  if (operation->op >= OPERATOR_ADD && operation->op <= OPERATOR_SUBTRACT_WITH_BORROW &&
+      execution->result.is_computed)
     uses[USE_OFFSET] |= execution->result.origins;
   if (operation->memory.kind) note_access(uses, machine, execution);
   uses[execution->target.is_computed ? USE_CALLED_COMPUTED : USE_CALLED] |=

@@ -135,7 +135,7 @@ static void arrive_at_cases(Solution *solution, const Insn *from) {
     state_copy(machine->analysis, &untaken, &machine->state);
     if (machine_return_from_helper(machine, from)) arrive(solution, &solution->at_cases);
     state_copy(machine->analysis, &machine->state, &untaken);
-    machine->carry.operator= OPERATOR_NONE;
+    machine->carry.op = OPERATOR_NONE;
   }
 }
 
@@ -143,7 +143,7 @@ static void run_block(Solution *solution, const Insn *label) {
   Machine *machine = &solution->machine;
   const Function *function = machine->function;
   state_copy(machine->analysis, &machine->state, state_at(solution, label)->state);
-  machine->carry.operator= OPERATOR_NONE;
+  machine->carry.op = OPERATOR_NONE;
   for (const Insn *insn = label; insn->flow != FLOW_DATA;) {
     if (insn->flow != FLOW_PADDING && !machine_skip(machine, insn)) {
       Execution execution;

@@ -127,9 +127,9 @@ static void put_infix(Buffer *out, const Source sources[2], const char *sign, co
 }
 
 static void put_computation(Buffer *out, const Operation *operation, const Reloc *ref) {
-  const char *sign = NAME_IN(OPERATORS, operation->operator);
+  const char *sign = NAME_IN(OPERATORS, operation->op);
   put_text(out, "  ");
-  if (operation->operator== OPERATOR_UNKNOWN) {
+  if (operation->op == OPERATOR_UNKNOWN) {
     put_registers(out, operation->writes);
     put_text(out, " = ? of ");
     put_registers(out, operation->reads);
@@ -176,7 +176,7 @@ static void put_operation(Buffer *out, const Program *program, const Insn *insn)
   Reloc by_name = {.symbol = callee ? (Symbol *)callee->symbol : NULL};
   if (by_name.symbol && insn->target == callee->first) ref = &by_name;
   if (operation.is_predicated) put_text(out, "  maybe");
-  if (operation.operator) put_computation(out, &operation, ref);
+  if (operation.op) put_computation(out, &operation, ref);
   if (operation.memory.kind) put_access(out, &operation.memory, ref);
   if (operation.transfer.kind) put_transfer(out, &operation, ref);
   if (operation.effect) put_format(out, "  %s", NAME_IN(EFFECTS, operation.effect));

@@ -8,7 +8,7 @@ Operation unknown_operation(unsigned size) {
   Operation operation = empty_operation(size);
   operation.reads = operation.writes = ALL_REGISTERS;
   operation.effect = EFFECT_SYSTEM;
-  operation.operator= OPERATOR_UNKNOWN;
+  operation.op = OPERATOR_UNKNOWN;
   operation.memory.kind = ACCESS_UNKNOWN;
   operation.transfer.kind = TRANSFER_UNKNOWN;
   operation.has_unknown_stack_change = true;

@@ -170,7 +170,7 @@ typedef struct Operation {
   Registers writes;
 
   // result = sources[0] OPERATOR sources[1]. A comparison has NO_REGISTER as its result.
-  uint8_t operator;
+  uint8_t op;
   uint8_t bits;   // of the sources; a result wider than a register goes on into the next ones
   uint8_t result; // a narrower result is extended by its sign, as in RV64's addw
   Source sources[2];

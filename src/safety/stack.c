@@ -108,9 +108,10 @@ static bool is_low_byte_of_pointer(const Machine *machine, Value value) {
 static void note_pointing(StackSearch *search, const Machine *machine, const Execution *execution) {
   const Operation *operation = &execution->operation;
   Source source = operation->sources[0];
-  bool points = operation->operator== OPERATOR_MOVE &&(
-      source.kind == SOURCE_REGISTER ? search->pointing & register_bit(source.number)
-                                     : is_low_byte_of_pointer(machine, execution->result));
+  bool points =
+      operation->op == OPERATOR_MOVE &&
+      (source.kind == SOURCE_REGISTER ? search->pointing & register_bit(source.number)
+                                      : is_low_byte_of_pointer(machine, execution->result));
   search->pointing &= ~operation->writes;
   if (points) search->pointing |= register_bit(operation->result);
 }

@@ -24,13 +24,11 @@ typedef struct LoopPath {
 } LoopPath;
 
 static bool carries(const Operation *operation) {
-  return operation->operator== OPERATOR_ADD_WITH_CARRY || operation->operator==
-      OPERATOR_SUBTRACT_WITH_BORROW;
+  return operation->op == OPERATOR_ADD_WITH_CARRY || operation->op == OPERATOR_SUBTRACT_WITH_BORROW;
 }
 
 static bool adds_or_subtracts(const Operation *operation) {
-  return operation->operator== OPERATOR_ADD || operation->operator== OPERATOR_SUBTRACT ||
-      carries(operation);
+  return operation->op == OPERATOR_ADD || operation->op == OPERATOR_SUBTRACT || carries(operation);
 }
 
 static Registers upper_part_written(const Program *program, const Insn *insn) {
@@ -99,11 +97,11 @@ static bool is_idle(const Program *program, const Insn *insn) {
   describe_insn(program, insn, &operation);
   if (operation.effect == EFFECT_NO_OPERATION || insn->flow == FLOW_JUMP) return true;
   Source first = operation.sources[0];
-  if (operation.operator== OPERATOR_MOVE)
+  if (operation.op == OPERATOR_MOVE)
     return source_is_register(first, operation.result) &&
            operation.bits >= isa_register_bits(program);
-  return operation.operator== OPERATOR_SUBTRACT && operation.result == NO_REGISTER &&
-      first.kind == SOURCE_REGISTER && source_is_register(operation.sources[1], first.number);
+  return operation.op == OPERATOR_SUBTRACT && operation.result == NO_REGISTER &&
+         first.kind == SOURCE_REGISTER && source_is_register(operation.sources[1], first.number);
 }
 
 // No-ops may fill a function's end, or be just enough to align the head of a loop.

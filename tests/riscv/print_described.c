@@ -38,8 +38,8 @@ static void print(const Operation *operation) {
   static const char *const ACCESSES[] = {"none", "unknown", "load", "store", "update"};
   const MemoryOperand *memory = &operation->memory;
   printf("%u|%" PRIu64 "|%" PRIu64 "|%s", operation->size, operation->reads, operation->writes,
-         OPERATORS[operation->operator]);
-  if (operation->operator> OPERATOR_UNKNOWN) {
+         OPERATORS[operation->op]);
+  if (operation->op > OPERATOR_UNKNOWN) {
     printf(" %u", operation->bits);
     print_source(operation->sources[0]);
     print_source(operation->sources[1]);

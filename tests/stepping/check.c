@@ -18,8 +18,9 @@
   X(encodings)                                                                                     \
   X(unknown)                                                                                       \
   X(declined)                                                                                      \
-  X(refused) X(stepped) X(traps) X(results) X(addresses) X(loaded) X(stored) X(stack_changes)      \
-      X(targets) X(conditions)
+  X(refused)                                                                                       \
+  X(stepped)                                                                                       \
+  X(traps) X(results) X(addresses) X(loaded) X(stored) X(stack_changes) X(targets) X(conditions)
 #define AS_FIELD(name) unsigned name;
 static struct { COUNTS(AS_FIELD) } counts;
 
@@ -193,15 +194,13 @@ static const char *check_writes(const Trial *trial) {
 static const char *check_result(const Trial *trial) {
   const Operation *operation = &trial->operation;
   unsigned bits = operation->bits;
-  if (operation->operator<= OPERATOR_UNKNOWN || operation->result == NO_REGISTER ||
-      operation->sources[0]
-          .kind == SOURCE_UNKNOWN || operation->sources[1]
-          .kind == SOURCE_UNKNOWN)
+  if (operation->op <= OPERATOR_UNKNOWN || operation->result == NO_REGISTER ||
+      operation->sources[0].kind == SOURCE_UNKNOWN || operation->sources[1].kind == SOURCE_UNKNOWN)
     return NULL;
   bool carry = machine.carry && trial->before.registers[__builtin_ctzll(machine.carry)];
-  if (operation->operator== OPERATOR_SUBTRACT_WITH_BORROW) carry ^= machine.borrows_if_clear;
+  if (operation->op == OPERATOR_SUBTRACT_WITH_BORROW) carry ^= machine.borrows_if_clear;
   uint64_t value =
-      evaluate_operator(operation->operator, bits, value_of(trial, operation->sources[0], bits),
+      evaluate_operator(operation->op, bits, value_of(trial, operation->sources[0], bits),
                         value_of(trial, operation->sources[1], bits), carry);
   unsigned whole = bits > machine.register_bits ? bits : machine.register_bits;
   counts.results++;
@@ -215,10 +214,10 @@ static const char *check_result(const Trial *trial) {
 static const char *check_no_other_results(const Trial *trial) {
   const Operation *operation = &trial->operation;
   const MemoryOperand *memory = &operation->memory;
-  if (operation->operator== OPERATOR_UNKNOWN || memory->kind == ACCESS_UNKNOWN) return NULL;
+  if (operation->op == OPERATOR_UNKNOWN || memory->kind == ACCESS_UNKNOWN) return NULL;
   Registers rest = operation->writes & ~machine.flags;
   unsigned count = (operation->bits + machine.register_bits - 1) / machine.register_bits;
-  if (operation->operator&& operation->result != NO_REGISTER)
+  if (operation->op && operation->result != NO_REGISTER)
     rest &= ~(((1ULL << count) - 1) << operation->result);
   if (memory->kind == ACCESS_LOAD) rest &= ~memory->registers;
   if (memory->base_change)

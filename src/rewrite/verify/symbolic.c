@@ -56,9 +56,9 @@ static uint64_t shape_of_source(Source source) {
 // Some short encodings say the same in other words.
 static void normalize(Operation *operation) {
   Source *second = &operation->sources[1];
-  if (operation->operator== OPERATOR_ZERO_EXTEND && second->kind == SOURCE_IMMEDIATE &&
-      second->immediate<31) {
-    operation->operator= OPERATOR_AND;
+  if (operation->op == OPERATOR_ZERO_EXTEND && second->kind == SOURCE_IMMEDIATE &&
+      second->immediate < 31) {
+    operation->op = OPERATOR_AND;
     second->immediate = (1 << second->immediate) - 1;
   }
 }
@@ -71,7 +71,7 @@ static bool operator_commutes(Operator which) {
 // Whether only its encoding tells it from other instructions with the same Operation.
 static bool says_too_little(const Operation *operation) {
   const MemoryOperand *memory = &operation->memory;
-  return operation->operator== OPERATOR_UNKNOWN ||(!operation->operator&& !memory->kind) ||
+  return operation->op == OPERATOR_UNKNOWN || (!operation->op && !memory->kind) ||
          operation->effect || operation->sources[0].kind == SOURCE_UNKNOWN ||
          operation->sources[1].kind == SOURCE_UNKNOWN || memory->kind == ACCESS_UNKNOWN ||
          memory->kind == ACCESS_UPDATE || memory->is_exclusive ||
@@ -81,7 +81,7 @@ static bool says_too_little(const Operation *operation) {
 
 static uint64_t shape_of(const Operation *operation, uint32_t opcode, uint32_t detail) {
   const MemoryOperand *memory = &operation->memory;
-  uint64_t shape = mix(operation->operator| operation->bits << 8 |(uint64_t) detail << 32,
+  uint64_t shape = mix(operation->op | operation->bits << 8 | (uint64_t)detail << 32,
                        says_too_little(operation) ? opcode + 1ULL : 0);
   if (!memory->kind) return shape | 1;
   return mix(shape, memory->kind | memory->space << 4 | memory->is_signed << 6 |
@@ -104,12 +104,12 @@ static void work_out(const Evaluator *evaluator, const Instruction *instruction,
                    registers_of(evaluator, memory->base, evaluator->address_bits) |
                    registers_of(evaluator, memory->index, evaluator->register_bits) |
                    (memory->kind == ACCESS_STORE ? memory->registers : 0);
-  meaning->commutes = operator_commutes(operation->operator);
+  meaning->commutes = operator_commutes(operation->op);
   meaning->has_effect =
       memory->kind || operation->effect || operation->transfer.kind || operation->is_predicated;
   meaning->is_opaque = meaning->has_effect || says_too_little(operation) ||
-                       operation->operator== OPERATOR_ADD_WITH_CARRY || operation->operator==
-                       OPERATOR_SUBTRACT_WITH_BORROW;
+                       operation->op == OPERATOR_ADD_WITH_CARRY ||
+                       operation->op == OPERATOR_SUBTRACT_WITH_BORROW;
 }
 
 static inline const Meaning *meaning_of(Evaluator *evaluator, const Instruction *instruction) {
@@ -208,17 +208,15 @@ static Registers compute_exactly(const Evaluator *evaluator, Machine *machine,
   const Source *sources = operation->sources;
   if (operation->result == NO_REGISTER || operation->bits < evaluator->register_bits) return 0;
   uint64_t *result = &machine->registers[operation->result];
-  bool moves = operation->operator== OPERATOR_MOVE,
-       is_register = sources[0].kind == SOURCE_REGISTER;
+  bool moves = operation->op == OPERATOR_MOVE, is_register = sources[0].kind == SOURCE_REGISTER;
   if (instruction->ref && !(moves && !is_register && refers_to_nothing(instruction->ref))) return 0;
   if (!is_pair(evaluator, operation->bits)) {
     if (!moves) return 0;
     *result = first;
     return 1ULL << operation->result;
   }
-  bool adds = operation->operator== OPERATOR_ADD;
-  bool steps =
-      (adds || operation->operator== OPERATOR_SUBTRACT) && sources[1].kind == SOURCE_IMMEDIATE;
+  bool adds = operation->op == OPERATOR_ADD;
+  bool steps = (adds || operation->op == OPERATOR_SUBTRACT) && sources[1].kind == SOURCE_IMMEDIATE;
   if (!is_register || sources[0].shift || !(moves || steps)) return 0;
   memmove(result, &machine->registers[sources[0].number], 2 * sizeof *result);
   if (steps) add_to_pair(result, adds ? sources[1].immediate : -(int64_t)sources[1].immediate);
@@ -227,7 +225,7 @@ static Registers compute_exactly(const Evaluator *evaluator, Machine *machine,
 
 static bool gives_zero(const Instruction *instruction, const Meaning *meaning, uint64_t first,
                        uint64_t second) {
-  Operator which = meaning->operation.operator;
+  Operator which = meaning->operation.op;
   return !first && !second && !instruction->ref && !meaning->is_opaque &&
          (meaning->commutes || which == OPERATOR_SUBTRACT);
 }

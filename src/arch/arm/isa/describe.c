@@ -214,8 +214,8 @@ static void find_stack_change(Operation *op) {
                op->sources[1].kind == SOURCE_IMMEDIATE;
   if (source_is_register(op->memory.base, THUMB_SP) && op->memory.base_change)
     op->stack_change = op->memory.base_change;
-  else if (steps && op->operator== OPERATOR_ADD) op->stack_change = op->sources[1].immediate;
-  else if (steps && op->operator== OPERATOR_SUBTRACT)
+  else if (steps && op->op == OPERATOR_ADD) op->stack_change = op->sources[1].immediate;
+  else if (steps && op->op == OPERATOR_SUBTRACT)
     op->stack_change = (int32_t) - (uint32_t)op->sources[1].immediate;
   else op->has_unknown_stack_change = true;
 }

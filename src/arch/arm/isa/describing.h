@@ -36,7 +36,7 @@ static inline Source reading(Operation *op, Source source) {
 
 static inline bool compare(Operation *op, Operator which, Source first, Source second,
                            uint32_t flags) {
-  op->operator= which;
+  op->op = which;
   op->sources[0] = reading(op, first);
   op->sources[1] = reading(op, second);
   op->writes |= flags;
@@ -55,7 +55,7 @@ static inline bool move(Operation *op, unsigned result, Source source, uint32_t 
 
 // This is for a result that no operator expresses.
 static inline bool compute_somehow(Operation *op, uint32_t reads, uint32_t writes) {
-  op->operator= OPERATOR_UNKNOWN;
+  op->op = OPERATOR_UNKNOWN;
   op->reads |= reads;
   op->writes |= writes;
   return true;

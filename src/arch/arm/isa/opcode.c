@@ -13,7 +13,7 @@ uint32_t thumb_opcode(uint32_t code, Operation *operation) {
   Source *sources = operation->sources;
   Registers reads = operation->reads;
   if (operation->transfer.kind && sources[0].kind == SOURCE_REGISTER) return code & ~7U; // cbz
-  if (operation->operator!= OPERATOR_UNKNOWN || operation->memory.kind) return code;
+  if (operation->op != OPERATOR_UNKNOWN || operation->memory.kind) return code;
   if (thumb_size(code) == 2) // Only the reversals are unknown.
     return code & ~(7 | take_source(code, 3, 7, reads, &sources[0]));
   bool takes_constant = code >> 27 == 0x1e && !bits(code, 15, 15);

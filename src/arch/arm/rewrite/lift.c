@@ -166,7 +166,7 @@ static void scan_system(Insn *insn, uint32_t code) {
 }
 
 static bool adds_or_subtracts_a_constant(const Operation *op) {
-  return (op->operator== OPERATOR_ADD || op->operator== OPERATOR_SUBTRACT) &&
+  return (op->op == OPERATOR_ADD || op->op == OPERATOR_SUBTRACT) &&
          op->sources[1].kind == SOURCE_IMMEDIATE && op->result != NO_REGISTER &&
          op->sources[0].number != THUMB_SP;
 }

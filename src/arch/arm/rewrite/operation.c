@@ -29,7 +29,7 @@ static bool loads_one_word(const Operation *op) {
 }
 
 static void move_instead(Operation *op, Source value) {
-  op->operator= OPERATOR_MOVE;
+  op->op = OPERATOR_MOVE;
   op->result = (uint8_t)__builtin_ctzll(op->memory.registers);
   op->sources[0] = value;
   op->memory = (MemoryOperand){0};
@@ -38,7 +38,7 @@ static void move_instead(Operation *op, Source value) {
 static const Reloc *describe_load(const Program *program, const Insn *insn, Operation *op) {
   const Literal *literal = arm_rewriting(program)->literals.items[insn_index(insn)];
   if (!loads_one_word(op)) { // It is a floating-point or 64-bit constant, or the adr of one.
-    op->operator= op->writes ? OPERATOR_UNKNOWN : OPERATOR_NONE;
+    op->op = op->writes ? OPERATOR_UNKNOWN : OPERATOR_NONE;
     op->sources[0] = (Source){0};
     op->memory = (MemoryOperand){0};
     return NULL;
@@ -74,14 +74,14 @@ static const Reloc *describe_branch(const Insn *insn, Operation *op) {
   if (insn->flow == FLOW_JUMP && op->transfer.kind == TRANSFER_CALL) {
     op->transfer.kind = TRANSFER_JUMP;
     op->transfer.link = NO_REGISTER;
-    op->operator= OPERATOR_UNKNOWN;
+    op->op = OPERATOR_UNKNOWN;
   }
   return &insn->ref;
 }
 
 // Nothing makes an assembler put a relocation on the kind of instruction that it is meant for.
 static const Reloc *describe_relocated(const Program *program, const Insn *insn, Operation *op) {
-  Source *field = &op->sources[op->operator== OPERATOR_MOVE ? 0 : 1];
+  Source *field = &op->sources[op->op == OPERATOR_MOVE ? 0 : 1];
   AddressPart part = part_for(program->link, insn->ref.type);
   if (field->kind == SOURCE_IMMEDIATE && part != PART_WHOLE) {
     *field = reference_source(part);

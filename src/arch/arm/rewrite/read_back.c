@@ -39,7 +39,7 @@ static uint32_t describe(const Link *link, uint32_t code, uint32_t detail, Opera
   if ((detail & KIND_MASK) != KIND_LOAD || !operation->memory.kind)
     return thumb_opcode(code, operation);
   bool is_one_word = operation->memory.size == 4 && operation->memory.registers;
-  operation->operator= OPERATOR_UNKNOWN;
+  operation->op = OPERATOR_UNKNOWN;
   operation->memory = (MemoryOperand){0};
   return is_one_word ? 0 : code;
 }

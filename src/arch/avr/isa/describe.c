@@ -38,7 +38,7 @@ static Source second_operand(const Instruction *instruction) {
 }
 
 static void compute(Operation *operation, Operator which, Source first, Source second) {
-  operation->operator=(uint8_t) which;
+  operation->op = (uint8_t)which;
   operation->sources[0] = first;
   operation->sources[1] = second;
 }
@@ -68,7 +68,7 @@ static void access(const Instruction *instruction, Operation *operation, Source 
   memory->width = memory->size = 1;
   memory->base = base;
   if (memory->kind == ACCESS_UPDATE) {
-    operation->operator= OPERATOR_UNKNOWN;
+    operation->op = OPERATOR_UNKNOWN;
   } else {
     memory->registers = registers_at(instruction->rd, 1);
     operation->result = NO_REGISTER;
@@ -90,7 +90,7 @@ static void access_through(const Instruction *instruction, Operation *operation,
   // itself.
   memory->registers = 0;
   memory->base_change = 0;
-  operation->operator= OPERATOR_UNKNOWN;
+  operation->op = OPERATOR_UNKNOWN;
 }
 
 // The address is `first` plus the field.

@@ -33,6 +33,6 @@ bool avr_set_operands(uint16_t *word, const AvrOperands *operands) {
   avr_describe(CORE_CLASSIC, *word, &operation);
   // The result is undefined if a pointer that steps is also loaded or stored.
   bool is_undefined = operation.memory.kind && operation.memory.kind != ACCESS_UPDATE &&
-                      operation.operator== OPERATOR_UNKNOWN;
+                      operation.op == OPERATOR_UNKNOWN;
   return form_rd(form, *word) == rd && form_rr(form, *word) == rr && !is_undefined;
 }

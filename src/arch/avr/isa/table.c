@@ -13,8 +13,8 @@
 
 #define ROW(mask, bits, form, use, kind, detail, reads, writes)                                    \
   { mask, bits, FORM_##form, USE_##use, KIND_##kind, detail, reads, writes }
-#define COMPUTE(mask, bits, form, use, operator, reads, writes)                                    \
-  ROW(mask, bits, form, use, COMPUTE, OPERATOR_##operator, reads, writes)
+#define COMPUTE(mask, bits, form, use, op, reads, writes)                                          \
+  ROW(mask, bits, form, use, COMPUTE, OPERATOR_##op, reads, writes)
 // These read and write only what their kind implies.
 #define ACCESS(mask, bits, use, kind, detail) ROW(mask, bits, ONE, use, kind, detail, 0, 0)
 #define PLAIN(mask, bits, kind, detail) ROW(mask, bits, NONE, NONE, kind, detail, 0, 0)

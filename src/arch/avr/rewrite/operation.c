@@ -45,7 +45,7 @@ static void describe_stack_room(const Link *link, Operation *operation) {
 static void add_effects_of_routine(const Insn *insn, Operation *operation) {
   operation->reads |= insn->reads | STACK_POINTER;
   operation->writes |= insn->writes;
-  operation->operator= OPERATOR_UNKNOWN;
+  operation->op = OPERATOR_UNKNOWN;
   if (!(insn->operand & SITE_SAVES)) return;
   operation->writes |= STACK_POINTER | POINTER_X | POINTER_Y | POINTER_Z;
   operation->memory.kind = ACCESS_UNKNOWN;

@@ -102,8 +102,8 @@ static bool loads_constant(const Link *link, ImageView view, unsigned number, ui
   Operation load;
   avr_describe_view(link, view, &load);
   *value = (uint8_t)load.sources[0].immediate;
-  return load.operator== OPERATOR_MOVE && load.sources[0].kind == SOURCE_IMMEDIATE &&
-      load.writes == register_bit(number);
+  return load.op == OPERATOR_MOVE && load.sources[0].kind == SOURCE_IMMEDIATE &&
+         load.writes == register_bit(number);
 }
 
 // Two ldi give Z an address, and some of the instructions that follow go through it. The others

@@ -123,7 +123,7 @@ static bool run_move(Frame *frame, AvrCore core, const Operation *move) {
 }
 
 static bool run_arithmetic(Frame *frame, const Operation *sum, Byte carry_from) {
-  Operator which = sum->operator;
+  Operator which = sum->op;
   Byte operand = value_of(frame, sum->sources[1]), *result = &frame->registers[sum->result];
   bool adds = which == OPERATOR_ADD || which == OPERATOR_ADD_WITH_CARRY;
   int32_t amount = adds ? operand.offset : -operand.offset;
@@ -144,9 +144,8 @@ static bool run_arithmetic(Frame *frame, const Operation *sum, Byte carry_from) 
 }
 
 static bool is_arithmetic(const Operation *operation) {
-  return operation->operator>= OPERATOR_ADD &&
-      operation->
-      operator<= OPERATOR_SUBTRACT_WITH_BORROW && operation->result != NO_REGISTER;
+  return operation->op >= OPERATOR_ADD && operation->op <= OPERATOR_SUBTRACT_WITH_BORROW &&
+         operation->result != NO_REGISTER;
 }
 
 // False if the instruction has no place in a prologue or an epilogue.
@@ -156,7 +155,7 @@ static bool run(Frame *frame, const Link *link, uint32_t code, const Operation *
   if (frame->is_torn && !frame->is_masked && !frame->is_protected) return false;
   frame->is_protected = false;
   frame->carry_from = (Byte){0};
-  if (operation->operator== OPERATOR_MOVE) return run_move(frame, avr_core(link), operation);
+  if (operation->op == OPERATOR_MOVE) return run_move(frame, avr_core(link), operation);
   if (is_arithmetic(operation)) return run_arithmetic(frame, operation, carry_from);
   if (memory->base.kind == SOURCE_REGISTER) return run_access(frame, memory);
   if (memory->registers && ((operation->reads | operation->writes) & ALL_FLAGS) == ALL_FLAGS)

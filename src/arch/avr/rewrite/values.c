@@ -76,7 +76,7 @@ void values_run(Values *values, const Insn *insn) {
   avr_describe_with(CORE_CLASSIC, (uint32_t)insn->key,
                     insn->ref.symbol ? reference_source(PART_UNKNOWN) : (Source){0}, &operation);
   Source first = operation.sources[0], second = operation.sources[1];
-  bool moves = operation.operator== OPERATOR_MOVE && !operation.memory.kind;
+  bool moves = operation.op == OPERATOR_MOVE && !operation.memory.kind;
   if (is_pointer_access(&operation)) {
     run_access(values, &operation.memory);
   } else if (moves && first.kind == SOURCE_REGISTER) {
@@ -84,7 +84,7 @@ void values_run(Values *values, const Insn *insn) {
             operation.bits / 8 * sizeof *values->of);
   } else if (operation.bits == 16 && second.kind == SOURCE_IMMEDIATE) { // adiw or sbiw
     uint64_t *result = &values->of[operation.result], pair[2] = {result[0], result[1]};
-    add_to_pair(pair, operation.operator== OPERATOR_ADD ? second.immediate : - second.immediate);
+    add_to_pair(pair, operation.op == OPERATOR_ADD ? second.immediate : -second.immediate);
     run_opaque(values, insn, &operation); // for the flags
     memcpy(result, pair, sizeof pair);
   } else {

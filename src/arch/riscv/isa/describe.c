@@ -26,7 +26,7 @@ static Source modified(Source source, Operator shift, int32_t amount) {
 }
 
 static void set_result(Operation *operation, Operator which, unsigned number) {
-  operation->operator=(uint8_t) which;
+  operation->op = (uint8_t)which;
   operation->result = number_or_none(number);
   operation->writes |= x(number);
 }
@@ -42,10 +42,10 @@ static void compute(Operation *operation, uint32_t word, Operator which, Source 
 
 static void simplify_addition(Operation *operation) {
   Source *sources = operation->sources;
-  if (operation->operator!= OPERATOR_ADD || sources[0].shift) return;
+  if (operation->op != OPERATOR_ADD || sources[0].shift) return;
   if (source_is_immediate(sources[0], 0)) sources[0] = sources[1];
   else if (!source_is_immediate(sources[1], 0)) return;
-  operation->operator= OPERATOR_MOVE;
+  operation->op = OPERATOR_MOVE;
   sources[1] = (Source){0};
 }
 
