@@ -142,12 +142,12 @@ static void compare_archive(Update *update, Loader *loader, uint32_t index, Byte
   const StoredFile *file = &state->files.items[index];
   size_t old_count = state->symbols.count;
   bool *was_unused = NEW_ARRAY(update->link->arena, bool, old_count);
-  FOR_EACH_OF(const StoredMention *mention, state, file, mentions)
-  was_unused[mention->symbol] = true;
+  FOR_EACH_OF (const StoredMention *mention, state, file, mentions)
+    was_unused[mention->symbol] = true;
   record_unused_members(state, index, &archive, &members);
-  FOR_EACH_OF(const StoredMention *mention, state, file, mentions)
-  if (mention->symbol < old_count && !was_unused[mention->symbol])
-    VEC_PUSH(update->link->arena, update->newly_offered, mention->symbol);
+  FOR_EACH_OF (const StoredMention *mention, state, file, mentions)
+    if (mention->symbol < old_count && !was_unused[mention->symbol])
+      VEC_PUSH(update->link->arena, update->newly_offered, mention->symbol);
   update->lists_are_stale = true;
 }
 

@@ -175,7 +175,7 @@ static int64_t shift_at(const Splices *splices, uint64_t offset) {
 static void follow_file(Update *update, const StoredFile *file, const Splices *by_output) {
   const State *state = &update->state;
   const StoredPointer *pointer = state->pointers.items + file->pointers.first;
-  FOR_EACH_OF(StoredSection * section, state, file, sections) {
+  FOR_EACH_OF (StoredSection *section, state, file, sections) {
     // An empty section may lie at the start of what was replaced.
     int64_t shift = section->size ? shift_at(&by_output[section->output], section->offset) : 0;
     if (shift) section->offset += shift;

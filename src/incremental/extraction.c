@@ -57,7 +57,7 @@ static void need(MemberSearch *search, uint32_t file) {
 
 static void follow_references(MemberSearch *search, const StoredFile *file) {
   const State *state = &search->update->state;
-  FOR_EACH_OF(const StoredMention *mention, state, file, mentions) {
+  FOR_EACH_OF (const StoredMention *mention, state, file, mentions) {
     if (mention->kind != MENTION_REFERENCE) continue;
     uint32_t *known = &search->members[mention->symbol];
     if (!*known) *known = member_for(search->update, &state->symbols.items[mention->symbol]) + 2;

@@ -70,7 +70,7 @@ static void assign_output(Update *update, Section *section, const StoredSection 
 static Map list_predecessors(Update *update, const StoredFile *file) {
   Arena *arena = update->link->arena;
   Map by_name = {0};
-  FOR_EACH_OF(const StoredSection *old, &update->state, file, sections) {
+  FOR_EACH_OF (const StoredSection *old, &update->state, file, sections) {
     Key name = text_key(state_text(&update->state, old->name));
     void **slot = map_slot(arena, &by_name, name);
     if (!*slot) *slot = NEW(arena, Predecessors);
@@ -124,11 +124,11 @@ static void check_start_of_memory(Update *update, const Change *change, const Se
   }
   if (has_contents(slot->old) || state->pools.items[slot->pool].offset) return;
   FOR_EACH_REF (const StoredFile *file, state->files)
-    FOR_EACH_OF(const StoredSection *first, state, file, sections)
-  if (first->flags & SECTION_IS_PINNED && first->output == section->output->index &&
-      (item < first->item ||
-       (item == first->item && record_of(update, change)->order < file->order)))
-    refuse(update, "%s of %s would come first in memory", section->name, section->file->name);
+    FOR_EACH_OF (const StoredSection *first, state, file, sections)
+      if (first->flags & SECTION_IS_PINNED && first->output == section->output->index &&
+          (item < first->item ||
+           (item == first->item && record_of(update, change)->order < file->order)))
+        refuse(update, "%s of %s would come first in memory", section->name, section->file->name);
 }
 
 static bool needs_treatment_of_its_own(const Update *update, const Section *section) {

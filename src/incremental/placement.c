@@ -53,10 +53,10 @@ static Spans survey_pool(const Update *update, const StoredPool *pool) {
   Spans taken = {0}, gaps = {0};
   for (uint32_t i = 0; i < state->files.count; i++) {
     if (file_is_changed(update, i)) continue;
-    FOR_EACH_OF(const StoredSection *section, state, &state->files.items[i], sections)
-    if (section->output == pool->output && section->size && section->offset < end &&
-        section->offset + section->size > pool->offset)
-      VEC_PUSH(arena, taken, (Span){section->offset, section->offset + section->size});
+    FOR_EACH_OF (const StoredSection *section, state, &state->files.items[i], sections)
+      if (section->output == pool->output && section->size && section->offset < end &&
+          section->offset + section->size > pool->offset)
+        VEC_PUSH(arena, taken, (Span){section->offset, section->offset + section->size});
   }
   VEC_SORT(taken, compare_spans);
   VEC_PUSH(arena, taken, (Span){end, end});
@@ -156,7 +156,7 @@ static bool is_in_image(Update *update, Section *section) {
 static bool borrow_veneer(Update *update, Section *veneer) {
   Slot *slot = slot_of(update, veneer);
   const StoredFile *linker = linker_record(update);
-  FOR_EACH_OF(const StoredSection *old, &update->state, linker, sections) {
+  FOR_EACH_OF (const StoredSection *old, &update->state, linker, sections) {
     uint64_t address = old_address(update, old);
     if (old->output != veneer->output->index || old->size != veneer->size ||
         address % veneer->alignment)

@@ -8,7 +8,7 @@ static const char *symbol_name(const State *state, uint32_t index) {
 }
 
 static void print_sections(const State *state, const StoredFile *file, Buffer *out) {
-  FOR_EACH_OF(const StoredSection *section, state, file, sections) {
+  FOR_EACH_OF (const StoredSection *section, state, file, sections) {
     put_format(out, "  section %s: ", state_text(state, section->name));
     if (section->output)
       put_format(out, "%s+0x%x", state_output(state, section->output)->name, section->offset);
@@ -21,7 +21,7 @@ static void print_mentions(const State *state, const StoredFile *file, Buffer *o
   static const char *const kinds[] = {"in an unused member", "weak reference", "reference",
                                       "weak definition",     "common",         "definition"};
   const ElfPart *table = state_output(state, editor_find(&state->editor, ".symtab"));
-  FOR_EACH_OF(const StoredMention *mention, state, file, mentions) {
+  FOR_EACH_OF (const StoredMention *mention, state, file, mentions) {
     put_format(out, "  symbol %s: %s", symbol_name(state, mention->symbol), kinds[mention->kind]);
     uint32_t entry = state->symbols.items[mention->symbol].entry;
     if (entry != NO_INDEX) put_format(out, ", index %u", table->header.info + entry);

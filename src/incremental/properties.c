@@ -9,10 +9,10 @@
 // Zero if the file had no note.
 static uint32_t stored_hash(const State *state, const StoredFile *file) {
   uint32_t hash = 0;
-  FOR_EACH_OF(const StoredSection *section, state, file, sections)
-  if (!(section->flags & SECTION_IS_LIVE) && section->offset &&
-      text_equal(state_text(state, section->name), PROPERTY_SECTION))
-    hash += section->offset;
+  FOR_EACH_OF (const StoredSection *section, state, file, sections)
+    if (!(section->flags & SECTION_IS_LIVE) && section->offset &&
+        text_equal(state_text(state, section->name), PROPERTY_SECTION))
+      hash += section->offset;
   return hash;
 }
 

@@ -64,7 +64,7 @@ static Item *orphans_of(Rebuilder *r, uint32_t index) {
 
 static void restore_sections(Rebuilder *r, const StoredFile *record, InputFile *file) {
   Link *link = r->link;
-  FOR_EACH_OF(const StoredSection *stored, r->state, record, sections) {
+  FOR_EACH_OF (const StoredSection *stored, r->state, record, sections) {
     Section *section = link_add_section(link, state_text(r->state, stored->name), 0, 0, 1);
     r->sections[stored - r->state->sections.items] = section;
     section->file = file;
@@ -83,7 +83,7 @@ static void restore_sections(Rebuilder *r, const StoredFile *record, InputFile *
 static void restore_symbol_table(Rebuilder *r, const StoredFile *record, InputFile *file) {
   Buffer entries = {.arena = r->link->arena};
   file->globals = NEW_ARRAY(r->link->arena, Symbol *, record->mentions.count);
-  FOR_EACH_OF(const StoredMention *mention, r->state, record, mentions) {
+  FOR_EACH_OF (const StoredMention *mention, r->state, record, mentions) {
     if (r->state->symbols.items[mention->symbol].flags & SYMBOL_IS_GROUP) continue;
     uint32_t section =
         mention->kind == MENTION_COMMON ? ELF_INDEX_COMMON : mention->kind >= MENTION_WEAK;

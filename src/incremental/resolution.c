@@ -107,7 +107,7 @@ static void compare_mentions(Update *update, const Change *change) {
     VEC_PUSH(arena, names, group_symbol_name(arena, &input->groups.items[i]));
     add_mention(update, change, VEC_LAST(names), (StoredMention){.kind = MENTION_WEAK});
   }
-  FOR_EACH_OF(const StoredMention *old, state, record_of(update, change), mentions) {
+  FOR_EACH_OF (const StoredMention *old, state, record_of(update, change), mentions) {
     Touched *touched = touch(update, state_text(state, state->symbols.items[old->symbol].name));
     note_difference(update, touched, old, touched->mentioner == change ? &touched->mention : NULL);
     touched->old_mentioner = change;

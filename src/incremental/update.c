@@ -144,8 +144,8 @@ static void record_veneers(Update *update) {
   if (!sections.count) return;
   StoredFile *file = linker_record(update);
   size_t at = 0;
-  FOR_EACH_OF(const StoredSection *old, state, file, sections)
-  VEC_INSERT(link->arena, sections, at, *old), at++;
+  FOR_EACH_OF (const StoredSection *old, state, file, sections)
+    VEC_INSERT(link->arena, sections, at, *old), at++;
   STATE_REPLACE(state, file, sections, sections);
 }
 
@@ -153,7 +153,7 @@ static void record_veneers(Update *update) {
 static void renew_build_id(Update *update) {
   Link *link = update->link;
   const State *state = &update->state;
-  FOR_EACH_OF(const StoredSection *stored, state, linker_record(update), sections) {
+  FOR_EACH_OF (const StoredSection *stored, state, linker_record(update), sections) {
     const ElfPart *part = state_output(state, stored->output);
     if (!link->options.build_id || starts_with(link->options.build_id, "0x") || !part->data ||
         !text_equal(state_text(state, stored->name), ".note.gnu.build-id"))

@@ -14,7 +14,7 @@ static bool lies_in_output(const State *state, uint32_t output, uint32_t offset,
 static bool sections_are_valid(const State *state, const StoredFile *file) {
   const StoredPointer *pointer = state->pointers.items + file->pointers.first;
   uint32_t pointers_left = file->pointers.count;
-  FOR_EACH_OF(const StoredSection *section, state, file, sections) {
+  FOR_EACH_OF (const StoredSection *section, state, file, sections) {
     if (!is_text(state, section->name) || !is_index(section->item, state->items.count) ||
         !lies_in_output(state, section->output, section->offset, section->size) ||
         section->pointers > pointers_left ||
