@@ -34,6 +34,7 @@ static struct Crew {
   pthread_cond_t changed;
   Job *job; // while helpers may join it
   size_t helpers;
+  cpu_set_t allowed; // the processors of this process
   atomic_size_t jobs_posted, working;
 } crew = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
@@ -70,6 +71,7 @@ static void await_change(const atomic_size_t *counter, size_t from) {
 
 static void *help(void *numbered) {
   size_t own = *(size_t *)numbered;
+  sched_setaffinity(0, sizeof crew.allowed, &crew.allowed);
   for (size_t seen = 0;;) {
     await_change(&crew.jobs_posted, seen);
     seen = crew.jobs_posted;
@@ -91,15 +93,32 @@ static void forget_crew(void) {
   crew = (struct Crew){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
 
+// Linux may queue a new thread behind its creator for milliseconds, which is as long as a step
+// takes. So a helper is made to start on another processor, and is then free to run on any.
+static void start_elsewhere(pthread_attr_t *attributes) {
+  cpu_set_t others = crew.allowed;
+  int own = sched_getcpu();
+  if (own >= 0) CPU_CLR(own, &others);
+  if (CPU_COUNT(&others)) pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+}
+
 // If the system refuses a thread, the others do its share.
 static void hire(size_t helpers) {
   static size_t numbers[MAX_THREADS];
-  if (!crew.helpers) pthread_atfork(NULL, NULL, forget_crew);
+  if (crew.helpers >= helpers) return;
+  if (!crew.helpers) {
+    pthread_atfork(NULL, NULL, forget_crew);
+    sched_getaffinity(0, sizeof crew.allowed, &crew.allowed);
+  }
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  start_elsewhere(&attributes);
   for (pthread_t id; crew.helpers < helpers; crew.helpers++) {
     numbers[crew.helpers] = crew.helpers + 1;
-    if (pthread_create(&id, NULL, help, &numbers[crew.helpers])) return;
+    if (pthread_create(&id, &attributes, help, &numbers[crew.helpers])) break;
     pthread_detach(id);
   }
+  pthread_attr_destroy(&attributes);
 }
 
 static void post(Job *job) {
