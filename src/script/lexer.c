@@ -78,7 +78,7 @@ static void skip_stray(Parser *p, Character stray) {
   p->strays_end = MAX(p->strays_end, p->at);
 }
 
-static char skip_to_token(Parser *p) {
+char lex_skip_to_token(Parser *p) {
   for (;;) {
     Character next = classify(p, p->at);
     if (next.kind == CHARACTER_BLANK) {
@@ -90,17 +90,10 @@ static char skip_to_token(Parser *p) {
     } else if (next.kind != CHARACTER_LETTER) {
       skip_stray(p, next);
     } else {
-      return (char)byte_at(p, p->at);
+      p->token_at = p->at;
+      return p->first_of_token = (char)byte_at(p, p->at);
     }
   }
-}
-
-// The parser asks many times at each token, and then there is nothing to skip.
-char lex_peek(Parser *p) {
-  uint8_t c = byte_at(p, p->at);
-  bool starts_token = c > ' ' && c < 0x7f && c != '/' && c != '#' && !is_stray(c);
-  if (starts_token) return (char)c;
-  return skip_to_token(p);
 }
 
 ScriptPlace lex_place(Parser *p) {
@@ -108,21 +101,13 @@ ScriptPlace lex_place(Parser *p) {
   return (ScriptPlace){p->source, p->at};
 }
 
-bool lex_sees(Parser *p, const char *punctuation) {
-  return lex_peek(p) == *punctuation && has_at(p, p->at, punctuation);
-}
+bool lex_continues_with(const Parser *p, const char *text) { return has_at(p, p->at, text); }
 
 bool lex_touches_wildcard(const Parser *p) {
   if (!has_at(p, p->at, "/*")) return false;
   size_t at = p->at + 2;
   while (byte_at(p, at) && !is_line_end(byte_at(p, at)) && !has_at(p, at, "*/")) at++;
   return !has_at(p, at, "*/");
-}
-
-bool lex_accept(Parser *p, const char *punctuation) {
-  if (!lex_sees(p, punctuation)) return false;
-  p->at += strlen(punctuation);
-  return true;
 }
 
 void lex_expect(Parser *p, const char *punctuation) {
@@ -155,7 +140,7 @@ static uint32_t word_length(const Parser *p, size_t at, WordKind kind) {
   return length;
 }
 
-bool lex_keyword(Parser *p, WordKind kind, const char *keyword) {
+bool lex_accept_word(Parser *p, WordKind kind, const char *keyword) {
   return lex_sees(p, keyword) && !size_in_word(p, p->at + strlen(keyword), kind) &&
          lex_accept(p, keyword);
 }

@@ -54,6 +54,7 @@ static void start_text(Parser *p, const char *name, Bytes text) {
   *source = (ScriptSource){name, text};
   p->source = source;
   p->at = p->strays_end = 0;
+  p->token_at = UINT32_MAX;
 }
 
 static void refuse_repeat(Parser *p, ScriptPlace place, const TextList *names, const char *name) {
