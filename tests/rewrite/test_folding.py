@@ -231,3 +231,22 @@ def test_a_survivor_passes_on_what_its_twin_in_assembly_does(rv32):
         .data; pointer: .word store, 0""")
     image = check(rv32, calls(rv32, "h", "i"), compiled, written, "-u f")
     assert image["f"] == image["g"]
+
+
+def test_a_survivor_may_make_the_tail_call_that_only_its_twin_could(rv32):
+    # With ra saved, the jump can only be a switch. The callers enter g after the save.
+    twins = "".join(f"""
+        function {name}; enter; lui a5, %hi(.Lcases_{name}); lw a5, %lo(.Lcases_{name})(a5)
+          .Lin_{name}: jr a5
+          .Lcase_{name}: leave
+        end
+        .section .rodata.{name}, "a"; .balign 4; .Lcases_{name}: .word .Lcase_{name};"""
+                    for name in "fg")
+    callers = "".join(f"""
+        function {name}; la a5, sum; work 5; lw a2, first; addi a2, a2, {n}; j .Lin_g; end;"""
+                      for n, name in enumerate("hi", 1))
+    first = '.section .rodata.first, "a"; .balign 4; first: .word 7;'
+    code = asm(rv32, COMPILED + first + twins + callers + "function sum; add a0, a0, a2; ret; end")
+    image = check(rv32, calls(rv32, *"fghi"), code, options="-Oz --dump-after=share-repeats")
+    assert image["f"] == image["g"]
+    assert "jump r15" in image.stdout and "[switch" not in image.stdout

@@ -142,6 +142,8 @@ static void note_function(const Program *program, Claims *claims, const Function
     Instruction now = insn < function->last && insn->offset == was->offset
                           ? record(program, insn)
                           : (Instruction){.is_deleted = true};
+    // Folding may take a switch for a tail call too, which revised.c works out for itself.
+    if (was->flow == FLOW_SWITCH && now.flow == FLOW_JUMP_INDIRECT) now.flow = was->flow;
     if (!now.is_deleted && are_alike(was, &now)) continue;
     if (refer_alike(was->ref, now.ref)) now.ref = was->ref;
     else keep_ref(arena, &now);

@@ -30,6 +30,7 @@ static void pass_to_survivor(Verifier *verifier, const Routine *folded) {
     same->is_entered |= was->is_entered;
     same->is_boundary |= was->is_boundary;
     same->reads |= was->reads;
+    if (same->flow == FLOW_SWITCH && was->flow == FLOW_JUMP_INDIRECT) same->flow = was->flow;
     Routine *survivor = &verifier->routines[same->routine];
     survivor->address_taken |= folded->address_taken;
     survivor->read_at_return |= folded->read_at_return;
