@@ -1,6 +1,6 @@
 // Works out an output section's type, flags and alignment from its contents.
-#include "base/text.h"
 #include "layout/items.h"
+#include "layout/known_sections.h"
 
 void absorb_section(OutputSection *output, const Section *section) {
   // These flags hold for the whole only if they hold for every part.
@@ -33,9 +33,8 @@ static bool starts_with_data(const OutputSection *output) {
 
 // The arrays of functions have their own type even if .ctors or plain data comes first.
 static uint32_t type_by_name(const char *name) {
-  if (text_equal(name, ".preinit_array")) return SHT_PREINIT_ARRAY;
-  if (text_equal(name, ".init_array")) return SHT_INIT_ARRAY;
-  return text_equal(name, ".fini_array") ? SHT_FINI_ARRAY : SHT_PROGBITS;
+  const KnownSection *known = known_section(name);
+  return known && known->type != SHT_NOBITS ? known->type : SHT_PROGBITS;
 }
 
 bool summarize_output(Link *link, OutputSection *output) {

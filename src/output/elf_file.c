@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/compress.h"
+#include "layout/known_sections.h"
 #include "output/contents.h"
 
 enum { MAX_IMAGE_SIZE = 1 << 29 };
@@ -96,38 +97,9 @@ void writer_place_output(ElfWriter *writer, OutputSection *output) {
   if (has_bytes) writer_grow_to(writer, output->file_offset + output->size, output->name);
 }
 
-typedef struct KnownSection {
-  const char *glob;
-  uint32_t type;
-  uint64_t flags; // besides SHF_ALLOC
-} KnownSection;
-
-// What a well-known name implies. GNU ld gives that to a section that has no inputs.
+// GNU ld gives what a well-known name implies to a section that has no inputs.
 static const KnownSection *implied_by_name(const OutputSection *output) {
-  static const KnownSection known[] = {
-      {".text", SHT_PROGBITS, SHF_EXECINSTR},
-      {".text.*", SHT_PROGBITS, SHF_EXECINSTR},
-      {".init", SHT_PROGBITS, SHF_EXECINSTR},
-      {".fini", SHT_PROGBITS, SHF_EXECINSTR},
-      {".rodata", SHT_PROGBITS, 0},
-      {".rodata.*", SHT_PROGBITS, 0},
-      {".data", SHT_PROGBITS, SHF_WRITE},
-      {".data.*", SHT_PROGBITS, SHF_WRITE},
-      {".data1", SHT_PROGBITS, SHF_WRITE},
-      {".got", SHT_PROGBITS, SHF_WRITE},
-      {".persistent", SHT_PROGBITS, SHF_WRITE},
-      {".persistent.*", SHT_PROGBITS, SHF_WRITE},
-      {".bss", SHT_NOBITS, SHF_WRITE},
-      {".bss.*", SHT_NOBITS, SHF_WRITE},
-      {".noinit", SHT_NOBITS, SHF_WRITE},
-      {".noinit.*", SHT_NOBITS, SHF_WRITE},
-      {".preinit_array", SHT_PREINIT_ARRAY, SHF_WRITE},
-      {".init_array", SHT_INIT_ARRAY, SHF_WRITE},
-      {".fini_array", SHT_FINI_ARRAY, SHF_WRITE},
-  };
-  for (size_t i = 0; i < COUNT_OF(known) && !output_has_inputs(output); i++)
-    if (glob_matches(known[i].glob, output->name)) return &known[i];
-  return NULL;
+  return output_has_inputs(output) ? NULL : known_section(output->name);
 }
 
 // These flags go into the header only, and change no layout. `.data` is writable even if its inputs
