@@ -1,7 +1,7 @@
 // Each instruction gets one line: its input offset, its likely size, what the target's `describe`
 // says that it does, its flags, and the registers that are live before it. Registers and flags have
-// the target's numbers. A shared body's name is
-// not final yet, so it gets its section's number. The format is for people, and may change.
+// the target's numbers. A shared body's name is not final yet, so it gets its section's number. The
+// format is for people, and may change.
 //
 //       1c  2  r0 = r1 + 4  [boundary reworked]  live {r1,r4-r11}
 #include "code/dump.h"

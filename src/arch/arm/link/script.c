@@ -1,6 +1,7 @@
 // The layout without -T: all in one memory from 0x8000, with the symbols that newlib's start-up
 // code and libgcc's unwinder expect.
 #include "arch/arm/link/arm.h"
+#include "script/default_parts.h"
 
 #define BOUNDED(name, contents)                                                                    \
   "PROVIDE_HIDDEN(__" name "_start = .); " contents " PROVIDE_HIDDEN(__" name "_end = .);"
@@ -25,26 +26,10 @@ static const char script[] =
     "SECTIONS {\n"
     "  . = SEGMENT_START(\"text-segment\", 0x8000);\n"
     "  PROVIDE(__executable_start = .);\n"
-    "  .note.gnu.build-id : { *(.note.gnu.build-id) }\n"
-    "  .init : { KEEP(*(SORT_NONE(.init))) }\n"
-    "  .text : {\n"
-    "    *(.text.unlikely .text.*_unlikely .text.unlikely.*)\n"
-    "    *(.text.exit .text.exit.*)\n"
-    "    *(.text.startup .text.startup.*)\n"
-    "    *(.text.hot .text.hot.*)\n"
-    "    *(SORT(.text.sorted.*))\n"
-    "    *(.text .text.* .gnu.linkonce.t.*)\n"
-    "  }\n"
-    "  .fini : { KEEP(*(SORT_NONE(.fini))) }\n"
-    "  PROVIDE(__etext = .); PROVIDE(_etext = .); PROVIDE(etext = .);\n"
-    "  .rodata : { *(.rodata .rodata.* .gnu.linkonce.r.*) }\n"
+    SCRIPT_CODE_AND_CONSTANTS
     "  .ARM.extab : { *(.ARM.extab* .gnu.linkonce.armextab.*) }\n"
     "  .ARM.exidx : { " BOUNDED("exidx", "*(.ARM.exidx* .gnu.linkonce.armexidx.*)") " }\n"
-    "  .eh_frame_hdr : { *(.eh_frame_hdr) }\n"
-    "  .eh_frame : { KEEP(*(.eh_frame)) *(.eh_frame.*) }\n"
-    "  .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }\n"
-    "  .note.ABI-tag : { *(.note.ABI-tag) }\n"
-    "  .note.package : { *(.note.package) }\n"
+    SCRIPT_EXCEPTIONS_AND_NOTES
     "\n"
     "  . = ALIGN(CONSTANT(MAXPAGESIZE)) + (. & (CONSTANT(MAXPAGESIZE) - 1));\n"
     "  .tdata : { PROVIDE_HIDDEN(__tdata_start = .); *(.tdata .tdata.*) }\n"

@@ -1,29 +1,15 @@
 // The layout for a link without -T: one image at 0x10000, as simulators and proxy kernels load it.
 #include "arch/riscv/link/riscv.h"
+#include "script/default_parts.h"
 
+// clang-format off
 static const char SCRIPT[] =
     "ENTRY(_start)\n"
     "SECTIONS {\n"
     "  PROVIDE(__executable_start = SEGMENT_START(\"text-segment\", 0x10000));\n"
     "  . = SEGMENT_START(\"text-segment\", 0x10000) + SIZEOF_HEADERS;\n"
-    "  .note.gnu.build-id : { *(.note.gnu.build-id) }\n"
-    "  .init : { KEEP(*(SORT_NONE(.init))) }\n"
-    "  .text : {\n"
-    "    *(.text.unlikely .text.*_unlikely .text.unlikely.*)\n"
-    "    *(.text.exit .text.exit.*)\n"
-    "    *(.text.startup .text.startup.*)\n"
-    "    *(.text.hot .text.hot.*)\n"
-    "    *(SORT(.text.sorted.*))\n"
-    "    *(.text .text.* .gnu.linkonce.t.*)\n"
-    "  }\n"
-    "  .fini : { KEEP(*(SORT_NONE(.fini))) }\n"
-    "  PROVIDE(__etext = .); PROVIDE(_etext = .); PROVIDE(etext = .);\n"
-    "  .rodata : { *(.rodata .rodata.* .gnu.linkonce.r.*) }\n"
-    "  .eh_frame_hdr : { *(.eh_frame_hdr) }\n"
-    "  .eh_frame : { KEEP(*(.eh_frame)) *(.eh_frame.*) }\n"
-    "  .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }\n"
-    "  .note.ABI-tag : { *(.note.ABI-tag) }\n"
-    "  .note.package : { *(.note.package) }\n"
+    SCRIPT_CODE_AND_CONSTANTS
+    SCRIPT_EXCEPTIONS_AND_NOTES
     "  . = DATA_SEGMENT_ALIGN(CONSTANT(MAXPAGESIZE), CONSTANT(COMMONPAGESIZE));\n"
     "  .tdata : { PROVIDE_HIDDEN(__tdata_start = .); *(.tdata .tdata.*) }\n"
     "  .tbss : { *(.tbss .tbss.*) }\n"
@@ -66,6 +52,7 @@ static const char SCRIPT[] =
     "  _end = .; PROVIDE(end = .);\n"
     "  .comment 0 (INFO) : { *(.comment) LINKER_VERSION }\n"
     "}\n";
+// clang-format on
 
 const char *riscv_default_script(Link *link) {
   int word = link->target->is_64bit ? 8 : 4;
